@@ -1,0 +1,1 @@
+"""Trialbook: a self-hosted evaluation service for AI applications."""

@@ -1,0 +1,1 @@
+"""The outside: the queue, model providers, child processes and embedded servers."""

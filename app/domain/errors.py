@@ -1,0 +1,78 @@
+"""Every refusal. Each says what happened and what to do, under a stable `code`."""
+
+from collections.abc import Sequence
+
+from app.domain.model import View
+
+
+class Cause(View):
+    """One fault, and where it is."""
+
+    location: str
+    """A path into the request, such as `results[3].case_id`, or a line of a file."""
+    code: str
+    message: str
+
+
+class Problem(Exception):
+    status = 500
+
+    def __init__(self, code: str, detail: str, causes: Sequence[Cause] = ()) -> None:
+        super().__init__(detail)
+        self.code, self.detail, self.causes = code, detail, list(causes)
+
+
+class Malformed(Problem):
+    status = 400
+
+
+class Unauthenticated(Problem):
+    status = 401
+
+
+class Forbidden(Problem):
+    status = 403
+
+
+class NotFound(Problem):
+    status = 404
+
+    def __init__(self, noun: str, name: object) -> None:
+        # An outsider hears the same words whether or not the thing exists.
+        super().__init__("not_found", f"There is no {noun} {name!r} that this token can see.")
+
+
+class Conflict(Problem):
+    status = 409
+
+
+class TooLarge(Problem):
+    status = 413
+
+
+class Invalid(Problem):
+    status = 422
+
+    @classmethod
+    def at(cls, location: str, code: str, message: str) -> "Invalid":
+        return cls(code, message, [Cause(location=location, code=code, message=message)])
+
+    @classmethod
+    def of(cls, causes: Sequence[Cause]) -> "Invalid":
+        """Refuse a whole request. It takes the causes' code when they all share one."""
+        codes = {cause.code for cause in causes}
+        return cls(codes.pop() if len(codes) == 1 else "invalid_request", describe(causes), causes)
+
+
+class Unavailable(Problem):
+    status = 503
+
+
+def describe(causes: Sequence[Cause]) -> str:
+    first = f"{causes[0].location}: {causes[0].message}"
+    return first if len(causes) == 1 else f"{len(causes):,} faults. The first is at {first}"
+
+
+def locate(path: Sequence[str | int]) -> str:
+    """Write a path as `results[3].case_id`."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")

@@ -1,0 +1,62 @@
+"""The base of every model, and the field types that they share."""
+
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field, StringConstraints
+
+T = TypeVar("T")
+
+
+class Model(BaseModel):
+    """A frozen value that refuses unknown fields and converts no types."""
+
+    model_config = ConfigDict(
+        strict=True,
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        # Built on first use, so that a process starts without paying for every schema.
+        defer_build=True,
+    )
+
+
+class View(Model):
+    """A model that is only ever an answer, so that a field with a default is always present."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable() and any(c < " " or "\x7f" <= c <= "\x9f" for c in text):
+        raise ValueError("must not contain control characters such as U+0000 or a line break")
+    if text != text.strip():
+        raise ValueError("must not begin or end with white space")
+    return text
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not contain U+0000")
+    return text
+
+
+# Any JSON value. Its depth and numbers are checked once, where JSON text is parsed.
+Json: TypeAlias = Any
+
+# A key that stands in a URL path unescaped.
+Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$", max_length=200)]
+
+# One line in the user's own spelling: a Case's source id, a candidate's name, a facet value.
+Name = Annotated[str, StringConstraints(min_length=1, max_length=255), AfterValidator(_printable)]
+
+# Prose, of any number of lines.
+Text = Annotated[str, StringConstraints(min_length=1, max_length=100_000), AfterValidator(_storable)]
+
+# A list inside an item. It reports its first fault only, since it can be millions long.
+Many = Annotated[list[T], FailFast()]
+
+Quantity = Annotated[float, Field(ge=0, le=1e15)]
+Count = Annotated[int, Field(ge=0, le=10**15)]

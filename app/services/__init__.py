@@ -1,0 +1,1 @@
+"""Use cases: authorize, lock, apply a domain rule, write."""

@@ -1,0 +1,1 @@
+"""Tables and all SQL, as plain functions grouped by noun."""

@@ -1,0 +1,1 @@
+"""Workers: they claim job rows and run them under a lease."""
