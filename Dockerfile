@@ -1,0 +1,17 @@
+FROM python:3.12-slim AS build
+WORKDIR /source
+COPY pyproject.toml constraints.txt README.md ./
+COPY app app
+COPY migrations migrations
+RUN python -m venv /opt/trialbook \
+    && /opt/trialbook/bin/pip install --no-cache-dir -c constraints.txt .
+
+FROM python:3.12-slim
+RUN useradd --uid 10001 --create-home trialbook
+COPY --from=build /opt/trialbook /opt/trialbook
+ENV PATH=/opt/trialbook/bin:$PATH PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/trialbook
+EXPOSE 8000
+ENTRYPOINT ["trialbook"]
+CMD ["api", "--host", "0.0.0.0"]

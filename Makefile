@@ -1,0 +1,43 @@
+# Each target first installs what it needs into .venv. ARGS is passed on to the command.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint bench contract
+
+run: .venv/.installed
+	@exec $(BIN)/trialbook serve --demo $(ARGS)
+
+test: .venv/.installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# By way of a second file, so that a failure leaves the committed contract as it was.
+contract: .venv/.installed
+	@mkdir -p openapi
+	$(BIN)/python -m app.api.contract > .venv/openapi.json
+	@mv .venv/openapi.json openapi/openapi.json
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Trialbook into .venv" >&2
+	@$(INSTALL) -e .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Trialbook and its development tools into .venv" >&2
+	@$(INSTALL) -e '.[dev]'
+	@touch .venv/.installed $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+	  echo "Trialbook needs Python 3.11 or later. Found: $$($(PYTHON) --version 2>&1)" >&2; \
+	  echo "Install a newer one and name it, as in: make run PYTHON=python3.12" >&2; exit 1; }
+	@$(PYTHON) -m venv .venv
