@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,11 +35,13 @@ wal_buffers = 16MB
 random_page_cost = 1.1
 jit = off
 default_toast_compression = lz4
-dynamic_shared_memory_type = sysv  # containers have a tiny /dev/shm
 log_checkpoints = off
 log_error_verbosity = terse  # an error's detail can quote users' text
 log_min_error_statement = panic
 """
+if sys.platform == "linux":
+    # Parallel queries would outgrow a container's 64 MB of /dev/shm.
+    _TUNING += "dynamic_shared_memory_type = sysv\n"
 
 
 def database_url(cluster: Path) -> str:
