@@ -134,7 +134,9 @@ class Checker:
     ) -> list[tuple[int, int, str]]:
         """The Case, check and message wherever `value_from` finds nothing that can be used."""
         reads_case = [needs_case(check) for check in checks]
-        subjects = [Subject([i for i in own if reads_case[i]], case, b"") for case, own in cases]
+        subjects = [
+            Subject([i for i in own if reads_case[i]], case, b"null") for case, own in cases
+        ]
         answers = await self._answer("unusable_values", lambda i: _spec(checks[i]), subjects)
         pairs = ((case, check) for case, subject in enumerate(subjects) for check in subject.checks)
         return [
@@ -224,7 +226,7 @@ def _rows(
         checks, case, response, trajectory, latency_ms, cost, tokens = subjects[index]
         if start < first or starts[index + 1] > stop:
             checks = checks[max(first - start, 0) : stop - start]
-        if checks := list(checks):
-            rows.append((checks, case, response, trajectory, latency_ms, cost, tokens))
+        if checks:
+            rows.append(([*checks], case, response, trajectory, latency_ms, cost, tokens))
             size += len(response) + len(case or b"") + len(trajectory or b"")
     return rows

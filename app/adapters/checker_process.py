@@ -1,12 +1,12 @@
 """The child process that runs checks, and what it and its parent agree on.
 
-A request is a length and a marshalled (task, seconds, specs, subjects). The reply has a finding for
-each of the first pairs, as many as fitted in one turn. A pair that runs away ends the process, since
-nothing else can interrupt native code, and the parent reads which pair it was from shared memory.
+A request is a length and a marshalled (task, seconds, specs, subjects). The reply answers as many
+of its pairs as fitted in one turn. A pair that runs away ends the process, since nothing else can
+interrupt native code, and the parent reads which pair it was from shared memory.
 """
 
 import ctypes
-import json
+import gc
 import marshal
 import mmap
 import resource
@@ -18,9 +18,11 @@ from functools import lru_cache
 from time import monotonic
 from typing import Any, Literal
 
+from pydantic_core import from_json
+
 from app.domain.check_schemas import compile_schema, faults
 from app.domain.check_values import brief
-from app.domain.checking import Evidence, Subject, Undecidable, compile_check, compile_value_from
+from app.domain.checking import Evidence, Undecidable, compile_check, compile_value_from
 
 Task = Literal["run", "unusable_values", "schema_faults"]
 # A Finding, except that a schema's faults stand in place of the rationale.
@@ -39,7 +41,7 @@ _PR_SET_PDEATHSIG = 1
 
 @lru_cache(maxsize=4096)
 def _compile(task: Task, text: bytes) -> Callable[[Evidence], Answer]:
-    spec = json.loads(text)
+    spec = from_json(text)
     if task == "run":
         return compile_check(spec)
     if task == "unusable_values":
@@ -51,7 +53,7 @@ def _compile(task: Task, text: bytes) -> Callable[[Evidence], Answer]:
 
         return usable
     validator = compile_schema(spec)
-    return lambda evidence: (True, faults(validator, evidence.response(), _FAULTS_A_DOCUMENT))
+    return lambda evidence: (True, faults(validator, evidence.response, _FAULTS_A_DOCUMENT))
 
 
 def _answer(
@@ -64,9 +66,9 @@ def _answer(
     answers: list[Answer] = []
     rules: dict[int, Callable[[Evidence], Answer]] = {}
     next_tick, turn_end = 0.0, monotonic() + _TURN_SECONDS
-    for subject in map(Subject._make, subjects):
-        evidence = Evidence(subject)
-        for check in subject.checks:
+    for subject in subjects:
+        evidence = None
+        for check in subject[0]:
             # Winding the timer is a system call, too slow to make for every pair.
             if (now := monotonic()) > next_tick:
                 if answers and now > turn_end:
@@ -81,6 +83,7 @@ def _answer(
                         answers.append(spec)
                         continue
                     rule = rules[check] = _compile(task, spec)
+                evidence = evidence or Evidence(subject)
                 answers.append(rule(evidence))
             except Undecidable as reason:
                 answers.append((None, str(reason)))
@@ -105,6 +108,8 @@ def _confine() -> None:
 
 def main() -> None:
     _confine()
+    # JSON has no cycles, so frequent collection would only walk it.
+    gc.set_threshold(100_000)
     progress = memoryview(mmap.mmap(int(sys.argv[1]), INTEGER.size)).cast("q")
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     while header := requests.read(INTEGER.size):

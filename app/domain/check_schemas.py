@@ -1,29 +1,37 @@
 """JSON Schemas that never reach outside themselves."""
 
+import re
 from itertools import islice
-from typing import Any, NoReturn
-
-import jsonschema_rs
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from app.domain.check_values import brief
 
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
 Fault = tuple[list[str | int], str]
 
-# The size bounds the time that one pattern takes to compile.
-_PATTERNS = jsonschema_rs.FancyRegexOptions(size_limit=2_000_000)
+_PATTERN_FAILURES = ("BacktrackLimitExceeded", "RegexEngineFailure")
 
 
-def compile_schema(schema: Any) -> jsonschema_rs.Validator:
+def compile_schema(schema: Any) -> "Validator":
     """Raise ValueError, with the fix, for a schema that cannot be used."""
+    # Imported on first use: it is a third of a checking process's start.
+    import jsonschema_rs
+
     remote: list[str] = []
 
     def refuse(uri: str) -> NoReturn:
         remote.append(uri)
         raise ValueError(uri)
 
+    # A pattern that gives up would pass for one that did not match, so only the timer stops it.
+    patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=2**62)
     try:
-        validator = jsonschema_rs.validator_for(schema, retriever=refuse, pattern_options=_PATTERNS)
+        validator = jsonschema_rs.validator_for(schema, retriever=refuse, pattern_options=patterns)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
+        # A $dynamicRef is refused without asking the retriever.
+        remote += re.findall(r"^Resource '(.*)' is not present", str(error))
         if not remote:
             where = "/".join(map(str, getattr(error, "instance_path", ())))
             reason = brief(str(error).partition("\n")[0], 200)
@@ -38,13 +46,11 @@ def compile_schema(schema: Any) -> jsonschema_rs.Validator:
     return validator
 
 
-def faults(validator: jsonschema_rs.Validator, document: Any, limit: int) -> list[Fault]:
+def faults(validator: "Validator", document: Any, limit: int) -> list[Fault]:
     if validator.is_valid(document):
         return []
     errors = list(islice(validator.iter_errors(document), limit))
-    if any(
-        isinstance(e.kind, jsonschema_rs.ValidationErrorKind.BacktrackLimitExceeded) for e in errors
-    ):
+    if any(type(error.kind).__name__ in _PATTERN_FAILURES for error in errors):
         raise ValueError("a pattern in the schema backtracks too much")
     return [(error.instance_path, _shorten(error.message)) for error in errors]
 

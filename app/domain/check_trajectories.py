@@ -20,8 +20,11 @@ def tool_calls(trajectory: Any) -> list[tuple[str, Any]] | None:
 def _is_conversation(trajectory: Any) -> bool:
     if type(trajectory) is dict:
         trajectory = _first(trajectory, ("messages", "steps", "tool_calls"))
-    return type(trajectory) is list and all(
-        type(step) is dict and ("content" in step or "text" in step) for step in trajectory
+    if type(trajectory) is not list:
+        return False
+    return not trajectory or any(
+        type(step) is dict and not step.keys().isdisjoint(("content", "text", "tool_calls"))
+        for step in trajectory
     )
 
 

@@ -81,11 +81,9 @@ def same(found: Any, wanted: Any, fold: Callable[[str], str], *, subset: bool = 
 
 def brief(text: str, limit: int = 80) -> str:
     """Shorten text to one printable line."""
-    if len(text) > limit:
-        text = text[: limit - 1] + "…"
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+    if not (text := text[: limit + 1]).isprintable():
+        text = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def quote(value: Any) -> str:

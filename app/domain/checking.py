@@ -1,15 +1,17 @@
 """What each type of check decides.
 
-A check arrives as its JSON and is compiled into a function once. Nothing here imports Pydantic,
+A check arrives as its JSON and is compiled into a function once. Nothing here imports the models,
 so that the processes that run checks start quickly.
 """
 
-import json
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+from pydantic_core import from_json
 
 from app.domain.check_paths import selector
 from app.domain.check_schemas import compile_schema, faults
@@ -43,40 +45,26 @@ class Subject(NamedTuple):
 # Whether the check was met, or None for a judge error, and the rationale.
 Finding = tuple[bool | None, str]
 
-_decode = json.JSONDecoder().decode
-
 
 class Evidence:
-    """A Subject's parts, each parsed at most once for all of its checks."""
+    """A Subject's parts, each parsed once for all of its checks."""
 
-    __slots__ = ("_calls", "_case", "_response", "subject")
+    __slots__ = ("_calls", "_trajectory", "case", "cost", "latency_ms", "response", "tokens")
 
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        self._response = self._case = self._calls = NOTHING
-
-    def response(self) -> Any:
-        if self._response is NOTHING:
-            self._response = _decode(self.subject.response.decode())
-        return self._response
-
-    def case(self) -> Any:
-        if self._case is NOTHING:
-            self._case = _decode((self.subject.case or b"{}").decode())
-        return self._case
+    def __init__(self, subject: tuple[Any, ...]) -> None:
+        _, case, response, self._trajectory, self.latency_ms, self.cost, self.tokens = subject
+        self.case = from_json(case) if case else {}
+        self.response = from_json(response)
+        self._calls: list[tuple[str, Any]] | None = None
 
     def calls(self) -> list[tuple[str, Any]]:
-        if self._calls is NOTHING:
-            trajectory = _decode((self.subject.trajectory or b"null").decode())
-            if trajectory is None:
+        if self._calls is None:
+            if (trajectory := from_json(self._trajectory or b"null")) is None:
                 raise Undecidable("No trajectory was recorded. Submit one with the result.")
             self._calls = tool_calls(trajectory)
-        calls: list[tuple[str, Any]] | None = self._calls
-        if calls is None:
-            raise Undecidable(
-                "The trajectory is not a list of messages or {name, arguments} steps."
-            )
-        return calls
+        if self._calls is None:
+            raise Undecidable("The trajectory is not a list of messages or tool calls.")
+        return self._calls
 
 
 class Undecidable(Exception):
@@ -86,46 +74,49 @@ class Undecidable(Exception):
 Spec = dict[str, Any]
 Rule = Callable[[Evidence], Finding]
 # Decides a narrowed response against the value to compare with, if its type has one.
-Test = Callable[[Any, Any], tuple[bool, str]]
+Test = Callable[[Any, Any], Finding]
 
 
 def compile_check(spec: Spec) -> Rule:
     """The rule for a valid check. It raises Undecidable where the finding is a judge error."""
+    # What to report when the check's condition holds, and when it does not.
+    yes, no = (False, True) if spec.get("negate") else (True, False)
     if spec["type"] == "tool_call":
-        return _tool_call(spec)
+        return _tool_call(spec, yes, no)
     if spec["type"] == "limit":
-        return _limit(spec)
-    test, negate = _TESTS[spec["type"]](spec), spec.get("negate", False)
+        return _limit(spec, yes, no)
+    test = _TESTS[spec["type"]](spec, yes, no)
     select = selector(spec["select"]) if "select" in spec else None
     extract = _extractor(spec) if "extract" in spec else None
     look_up = compile_value_from(spec) if "value_from" in spec else None
-    value = _usable(spec, spec["value"]) if "value" in spec else None
+    value = _preparer(spec)(spec["value"]) if "value" in spec else None
+    if not (select or extract or look_up):
+        return lambda evidence: test(evidence.response, value)
 
     def rule(evidence: Evidence) -> Finding:
         wanted = look_up(evidence) if look_up else value
-        found = evidence.response()
+        found = evidence.response
         if select and (found := select(found)) is NOTHING:
-            hint = ", which is text" if type(evidence.response()) is str else ""
+            hint = ", which is text" if type(evidence.response) is str else ""
             return False, f"{brief(spec['select'])} selects nothing in the response{hint}."
         if extract and (found := extract(as_text(found))) is None:
             return False, f"The pattern {brief(spec['extract'])} extracts nothing."
-        met, rationale = test(found, wanted)
-        return met != negate, rationale
+        return test(found, wanted)
 
     return rule
 
 
 def compile_value_from(spec: Spec) -> Callable[[Evidence], Any]:
     """The look-up of a check's value in a Case. It raises Undecidable if there is none to use."""
-    select = selector(spec["value_from"])
+    select, prepare = selector(spec["value_from"]), _preparer(spec)
 
     def look_up(evidence: Evidence) -> Any:
-        value = select(evidence.case())
+        value = select(evidence.case)
         if value is NOTHING:
             fault = "nothing in the Case"
         elif value is None and spec["type"] != "equals":
             fault = "null"
-        elif (usable := _usable(spec, value)) is NOTHING:
+        elif (usable := prepare(value)) is NOTHING:
             fault = quote(value)
             fault += ", which is not a number" if spec["type"] == "number" else ", which is empty"
         else:
@@ -138,14 +129,13 @@ def compile_value_from(spec: Spec) -> Callable[[Evidence], Any]:
     return look_up
 
 
-def _usable(spec: Spec, value: Any) -> Any:
-    """A value in the form that the check's test takes, or NOTHING."""
+def _preparer(spec: Spec) -> Callable[[Any], Any]:
+    """What puts a value in the form that the check's test takes, or else answers NOTHING."""
     if spec["type"] == "number":
-        number = as_number(value)
-        return NOTHING if number is None else number
+        return lambda value: NOTHING if (number := as_number(value)) is None else number
     if spec["type"] == "contains":
-        return as_text(value) or NOTHING
-    return value.strip() if type(value) is str else value
+        return lambda value: as_text(value) or NOTHING
+    return lambda value: value.strip() if type(value) is str else value
 
 
 def _pattern(spec: Spec, field: str) -> re.Pattern[str]:
@@ -170,10 +160,10 @@ def _extractor(spec: Spec) -> Callable[[str], str | None]:
     return extract
 
 
-def _equals(spec: Spec) -> Test:
+def _equals(spec: Spec, yes: bool, no: bool) -> Test:
     fold, extracted = _fold(spec), "extract" in spec
 
-    def test(found: Any, wanted: Any) -> tuple[bool, str]:
+    def test(found: Any, wanted: Any) -> Finding:
         if type(found) is str:
             found = found.strip()
             # Extraction always gives text, which could otherwise never equal 42 or true.
@@ -184,75 +174,77 @@ def _equals(spec: Spec) -> Test:
             ):
                 found = value
         if same(found, wanted, fold):
-            return True, f"Equals {quote(wanted)}."
-        return False, f"Found {quote(found)}, which is not {quote(wanted)}."
+            return yes, f"Equals {quote(wanted)}."
+        return no, f"Found {quote(found)}, which is not {quote(wanted)}."
 
     return test
 
 
-def _number(spec: Spec) -> Test:
+def _number(spec: Spec, yes: bool, no: bool) -> Test:
     tolerance = Decimal(repr(spec.get("tolerance", 0)))
     relation = f"within {tolerance} of " if tolerance else ""
 
-    def test(found: Any, wanted: Decimal) -> tuple[bool, str]:
+    def test(found: Any, wanted: Decimal) -> Finding:
         if (number := as_number(found)) is None:
-            return False, f"Found {quote(found)}, which is not a number."
+            return no, f"Found {quote(found)}, which is not a number."
+        target = brief(str(wanted))
         if number == wanted:
-            return True, f"Equals {brief(str(wanted))}."
-        met = bool(tolerance) and within(number, wanted, tolerance)
-        verb = "is" if met else "is not"
-        return met, f"Found {brief(str(number))}, which {verb} {relation}{brief(str(wanted))}."
+            return yes, f"Equals {target}."
+        if tolerance and within(number, wanted, tolerance):
+            return yes, f"Found {brief(str(number))}, which is {relation}{target}."
+        return no, f"Found {brief(str(number))}, which is not {relation}{target}."
 
     return test
 
 
-def _contains(spec: Spec) -> Test:
-    fold = _fold(spec)
-    quoted = quote(spec["value"]) if "value" in spec else None
+def _contains(spec: Spec, yes: bool, no: bool) -> Test:
+    ignore_case = spec.get("ignore_case")
 
-    def test(found: Any, wanted: str) -> tuple[bool, str]:
-        if fold(wanted) in fold(as_text(found)):
-            return True, f"Contains {quoted or quote(wanted)}."
-        return False, f"Does not contain {quoted or quote(wanted)}."
+    def findings(wanted: Any) -> tuple[Finding, Finding]:
+        quoted = quote(wanted)
+        return (no, f"Does not contain {quoted}."), (yes, f"Contains {quoted}.")
 
-    return test
+    fixed = findings(spec["value"]) if "value" in spec else None
 
-
-def _regex(spec: Spec) -> Test:
-    search = _pattern(spec, "pattern").search
-    absent = False, f"The pattern {brief(spec['pattern'])} is not found."
-
-    def test(found: Any, _: None) -> tuple[bool, str]:
-        match = search(as_text(found))
-        return (True, f"The pattern matches {quote(match[0])}.") if match else absent
+    def test(found: Any, wanted: str) -> Finding:
+        text = as_text(found)
+        present = wanted.casefold() in text.casefold() if ignore_case else wanted in text
+        return (fixed or findings(wanted))[present]
 
     return test
 
 
-def _ranged(spec: Spec, noun: str, measure: Callable[[str], int]) -> Test:
+def _regex(spec: Spec, yes: bool, no: bool) -> Test:
+    search, pattern = _pattern(spec, "pattern").search, brief(spec["pattern"])
+    present = yes, f"The pattern {pattern} is found."
+    absent = no, f"The pattern {pattern} is not found."
+    return lambda found, _: present if search(as_text(found)) else absent
+
+
+def _ranged(spec: Spec, yes: bool, no: bool, noun: str, measure: Callable[[str], int]) -> Test:
     low, high = spec.get("min", 0), spec.get("max")
 
-    def test(found: Any, _: None) -> tuple[bool, str]:
-        amount = measure(as_text(found))
+    @lru_cache(maxsize=1024)
+    def finding(amount: int) -> Finding:
         if amount < low:
-            return False, f"{noun} is {amount}, below the minimum of {low}."
+            return no, f"{noun} is {amount}, below the minimum of {low}."
         if high is not None and amount > high:
-            return False, f"{noun} is {amount}, above the maximum of {high}."
-        return True, f"{noun} is {amount}, within the range."
+            return no, f"{noun} is {amount}, above the maximum of {high}."
+        return yes, f"{noun} is {amount}, within the range."
 
-    return test
-
-
-def _length(spec: Spec) -> Test:
-    return _ranged(spec, "The length", len)
+    return lambda found, _: finding(measure(as_text(found)))
 
 
-def _count(spec: Spec) -> Test:
+def _length(spec: Spec, yes: bool, no: bool) -> Test:
+    return _ranged(spec, yes, no, "The length", len)
+
+
+def _count(spec: Spec, yes: bool, no: bool) -> Test:
     matches = _pattern(spec, "pattern").finditer
-    return _ranged(spec, "The number of matches", lambda text: sum(1 for _ in matches(text)))
+    return _ranged(spec, yes, no, "The match count", lambda text: sum(1 for _ in matches(text)))
 
 
-def _json_schema(spec: Spec) -> Test:
+def _json_schema(spec: Spec, yes: bool, no: bool) -> Test:
     schema = spec["schema"]
     validator = compile_schema(schema)
     # Any prose meets a schema such as {"required": ["id"]}, which names no type. So text stands
@@ -262,21 +254,21 @@ def _json_schema(spec: Spec) -> Test:
     )
     wants_text = type(schema) is dict and schema.get("type") == "string"
 
-    def test(found: Any, _: None) -> tuple[bool, str]:
+    def test(found: Any, _: None) -> Finding:
         if type(found) is str and not (takes_text and validator.is_valid(found)):
             parsed = parse_text(found)
             if parsed is NOTHING and not wants_text:
-                return False, f"Found {quote(found)}, which is not JSON that meets the schema."
+                return no, f"Found {quote(found)}, which is not JSON that meets the schema."
             found = found if parsed is NOTHING else parsed
         for path, message in faults(validator, found, limit=1):
             where = f" at {brief('.'.join(map(str, path)))}" if path else ""
-            return False, f"Does not meet the schema{where}: {message}."
-        return True, "Meets the schema."
+            return no, f"Does not meet the schema{where}: {message}."
+        return yes, "Meets the schema."
 
     return test
 
 
-_TESTS: dict[str, Callable[[Spec], Test]] = {
+_TESTS: dict[str, Callable[[Spec, bool, bool], Test]] = {
     "equals": _equals,
     "number": _number,
     "contains": _contains,
@@ -287,32 +279,31 @@ _TESTS: dict[str, Callable[[Spec], Test]] = {
 }
 
 
-def _tool_call(spec: Spec) -> Rule:
-    fold, negate, wanted = _fold(spec), spec.get("negate", False), spec.get("arguments")
+def _tool_call(spec: Spec, yes: bool, no: bool) -> Rule:
+    fold, wanted = _fold(spec), spec.get("arguments")
     tool, name = quote(spec["name"]), fold(spec["name"])
 
     def rule(evidence: Evidence) -> Finding:
         calls = [arguments for called, arguments in evidence.calls() if fold(called) == name]
         if not calls:
-            return negate, f"{tool} was not called."
+            return no, f"{tool} was not called."
         if not wanted:
-            return not negate, f"{tool} was called."
+            return yes, f"{tool} was called."
         if any(same(arguments, wanted, fold, subset=True) for arguments in calls):
-            return not negate, f"{tool} was called with {quote(wanted)}."
-        return negate, f"{tool} was called, but never with {quote(wanted)}."
+            return yes, f"{tool} was called with {quote(wanted)}."
+        return no, f"{tool} was called, but never with {quote(wanted)}."
 
     return rule
 
 
-def _limit(spec: Spec) -> Rule:
-    metric, most, negate = spec["metric"], spec["max"], spec.get("negate", False)
+def _limit(spec: Spec, yes: bool, no: bool) -> Rule:
+    metric, most = spec["metric"], spec["max"]
 
     def rule(evidence: Evidence) -> Finding:
-        if (amount := getattr(evidence.subject, metric)) is None:
+        if (amount := getattr(evidence, metric)) is None:
             field = "usage" if metric == "tokens" else metric
             raise Undecidable(f"No {field} was recorded. Submit it with the result.")
-        met = amount <= most
-        relation = "within" if met else "above"
-        return met != negate, f"{metric} is {amount:.15g}, {relation} the maximum of {most:.15g}."
+        met, relation = (yes, "within") if amount <= most else (no, "above")
+        return met, f"{metric} is {amount:.15g}, {relation} the maximum of {most:.15g}."
 
     return rule

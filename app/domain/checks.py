@@ -1,5 +1,6 @@
 """Checks: the Rubrics that a rule decides. A check is data, never code."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,20 +16,17 @@ from app.domain.check_values import as_number, as_text, brief, quote
 from app.domain.model import Count, Json, Model, Name, Quantity
 
 MAX_SCHEMA_CHARACTERS = 100_000
-MAX_SCHEMA_PATTERNS = 100
+MAX_SCHEMA_UNICODE_CLASSES = 100
 
 # Parsing is quick for any pattern, while re.compile visits every character of every range.
 _parser = import_module("re._parser")
 
 
-def _nested(value: Any) -> Iterator[Any]:
-    """Every part of a JSON value or of a parsed pattern."""
-    pending = [value]
+def _parts(tree: Any) -> Iterator[Any]:
+    pending = [tree]
     while pending:
         yield (part := pending.pop())
-        if isinstance(part, dict):
-            pending.extend(part.values())
-        elif isinstance(part, list | tuple | _parser.SubPattern):
+        if isinstance(part, list | tuple | _parser.SubPattern):
             pending.extend(part)
 
 
@@ -38,7 +36,7 @@ def _valid_pattern(pattern: str) -> str:
         raise ValueError(r"uses a POSIX class, which Python lacks; write \d, \s, \w or [A-Za-z]")
     try:
         tree = _parser.parse(pattern)
-        for part in _nested(tree) if "(?<" in pattern else ():
+        for part in _parts(tree) if "(?<" in pattern else ():
             match part:
                 case (_parser.ASSERT | _parser.ASSERT_NOT, (-1, behind)):
                     if len(set(behind.getwidth())) > 1:
@@ -59,21 +57,19 @@ def _valid_expression(expression: str) -> str:
 
 
 def _valid_schema(schema: dict[str, Json] | bool) -> dict[str, Json] | bool:
-    if len(as_text(schema)) > MAX_SCHEMA_CHARACTERS:
+    if len(text := as_text(schema)) > MAX_SCHEMA_CHARACTERS:
         raise ValueError(
             f"is longer than {MAX_SCHEMA_CHARACTERS:,} characters; share repeated parts under $defs"
         )
-    patterns = 0
-    for part in _nested(schema):
-        if isinstance(part, dict):
-            patterns += isinstance(part.get("pattern"), str)
-            if isinstance(by_pattern := part.get("patternProperties"), dict):
-                patterns += len(by_pattern)
-    if patterns > MAX_SCHEMA_PATTERNS:
+    if text.lower().count("\\p") > MAX_SCHEMA_UNICODE_CLASSES:
         raise ValueError(
-            f"has more than {MAX_SCHEMA_PATTERNS} patterns; share repeated ones under $defs"
+            f"has more than {MAX_SCHEMA_UNICODE_CLASSES} Unicode classes in its patterns; "
+            "share repeated patterns under $defs"
         )
-    compile_schema(schema)
+    # Compiling a pattern unrolls repeats such as {1000} and, under (?i), folds every character of
+    # every range. Both can take seconds, so the schema is tried with cheap stand-ins.
+    text = re.sub(r"\{ *[0-9][0-9, ]*\}", "{1}", text)
+    compile_schema(json.loads(re.sub(r"\(\?[imsxRUu-]+(?=[:)])", "(?s", text)))
     return schema
 
 
