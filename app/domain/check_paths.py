@@ -56,7 +56,7 @@ def _steps(node: Node) -> Iterator[Any]:
         yield node
 
 
-def _evaluate(node: Node, value: Any) -> Any:
+def _evaluate(node: Any, value: Any) -> Any:
     try:
         result = _INTERPRETER.visit(node, None if value is NOTHING else value)
     except (TypeError, ValueError):

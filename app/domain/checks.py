@@ -15,6 +15,7 @@ from app.domain.check_schemas import compile_schema
 from app.domain.check_values import as_number, as_text, brief, quote
 from app.domain.model import Count, Json, Model, Name, Quantity
 
+MAX_PATTERN_CHARACTERS = 10_000
 MAX_SCHEMA_CHARACTERS = 100_000
 MAX_SCHEMA_UNICODE_CLASSES = 100
 
@@ -23,11 +24,23 @@ _parser = import_module("re._parser")
 
 
 def _parts(tree: Any) -> Iterator[Any]:
+    """Every part of a parsed pattern or of a JSON value."""
     pending = [tree]
     while pending:
         yield (part := pending.pop())
         if isinstance(part, list | tuple | _parser.SubPattern):
             pending.extend(part)
+        elif isinstance(part, dict):
+            pending.extend(part.values())
+
+
+def _schema_patterns(schema: Json) -> Iterator[str]:
+    for part in _parts(schema):
+        if isinstance(part, dict):
+            if isinstance(part.get("pattern"), str):
+                yield part["pattern"]
+            if isinstance(part.get("patternProperties"), dict):
+                yield from part["patternProperties"]
 
 
 @lru_cache(maxsize=1024)
@@ -61,10 +74,11 @@ def _valid_schema(schema: dict[str, Json] | bool) -> dict[str, Json] | bool:
         raise ValueError(
             f"is longer than {MAX_SCHEMA_CHARACTERS:,} characters; share repeated parts under $defs"
         )
-    if text.lower().count("\\p") > MAX_SCHEMA_UNICODE_CLASSES:
+    patterns = "".join(_schema_patterns(schema)).lower()
+    if len(patterns) > MAX_PATTERN_CHARACTERS or patterns.count(r"\p") > MAX_SCHEMA_UNICODE_CLASSES:
         raise ValueError(
-            f"has more than {MAX_SCHEMA_UNICODE_CLASSES} Unicode classes in its patterns; "
-            "share repeated patterns under $defs"
+            f"has more than {MAX_PATTERN_CHARACTERS:,} characters of patterns, or more than "
+            f"{MAX_SCHEMA_UNICODE_CLASSES} Unicode classes in them; use fewer or shorter patterns"
         )
     # Compiling a pattern unrolls repeats such as {1000} and, under (?i), folds every character of
     # every range. Both can take seconds, so the schema is tried with cheap stand-ins.
@@ -74,7 +88,9 @@ def _valid_schema(schema: dict[str, Json] | bool) -> dict[str, Json] | bool:
 
 
 Pattern = Annotated[
-    str, StringConstraints(min_length=1, max_length=10_000), AfterValidator(_valid_pattern)
+    str,
+    StringConstraints(min_length=1, max_length=MAX_PATTERN_CHARACTERS),
+    AfterValidator(_valid_pattern),
 ]
 Expression = Annotated[
     str, StringConstraints(min_length=1, max_length=1_000), AfterValidator(_valid_expression)

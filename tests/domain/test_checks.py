@@ -264,6 +264,7 @@ def test_a_rationale_is_one_short_line(spec):
         ({"type": "json_schema", "schema": {"pattern": "("}}, "correct pattern"),
         ({"type": "json_schema", "schema": {"$ref": "#/nope"}}, "does not exist"),
         ({"type": "json_schema", "schema": {"const": "x" * 100_000}}, "longer than"),
+        ({"type": "json_schema", "schema": {"pattern": "." * 10_001}}, "shorter patterns"),
     ],
 )
 def test_refusals_name_the_fault(spec, message):
