@@ -1,8 +1,16 @@
 """Every refusal. Each says what happened and what to do, under a stable `code`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from app.domain.model import View
+
+_MOST_CAUSES = 10_000
+_MESSAGES = {
+    "missing": "This field is required.",
+    "extra_forbidden": "There is no such field. Check its spelling against /docs.",
+    "model_type": "This must be a JSON object.",
+}
 
 
 class Cause(View):
@@ -50,6 +58,10 @@ class TooLarge(Problem):
     status = 413
 
 
+class WrongMediaType(Problem):
+    status = 415
+
+
 class Invalid(Problem):
     status = 422
 
@@ -64,6 +76,10 @@ class Invalid(Problem):
         return cls(codes.pop() if len(codes) == 1 else "invalid_request", describe(causes), causes)
 
 
+class TooBusy(Problem):
+    status = 429
+
+
 class Unavailable(Problem):
     status = 503
 
@@ -73,6 +89,21 @@ def describe(causes: Sequence[Cause]) -> str:
     return first if len(causes) == 1 else f"{len(causes):,} faults. The first is at {first}"
 
 
+def causes_of(faults: Sequence[Mapping[str, Any]]) -> list[Cause]:
+    """Pydantic's findings in our words, without the input, which may be large or private."""
+    return [
+        Cause(
+            # Pydantic also names the branch of a union that it tried, which users never wrote.
+            location=locate([s for s in fault["loc"] if "[" not in str(s)]) or "body",
+            code=fault["type"],
+            message=_MESSAGES.get(fault["type"]) or fault["msg"].removeprefix("Value error, "),
+        )
+        for fault in faults[:_MOST_CAUSES]
+    ]
+
+
 def locate(path: Sequence[str | int]) -> str:
     """Write a path as `results[3].case_id`."""
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(
+        "."
+    )

@@ -1,8 +1,8 @@
 """The base of every model, and the field types that they share."""
 
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, FailFast, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 T = TypeVar("T")
 
@@ -21,6 +21,20 @@ class Model(BaseModel):
         # Built on first use, so that a process starts without paying for every schema.
         defer_build=True,
     )
+
+    @classmethod
+    def of(cls, row: Any, /, **more: Any) -> Self:
+        """Build from a stored row, or another model, taking the fields that this one has."""
+        return cls.model_validate(dict(row, **more), strict=False, extra="ignore")
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Params(Model):
+    """A query string or form, whose values all arrive as text."""
+
+    model_config = ConfigDict(strict=False)
 
 
 class View(Model):
@@ -53,10 +67,15 @@ Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$"
 Name = Annotated[str, StringConstraints(min_length=1, max_length=255), AfterValidator(_printable)]
 
 # Prose, of any number of lines.
-Text = Annotated[str, StringConstraints(min_length=1, max_length=100_000), AfterValidator(_storable)]
+Text = Annotated[
+    str, StringConstraints(min_length=1, max_length=100_000), AfterValidator(_storable)
+]
+
+# An id or a key that is about to be looked up.
+Ref = Name
 
 # A list inside an item. It reports its first fault only, since it can be millions long.
-Many = Annotated[list[T], FailFast()]
+Many = Annotated[list[T], Field(fail_fast=True)]
 
 Quantity = Annotated[float, Field(ge=0, le=1e15)]
 Count = Annotated[int, Field(ge=0, le=10**15)]

@@ -1,0 +1,9 @@
+"""Folders that a checkout keeps beside the package, and that the wheel carries inside it."""
+
+from pathlib import Path
+from typing import Literal
+
+
+def bundled(name: Literal["migrations", "examples", "docs"]) -> Path:
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parent / name

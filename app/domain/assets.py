@@ -1,0 +1,153 @@
+"""The one versioning mechanism: append-only, numbered revisions of keyed content."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from pydantic import ConfigDict, Field
+
+from app.domain.access import Role
+from app.domain.errors import Conflict
+from app.domain.model import Model, Text, View
+from app.domain.paging import Paging
+
+Status = Literal["proposed", "approved", "rejected", "superseded", "retired", "inactive", "active"]
+Change = Literal["created", "updated", "approved", "unchanged"]
+
+# For each status that a decision can give, the statuses that it can follow.
+_FOLLOWS: dict[Status, tuple[Status, ...]] = {
+    "approved": ("proposed",),
+    "rejected": ("proposed",),
+    "retired": ("approved",),
+    "active": ("inactive",),
+    "inactive": ("active",),
+}
+
+
+class Content(Model):
+    """What a user publishes. Each kind adds its fields."""
+
+    key: str
+
+    def stored(self) -> bytes:
+        # Without defaults, so that a field added in a later release changes no digest.
+        return self.__pydantic_serializer__.to_json(self, exclude_defaults=True)
+
+
+class Provenance(View):
+    note: str | None = None
+    """The author's words on where this came from."""
+    origin: dict[str, str] = Field(default_factory=dict)
+    """What Trialbook itself knows of the source, such as `contribution_id`."""
+
+
+class Decision(View):
+    status: Status
+    author: str
+    note: str | None
+    created_at: datetime
+
+
+class Revision(View):
+    """What every stored version carries beside its content."""
+
+    id: str
+    key: str
+    number: int
+    status: Status
+    """`approved` is the one in force. Approving a newer one leaves it `superseded`."""
+    digest: str
+    author: str
+    created_at: datetime
+    provenance: Provenance
+    decisions: list[Decision]
+
+    def require_can_become(self, status: Status) -> None:
+        if self.status not in _FOLLOWS[status]:
+            needed = " or ".join(_FOLLOWS[status])
+            detail = f"Version {self.number} of {self.key!r} is {self.status}, not {needed}."
+            raise Conflict("wrong_status", detail)
+
+
+C = TypeVar("C", bound=Content)
+R = TypeVar("R", bound=Revision)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[C, R]):
+    noun: str
+    plural: str
+    """Its name in paths, in request bodies and in storage."""
+    prefix: str
+    content: type[C]
+    revision: type[R]
+    lifecycle: Literal["immediate", "approval", "activation"] = "immediate"
+
+    @property
+    def decider(self) -> Role:
+        return "manager" if self.lifecycle == "approval" else "editor"
+
+    def first_status(self, by_manager: bool) -> Status:
+        if self.lifecycle == "activation":
+            return "inactive"
+        return "proposed" if self.lifecycle == "approval" and not by_manager else "approved"
+
+
+class Stamp(NamedTuple):
+    """A stored version, without its content."""
+
+    id: str
+    key: str
+    number: int
+    status: Status
+    digest: str
+
+
+def same_content(digest: str, versions: list[Stamp], status: Status) -> Stamp | None:
+    """The version that already holds content about to be published with `status`, if any."""
+    newest_first = versions[::-1]
+    if status == "inactive":
+        standing = newest_first[:1]
+    else:
+        # A proposal that is older than the version in force can no longer be approved.
+        since = next((v.number for v in newest_first if v.status == "approved"), 0)
+        standing = [
+            v for v in versions if v.status in ("approved", "proposed") and v.number >= since
+        ]
+    return next((version for version in standing if version.digest == digest), None)
+
+
+class Publishing(Model):
+    note: Text | None = None
+    """Recorded as the provenance of each new version."""
+    dry_run: bool = False
+    """Say what would change, and store nothing."""
+
+
+class Published(View):
+    id: str
+    key: str
+    number: int
+    status: Status
+    change: Change
+
+
+class Publication(View):
+    items: list[Published]
+    """In the order sent."""
+    created: int
+    updated: int
+    approved: int
+    """Proposals that were approved because a manager published the same content."""
+    unchanged: int
+
+
+class Note(Model):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"note": "Agreed with support."}]})
+
+    note: Text | None = None
+
+
+class AssetQuery(Paging):
+    status: Status | None = None
+    """List each key's newest version of this status, instead of its newest of all."""

@@ -1,0 +1,59 @@
+"""Units of background work. A job is a row, written in the transaction that calls for it."""
+
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
+
+from app.domain.model import Model
+
+# Each lane has its own slots, so that slow work in one never holds up another.
+Lane = Literal["checks", "judge", "harness", "agent"]
+LANES: tuple[Lane, ...] = get_args(Lane)
+
+
+class Task(Model):
+    """What a job is to do. Its fields are stored with the job, under `kind`."""
+
+    kind: ClassVar[str]
+    lane: ClassVar[Lane]
+
+
+class Job(NamedTuple):
+    id: int
+    kind: str
+    project: str
+    subject: str
+    """The id of what it works on, such as a Trial."""
+    payload: dict[str, Any]
+    attempt: int
+    """Rises with every claim, so that only the latest claimant can write."""
+    failures: int
+    last_error: str | None
+
+
+class LeaseLost(Exception):
+    """The job was cancelled, or its lease ran out. Nothing more may be written for it."""
+
+
+class TryAgain(Exception):
+    """A passing fault. Its message is safe to store and to show."""
+
+
+class AdmitEvaluation(Task):
+    kind = "admit_evaluation"
+    lane = "checks"
+
+
+class Chunk(Task):
+    """The pending pairs among a range of a Trial's pairs."""
+
+    start: int
+    stop: int
+
+
+class RunChecks(Chunk):
+    kind = "run_checks"
+    lane = "checks"
+
+
+class RunJudge(Chunk):
+    kind = "run_judge"
+    lane = "judge"

@@ -1,0 +1,66 @@
+"""Users' JSON text, read so that every value accepted can be stored and read back."""
+
+import math
+from typing import Any
+
+from pydantic_core import from_json
+
+from app.domain.errors import Invalid, locate
+from app.domain.limits import Limits
+
+# The levels of a request around a user's value, as in {"cases": [{"content": {"input": …}}]}.
+_ENVELOPE = 4
+
+# The parser's words for faults that people really make, and what they mean.
+_HINTS = {
+    "hex escape": "A lone surrogate is not text; send the whole character.",
+    "expected value": "JSON has no NaN, Infinity, None or single quotes.",
+    "invalid unicode": "JSON must be UTF-8.",
+}
+
+
+def parse_json(text: bytes | str, limits: Limits, location: str = "body") -> Any:
+    try:
+        value = from_json(text, allow_inf_nan=False, cache_strings="keys")
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise _too_deep(limits, location) from None
+        hint = next((hint for words, hint in _HINTS.items() if words in str(error)), "")
+        message = f"This is not valid JSON: {error}. {hint}".strip()
+        raise Invalid.at(location, "invalid_json", message) from None
+    _inspect(value, limits, location)
+    return value
+
+
+def _inspect(value: Any, limits: Limits, location: str) -> None:
+    level = [value]
+    for _ in range(limits.nesting + _ENVELOPE + 1):
+        below: list[Any] = []
+        for item in level:
+            kind = type(item)
+            if kind is dict:
+                below.extend(item.values())
+            elif kind is list:
+                below.extend(item)
+            elif kind is float and math.isinf(item):
+                message = "This number is too large for a 64-bit float. Send it as a string."
+                raise Invalid.at(_find(item, value, location), "number_out_of_range", message)
+        if not below:
+            return
+        level = below
+    raise _too_deep(limits, location)
+
+
+def _find(target: float, value: Any, location: str) -> str:
+    places: list[tuple[tuple[str | int, ...], Any]] = [((), value)]
+    while (place := places.pop())[1] is not target:
+        path, item = place
+        if isinstance(item, dict | list):
+            children = item.items() if isinstance(item, dict) else enumerate(item)
+            places.extend(((*path, step), child) for step, child in children)
+    return locate(place[0] if location == "body" else (location, *place[0])) or location
+
+
+def _too_deep(limits: Limits, location: str) -> Invalid:
+    message = f"The limit is {limits.nesting} levels of nesting (TRIALBOOK_LIMITS__NESTING)."
+    return Invalid.at(location, "limit_exceeded", message)

@@ -1,0 +1,27 @@
+"""The stated limits. Each is a setting, and a refusal names it."""
+
+from pydantic import Field, PositiveInt
+
+from app.domain.errors import Invalid, TooLarge
+from app.domain.model import Params
+
+
+class Limits(Params):
+    import_bytes: PositiveInt = 10 * 2**20
+    body_bytes: PositiveInt = 32 * 2**20
+    request_items: PositiveInt = 10_000
+    # The JSON parser stops at 200 levels, the request's own among them.
+    nesting: int = Field(100, ge=1, le=190)
+    version_cases: PositiveInt = 200_000
+    version_pairs: PositiveInt = 2_000_000
+    run_trials: int = Field(100, ge=1, le=1000)
+    matrix_columns: PositiveInt = 20
+
+    def enforce(self, name: str, amount: int, what: str, location: str) -> None:
+        """Refuse `amount` of `what` when it is past the limit called `name`."""
+        if amount <= (limit := getattr(self, name)):
+            return
+        message = f"The limit is {limit:,} {what} (TRIALBOOK_LIMITS__{name.upper()})."
+        if name.endswith("_bytes"):
+            raise TooLarge("too_large", f"{message} Send it in smaller parts.")
+        raise Invalid.at(location, "limit_exceeded", f"{message} This would make {amount:,}.")

@@ -1,0 +1,155 @@
+"""Versioned assets of every kind."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import from_json
+
+from app.domain.assets import AssetQuery, C, Kind, Provenance, R, Stamp, Status
+from app.domain.errors import NotFound
+from app.domain.paging import Page, Paging
+from app.storage.database import Db, Row
+from app.storage.tables.benchmarks import assets
+
+_STAMP = "id, key, number, status, digest"
+_DECISIONS: sa.Label[Any] = sa.literal_column(
+    "(SELECT json_agg(d ORDER BY d.id) FROM asset_decisions d WHERE d.asset_id = assets.id)"
+).label("decisions")
+
+
+def _of_kind(project: str, kind: Kind[Any, Any]) -> Any:
+    return sa.select(assets, _DECISIONS).filter_by(project=project, kind=kind.plural)
+
+
+def _revision(kind: Kind[Any, R], row: Row) -> R:
+    return kind.revision.of(
+        row,
+        **from_json(row["content"]),
+        provenance=row["provenance"] or {},
+        decisions=row["decisions"] or [],
+    )
+
+
+async def lock(db: Db, project: str) -> None:
+    """Make publishing, deciding and freezing in a Project take turns."""
+    await db.lock("assets", project)
+
+
+async def add(
+    db: Db,
+    project: str,
+    kind: Kind[Any, Any],
+    versions: Sequence[tuple[Stamp, bytes]],
+    provenance: Provenance | None,
+    author: str,
+) -> None:
+    columns = [*Stamp._fields, "content", "project", "kind", "provenance", "author"]
+    common = (project, kind.plural, provenance, author)
+    await db.copy(assets, columns, [(*stamp, content, *common) for stamp, content in versions])
+
+
+async def set_status(db: Db, ids: Sequence[str], status: Status) -> None:
+    if ids:
+        await db.execute("UPDATE assets SET status = $2 WHERE id = ANY($1)", ids, status)
+
+
+async def decide(db: Db, ids: Sequence[str], status: Status, note: str | None, author: str) -> None:
+    if ids:
+        await set_status(db, ids, status)
+        await db.execute(
+            """INSERT INTO asset_decisions (asset_id, status, note, author)
+               SELECT unnest($1::text[]), $2, $3, $4""",
+            *(ids, status, note, author),
+        )
+
+
+async def stamps(db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str]) -> list[Stamp]:
+    """Of each key, oldest first, the newest version and any that is in force or proposed."""
+    # A lateral join keeps to the index even when a bulk load has left the statistics stale.
+    rows = await db.rows(
+        f"""SELECT {_STAMP} FROM unnest($3::text[]) AS wanted (name), LATERAL (
+                SELECT {_STAMP}, row_number() OVER (ORDER BY number DESC) AS age FROM assets
+                WHERE project = $1 AND kind = $2 AND key = wanted.name
+            ) AS versions
+            WHERE age = 1 OR status IN ('approved', 'proposed') ORDER BY number""",
+        *(project, kind.plural, keys),
+    )
+    return [Stamp(*row) for row in rows]
+
+
+async def stamps_by_id(
+    db: Db, project: str, kind: Kind[Any, Any], ids: Sequence[str]
+) -> list[Stamp]:
+    rows = await db.rows(f"SELECT {_STAMP}, project, kind FROM assets WHERE id = ANY($1)", ids)
+    return [Stamp(*row[:5]) for row in rows if row[5:] == (project, kind.plural)]
+
+
+async def in_force(db: Db, project: str, kind: Kind[Any, Any]) -> list[Stamp]:
+    """Each key's approved version, in key order."""
+    rows = await db.rows(
+        f"""SELECT {_STAMP} FROM assets
+            WHERE project = $1 AND kind = $2 AND status = 'approved' ORDER BY key""",
+        *(project, kind.plural),
+    )
+    return [Stamp(*row) for row in rows]
+
+
+async def sizes(db: Db, ids: Sequence[str]) -> list[int]:
+    found = await db.rows("SELECT id, octet_length(content) FROM assets WHERE id = ANY($1)", ids)
+    by_id = {row[0]: row[1] for row in found}
+    return [by_id[asset_id] for asset_id in ids]
+
+
+async def documents(db: Db, ids: Sequence[str]) -> list[bytes]:
+    """The stored JSON of versions that are known to exist, in the order asked."""
+    found = await db.rows("SELECT id, content FROM assets WHERE id = ANY($1)", ids)
+    by_id = {row[0]: row[1] for row in found}
+    return [by_id[asset_id] for asset_id in ids]
+
+
+async def contents(db: Db, kind: Kind[C, Any], ids: Sequence[str]) -> list[C]:
+    return [kind.content.model_validate_json(document) for document in await documents(db, ids)]
+
+
+async def revisions(db: Db, kind: Kind[Any, R], ids: Sequence[str]) -> list[R]:
+    """Versions that are known to exist, in the order asked."""
+    found = await db.rows(
+        f"SELECT *, {_DECISIONS} AS decisions FROM assets WHERE id = ANY($1)", ids
+    )
+    by_id = {row["id"]: _revision(kind, row) for row in found}
+    return [by_id[asset_id] for asset_id in ids]
+
+
+async def find(
+    db: Db, project: str, kind: Kind[Any, R], ref: str, status: Status | None = None
+) -> R | None:
+    """A key's newest version, of `status` if one is given, or else the version with this id."""
+    select = _of_kind(project, kind).filter_by(**({"status": status} if status else {}))
+    row = await db.row(select.filter_by(key=ref).order_by(assets.c.number.desc()).limit(1))
+    row = row or await db.row(select.filter_by(id=ref))
+    return _revision(kind, row) if row else None
+
+
+async def get(db: Db, project: str, kind: Kind[Any, R], ref: str) -> R:
+    if found := await find(db, project, kind, ref):
+        return found
+    raise NotFound(kind.noun, ref)
+
+
+async def page(db: Db, project: str, kind: Kind[Any, R], query: AssetQuery) -> Page[R]:
+    select = _of_kind(project, kind)
+    newer = assets.alias("newer")
+    is_newer = [newer.c[name] == assets.c[name] for name in ("project", "kind", "key")]
+    if query.status:
+        select = select.filter_by(status=query.status)
+        is_newer.append(newer.c.status == query.status)
+    newest = sa.select(sa.func.max(newer.c.number)).where(*is_newer).scalar_subquery()
+    rows, cursor = await db.page_rows(select.where(assets.c.number == newest), assets.c.key, query)
+    return Page(items=[_revision(kind, row) for row in rows], next_cursor=cursor)
+
+
+async def history(db: Db, project: str, kind: Kind[Any, R], key: str, paging: Paging) -> Page[R]:
+    select = _of_kind(project, kind).filter_by(key=key)
+    rows, cursor = await db.page_rows(select, assets.c.number, paging, newest_first=True)
+    return Page(items=[_revision(kind, row) for row in rows], next_cursor=cursor)

@@ -1,0 +1,86 @@
+"""Judgments, judge errors and corrections. None is ever changed once it is written."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.domain.groups import Indexes
+from app.domain.ids import new_id
+from app.domain.judgments import Correction, JudgeCall, NewCorrection, Ruling
+from app.domain.outcomes import Verdicts
+from app.domain.trials import Trial
+from app.storage.database import Db
+from app.storage.tables.runs import corrections, judge_errors, judgments
+
+_WITHIN = "trial_id = $1 AND pair >= $2 AND pair < $3"
+
+
+async def add(db: Db, trial_id: str, attempt: int, rulings: Sequence[Ruling]) -> None:
+    verdicts, errors = [], []
+    for pair, passed, rationale, judge in rulings:
+        text = rationale.encode(errors="replace")
+        if passed is None:
+            errors.append((trial_id, pair, attempt, text, judge))
+        else:
+            verdicts.append((trial_id, pair, passed, text, judge))
+    await db.copy(judgments, judgments.c.keys(), verdicts)
+    await db.copy(judge_errors, judge_errors.c.keys(), errors)
+
+
+async def rulings(db: Db, trial_id: str, pairs: range) -> dict[int, Ruling]:
+    """Each pair's judgment or, where it has none, its latest error."""
+    rows = await db.rows(
+        f"""(SELECT pair, NULL AS passed, rationale, judge FROM judge_errors WHERE {_WITHIN}
+             ORDER BY attempt)
+            UNION ALL SELECT pair, passed, rationale, judge FROM judgments WHERE {_WITHIN}""",
+        *(trial_id, pairs.start, pairs.stop),
+    )
+    found: dict[int, Ruling] = {}
+    for pair, passed, rationale, judge in rows:
+        if pair not in found or found[pair].passed is None:
+            found[pair] = Ruling(pair, passed, rationale.decode(), judge and JudgeCall.of(judge))
+    return found
+
+
+async def verdicts(db: Db, trial_id: str) -> Verdicts:
+    """Every original judgment of a Trial."""
+    query = "SELECT array_agg(pair), array_agg(passed) FROM judgments WHERE trial_id = $1"
+    return _verdicts(*await db.one(query, trial_id))
+
+
+async def corrected(db: Db, trial_id: str) -> Verdicts:
+    """The corrections in force."""
+    query = """SELECT array_agg(pair), array_agg(outcome = 'pass') FROM (
+                   SELECT DISTINCT ON (pair) pair, outcome FROM corrections WHERE trial_id = $1
+                   ORDER BY pair, revision DESC) latest"""
+    return _verdicts(*await db.one(query, trial_id))
+
+
+def _verdicts(pairs: list[int] | None, passed: list[bool] | None) -> Verdicts:
+    return Verdicts(np.array(pairs or [], np.int32), np.array(passed or [], np.bool_))
+
+
+async def errors(db: Db, trial_id: str, attempt: int) -> Indexes:
+    query = "SELECT array_agg(pair) FROM judge_errors WHERE trial_id = $1 AND attempt = $2"
+    return np.array(await db.value(query, trial_id, attempt) or [], np.int32)
+
+
+async def add_correction(db: Db, trial: Trial, pair: int, new: NewCorrection, author: str) -> None:
+    await db.insert(
+        corrections,
+        id=new_id("corr"),
+        trial_id=trial.id,
+        pair=pair,
+        revision=trial.revision,
+        author=author,
+        **dict(new),
+    )
+
+
+async def corrections_within(db: Db, trial_id: str, pairs: range) -> dict[int, list[Correction]]:
+    query = f"SELECT * FROM corrections WHERE {_WITHIN} ORDER BY revision"
+    by_pair = defaultdict(list)
+    for row in await db.rows(query, trial_id, pairs.start, pairs.stop):
+        by_pair[row["pair"]].append(Correction.of(row))
+    return by_pair

@@ -1,0 +1,37 @@
+"""Projects."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from app.domain.errors import NotFound
+from app.domain.paging import Page
+from app.domain.projects import Amendment, ArchiveQuery, NewProject, Project
+from app.storage.database import Db
+from app.storage.tables.access import projects
+
+
+async def add(db: Db, new: NewProject, author: str) -> Project | None:
+    """None when the key is taken."""
+    statement = insert(projects).values(**dict(new), author=author).on_conflict_do_nothing()
+    row = await db.row(statement.returning(*projects.c))
+    return Project.of(row) if row else None
+
+
+async def get(db: Db, key: str) -> Project:
+    if row := await db.row("SELECT * FROM projects WHERE key = $1", key):
+        return Project.of(row)
+    raise NotFound("Project", key)
+
+
+async def page(db: Db, keys: Collection[str] | None, query: ArchiveQuery) -> Page[Project]:
+    select = sa.select(projects).filter_by(archived=query.archived)
+    if keys is not None:
+        select = select.where(projects.c.key.in_(keys))
+    return await db.page(Project, select, projects.c.key, query)
+
+
+async def amend(db: Db, key: str, amendment: Amendment) -> None:
+    if changes := amendment.model_dump(exclude_unset=True):
+        await db.execute(projects.update().filter_by(key=key).values(changes))

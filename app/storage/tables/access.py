@@ -1,0 +1,116 @@
+"""Projects, and who may reach them."""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import CIDR
+
+from app.storage.tables import (
+    Key,
+    Moment,
+    authorship,
+    belongs_to,
+    created_at,
+    id_column,
+    metadata,
+    project_column,
+    required,
+    serial,
+)
+
+projects = sa.Table(
+    "projects",
+    metadata,
+    sa.Column("key", Key, primary_key=True),
+    sa.Column("name", sa.Text),
+    sa.Column("description", sa.Text),
+    required("archived", sa.Boolean, server_default=sa.false()),
+    *authorship(),
+    info={"mutable": ["name", "description", "archived"]},
+)
+
+users = sa.Table(
+    "users",
+    metadata,
+    sa.Column("key", Key, primary_key=True),
+    sa.Column("name", sa.Text),
+    required("admin", sa.Boolean, server_default=sa.false()),
+    required("archived", sa.Boolean, server_default=sa.false()),
+    *authorship(),
+)
+
+groups = sa.Table(
+    "groups",
+    metadata,
+    sa.Column("key", Key, primary_key=True),
+    sa.Column("name", sa.Text),
+    *authorship(),
+)
+
+group_members = sa.Table(
+    "group_members",
+    metadata,
+    belongs_to("user_key", "users.key", primary_key=True),
+    belongs_to("group_key", "groups.key", primary_key=True),
+)
+
+members = sa.Table(
+    "members",
+    metadata,
+    id_column(),
+    project_column(),
+    belongs_to("user_key", "users.key", nullable=True),
+    belongs_to("group_key", "groups.key", nullable=True),
+    required("role", sa.Text),
+    *authorship(),
+    sa.UniqueConstraint("user_key", "project"),
+    sa.UniqueConstraint("group_key", "project"),
+    sa.CheckConstraint("(user_key IS NULL) <> (group_key IS NULL)", name="user_or_group"),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    id_column(),
+    required("hash", sa.LargeBinary, unique=True),
+    required("name", sa.Text),
+    belongs_to("user_key", "users.key", nullable=True),
+    project_column(nullable=True),
+    sa.Column("role", sa.Text),
+    sa.Column("contribution", Key),
+    sa.Column("expires_at", Moment),
+    sa.Column("revoked_at", Moment),
+    *authorship(),
+)
+
+ip_allowlist = sa.Table(
+    "ip_allowlist",
+    metadata,
+    sa.Column("network", CIDR, primary_key=True),
+    sa.Column("note", sa.Text),
+    *authorship(),
+)
+
+audit_events = sa.Table(
+    "audit_events",
+    metadata,
+    serial(primary_key=True),
+    project_column(nullable=True),
+    required("action", Key),
+    required("subject", Key),
+    required("details", sa.JSON),
+    sa.Column("token_id", Key),
+    sa.Column("address", sa.Text),
+    *authorship(),
+    sa.Index("audit_events_by_project", "project", "id"),
+    info={"append_only": True},
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    # Empty for a request outside any Project.
+    sa.Column("project", Key, primary_key=True),
+    sa.Column("key", Key, primary_key=True),
+    required("digest", Key),
+    sa.Column("answer", sa.LargeBinary),
+    created_at(),
+)

@@ -1,0 +1,101 @@
+"""What is versioned in a Project, and what a Benchmark freezes of it."""
+
+import sqlalchemy as sa
+
+from app.storage.tables import (
+    Key,
+    authorship,
+    belongs_to,
+    id_column,
+    metadata,
+    project_column,
+    required,
+    serial,
+)
+
+assets = sa.Table(
+    "assets",
+    metadata,
+    id_column(),
+    # No foreign key: it would be checked for each of 10,000 rows.
+    required("project", Key),
+    required("kind", Key),
+    required("key", Key),
+    required("number", sa.Integer),
+    required("status", sa.Text),
+    required("digest", sa.Text),
+    # JSON as bytes: jsonb would reorder keys and refuse U+0000.
+    required("content", sa.LargeBinary),
+    sa.Column("provenance", sa.JSON),
+    *authorship(),
+    sa.Index("assets_by_key", "project", "kind", "key", sa.desc("number"), unique=True),
+    info={"mutable": ["status"]},
+)
+
+asset_decisions = sa.Table(
+    "asset_decisions",
+    metadata,
+    serial(primary_key=True),
+    belongs_to("asset_id", "assets.id", index=True),
+    required("status", sa.Text),
+    sa.Column("note", sa.Text),
+    *authorship(),
+    info={"append_only": True},
+)
+
+benchmarks = sa.Table(
+    "benchmarks",
+    metadata,
+    project_column(primary_key=True),
+    sa.Column("key", Key, primary_key=True),
+    sa.Column("name", sa.Text),
+    sa.Column("description", sa.Text),
+    required("archived", sa.Boolean, server_default=sa.false()),
+    *authorship(),
+    info={"mutable": ["name", "description", "archived"]},
+)
+
+
+def in_benchmark() -> tuple[sa.schema.SchemaItem, ...]:
+    return (
+        required("project", Key),
+        required("benchmark", Key),
+        sa.ForeignKeyConstraint(
+            ["project", "benchmark"], ["benchmarks.project", "benchmarks.key"], ondelete="CASCADE"
+        ),
+    )
+
+
+dataset_snapshots = sa.Table(
+    "dataset_snapshots",
+    metadata,
+    id_column(),
+    *in_benchmark(),
+    required("case_count", sa.Integer),
+    required("digest", sa.Text),
+    required("roster", sa.LargeBinary),
+    *authorship(),
+    sa.Index("dataset_snapshots_by_benchmark", "project", "benchmark", "id"),
+    info={"append_only": True, "path": ("snapshot", "Dataset Snapshot")},
+)
+
+benchmark_versions = sa.Table(
+    "benchmark_versions",
+    metadata,
+    id_column(),
+    *in_benchmark(),
+    required("number", sa.Integer),
+    belongs_to("snapshot_id", "dataset_snapshots.id"),
+    required("digest", sa.Text),
+    sa.Column("judge", sa.JSON),
+    required("case_count", sa.Integer),
+    required("policy_count", sa.Integer),
+    required("rubric_count", sa.Integer),
+    required("pair_count", sa.Integer),
+    required("standard", sa.LargeBinary),
+    required("pairs", sa.LargeBinary),
+    sa.Column("note", sa.Text),
+    *authorship(),
+    sa.UniqueConstraint("project", "benchmark", "number"),
+    info={"append_only": True, "path": ("version", "Benchmark Version")},
+)
