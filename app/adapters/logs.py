@@ -1,0 +1,41 @@
+"""Structured logs: a JSON object a line, on standard error."""
+
+import logging
+import sys
+import traceback
+from types import TracebackType
+
+import structlog
+from pydantic_core import to_json
+
+log = structlog.get_logger()
+
+
+def configure(level: str) -> None:
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            lambda _logger, _level, event: to_json(event, fallback=str),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.BytesLoggerFactory(sys.stderr.buffer),
+        cache_logger_on_first_use=True,
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[_Libraries()], force=True)
+
+
+def describe(error: BaseException | None) -> dict[str, object]:
+    """An error's type and stack. Its message is left out, since it may quote a user's data."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    trace: TracebackType | None = error.__traceback__ if error else None
+    stack = [f"{f.filename}:{f.lineno} in {f.name}" for f in traceback.extract_tb(trace)]
+    return {"error": type(error).__name__, "stack": stack} if error else {}
+
+
+class _Libraries(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # The template alone, for the same reason: its arguments may be a user's data.
+        error = describe(record.exc_info[1] if record.exc_info else None)
+        log.warning(str(record.msg).partition("\n")[0], logger=record.name, **error)

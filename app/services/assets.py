@@ -1,0 +1,157 @@
+"""Publishing, deciding on and reading versioned assets of any kind."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from app.domain.assets import (
+    AssetQuery,
+    C,
+    Change,
+    Content,
+    Kind,
+    Provenance,
+    Publication,
+    Published,
+    Publishing,
+    R,
+    Stamp,
+    Status,
+    same_content,
+)
+from app.domain.errors import Cause, Conflict, Invalid
+from app.domain.ids import digest_of, new_ids
+from app.domain.paging import Page, Paging
+from app.services.cache import compute
+from app.services.runtime import Tx
+from app.storage import assets
+
+
+async def publish(
+    tx: Tx,
+    project: str,
+    kind: Kind[C, Any],
+    contents: Sequence[C],
+    how: Publishing | None = None,
+    origin: dict[str, str] | None = None,
+) -> Publication:
+    """Append a version of each item whose content has changed."""
+    tx.actor.require("editor", project)
+    how = how or Publishing()
+    _refuse_repeated_keys(kind, contents)
+    documents = await compute(len(contents) > 1000, _documents, contents)
+    await assets.lock(tx, project)
+    known: dict[str, list[Stamp]] = defaultdict(list)
+    for stamp in await assets.stamps(tx, project, kind, [content.key for content in contents]):
+        known[stamp.key].append(stamp)
+
+    status = kind.first_status(by_manager=tx.actor.can("manager", project))
+    items, added, approved, superseded = [], [], [], []
+    ids = new_ids(kind.prefix, len(contents))
+    for new_id, content, (document, digest) in zip(ids, contents, documents, strict=True):
+        versions = known.get(content.key, [])
+        change: Change
+        if (same := same_content(digest, versions, status)) is None:
+            number = versions[-1].number + 1 if versions else 1
+            stamp = Stamp(new_id, content.key, number, status, digest)
+            change = "updated" if versions else "created"
+            added.append((stamp, document))
+        elif same.status == "proposed" and status == "approved":
+            stamp, change = same._replace(status=status), "approved"
+            approved.append(same.id)
+        else:
+            stamp, change = same, "unchanged"
+        if change != "unchanged" and status == "approved":
+            superseded += [version.id for version in versions if version.status == "approved"]
+        items.append(
+            Published(
+                id=stamp.id, key=stamp.key, number=stamp.number, status=stamp.status, change=change
+            )
+        )
+
+    tally = Counter(item.change for item in items)
+    counts = {name: tally[name] for name in ("created", "updated", "approved", "unchanged")}
+    if not how.dry_run and (added or approved):
+        provenance = Provenance(note=how.note, origin=origin or {}) if how.note or origin else None
+        await assets.set_status(tx, superseded, "superseded")
+        await assets.decide(tx, approved, "approved", how.note, tx.actor.name)
+        await assets.add(tx, project, kind, added, provenance, tx.actor.name)
+        await tx.audit(project, f"{kind.plural}.published", project, **counts)
+    return Publication(items=items, **counts)
+
+
+def _documents(contents: Sequence[Content]) -> list[tuple[bytes, str]]:
+    return [(document := content.stored(), digest_of(document)) for content in contents]
+
+
+def _refuse_repeated_keys(kind: Kind[Any, Any], contents: Sequence[Content]) -> None:
+    first: dict[str, int] = {}
+    causes = [
+        Cause(
+            location=f"{kind.plural}[{row}].key",
+            code="duplicate_key",
+            message=f"{kind.plural}[{first[content.key]}] has the key {content.key!r} too.",
+        )
+        for row, content in enumerate(contents)
+        if first.setdefault(content.key, row) != row
+    ]
+    if causes:
+        raise Invalid.of(causes)
+
+
+async def decide(
+    tx: Tx, project: str, kind: Kind[Any, R], ref: str, status: Status, note: str | None = None
+) -> R:
+    """Approve, reject, retire, activate or deactivate the version with this id, or a key's."""
+    tx.actor.require(kind.decider, project)
+    await assets.lock(tx, project)
+    in_force = (
+        await assets.find(tx, project, kind, ref, "approved") if status == "retired" else None
+    )
+    version = in_force or await assets.get(tx, project, kind, ref)
+    version.require_can_become(status)
+    if status == "approved" and (old := await assets.find(tx, project, kind, version.key, status)):
+        if old.number > version.number:
+            detail = f"Version {old.number} was approved after this was proposed. Propose it again."
+            raise Conflict("outdated_proposal", detail)
+        await assets.set_status(tx, [old.id], "superseded")
+    await assets.decide(tx, [version.id], status, note, tx.actor.name)
+    await tx.audit(project, f"{kind.plural}.{status}", version.id, key=version.key)
+    return (await assets.revisions(tx, kind, [version.id]))[0]
+
+
+async def get(tx: Tx, project: str, kind: Kind[Any, R], ref: str) -> R:
+    tx.actor.require("viewer", project)
+    return await assets.get(tx, project, kind, ref)
+
+
+async def page(tx: Tx, project: str, kind: Kind[Any, R], query: AssetQuery) -> Page[R]:
+    tx.actor.require("viewer", project)
+    return await assets.page(tx, project, kind, query)
+
+
+async def history(tx: Tx, project: str, kind: Kind[Any, R], ref: str, paging: Paging) -> Page[R]:
+    return await assets.history(tx, project, kind, (await get(tx, project, kind, ref)).key, paging)
+
+
+async def select(tx: Tx, project: str, kind: Kind[Any, Any], refs: list[str] | None) -> list[Stamp]:
+    """In key order, the versions that keys or ids name. With no `refs`, all that are in force."""
+    in_force = await assets.in_force(tx, project, kind)
+    if refs is None:
+        return in_force
+    named = {stamp.key: stamp for stamp in in_force}
+    exact = await assets.stamps_by_id(tx, project, kind, [ref for ref in refs if ref not in named])
+    named |= {stamp.id: stamp for stamp in exact if stamp.status not in ("proposed", "rejected")}
+    chosen: dict[str, Stamp] = {}
+    causes = []
+    for row, ref in enumerate(refs):
+        if (stamp := named.get(ref)) is None:
+            code, message = "unknown_key", f"The Project has no approved {kind.noun} {ref!r}."
+        elif chosen.setdefault(stamp.key, stamp) != stamp:
+            code, message = "duplicate_key", f"Two versions of {stamp.key!r} are named. Choose one."
+        else:
+            continue
+        causes.append(Cause(location=f"{kind.plural}[{row}]", code=code, message=message))
+    if causes:
+        raise Invalid.of(causes)
+    return [chosen[key] for key in sorted(chosen)]

@@ -1,0 +1,25 @@
+"""A Project's budget for model calls."""
+
+from app.domain.budgets import Budget, BudgetReport
+from app.domain.providers import Spending
+from app.services.runtime import Tx
+from app.storage import budgets
+
+
+async def get_budget(tx: Tx, project: str) -> BudgetReport:
+    tx.actor.require("viewer", project)
+    return await budgets.report(tx, project)
+
+
+async def set_budget(tx: Tx, project: str, budget: Budget) -> BudgetReport:
+    tx.actor.require("manager", project)
+    await budgets.save(tx, project, budget)
+    await tx.audit(project, "budget.set", project, **dict(budget))
+    return await budgets.report(tx, project)
+
+
+async def require_room(tx: Tx, project: str, provider: str, model: str, calls: int = 1) -> None:
+    """Raise Blocked unless the provider is configured and the budget has something left."""
+    priced = model in tx.runtime.gateway.settings_of(provider).prices
+    least = Spending(calls, input_tokens=calls, cost=1e-9 if priced else None)
+    (await budgets.report(tx, project)).require_room(least)

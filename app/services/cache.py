@@ -1,0 +1,34 @@
+"""This process's memory of what never changes under its key, so nothing is ever invalidated."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any, ParamSpec, TypeVar
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+_BYTES = 192 * 2**20
+_held: LRUCache[Hashable, tuple[Any, int]] = LRUCache(_BYTES, getsizeof=lambda entry: entry[1])
+_loading: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+
+
+async def remember(key: Hashable, load: Callable[[], Awaitable[T]], weigh: Callable[[T], int]) -> T:
+    """What `load` gives, loaded once however many ask at a time. `weigh` tells its bytes."""
+    value: T
+    if key not in _held:
+        async with _loading.setdefault(key, asyncio.Lock()):
+            if key not in _held:
+                value = await load()
+                _held[key] = value, min(weigh(value), _BYTES)
+    value = _held[key][0]
+    return value
+
+
+async def compute(large: bool, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run large work in a thread, so that small requests are served meanwhile."""
+    return (
+        await asyncio.to_thread(function, *args, **kwargs) if large else function(*args, **kwargs)
+    )

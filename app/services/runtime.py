@@ -1,0 +1,99 @@
+"""What a process holds open, and the transactions that callers run on it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from app.adapters.checker import Checker
+from app.adapters.queue import Queue
+from app.domain.access import Actor
+from app.domain.jobs import Lane, Task
+from app.services.gateway import Gateway
+from app.settings import Settings
+from app.storage import audit, jobs
+from app.storage.database import Database, Db
+from app.storage.notifications import Notifications
+
+
+@dataclass(frozen=True)
+class Runtime:
+    settings: Settings
+    database: Database
+    queue: Queue
+    notifications: Notifications
+    checker: Checker
+    gateway: Gateway
+
+
+@asynccontextmanager
+async def open_runtime(
+    settings: Settings, database_url: str, redis_url: str
+) -> AsyncIterator[Runtime]:
+    async with AsyncExitStack() as stack:
+        database = Database(database_url, settings.database_connections)
+        await database.open()
+        stack.callback(database.close)
+        queue, notifications = Queue(redis_url), Notifications(database_url)
+        stack.push_async_callback(queue.close)
+        gateway = Gateway(settings.providers, database)
+        stack.push_async_callback(gateway.close)
+        checker = Checker(settings.check_processes, settings.check_seconds)
+        await stack.enter_async_context(checker)
+        await stack.enter_async_context(running(queue.send(), notifications.listen()))
+        yield Runtime(settings, database, queue, notifications, checker, gateway)
+
+
+@asynccontextmanager
+async def running(*coroutines: Coroutine[Any, Any, Any]) -> AsyncIterator[list[asyncio.Task[Any]]]:
+    """Run coroutines beside a block, and stop them when it ends."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    try:
+        yield tasks
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class Tx(Db):
+    """A transaction, and who it is for."""
+
+    def __init__(self, db: Db, caller: "Caller", read_only: bool) -> None:
+        super().__init__(db.connection)
+        self.runtime, self.actor, self.read_only = caller.runtime, caller.actor, read_only
+        self.limits = caller.runtime.settings.limits
+        self.lanes: set[Lane] = set()
+
+    async def enqueue(
+        self, project: str, subject: str, tasks: Sequence[Task], delay: float = 0
+    ) -> None:
+        """Add jobs. Workers are woken after the commit."""
+        if tasks:
+            await jobs.add(self, project, subject, tasks, delay)
+            self.lanes.update(task.lane for task in tasks)
+
+    async def audit(self, project: str | None, action: str, subject: str, **details: Any) -> None:
+        await audit.add(self, self.actor, project, action, subject, details)
+
+
+@dataclass
+class Caller:
+    """Someone who can open transactions, for work that must not hold one throughout."""
+
+    runtime: Runtime
+    actor: Actor
+
+    def reading(self) -> AbstractAsyncContextManager[Tx]:
+        return self.transaction(read_only=True)
+
+    def writing(self) -> AbstractAsyncContextManager[Tx]:
+        return self.transaction(read_only=False)
+
+    @asynccontextmanager
+    async def transaction(self, *, read_only: bool) -> AsyncIterator[Tx]:
+        async with self.runtime.database.transaction(read_only=read_only) as db:
+            tx = Tx(db, self, read_only)
+            yield tx
+        self.runtime.queue.wake(tx.lanes)

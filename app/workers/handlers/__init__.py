@@ -1,0 +1,1 @@
+"""The kinds of job. Each module here lists its own in `HANDLERS`."""
