@@ -1,0 +1,93 @@
+"""The same typed routes for every kind of versioned asset."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from pydantic import create_model
+
+from app.api.operations import Routes
+from app.domain.assets import AssetQuery, C, Kind, Note, Publication, Publishing, Status
+from app.domain.paging import Page, Paging
+from app.services import assets
+from app.services.runtime import Tx
+
+Publisher = Callable[[Tx, str, Sequence[C], Publishing], Awaitable[Publication]]
+
+_NO_NOTE = Note()
+_RETIRE = "Take it out of force. It stays readable, and Versions that hold it are unchanged."
+_DECISIONS: dict[str, list[tuple[str, Status, str]]] = {
+    "immediate": [("retire", "retired", _RETIRE)],
+    "approval": [
+        ("approve", "approved", "Put a proposed version in force, in place of the one before."),
+        ("reject", "rejected", "Turn down a proposed version."),
+        ("retire", "retired", _RETIRE),
+    ],
+    "activation": [
+        ("activate", "active", "Allow this version to be used. Nothing else activates one."),
+        ("deactivate", "inactive", "Stop new uses of this version."),
+    ],
+}
+
+
+def add_asset_routes(
+    routes: Routes, kind: Kind[C, Any], publisher: Publisher[C] | None = None
+) -> None:
+    """Publish, list, read, history and decisions. `publisher` adds the kind's own rules."""
+    add_publishing_route(routes, kind, publisher)
+    add_reading_routes(routes, kind)
+
+
+def _base(kind: Kind[Any, Any]) -> str:
+    return f"/v1/projects/{{project}}/{kind.plural.replace('_', '-')}"
+
+
+def add_publishing_route(
+    routes: Routes, kind: Kind[C, Any], publisher: Publisher[C] | None
+) -> None:
+    content: Any = kind.content
+    examples = (content.model_config.get("json_schema_extra") or {}).get("examples", [])
+    fields: Any = {kind.plural: (list[content], ...)}
+    body: Any = create_model(
+        f"Publish{kind.plural.title().replace('_', '')}",
+        __base__=Publishing,
+        __cls_kwargs__={"json_schema_extra": {"examples": [{kind.plural: examples}]}},
+        **fields,
+    )
+    summary = f"Append a version of each {kind.noun}, by key. Unchanged content is a no-op."
+    if kind.lifecycle == "approval":
+        summary += " A manager's are approved at once; an editor's are proposed."
+
+    @routes.post(_base(kind), "editor", status=201, name=f"publish_{kind.plural}", summary=summary)
+    async def publish(tx: Tx, project: str, batch: body) -> Publication:
+        if publisher:
+            return await publisher(tx, project, getattr(batch, kind.plural), batch)
+        return await assets.publish(tx, project, kind, getattr(batch, kind.plural), batch)
+
+
+def add_reading_routes(routes: Routes, kind: Kind[Any, Any]) -> None:
+    revision: Any = kind.revision
+    noun, one = kind.noun.lower().replace(" ", "_"), f"{_base(kind)}/{{key:path}}"
+
+    @routes.get(_base(kind), "viewer", name=f"list_{kind.plural}")
+    async def page(tx: Tx, project: str, query: AssetQuery) -> Page[revision]:
+        """The newest version of each key, in key order."""
+        return await assets.page(tx, project, kind, query)
+
+    # Before the route below, whose key may hold slashes and would take `/history` too.
+    @routes.get(f"{one}/history", "viewer", name=f"list_{noun}_history")
+    async def history(tx: Tx, project: str, key: str, paging: Paging) -> Page[revision]:
+        """Every version of a key, newest first."""
+        return await assets.history(tx, project, kind, key, paging)
+
+    @routes.get(one, "viewer", name=f"get_{noun}")
+    async def get(tx: Tx, project: str, key: str) -> revision:
+        """A key's newest version, or the exact version with an id."""
+        return await assets.get(tx, project, kind, key)
+
+    def add_decision(verb: str, status: Status, summary: str) -> None:
+        @routes.post(f"{one}/{verb}", kind.decider, name=f"{verb}_{noun}", summary=summary)
+        async def decide(tx: Tx, project: str, key: str, why: Note = _NO_NOTE) -> revision:
+            return await assets.decide(tx, project, kind, key, status, why.note)
+
+    for decision in _DECISIONS[kind.lifecycle]:
+        add_decision(*decision)

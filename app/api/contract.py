@@ -1,0 +1,145 @@
+"""The OpenAPI contract. Running this module prints it."""
+
+import inspect
+import json
+import sys
+from functools import cache
+from importlib.metadata import version
+from typing import Any, get_args
+
+from fastapi import FastAPI, Response
+from starlette.routing import compile_path
+
+from app.api import health
+from app.api.operations import Operation, all_operations
+from app.api.problems import MEDIA_TYPE, ProblemDocument
+from app.api.serving import add_operation
+from app.storage.owners import path_tables
+
+_DESCRIPTION = """\
+Send your application's responses. Trialbook judges them against a frozen benchmark, and says \
+whether a candidate got better, where, and what is still unknown.
+
+- Every `/v1` route needs a bearer token. `x-role` gives the least role that it takes.
+- Errors are `application/problem+json`, with a stable `code` and `errors` that locate each cause.
+- Lists take `limit` and `cursor`, and answer with `items` and `next_cursor`.
+- Requests refuse fields and query parameters that they do not know.
+"""
+
+_ERRORS = {
+    400: ("BadRequest", "`Idempotency-Key` is missing or malformed, or a form cannot be read."),
+    401: ("Unauthenticated", "The token is missing, unknown, revoked or expired."),
+    403: ("Forbidden", "The address is not allowed, or the role is too low."),
+    404: ("NotFound", "It does not exist, or belongs to a Project that the token cannot see."),
+    409: ("Conflict", "It cannot be done in the present state."),
+    413: ("TooLarge", "The body is past a limit, which `detail` names."),
+    415: ("UnsupportedMediaType", "The body is not declared as JSON."),
+    422: ("Invalid", "The request is refused whole. `errors` locates each cause."),
+    429: ("TooBusy", "Too many large requests are under way. Wait for `Retry-After`."),
+    503: ("Unavailable", "The database is busy or out of reach. Wait for `Retry-After`."),
+}
+
+_PATH_PARAMETERS = {
+    "project": "The Project's key.",
+    "benchmark": "The Benchmark's key.",
+    "rubric": "The Rubric's key.",
+    "case_id": "The Case's id, or its key.",
+    "key": "A key, for its newest version, or the id of an exact version.",
+    "number": "A number, or `latest`.",
+}
+
+
+def contract() -> dict[str, Any]:
+    app = FastAPI(
+        title="Trialbook",
+        version=version("trialbook"),
+        description=_DESCRIPTION,
+        separate_input_output_schemas=False,
+    )
+    operations = all_operations()
+    for operation in operations:
+        add_operation(app, operation, **_documentation(operation))
+    app.include_router(health.router)
+    document = app.openapi()
+    for operation in operations:
+        _complete(
+            document["paths"][compile_path(operation.path)[1]][operation.method.lower()], operation
+        )
+    document["paths"]["/readyz"]["get"]["responses"]["503"] = _error(503)
+
+    components = document["components"]
+    problem = ProblemDocument.model_json_schema(
+        mode="serialization", ref_template="#/components/schemas/{model}"
+    )
+    schemas = components["schemas"] | problem.pop("$defs") | {"ProblemDocument": problem}
+    components["schemas"] = {n: schemas[n] for n in sorted(schemas) if "ValidationError" not in n}
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
+    components["responses"] = {
+        name: {"description": text, "content": content} for name, text in _ERRORS.values()
+    }
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return document
+
+
+@cache
+def contract_json() -> str:
+    return json.dumps(contract(), indent=1, ensure_ascii=False) + "\n"
+
+
+def _documentation(operation: Operation) -> dict[str, Any]:
+    name = operation.name or operation.endpoint.__name__
+    returns = inspect.signature(operation.endpoint).return_annotation
+    # An endpoint that can also answer with other media returns `Model | Response`.
+    returns = next(iter(get_args(returns)), returns)
+    is_raw = returns is None or (inspect.isclass(returns) and issubclass(returns, Response))
+    others = {media: {"schema": {"type": "string"}} for media in operation.media}
+    return {
+        "name": name,
+        "operation_id": name,
+        "summary": name.replace("_", " ").capitalize(),
+        "description": operation.summary or inspect.getdoc(operation.endpoint),
+        "tags": [operation.tag],
+        "responses": {operation.status: {"content": others}} if others else None,
+    } | ({"response_class": Response} if is_raw else {"response_model": returns})
+
+
+def _complete(described: dict[str, Any], operation: Operation) -> None:
+    """Add what the serving layer does for the operation, which FastAPI cannot see."""
+    described["security"], described["x-role"] = [{"token": []}], operation.role or "any"
+    parameters, responses = described.setdefault("parameters", []), described["responses"]
+    for parameter in parameters:
+        if parameter["in"] == "path":
+            name = parameter["name"]
+            noun = path_tables().get(name, ("", name.removesuffix("_id").replace("_", " ")))[1]
+            parameter["description"] = _PATH_PARAMETERS.get(name, f"Names the {noun}.")
+    success = responses[str(operation.status)]
+    if operation.takes_key:
+        text = "Sent again with the same request, it replays the first answer. It never expires."
+        parameters.append(_header("Idempotency-Key", text, required=operation.needs_key))
+        success["headers"] = {"Idempotent-Replayed": _header_out("`true` in a replay.")}
+    if operation.method == "GET":
+        parameters.append(_header("If-None-Match", "An earlier answer's `ETag`.", required=False))
+        success["headers"] = {"ETag": _header_out("Changes whenever the answer does.")}
+        responses["304"] = {"description": "The answer has not changed."}
+
+    statuses = {401, 403, 404, 409, 422, 503}
+    statuses |= {400} if operation.takes_key or operation.upload else set()
+    statuses |= {413, 429} if operation.body or operation.upload else set()
+    statuses |= {415} if operation.body else set()
+    responses |= {str(status): _error(status) for status in sorted(statuses)}
+
+
+def _error(status: int) -> dict[str, str]:
+    return {"$ref": f"#/components/responses/{_ERRORS[status][0]}"}
+
+
+def _header_out(description: str) -> dict[str, Any]:
+    return {"description": description, "schema": {"type": "string"}}
+
+
+def _header(name: str, description: str, *, required: bool) -> dict[str, Any]:
+    return {"name": name, "in": "header", "required": required} | _header_out(description)
+
+
+if __name__ == "__main__":
+    sys.stdout.write(contract_json())

@@ -1,0 +1,57 @@
+"""The routes for orchestrators and monitors. They need no token, and tell nothing of a Project."""
+
+from contextlib import suppress
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from app.api.observing import JOBS
+from app.domain.errors import Unavailable
+from app.domain.jobs import LANES
+from app.domain.model import View
+from app.services.runtime import Runtime
+from app.storage import jobs
+
+router = APIRouter(tags=["Operations"])
+
+
+class Health(View):
+    status: Literal["ok"] = "ok"
+
+
+class Readiness(Health):
+    redis: Literal["up", "down"]
+    """While Redis is down, work starts up to half a second later. Nothing is lost."""
+
+
+@router.get("/healthz", operation_id="get_health", summary="Get health")
+async def get_health() -> Health:
+    """The process is alive."""
+    return Health()
+
+
+@router.get("/readyz", operation_id="get_readiness", summary="Get readiness")
+async def get_readiness(request: Request) -> Readiness:
+    """The database answers, so requests can be served."""
+    runtime: Runtime = request.app.state.runtime
+    async with runtime.database.connect() as db:
+        await db.value("SELECT 1")
+    return Readiness(redis="up" if await runtime.queue.is_up() else "down")
+
+
+@router.get(
+    "/metrics",
+    operation_id="get_metrics",
+    summary="Get metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
+)
+async def get_metrics(request: Request) -> Response:
+    """This process's metrics, for Prometheus."""
+    with suppress(Unavailable):
+        async with request.app.state.runtime.database.connect() as db:
+            backlog = await jobs.backlog(db)
+        for lane in LANES:
+            JOBS.labels(lane).set(backlog.get(lane, 0))
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,59 @@
+"""Errors as RFC 9457 problem documents."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from app.domain.errors import Cause, Invalid, Problem, causes_of, describe
+from app.domain.model import View
+
+MEDIA_TYPE = "application/problem+json"
+
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
+
+
+class ProblemDocument(View):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    """Stable, for programs to act on."""
+    detail: str
+    """What happened and what to do, for people."""
+    errors: list[Cause]
+    request_id: str
+    """Finds this request in the server's log."""
+
+
+def problem_response(
+    request: Request, problem: Problem, status: int = 0, headers: Mapping[str, str] | None = None
+) -> Response:
+    status = status or problem.status
+    document = ProblemDocument(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        code=problem.code,
+        detail=problem.detail,
+        errors=problem.causes,
+        request_id=request.scope["request_id"],
+    )
+    return Response(document.model_dump_json(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
+
+
+async def handle(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
+        detail = f"{error.detail}: {request.method} {request.url.path}. See /docs for the routes."
+        return problem_response(request, Problem(code, detail), error.status_code, error.headers)
+    if isinstance(error, RequestValidationError):
+        causes = causes_of([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
+        error = Invalid("invalid_request", describe(causes), causes)
+    assert isinstance(error, Problem)
+    return problem_response(request, error)

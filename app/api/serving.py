@@ -1,0 +1,166 @@
+"""What happens around every endpoint: access, the body, the transaction and the answer."""
+
+import hashlib
+import inspect
+import warnings
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.routing import APIRoute
+from pydantic.warnings import UnsupportedFieldAttributeWarning
+
+from app.api.bodies import LARGE_BYTES, ReadRequest, parse_body
+from app.api.idempotency import digest_request, key_of
+from app.api.operations import Operation
+from app.domain.errors import Invalid, NotFound
+from app.domain.model import Model
+from app.services import idempotency, owners, tokens
+from app.services.cache import compute
+from app.services.runtime import Caller, Runtime
+
+# FastAPI silences this about its own fields, but not once their building has been deferred.
+warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+def add_operation(
+    app: FastAPI, operation: Operation, response_model: Any = None, **options: Any
+) -> None:
+    class Route(APIRoute):
+        def get_route_handler(self) -> Handler:
+            return _guarded(operation, super().get_route_handler())
+
+    app.router.add_api_route(
+        operation.path,
+        _endpoint(operation),
+        methods=[operation.method],
+        status_code=operation.status,
+        route_class_override=Route,
+        response_model=response_model,
+        **options,
+    )
+
+
+def _guarded(operation: Operation, handler: Handler) -> Handler:
+    """Refuse a caller before their body is read, and read it before a connection is held."""
+
+    async def guarded(request: Request) -> Response:
+        await _let_in(request, operation)
+        if operation.query is None and request.scope["query_string"]:
+            name = next(iter(request.query_params), "query")
+            raise Invalid.at(name, "extra_forbidden", "This route takes no query parameters.")
+        if operation.takes_key:
+            request.state.key = key_of(request, required=operation.needs_key)
+        if operation.body is None and not operation.upload:
+            return await handler(request)
+        async with request.app.state.bodies.read(request, upload=operation.upload) as body:
+            request.state.large, parsed = len(body) > LARGE_BYTES, None
+            if operation.body and body:
+                kind, limits = (
+                    request.headers.get("content-type", ""),
+                    _runtime(request).settings.limits,
+                )
+                # Checks hold patterns and schemas, which are slow to validate for their size.
+                slow = len(body) > LARGE_BYTES or (len(body) > 4096 and not operation.needs_key)
+                parsed = await compute(
+                    slow, parse_body, body, kind, operation.body.annotation, limits
+                )
+            return await handler(ReadRequest(request, body, parsed))
+
+    return guarded
+
+
+def _runtime(request: Request) -> Runtime:
+    runtime: Runtime = request.app.state.runtime
+    return runtime
+
+
+async def _let_in(request: Request, operation: Operation) -> None:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    secret = secret.strip() if scheme.lower() == "bearer" else ""
+    project = ""
+    async with _runtime(request).database.connect() as db:
+        actor = await tokens.authenticate(db, secret, request.client and request.client.host)
+        if "\0" in request.scope["path"]:
+            raise NotFound("route", request.scope["path"])
+        if operation.owner:
+            role = "viewer" if operation.role == "admin" else operation.role
+            value = request.path_params[operation.owner]
+            project = await owners.enter(db, actor, role, operation.owner, value)
+    if operation.role == "admin":
+        actor.require_admin()
+    request.state.caller, request.state.project = Caller(_runtime(request), actor), project
+    request.state.key, request.state.large = None, False
+
+
+def _endpoint(operation: Operation) -> Callable[..., Any]:
+    takes_request = any(parameter.name == "request" for parameter in operation.parameters)
+
+    async def endpoint(request: Request, **arguments: Any) -> Response:
+        caller: Caller = request.state.caller
+        arguments |= {"request": request} if takes_request else {}
+        if not operation.in_transaction:
+            result = await operation.endpoint(caller, **arguments)
+        elif request.state.key is None:
+            async with caller.transaction(read_only=operation.read_only) as tx:
+                result = await operation.endpoint(tx, **arguments)
+        else:
+            return await _once(request, operation, arguments)
+        response = result if isinstance(result, Response) else _json(_dump(result), operation)
+        return _unless_known(request, response) if operation.method == "GET" else response
+
+    def declared(parameter: inspect.Parameter) -> inspect.Parameter:
+        is_query = parameter == operation.query
+        annotation = Annotated[parameter.annotation, Query()] if is_query else parameter.annotation
+        return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation)
+
+    parameters = [declared(p) for p in operation.parameters[1:] if p.name != "request"]
+    parameters.append(
+        inspect.Parameter("request", inspect.Parameter.KEYWORD_ONLY, annotation=Request)
+    )
+    endpoint.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return endpoint
+
+
+async def _once(request: Request, operation: Operation, arguments: dict[str, Any]) -> Response:
+    """The key, the data and its jobs commit together, so a refused request keeps its key."""
+    caller: Caller = request.state.caller
+    project, key = request.state.project, request.state.key
+    if operation.role is None:
+        # Only the service can tell who may do this, and a replay never reaches it.
+        key = f"{caller.actor.token_id}\n{key}"
+    digest = await compute(request.state.large, digest_request, request, arguments)
+    async with caller.writing() as tx:
+        if (first := await idempotency.first_answer(tx, project, key, digest)) is not None:
+            return _json(first, operation, {"Idempotent-Replayed": "true"})
+        result = await operation.endpoint(tx, **arguments)
+        answer = _dump(result)
+        kept = _dump(result.but(**{operation.secret: None})) if operation.secret else answer
+        await idempotency.keep_answer(tx, project, key, kept)
+    return _json(answer, operation)
+
+
+def _dump(result: Model | None) -> bytes:
+    return b"" if result is None else result.__pydantic_serializer__.to_json(result)
+
+
+def _json(body: bytes, operation: Operation, headers: dict[str, str] | None = None) -> Response:
+    return Response(body, operation.status, headers, "application/json" if body else None)
+
+
+def _unless_known(request: Request, response: Response) -> Response:
+    """Tag the answer, and spare a client that already holds it."""
+    if "etag" not in response.headers and hasattr(response, "body"):
+        response.headers["etag"] = f'"{hashlib.sha256(response.body).hexdigest()[:32]}"'
+    response.headers["cache-control"] = "private, no-cache"
+    known = [
+        tag.strip().removeprefix("W/")
+        for tag in request.headers.get("if-none-match", "").split(",")
+    ]
+    if (tag := response.headers.get("etag")) and (tag in known or "*" in known):
+        return Response(
+            status_code=304, headers={"etag": tag, "cache-control": "private, no-cache"}
+        )
+    return response

@@ -1,0 +1,1 @@
+"""The commands. Each module here has a `commands` Typer, and imports little until one runs."""

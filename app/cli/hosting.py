@@ -1,0 +1,141 @@
+"""Starting the server from the command line: settings, private servers and the first token."""
+
+import asyncio
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from pydantic import SecretStr, ValidationError
+from pydantic_settings import SettingsError
+
+from app import server
+from app.adapters import embedded
+from app.cli.demo import show_demo
+from app.cli.errors import CommandError
+from app.client.credentials import credentials_path, save_token, write_private
+from app.domain.tokens import new_secret
+from app.settings import Settings
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    # So that a SIGTERM during start-up also unwinds, and stops what was started.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        yield
+    except (server.StartError, embedded.EmbeddedError) as error:
+        raise CommandError(str(error)) from None
+
+
+def _settings() -> Settings:
+    try:
+        return Settings()
+    except SettingsError as error:
+        raise CommandError(f"A TRIALBOOK_ setting is not valid JSON: {error}") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name, *inner = map(str, fault["loc"])
+        where = " ".join([f"TRIALBOOK_{name.upper()}", ".".join(inner)]).strip()
+        raise CommandError(f"{where}: {fault['msg']}") from None
+
+
+def _url(value: SecretStr | None, name: str, schemes: tuple[str, ...]) -> str:
+    if value is None:
+        raise CommandError(
+            f"Set TRIALBOOK_{name}_URL. `serve` with neither URL runs private servers."
+        )
+    scheme, _, rest = value.get_secret_value().partition("://")
+    if (scheme := scheme.removesuffix("+asyncpg")) not in schemes:
+        raise CommandError(f"TRIALBOOK_{name}_URL must begin with {schemes[0]}://")
+    return f"{scheme}://{rest}"
+
+
+def _database_url(settings: Settings) -> str:
+    return _url(settings.database_url, "DATABASE", ("postgresql", "postgres"))
+
+
+def _own_servers(settings: Settings) -> tuple[str, str]:
+    return _database_url(settings), _url(settings.redis_url, "REDIS", ("redis", "rediss", "unix"))
+
+
+def _given_token(settings: Settings) -> dict[str, str]:
+    secret = settings.admin_token.get_secret_value().strip() if settings.admin_token else ""
+    return {"TRIALBOOK_ADMIN_TOKEN": secret} if secret else {}
+
+
+def _local_token(data_dir: Path, url: str) -> dict[str, str]:
+    path = data_dir / "admin-token"
+    try:
+        if not path.exists():
+            write_private(path, new_secret() + "\n")
+        secret = path.read_text().strip()
+    except OSError as error:
+        raise CommandError(f"Cannot keep a token in {path}: {error.strerror}.") from None
+    try:
+        save_token(url, secret, chosen=False)
+    except (OSError, ValueError) as error:
+        print(f"The token was not saved in {credentials_path()}: {error}", file=sys.stderr)
+    return {"local": secret}
+
+
+def _local_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
+    settings, data_dir = _settings(), data_dir.expanduser().resolve()
+    with _explained(), ExitStack() as stack:
+        if settings.database_url or settings.redis_url:
+            urls = _own_servers(settings)
+        else:
+            private = stack.enter_context(embedded.embedded_servers(data_dir))
+            urls = private.database_url, private.redis_url
+        listener = stack.enter_context(server.listen(host, port))
+        url = _local_url(listener)
+        tokens = _given_token(settings) or _local_token(data_dir, url)
+        token_file = data_dir / "admin-token" if "local" in tokens else None
+
+        def announce() -> None:
+            if demo:
+                show_demo(url, next(iter(tokens.values())), token_file)
+            print(f"Trialbook is serving {url}", flush=True)
+            if token_file:
+                print(f"The admin token is in {token_file}", flush=True)
+
+        server.run(server.Process(settings, *urls, listener, True, tokens, announce))
+
+
+def run_part(address: tuple[str, int] | None) -> None:
+    """Run the API at an address or, with none, a worker."""
+    settings = _settings()
+    with _explained():
+        urls, listener = _own_servers(settings), server.listen(*address) if address else None
+
+        def announce() -> None:
+            print(f"Trialbook is serving {listener and _local_url(listener)}", flush=True)
+
+        tokens = _given_token(settings) if listener else {}
+        server.run(server.Process(settings, *urls, listener, not listener, tokens, announce))
+
+
+def migrate() -> None:
+    with _explained():
+        asyncio.run(server.prepare_database(_database_url(_settings())))
+    print("The schema is up to date.")
+
+
+def backup(data_dir: Path, file: Path) -> None:
+    with _explained():
+        embedded.backup(data_dir.expanduser().resolve(), file)
+    print(f"Saved {file}")
+
+
+def restore(file: Path, data_dir: Path) -> None:
+    with _explained():
+        embedded.restore(file, data_dir.expanduser().resolve())
+    print(f"Restored into {data_dir}")

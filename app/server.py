@@ -1,0 +1,119 @@
+"""Running the API and the worker in this process, until it is told to stop."""
+
+import asyncio
+import gc
+import signal
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import asyncpg
+import uvicorn
+import uvloop
+
+from app.adapters import logs
+from app.api.application import create_app
+from app.services.runtime import Runtime, open_runtime, running
+from app.services.tokens import set_admin_token
+from app.settings import Settings
+from app.storage.migrate import SchemaError, migrate
+from app.workers.worker import Worker
+
+
+class StartError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Process:
+    settings: Settings
+    database_url: str
+    redis_url: str
+    listener: socket.socket | None
+    """Where to serve the API, if at all."""
+    works: bool
+    admin_tokens: Mapping[str, str] = field(default_factory=dict)
+    """Secrets by name."""
+    on_ready: Callable[[], None] = lambda: None
+    """Run in a thread, once requests are being served."""
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise StartError(f"Cannot listen on {host}:{port}: {error}. Try another --port.") from None
+
+
+def run(process: Process) -> None:
+    logs.configure(process.settings.log_level)
+    uvloop.run(_run(process))
+
+
+async def prepare_database(url: str) -> None:
+    try:
+        await migrate(url)
+    except SchemaError as error:
+        raise StartError(str(error)) from None
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        raise StartError(f"Cannot use the database (TRIALBOOK_DATABASE_URL): {error}") from None
+
+
+async def _run(process: Process) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await prepare_database(process.database_url)
+    async with open_runtime(process.settings, process.database_url, process.redis_url) as runtime:
+        async with runtime.database.transaction() as db:
+            for name, secret in process.admin_tokens.items():
+                await set_admin_token(db, name, secret)
+        parts = [Worker(runtime).run()] if process.works else []
+        async with running(_serve(process, runtime, stop), *parts) as tasks:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+
+
+async def _serve(process: Process, runtime: Runtime, stop: asyncio.Event) -> None:
+    """Serve the API, if this process has one, and return once it has been stopped."""
+    server = _Server(_config(runtime)) if process.listener else None
+    # Bulk requests make objects by the 100,000, and the collector would walk every module for them.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    if server is None or process.listener is None:
+        logs.log.info("worker started")
+        await stop.wait()
+        return
+    async with running(
+        server.serve([process.listener]), asyncio.to_thread(process.on_ready)
+    ) as tasks:
+        await stop.wait()
+        server.should_exit = True
+        await tasks[0]
+
+
+def _config(runtime: Runtime) -> uvicorn.Config:
+    proxies = [str(network) for network in runtime.settings.trusted_proxies]
+    return uvicorn.Config(
+        create_app(runtime),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=bool(proxies),
+        forwarded_allow_ips=proxies,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=3,
+    )
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would raise the signal again, and end the process before its servers."""
+        yield
