@@ -1,0 +1,63 @@
+"""A chat-completions server that takes 200 ms to decide whether a response confirms its count.
+
+It runs in a process of its own. Its verdict depends on the prompt, so a product that mixes up its
+responses or verdicts gets the wrong score.
+"""
+
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+from aiohttp import web
+
+from benchmarks.data import CONFIRMATION
+from benchmarks.processes import HOST, Server, free_port
+
+DELAY_SECONDS = 0.2
+MODEL = "mock-judge"
+CRITERION = "The response says that its count was confirmed."
+
+
+def judge_server(folder: Path) -> Server:
+    port = free_port()
+    command = [sys.executable, "-m", __name__, str(port)]
+    return Server(command, port=port, ready_path="/calls", folder=folder, settings={})
+
+
+def _verdict(prompt: str) -> str:
+    met = CONFIRMATION in prompt
+    if "GRADE:" in prompt:  # Inspect's grader asks for this form.
+        return f"GRADE: {'C' if met else 'I'}"
+    return json.dumps({"rationale": "Looked for the confirmation.", "met": met})
+
+
+def _serve(port: int) -> None:
+    calls = 0
+
+    async def complete(request: web.Request) -> web.Response:
+        nonlocal calls
+        calls += 1
+        message = {"role": "assistant", "content": _verdict(await request.text())}
+        await asyncio.sleep(DELAY_SECONDS)
+        completion = {
+            "id": "chatcmpl-mock",
+            "object": "chat.completion",
+            "created": 0,
+            "model": MODEL,
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 1010},
+        }
+        return web.json_response(completion)
+
+    async def count(_: web.Request) -> web.Response:
+        return web.json_response(calls)
+
+    app = web.Application()
+    app.router.add_post("/v1/chat/completions", complete)
+    app.router.add_get("/calls", count)
+    web.run_app(app, host=HOST, port=port, access_log=None, backlog=1024)
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]))

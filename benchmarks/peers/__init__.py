@@ -1,0 +1,1 @@
+"""The products that Trialbook is measured against, each with the fastest settings found for it."""
