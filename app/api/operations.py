@@ -40,6 +40,8 @@ class Operation:
     """False for a POST that only asks a question."""
     needs_key: bool = False
     """It submits results, so `Idempotency-Key` is required."""
+    together: Callable[..., Awaitable[list[Any]]] | None = None
+    """Does for a list of bodies what the endpoint does for one, so that they share a commit."""
     secret: str | None = None
     """A field of the answer that must never be stored for replay."""
     upload: bool = False

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import warnings
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Request, Response
@@ -11,18 +12,22 @@ from fastapi.routing import APIRoute
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from app.api.bodies import LARGE_BYTES, ReadRequest, parse_body
+from app.api.convoys import Convoys
 from app.api.idempotency import digest_request, key_of
 from app.api.operations import Operation
-from app.domain.errors import Invalid, NotFound
+from app.domain.errors import Conflict, Invalid, NotFound
 from app.domain.model import Model
 from app.services import idempotency, owners, tokens
 from app.services.cache import compute
-from app.services.runtime import Caller, Runtime
+from app.services.idempotency import Keyed
+from app.services.runtime import Caller, Runtime, Tx
 
 # FastAPI silences this about its own fields, but not once their building has been deferred.
 warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+_convoys: Convoys[tuple[Keyed, Model], bytes] = Convoys()
 
 
 def add_operation(
@@ -125,21 +130,46 @@ def _endpoint(operation: Operation) -> Callable[..., Any]:
 
 
 async def _once(request: Request, operation: Operation, arguments: dict[str, Any]) -> Response:
-    """The key, the data and its jobs commit together, so a refused request keeps its key."""
     caller: Caller = request.state.caller
     project, key = request.state.project, request.state.key
     if operation.role is None:
         # Only the service can tell who may do this, and a replay never reaches it.
         key = f"{caller.actor.token_id}\n{key}"
-    digest = await compute(request.state.large, digest_request, request, arguments)
-    async with caller.writing() as tx:
-        if (first := await idempotency.first_answer(tx, project, key, digest)) is not None:
-            return _json(first, operation, {"Idempotent-Replayed": "true"})
-        result = await operation.endpoint(tx, **arguments)
-        answer = _dump(result)
-        kept = _dump(result.but(**{operation.secret: None})) if operation.secret else answer
-        await idempotency.keep_answer(tx, project, key, kept)
+    keyed = Keyed(key, await compute(request.state.large, digest_request, request, arguments))
+    if operation.together and not request.state.large:
+        # If any in a convoy is refused or repeated, each goes alone to learn its own answer.
+        with suppress(Conflict, Invalid):
+            return _json(await _in_convoy(request, operation, keyed, arguments), operation)
+    answer = b""
+
+    async def act(tx: Tx) -> bytes:
+        nonlocal answer
+        answer = _dump(result := await operation.endpoint(tx, **arguments))
+        return _dump(result.but(**{operation.secret: None})) if operation.secret else answer
+
+    if (first := await idempotency.once(caller, project, keyed, act)) is not None:
+        return _json(first, operation, {"Idempotent-Replayed": "true"})
     return _json(answer, operation)
+
+
+async def _in_convoy(
+    request: Request, operation: Operation, keyed: Keyed, arguments: dict[str, Any]
+) -> bytes:
+    caller, together, body = request.state.caller, operation.together, operation.body
+    assert together is not None
+    assert body is not None
+
+    async def carry(riders: list[tuple[Keyed, Model]]) -> list[bytes]:
+        async def act(tx: Tx) -> list[bytes]:
+            results = await together(tx, *request.path_params.values(), [b for _, b in riders])
+            return [_dump(result) for result in results]
+
+        return await idempotency.all_once(
+            caller, request.state.project, [k for k, _ in riders], act
+        )
+
+    road = request.scope["path"], caller.actor.token_id
+    return await _convoys.join(road, (keyed, arguments[body.name]), carry)
 
 
 def _dump(result: Model | None) -> bytes:

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import ConfigDict, Field
+from typing_extensions import TypedDict
 
 from app.domain.access import Role
 from app.domain.errors import Conflict
@@ -101,6 +102,7 @@ class Stamp(NamedTuple):
     number: int
     status: Status
     digest: str
+    size: int
 
 
 def same_content(digest: str, versions: list[Stamp], status: Status) -> Stamp | None:
@@ -124,7 +126,8 @@ class Publishing(Model):
     """Say what would change, and store nothing."""
 
 
-class Published(View):
+# A dict, which costs a tenth of a model when there are 10,000.
+class Published(TypedDict):
     id: str
     key: str
     number: int

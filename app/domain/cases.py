@@ -6,6 +6,9 @@ from app.domain.assets import Content, Kind, Revision
 from app.domain.facets import Facets
 from app.domain.model import Json, Model, Name, View
 
+# Shared, since a default is made again for every Case that is stored.
+_NO_FACETS = Facets()
+
 
 class CaseContent(Model):
     """All that a candidate may see."""
@@ -36,7 +39,7 @@ class Case(Content):
     reference: Json = None
     """The gold answer. Checks and the judge see it; manifests and Harnesses never do."""
     metadata: dict[str, Json] = Field(default_factory=dict)
-    facets: Facets = Field(default_factory=Facets)
+    facets: Facets = Field(default_factory=lambda: _NO_FACETS)
     world_instance_ref: Name | None = None
     """The world that a Harness can query while it answers this Case."""
 

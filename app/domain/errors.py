@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from app.domain.model import View
+from app.domain.model import PATTERN_MESSAGES, View
 
 _MOST_CAUSES = 10_000
 _MESSAGES = {
@@ -96,7 +96,9 @@ def causes_of(faults: Sequence[Mapping[str, Any]]) -> list[Cause]:
             # Pydantic also names the branch of a union that it tried, which users never wrote.
             location=locate([s for s in fault["loc"] if "[" not in str(s)]) or "body",
             code=fault["type"],
-            message=_MESSAGES.get(fault["type"]) or fault["msg"].removeprefix("Value error, "),
+            message=_MESSAGES.get(fault["type"])
+            or PATTERN_MESSAGES.get(fault.get("ctx", {}).get("pattern"))
+            or fault["msg"].removeprefix("Value error, "),
         )
         for fault in faults[:_MOST_CAUSES]
     ]

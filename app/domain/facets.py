@@ -1,6 +1,5 @@
 """The coverage facets that a Case carries, and that rules and filters select by."""
 
-from collections.abc import Iterator
 from typing import Literal, get_args
 
 from pydantic import Field
@@ -23,13 +22,6 @@ class Facets(Model):
     scenarios: Many[Name] = Field(default_factory=list)
     patterns: Many[Name] = Field(default_factory=list)
     """The Case Construction Patterns that it was written from."""
-
-    def labels(self) -> Iterator[tuple[FacetKind, str]]:
-        for dimension, values in self.dimensions.items():
-            yield from (("dimension", dimension_value(dimension, value)) for value in values)
-        yield from (("topic", topic) for topic in self.topics)
-        yield from (("scenario", scenario) for scenario in self.scenarios)
-        yield from (("pattern", pattern) for pattern in self.patterns)
 
 
 class AppliesTo(Facets):

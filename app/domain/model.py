@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 T = TypeVar("T")
 
@@ -43,33 +43,27 @@ class View(Model):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
-def _printable(text: str) -> str:
-    if not text.isprintable() and any(c < " " or "\x7f" <= c <= "\x9f" for c in text):
-        raise ValueError("must not contain control characters such as U+0000 or a line break")
-    if text != text.strip():
-        raise ValueError("must not begin or end with white space")
-    return text
+_SLUG = r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$"
+_LINE = r"^[^\s\x00-\x1f\x7f-\x9f]([^\x00-\x1f\x7f-\x9f]*[^\s\x00-\x1f\x7f-\x9f])?$"
+_PROSE = r"^[^\x00]*$"
 
-
-def _storable(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("must not contain U+0000")
-    return text
-
+PATTERN_MESSAGES = {
+    _SLUG: "Use only letters, digits and `_.:-`, and begin with a letter or a digit.",
+    _LINE: "Remove control characters, such as U+0000 or a line break, and outer white space.",
+    _PROSE: "Remove U+0000, which this field cannot hold.",
+}
 
 # Any JSON value. Its depth and numbers are checked once, where JSON text is parsed.
 Json: TypeAlias = Any
 
 # A key that stands in a URL path unescaped.
-Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$", max_length=200)]
+Slug = Annotated[str, StringConstraints(pattern=_SLUG, max_length=200)]
 
 # One line in the user's own spelling: a Case's source id, a candidate's name, a facet value.
-Name = Annotated[str, StringConstraints(min_length=1, max_length=255), AfterValidator(_printable)]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=_LINE)]
 
 # Prose, of any number of lines.
-Text = Annotated[
-    str, StringConstraints(min_length=1, max_length=100_000), AfterValidator(_storable)
-]
+Text = Annotated[str, StringConstraints(min_length=1, max_length=100_000, pattern=_PROSE)]
 
 # An id or a key that is about to be looked up.
 Ref = Name

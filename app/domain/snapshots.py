@@ -11,12 +11,14 @@ import numpy as np
 from pydantic import ConfigDict
 from pydantic_core import from_json, to_json
 
-from app.domain.facets import FACET_KINDS, FacetKind, Facets, TopicGroup
+from app.domain.facets import FACET_KINDS, FacetKind, TopicGroup, dimension_value
 from app.domain.groups import Flags, Indexes, split
 from app.domain.model import Many, Model, Ref, View
 
 # How much content is held in memory at once when Cases or results are worked through.
 BATCH_BYTES = 2 * 2**20
+
+_LISTED: tuple[FacetKind, ...] = ("topic", "scenario", "pattern")
 
 
 class NewSnapshot(Model):
@@ -86,16 +88,25 @@ class Roster:
 
 
 class FacetIndex:
-    """Gathers a Roster's facets, a Case at a time."""
+    """Gathers a Roster's facets, a batch of Cases at a time."""
 
     def __init__(self) -> None:
         self._cases: dict[FacetKind, dict[str, list[int]]] = {
             kind: defaultdict(list) for kind in FACET_KINDS
         }
 
-    def add(self, position: int, facets: Facets) -> None:
-        for kind, value in facets.labels():
-            self._cases[kind][value].append(position)
+    def add(self, positions: range, documents: Sequence[bytes]) -> None:
+        """Read stored Cases as plain JSON, which is several times quicker than as models."""
+        dimensions = self._cases["dimension"]
+        lists = [(f"{kind}s", self._cases[kind]) for kind in _LISTED]
+        for position, document in zip(positions, documents, strict=True):
+            if b'"facets"' in document and (facets := from_json(document).get("facets")):
+                for dimension, values in facets.get("dimensions", {}).items():
+                    for value in values:
+                        dimensions[dimension_value(dimension, value)].append(position)
+                for field, cases in lists:
+                    for value in facets.get(field, ()):
+                        cases[value].append(position)
 
     def finish(self, groups: Iterable[TopicGroup]) -> dict[FacetKind, dict[str, Indexes]]:
         for group in groups:

@@ -21,7 +21,7 @@ from app.services.work import Work
 from app.storage import budgets, results, trials, verdicts
 
 # A job takes this many pairs, or fewer when their Cases and results reach this many bytes.
-_CHECK_PAIRS, _JUDGE_PAIRS, _JOB_BYTES = 10_000, 1000, 8 * 2**20
+_CHECK_PAIRS, _JUDGE_PAIRS, _JOB_BYTES = 5000, 1000, 8 * 2**20
 
 _BYTES_A_TOKEN = 3.5
 _STANDARD_BYTES = 400

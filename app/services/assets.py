@@ -51,9 +51,9 @@ async def publish(
     for new_id, content, (document, digest) in zip(ids, contents, documents, strict=True):
         versions = known.get(content.key, [])
         change: Change
-        if (same := same_content(digest, versions, status)) is None:
+        if not versions or (same := same_content(digest, versions, status)) is None:
             number = versions[-1].number + 1 if versions else 1
-            stamp = Stamp(new_id, content.key, number, status, digest)
+            stamp = Stamp(new_id, content.key, number, status, digest, len(document))
             change = "updated" if versions else "created"
             added.append((stamp, document))
         elif same.status == "proposed" and status == "approved":
@@ -61,7 +61,7 @@ async def publish(
             approved.append(same.id)
         else:
             stamp, change = same, "unchanged"
-        if change != "unchanged" and status == "approved":
+        if change in ("updated", "approved") and status == "approved":
             superseded += [version.id for version in versions if version.status == "approved"]
         items.append(
             Published(
@@ -69,7 +69,7 @@ async def publish(
             )
         )
 
-    tally = Counter(item.change for item in items)
+    tally = Counter(item["change"] for item in items)
     counts = {name: tally[name] for name in ("created", "updated", "approved", "unchanged")}
     if not how.dry_run and (added or approved):
         provenance = Provenance(note=how.note, origin=origin or {}) if how.note or origin else None

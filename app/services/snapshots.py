@@ -1,17 +1,14 @@
 """Dataset Snapshots."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import ConfigDict
 
 from app.domain.cases import CASES, CaseRevision
 from app.domain.errors import Invalid
-from app.domain.facets import TOPIC_GROUPS, Facets
+from app.domain.facets import TOPIC_GROUPS
 from app.domain.groups import split
 from app.domain.ids import digest_of
-from app.domain.model import Model
 from app.domain.paging import Page, Paging
 from app.domain.snapshots import BATCH_BYTES, FacetIndex, NewSnapshot, Roster, Snapshot
 from app.services.assets import select
@@ -19,14 +16,6 @@ from app.services.cache import compute, remember
 from app.services.projects import get_benchmark, require_open_benchmark
 from app.services.runtime import Tx
 from app.storage import assets, snapshots
-
-
-class _Faceted(Model):
-    """Reads a stored Case's facets without building the rest of it."""
-
-    model_config = ConfigDict(extra="ignore")
-
-    facets: Facets | None = None
 
 
 class Draft(NamedTuple):
@@ -42,22 +31,16 @@ async def draft_snapshot(tx: Tx, project: str, refs: list[str] | None) -> Draft:
         raise Invalid.at("cases", "no_cases", "There are no Cases to freeze. Publish some first.")
     tx.limits.enforce("version_cases", len(stamps), "Cases in a Version", "cases")
     ids = [stamp.id for stamp in stamps]
-    sizes = np.array(await assets.sizes(tx, ids))
+    sizes = np.array([stamp.size for stamp in stamps])
     index = FacetIndex()
     for batch in split(sizes, BATCH_BYTES):
         documents = await assets.documents(tx, ids[batch.start : batch.stop])
-        await compute(len(batch) > 1000, _index_facets, index, batch, documents)
+        await compute(len(batch) > 1000, index.add, batch, documents)
     group_ids = [stamp.id for stamp in await assets.in_force(tx, project, TOPIC_GROUPS)]
     facets = index.finish(await assets.contents(tx, TOPIC_GROUPS, group_ids))
     groups = {key: cases.tolist() for key, cases in facets["topic_group"].items()}
     digest = digest_of([[stamp.digest for stamp in stamps], groups])
     return Draft(Roster(ids, [stamp.key for stamp in stamps], sizes, facets), digest)
-
-
-def _index_facets(index: FacetIndex, positions: range, documents: Sequence[bytes]) -> None:
-    for position, document in zip(positions, documents, strict=True):
-        if facets := _Faceted.model_validate_json(document).facets:
-            index.add(position, facets)
 
 
 async def store_snapshot(tx: Tx, project: str, benchmark: str, draft: Draft) -> Snapshot:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from app.domain.cases import CASES
-from app.domain.errors import Invalid
+from app.domain.errors import Conflict, Invalid
 from app.domain.jobs import AdmitEvaluation
 from app.domain.layout import Layout
 from app.domain.results import CaseResult, StoredResult
@@ -56,6 +56,24 @@ async def add_results(tx: Tx, trial_id: str, batch: ResultBatch) -> Receipt:
     trial.require_open()
     stored = await _prepare(tx, await layout_of(tx, trial.version_id), batch.results)
     return await _submit(tx, trial, stored, batch)
+
+
+async def add_batches(tx: Tx, trial_id: str, batches: Sequence[ResultBatch]) -> list[Receipt]:
+    """Add several batches of new results as one, with the receipts that each would have had."""
+    trial = await lock_trial(tx, trial_id, "submitter")
+    trial.require_open()
+    rows = [result for batch in batches for result in batch.results]
+    stored = await _prepare(tx, await layout_of(tx, trial.version_id), rows)
+    receipts, after = [], await accept(tx, trial, stored)
+    if after.counts.submitted - trial.counts.submitted < len(rows) or any(
+        b.complete for b in batches
+    ):
+        raise Conflict("not_together", "These batches must each be added on their own.")
+    for batch in batches:
+        trial = trial.receive(len(batch.results), sum(r.failure is not None for r in batch.results))
+        receipts.append(Receipt.for_trial(trial, accepted=len(batch.results)))
+    await trials.save(tx, trial)
+    return receipts
 
 
 async def complete_trial(tx: Tx, trial_id: str, completion: Completion) -> Receipt:

@@ -12,7 +12,7 @@ from app.domain.paging import Page, Paging
 from app.storage.database import Db, Row
 from app.storage.tables.benchmarks import assets
 
-_STAMP = "id, key, number, status, digest"
+_STAMP = "id, key, number, status, digest, octet_length(content) AS size"
 _DECISIONS: sa.Label[Any] = sa.literal_column(
     "(SELECT json_agg(d ORDER BY d.id) FROM asset_decisions d WHERE d.asset_id = assets.id)"
 ).label("decisions")
@@ -44,9 +44,9 @@ async def add(
     provenance: Provenance | None,
     author: str,
 ) -> None:
-    columns = [*Stamp._fields, "content", "project", "kind", "provenance", "author"]
+    columns = [*Stamp._fields[:5], "content", "project", "kind", "provenance", "author"]
     common = (project, kind.plural, provenance, author)
-    await db.copy(assets, columns, [(*stamp, content, *common) for stamp, content in versions])
+    await db.copy(assets, columns, [(*stamp[:5], content, *common) for stamp, content in versions])
 
 
 async def set_status(db: Db, ids: Sequence[str], status: Status) -> None:
@@ -68,7 +68,7 @@ async def stamps(db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str]
     """Of each key, oldest first, the newest version and any that is in force or proposed."""
     # A lateral join keeps to the index even when a bulk load has left the statistics stale.
     rows = await db.rows(
-        f"""SELECT {_STAMP} FROM unnest($3::text[]) AS wanted (name), LATERAL (
+        f"""SELECT {", ".join(Stamp._fields)} FROM unnest($3::text[]) AS wanted (name), LATERAL (
                 SELECT {_STAMP}, row_number() OVER (ORDER BY number DESC) AS age FROM assets
                 WHERE project = $1 AND kind = $2 AND key = wanted.name
             ) AS versions
@@ -82,7 +82,7 @@ async def stamps_by_id(
     db: Db, project: str, kind: Kind[Any, Any], ids: Sequence[str]
 ) -> list[Stamp]:
     rows = await db.rows(f"SELECT {_STAMP}, project, kind FROM assets WHERE id = ANY($1)", ids)
-    return [Stamp(*row[:5]) for row in rows if row[5:] == (project, kind.plural)]
+    return [Stamp(*row[:6]) for row in rows if row[6:] == (project, kind.plural)]
 
 
 async def in_force(db: Db, project: str, kind: Kind[Any, Any]) -> list[Stamp]:
@@ -93,12 +93,6 @@ async def in_force(db: Db, project: str, kind: Kind[Any, Any]) -> list[Stamp]:
         *(project, kind.plural),
     )
     return [Stamp(*row) for row in rows]
-
-
-async def sizes(db: Db, ids: Sequence[str]) -> list[int]:
-    found = await db.rows("SELECT id, octet_length(content) FROM assets WHERE id = ANY($1)", ids)
-    by_id = {row[0]: row[1] for row in found}
-    return [by_id[asset_id] for asset_id in ids]
 
 
 async def documents(db: Db, ids: Sequence[str]) -> list[bytes]:

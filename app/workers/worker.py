@@ -16,7 +16,7 @@ from app.workers.handler import all_handlers
 # Checks are bound by the processors; the other lanes mostly wait for models.
 _SLOTS: dict[Lane, int] = {"checks": 6, "judge": 32, "harness": 16, "agent": 16}
 # So that a large evaluation leaves slots for a small one, yet its jobs still overlap.
-_JOBS_A_SUBJECT = 2
+_JOBS_A_SUBJECT = 3
 # The sweep finds what no message announced: lapsed leases, retries, and work while Redis is down.
 _SWEEP_SECONDS = 0.5
 _MOST_FAILURES = 8

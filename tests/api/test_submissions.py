@@ -244,3 +244,28 @@ def test_a_batch_that_races_completion_is_wholly_in_or_refused(api, project):
             expected = {201: 41, 409: 1}[added.result().status_code]
             assert frozen["trial"]["counts"]["submitted"] == expected
             assert api.wait(frozen["trial"]["id"])["evaluation"]["progress"]["judged"] == expected
+
+
+def test_concurrent_small_batches_each_get_their_own_answer(api, project):
+    version = project.version(cases(61))
+    rows = results(["yes"] * 61)
+    links = version.submit(["yes"])["links"]
+    requests = [(f"key-{n}", [rows[n]]) for n in range(1, 61)]
+    requests[10:10] = [requests[9], ("other", results(["no"])), ("same", rows[:1])]
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(
+            pool.map(
+                lambda r: api.send("POST", links["results"], {"results": r[1]}, r[0]), requests
+            )
+        )
+
+    twin, other, same = (answers.pop(10) for _ in range(3))
+    assert (twin.content, other.status_code, same.json()["unchanged"]) == (
+        answers[9].content,
+        409,
+        1,
+    )
+    assert sorted(answer.json()["trial"]["counts"]["submitted"] for answer in answers) == [
+        *range(2, 62)
+    ]
+    assert api.post(links["complete"])["trial"]["counts"]["missing"] == 0

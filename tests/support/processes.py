@@ -63,7 +63,7 @@ class Process:
         self.settings = {"admin_token": ADMIN_TOKEN} | settings
         self.log = home / f"{command[0]}-{uuid.uuid4().hex[:6]}.log"
         self._is_worker = command[0] == "worker"
-        port = () if self._is_worker or "--port" in command else ("--port", "0")
+        port = ("--port", "0") if command[0] in ("serve", "api") and "--port" not in command else ()
         with self.log.open("wb") as log:
             self.popen = subprocess.Popen(
                 [program, *map(str, command), *port],

@@ -20,7 +20,13 @@ async def add_trial(tx: Tx, run: str, new: NewTrial) -> Receipt:
     return await submissions.add_trial(tx, run, new)
 
 
-@routes.post("/v1/trials/{trial}/results", "submitter", status=201, needs_key=True)
+@routes.post(
+    "/v1/trials/{trial}/results",
+    "submitter",
+    status=201,
+    needs_key=True,
+    together=submissions.add_batches,
+)
 async def add_results(tx: Tx, trial: str, batch: ResultBatch) -> Receipt:
     """Add a batch, which is accepted whole or refused whole.
 

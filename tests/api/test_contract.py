@@ -1,0 +1,60 @@
+import json
+import os
+import shutil
+import subprocess
+
+import jsonschema_rs
+import pytest
+
+from tests.support.api import cases
+from tests.support.contract import document, routes
+from tests.support.data import ROOT
+
+CONTRACT = ROOT / "openapi" / "openapi.json"
+
+
+def test_the_committed_contract_is_the_one_served(api):
+    assert json.loads(CONTRACT.read_bytes()) == api.get("/openapi.json"), "run `make contract`"
+
+
+def test_every_operation_is_named_described_and_has_typed_errors():
+    assert len({route.name for route in routes()}) == len(routes())
+    for route in routes():
+        assert route.name.isidentifier()
+        assert route.described["description"], route.name
+        assert route.described["responses"]["422"] == {"$ref": "#/components/responses/Invalid"}
+
+
+def test_every_json_request_has_an_example_that_meets_its_schema():
+    components = document()["components"]
+    for route in routes():
+        body = route.described.get("requestBody", {}).get("content", {}).get("application/json")
+        if body:
+            reference = body["schema"]["$ref"]
+            examples = components["schemas"][reference.rpartition("/")[2]].get("examples")
+            assert examples, route.name
+            for example in examples:
+                jsonschema_rs.validate({"$ref": reference, "components": components}, example)
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="Node.js is not installed")
+def test_a_generated_typescript_client_compiles_and_submits(project, tmp_path):
+    def run(*command, **env):
+        done = subprocess.run(
+            command, cwd=folder, env=os.environ | env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    folder = shutil.copytree(ROOT / "tests" / "typescript", tmp_path / "client")
+    run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", "--ignore-scripts")
+    run("npx", "openapi-typescript", CONTRACT, "--default-non-nullable=false", "-o", "schema.ts")
+    run("npx", "tsc")
+    version, client = project.version(cases(3)), project.client("submitter")
+    output = run("node", "out/submit.js", client.url, version.id, TRIALBOOK_TOKEN=client.token)
+    assert json.loads(output) == {
+        "score": 1,
+        "scored": 2,
+        "failed": 1,
+        "refused": "trial_completed",
+    }

@@ -1,0 +1,35 @@
+"""The operations of the contract, for tests that must cover every route."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from app.api.contract import contract
+
+document = cache(contract)
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    path: str
+    name: str
+    role: str
+    described: dict
+
+    @property
+    def parameters(self):
+        return re.findall(r"{(\w+)}", self.path)
+
+    def at(self, values):
+        """Its path, with `absent` for any parameter that has no value."""
+        return self.path.format(**{name: values.get(name, "absent") for name in self.parameters})
+
+
+def routes():
+    return [
+        Route(method.upper(), path, described["operationId"], described["x-role"], described)
+        for path, methods in document()["paths"].items()
+        for method, described in methods.items()
+        if path.startswith("/v1/")
+    ]

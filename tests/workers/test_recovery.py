@@ -1,0 +1,112 @@
+"""Evaluation ends unaided, with one judgment for each pair, whatever happens to a worker."""
+
+import asyncio
+import signal
+import socket
+
+import pytest
+from redis import Redis
+
+from tests.support.api import Project, cases
+from tests.support.processes import Process, eventually
+from tests.support.provider import verdict
+
+
+@pytest.fixture(scope="module")
+def settings(new_store, provider):
+    with socket.socket() as unlistened:
+        unlistened.bind(("127.0.0.1", 0))
+        closed = f"http://127.0.0.1:{unlistened.getsockname()[1]}/v1"
+        providers = {
+            "local": provider.settings(
+                concurrency=6, timeout=2, max_tokens_field="max_completion_tokens"
+            ),
+            "down": provider.settings(base_url=closed),
+        }
+        yield {"providers": providers, "lease_seconds": 1.5, **new_store()}
+
+
+@pytest.fixture(scope="module")
+def front(settings, tmp_path_factory):
+    process = Process(tmp_path_factory.mktemp("api"), "api", **settings)
+    yield process.ready()
+    process.stop()
+
+
+def submit(front, count, judge):
+    version = Project(front.admin).version(cases(count), [{"key": "r"}], judge=judge)
+    return version.submit(["a"] * count, complete=True)["trial"]["id"]
+
+
+def evaluation(front, trial):
+    return front.admin.get(f"/v1/trials/{trial}")["evaluation"]
+
+
+def stored(front, trial):
+    query = "SELECT pair, passed FROM judgments WHERE trial_id = $1 ORDER BY pair"
+    return [tuple(row) for row in front.sql(query, trial)]
+
+
+def test_a_killed_worker_an_emptied_redis_and_a_hang_cost_only_time(
+    front, settings, start, provider
+):
+    async def answer(call):
+        await asyncio.sleep(60 if 20 < call.number <= 27 else 0)
+        return verdict()
+
+    model = provider.model(answer)
+    doomed = start("worker", **settings)
+    trial = submit(front, 60, model.settings(max_tokens=50))
+    eventually(lambda: evaluation(front, trial)["progress"]["judged"] >= 20)
+    doomed.kill()
+    Redis.from_url(settings["redis_url"]).flushdb()
+
+    start("worker", **settings)
+    assert front.admin.wait(trial)["evaluation"]["state"] == "completed"
+    assert stored(front, trial) == [(pair, True) for pair in range(60)]
+    assert len(model.calls) <= 60 + 7 + 6
+    assert model.calls[0].body["max_completion_tokens"] == 50
+
+
+def test_a_worker_that_wakes_after_its_lease_cannot_write(front, settings, start, provider):
+    async def answer(call):
+        if call.number == 1:
+            sleeper.popen.send_signal(signal.SIGSTOP)
+        return verdict()
+
+    model = provider.model(answer)
+    sleeper = start("worker", **settings)
+    trial = submit(front, 1, model.settings())
+    eventually(lambda: model.calls)
+    lapsed = "SELECT 1 FROM jobs WHERE subject = $1 AND due_at < now()"
+    eventually(lambda: front.sql(lapsed, trial))
+    model.answer = lambda call: verdict(False)
+    sleeper.popen.send_signal(signal.SIGCONT)
+
+    assert front.admin.wait(trial)["evaluation"]["state"] == "completed"
+    assert stored(front, trial) == [(0, False)]
+
+
+def test_a_providers_limit_holds_across_workers(front, settings, start, provider):
+    async def answer(call):
+        await asyncio.sleep(0.05)
+        return verdict()
+
+    for worker in [start("worker", **settings) for _ in range(2)]:
+        worker.ready()
+    model = provider.model(answer)
+    trials = [submit(front, 40, model.settings()) for _ in range(8)]
+    eventually(lambda: len(front.sql("SELECT * FROM provider_shares WHERE slots = 3")) == 2)
+    assert {front.admin.wait(trial)["evaluation"]["state"] for trial in trials} == {"completed"}
+    assert model.peak == 6
+
+
+def test_a_provider_out_of_reach_is_tried_again_and_at_last_given_up(front, settings, start):
+    start("worker", **settings)
+    trial = submit(front, 3, {"provider": "down", "model": "m"})
+    # Skips the waits between the job's attempts, which add up to more than a minute.
+    hurry = "UPDATE jobs SET failures = 8 WHERE subject = $1 AND failures > 1 RETURNING 1"
+    eventually(lambda: front.sql(hurry, trial))
+    ended = front.admin.wait(trial)["evaluation"]
+    assert (ended["state"], ended["progress"]["pending"]) == ("admission_failed", 3)
+    assert "cannot be reached" in ended["cause"]["message"]
