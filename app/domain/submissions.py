@@ -43,6 +43,9 @@ class NewRun(RunPlan, ResultBatch):
         }
     )
 
+    mapping: dict[str, Json] | None = None
+    """When the results were read from a file: its name, its digest and the columns used."""
+
 
 class RunLink(View):
     id: str

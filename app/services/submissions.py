@@ -39,7 +39,7 @@ async def create_run(
     """Create a Run and its first Trial together, from at least one result."""
     layout = await open_layout(tx, version_id, "submitter")
     stored = await _prepare(tx, layout, new.results)
-    run = await start_run(tx, layout, new, origin or RunOrigin())
+    run = await start_run(tx, layout, new, origin or RunOrigin(mapping=new.mapping))
     return await _submit(tx, await start_trial(tx, run, layout), stored, new)
 
 
