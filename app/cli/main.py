@@ -8,6 +8,8 @@ import typer
 
 from app.cli import commands
 from app.cli.errors import CommandError
+from app.client.errors import ClientError
+from app.client.text import visible
 
 
 def build() -> typer.Typer:
@@ -23,8 +25,20 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # httpx would load Click, Rich and Pygments for a command line of its own: half its import.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         build()(prog_name="trialbook")
-    except CommandError as error:
-        print(f"trialbook: {error}", file=sys.stderr)
+    except (CommandError, ClientError) as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except Exception:
+        # Python would exit with 1, which a pipeline reads as a gate that failed.
+        sys.excepthook(*sys.exc_info())
         sys.exit(2)
+
+
+def _fail(message: str) -> None:
+    print(f"trialbook: {visible(message)}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,117 @@
+"""What commands print: answers on stdout, and progress and advice on stderr.
+
+Nothing here reads markup or passes on a control character, so any user's text can be given.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+from app.client.text import json_text, one_line, visible
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Cell = str | tuple[str, str]
+"""Text, or text and its Rich style."""
+
+
+def _console(stream: TextIO) -> "Console":
+    from rich.console import Console
+
+    return Console(file=stream, markup=False, emoji=False, highlight=False)
+
+
+def _write(stream: TextIO, text: str, style: str) -> None:
+    if style and stream.isatty():
+        _console(stream).print(visible(text), style=style, soft_wrap=True)
+    else:
+        print(visible(text), file=stream, flush=True)
+
+
+def say(text: str = "", style: str = "") -> None:
+    _write(sys.stdout, text, style)
+
+
+def note(text: str = "", style: str = "") -> None:
+    _write(sys.stderr, text, style)
+
+
+def print_json(value: object) -> None:
+    print(json_text(value, indent=2), flush=True)
+
+
+def caption(text: str = "", style: str = "") -> None:
+    """Words around a table. In a pipe they go to stderr, which leaves the rows alone."""
+    _write(sys.stdout if sys.stdout.isatty() else sys.stderr, text, style)
+
+
+def table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[Cell] | None],
+    *,
+    right: Collection[int] = (),
+) -> None:
+    """Ruled on a terminal, where a row of None divides sections. Tab-separated in a pipe."""
+    if not sys.stdout.isatty():
+        for line in filter(None, (headers, *rows)):
+            print(*(one_line(c if isinstance(c, str) else c[0]) for c in line), sep="\t")
+        sys.stdout.flush()
+        return
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    ruled = Table(box=box.ROUNDED, border_style="dim")
+    for index, header in enumerate(headers):
+        # Folded, never cut: half an id or a figure would mislead.
+        ruled.add_column(
+            Text(one_line(header)), justify="right" if index in right else "left", overflow="fold"
+        )
+    for row in rows:
+        if row is None:
+            ruled.add_section()
+        else:
+            cells = ((cell, "") if isinstance(cell, str) else cell for cell in row)
+            ruled.add_row(*(Text(one_line(text), style) for text, style in cells))
+    _console(sys.stdout).print(ruled)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that takes the amount done. Off a terminal, a long job logs each tenth."""
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        yield _log_tenths(label, total)
+        return
+    from rich import progress as bars
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    console = _console(sys.stderr)
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(one_line(label), total=total)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def _log_tenths(label: str, total: int) -> Callable[[int], None]:
+    from time import monotonic
+
+    logged, started = 0, monotonic()
+
+    def advance(done: int) -> None:
+        nonlocal logged
+        if (tenth := done * 10 // max(total, 1)) > logged and monotonic() - started > 2:
+            logged = tenth
+            note(f"{label} {done:,} of {total:,}")
+
+    return advance
+
+
+def counted(amount: int, noun: str, plural: str = "") -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"

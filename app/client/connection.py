@@ -1,0 +1,56 @@
+"""Which server to talk to, and with which token."""
+
+import os
+
+import httpx
+
+from app.client.credentials import credentials_path, read_credentials
+from app.client.errors import ClientError
+from app.client.http import Client
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+def connect() -> Client:
+    """The environment comes first. A saved token goes only to the server it was saved for."""
+    url = chosen_url()
+    token = os.environ.get("TRIALBOOK_TOKEN", "").strip() or read_saved()[1].get(url)
+    if not token:
+        raise ClientError(
+            f"There is no token for {url}. Run `trialbook login {url}`, or set TRIALBOOK_TOKEN. "
+            "To start a server of your own, run `trialbook serve`."
+        )
+    return Client(url, clean_token(token))
+
+
+def chosen_url() -> str:
+    return clean_url(os.environ.get("TRIALBOOK_URL", "").strip() or read_saved()[0] or DEFAULT_URL)
+
+
+def clean_url(text: str) -> str:
+    try:
+        url = httpx.URL(text.strip())
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query:
+        raise ClientError(
+            "A server's URL looks like https://trialbook.example.com or http://127.0.0.1:8000, "
+            "with no user, password or query."
+        )
+    return str(url.copy_with(fragment=None)).rstrip("/").removesuffix("/v1")
+
+
+def clean_token(text: str) -> str:
+    token = text.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise ClientError("A token is one line of ASCII characters. Copy it again.")
+    return token
+
+
+def read_saved() -> tuple[str | None, dict[str, str]]:
+    try:
+        saved = read_credentials()
+        return saved.get("url"), dict(saved["tokens"])
+    except (ValueError, KeyError, TypeError, AttributeError):
+        message = f"{credentials_path()} is damaged. Delete it, and run `trialbook login`."
+        raise ClientError(message) from None

@@ -1,0 +1,31 @@
+"""How a request fails."""
+
+from collections.abc import Mapping, Sequence
+
+_MOST_SHOWN = 10
+
+
+class ClientError(Exception):
+    """Its message says what happened and what to do."""
+
+
+class Unreachable(ClientError):
+    """No answer came, so a write may or may not have been carried out."""
+
+
+class Refused(ClientError):
+    """The server's problem document. Each cause has a `location`, a `code` and a `message`."""
+
+    def __init__(
+        self, status: int, code: str, detail: str, causes: Sequence[Mapping[str, str]] = ()
+    ) -> None:
+        faults = [f"{cause['location']}: {cause['message']}" for cause in causes]
+        super().__init__(list_faults(faults) if len(faults) > 1 else detail)
+        self.status, self.code, self.detail, self.causes = status, code, detail, causes
+
+
+def list_faults(faults: Sequence[str]) -> str:
+    if len(faults) == 1:
+        return faults[0]
+    rest = [f"and {len(faults) - _MOST_SHOWN:,} more"] if len(faults) > _MOST_SHOWN else []
+    return "\n  ".join([f"{len(faults):,} faults:", *faults[:_MOST_SHOWN], *rest])

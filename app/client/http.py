@@ -1,0 +1,158 @@
+"""The one HTTP client. Paths begin after `/v1`, and documents are plain JSON values."""
+
+import json
+import random
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from app.client.errors import ClientError, Refused, Unreachable
+
+Document = dict[str, Any]
+
+# Long enough in all for a server to restart. One that has never answered gets the first two.
+_PAUSES = (0.2, 0.5, 1, 2, 4, 8, 15)
+_PASSING = frozenset({408, 429, 502, 503, 504})
+_LONGEST_PAUSE = 60
+
+
+def segment(key: str) -> str:
+    """A user's key as one step of a path. A bare `..` would be read as a step up."""
+    return quote(key, safe="").replace(".", "%2E")
+
+
+class Client:
+    def __init__(self, url: str, token: str) -> None:
+        self.url, self._has_answered = url, False
+        self._http = httpx.Client(
+            base_url=f"{url}/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=httpx.Timeout(300, connect=10),
+            # Plain HTTP has no certificate to verify, and loading the authorities is slow.
+            verify=url.startswith("https:"),
+            # A proxy cannot reach this machine's loopback, and should not see its token.
+            trust_env=httpx.URL(url).host not in ("localhost", "127.0.0.1", "::1"),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def get(self, path: str, /, **query: Any) -> Any:
+        """A parameter that is None is left out, and a list is repeated."""
+        return self._document(self.send("GET", path, query=query))
+
+    def find(self, path: str, /, **query: Any) -> Any:
+        """Like `get`, but None where there is no such thing."""
+        try:
+            return self.get(path, **query)
+        except Refused as refusal:
+            if refusal.code != "not_found":
+                raise
+            return None
+
+    def post(self, path: str, body: Document | bytes | None = None, key: str | None = None) -> Any:
+        """Every attempt carries the same idempotency key: `key`, or else a new one."""
+        return self._document(self.send("POST", path, body, key=key))
+
+    def items(self, path: str, /, **query: Any) -> Iterator[Document]:
+        """The items of every page."""
+        query = {"limit": 1000} | query
+        while True:
+            page = self.get(path, **query)
+            yield from page["items"]
+            if page["next_cursor"] is None:
+                return
+            query["cursor"] = page["next_cursor"]
+
+    def download(self, path: str, /, **query: Any) -> Iterator[bytes]:
+        with closing(self.send("GET", path, query=query, stream=True)) as response:
+            try:
+                yield from response.iter_bytes()
+            except httpx.RequestError as error:
+                raise Unreachable(f"The download from {self.url} broke off: {error}") from None
+
+    def lines(self, path: str, /, **query: Any) -> Iterator[bytes]:
+        """Of JSON Lines. httpx's own splitting would also cut at a U+2028 inside a string."""
+        unfinished: list[bytes] = []
+        for chunk in self.download(path, **query):
+            *ended, rest = chunk.split(b"\n")
+            if ended:
+                ended[0], unfinished = b"".join([*unfinished, ended[0]]), []
+                yield from ended
+            unfinished.append(rest)
+        if last := b"".join(unfinished):
+            yield last
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: Document | bytes | None = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        key: str | None = None,
+        stream: bool = False,
+    ) -> httpx.Response:
+        """A successful response, after as many attempts as passing faults call for."""
+        headers = {"Idempotency-Key": key or secrets.token_hex(16)} if method == "POST" else {}
+        if body is not None:
+            headers["Content-Type"] = "application/json"
+        request = self._http.build_request(
+            method,
+            path,
+            params={name: value for name, value in (query or {}).items() if value is not None},
+            content=json.dumps(body).encode() if isinstance(body, dict) else body,
+            headers=headers,
+        )
+        attempt = 0
+        while True:
+            failure: ClientError
+            try:
+                response = self._http.send(request, stream=stream)
+                self._has_answered = True
+                if response.is_success:
+                    return response
+                response.read()
+            except httpx.RequestError as error:
+                reason = str(error) or type(error).__name__
+                failure, asked = Unreachable(f"Cannot reach {self.url}: {reason}"), ""
+            else:
+                failure, asked = self._refusal(response), response.headers.get("retry-after", "")
+                if response.status_code not in _PASSING:
+                    raise failure
+            if attempt >= (len(_PAUSES) if self._has_answered else 2):
+                raise failure
+            pause = _PAUSES[attempt] * random.uniform(0.75, 1.25)
+            time.sleep(min(max(pause, int(asked) if asked.isdecimal() else 0), _LONGEST_PAUSE))
+            attempt += 1
+
+    def _document(self, response: httpx.Response) -> Any:
+        try:
+            return json.loads(response.content) if response.content else None
+        except ValueError:
+            raise ClientError(f"{self.url} did not answer in JSON. Is it Trialbook?") from None
+
+    def _refusal(self, response: httpx.Response) -> Refused:
+        status = response.status_code
+        try:
+            problem = response.json()
+            code, detail, causes = problem["code"], problem["detail"], problem["errors"]
+        except (ValueError, KeyError, TypeError):
+            moved = response.headers.get("location")
+            advice = f"It points to {moved}: use that address." if moved else "Is it Trialbook?"
+            detail = f"{self.url} answered {status} {response.reason_phrase}. {advice}"
+            return Refused(status, "not_trialbook", detail)
+        if status == 401:
+            detail = (
+                f"{self.url} does not accept this token. "
+                "Run `trialbook login`, or check TRIALBOOK_TOKEN."
+            )
+        return Refused(status, code, detail, causes)

@@ -1,0 +1,1 @@
+"""`trialbook mcp`: Trialbook for a coding agent to read."""
