@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from app.domain.assets import Content, Kind, Revision
 from app.domain.checks import Check
 from app.domain.facets import AppliesTo
-from app.domain.model import Slug, Text
+from app.domain.model import Many, Ref, Slug, Text
 
 
 class Policy(Content):
@@ -60,6 +60,8 @@ class Rubric(Content):
     """With no check, the AI judge decides."""
     uses_trajectory: bool = False
     """Show the judge the result's trajectory too."""
+    cites: Many[Ref] = Field(default_factory=list, max_length=20)
+    """Ids of Reference Material blocks, which the judge is shown as the criterion's sources."""
 
     def passes(self, met: bool) -> bool:
         return met == (self.points > 0)

@@ -16,6 +16,7 @@ from app.services.budgets import require_room
 from app.services.checking import subject_of
 from app.services.judging import hear, ruling_of
 from app.services.questions import NO_TRAJECTORY, describe_standards
+from app.services.references import require_blocks
 from app.services.runtime import Caller, Tx, running
 from app.storage import assets, budgets
 
@@ -25,6 +26,7 @@ Examples = Sequence[tuple[Case, StoredResult]]
 async def preview_rubric(caller: Caller, project: str, draft: RubricTrial) -> RubricPreview:
     caller.actor.require("editor", project)
     async with caller.reading() as tx:
+        await require_blocks(tx, project, {"rubric.cites": draft.rubric.cites})
         examples = [
             (
                 example.case or await _stored_case(tx, project, row, example.case_key),
@@ -78,7 +80,8 @@ async def _judge(
         raise Invalid.at("judge", "judge_required", "The Rubric has no check, so name a `judge`.")
     async with caller.reading() as tx:
         await require_room(tx, project, judge.provider, judge.model, calls=len(examples))
-        (standard,) = await describe_standards(tx, [(await _policy(tx, project, draft), rubric)])
+        policy = await _policy(tx, project, draft)
+        (standard,) = await describe_standards(tx, project, [(policy, rubric)])
 
     async def rule(case: Case, result: StoredResult) -> Ruling:
         if rubric.uses_trajectory and result.trajectory is None:

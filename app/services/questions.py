@@ -9,6 +9,7 @@ from app.domain.judge_prompt import Question, describe_result, describe_standard
 from app.domain.judgments import JudgeCall, Ruling
 from app.domain.standards import POLICIES, Policy, Rubric
 from app.services.recording import Batch
+from app.services.references import require_blocks
 from app.services.runtime import Tx
 from app.storage import assets
 
@@ -21,8 +22,15 @@ class Asked(NamedTuple):
     """Every pair that comes down to this very question."""
 
 
-async def describe_standards(tx: Tx, rules: Sequence[tuple[Policy, Rubric]]) -> list[str]:
-    return [describe_standard(policy, rubric, sources=()) for policy, rubric in rules]
+async def describe_standards(
+    tx: Tx, project: str, rules: Sequence[tuple[Policy, Rubric]]
+) -> list[str]:
+    cited = {f"{rubric.key}.cites": rubric.cites for _, rubric in rules}
+    blocks = await require_blocks(tx, project, cited)
+    return [
+        describe_standard(policy, rubric, [blocks[block].cited() for block in rubric.cites])
+        for policy, rubric in rules
+    ]
 
 
 async def questions_for(tx: Tx, batch: Batch) -> tuple[dict[bytes, Asked], list[Ruling]]:
@@ -33,7 +41,8 @@ async def questions_for(tx: Tx, batch: Batch) -> tuple[dict[bytes, Asked], list[
     distinct = list(set(policy_ids))
     policies = dict(zip(distinct, await assets.contents(tx, POLICIES, distinct), strict=True))
     rules = [(policies[p], r) for p, r in zip(policy_ids, batch.rubrics.values(), strict=True)]
-    standards = dict(zip(batch.rubrics, await describe_standards(tx, rules), strict=True))
+    texts = await describe_standards(tx, batch.layout.version.project, rules)
+    standards = dict(zip(batch.rubrics, texts, strict=True))
     trajectories = any(rubric.uses_trajectory for rubric in batch.rubrics.values())
     results, cases = await batch.results(tx, trajectories=trajectories), await batch.cases(tx)
 

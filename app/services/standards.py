@@ -1,4 +1,4 @@
-"""Publishing Rubrics, each under a Policy that exists."""
+"""Publishing Rubrics, whose Policy and cited blocks must exist."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from app.domain.assets import Publication, Publishing
 from app.domain.errors import Cause, Invalid
 from app.domain.standards import POLICIES, RUBRICS, Rubric
 from app.services import assets
+from app.services.references import require_blocks
 from app.services.runtime import Tx
 from app.storage.assets import stamps
 
@@ -32,4 +33,6 @@ async def publish_rubrics(
     # A dry run may be for Policies that were themselves only tried.
     if causes and not (how and how.dry_run):
         raise Invalid.of(causes)
+    cited = {f"rubrics[{row}].cites": r.cites for row, r in enumerate(rubrics) if r.cites}
+    await require_blocks(tx, project, cited)
     return await assets.publish(tx, project, RUBRICS, rubrics, how, origin)
