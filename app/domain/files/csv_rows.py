@@ -1,0 +1,125 @@
+"""Delimited text. Every cell is text, as it was typed."""
+
+import csv
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from app.domain.errors import Invalid
+from app.domain.files.names import plain
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_LINES = 200
+_MOST_TITLE_ROWS = 30
+
+# The default refuses a cell of more than 131,072 characters.
+csv.field_size_limit(2**31 - 1)
+
+
+class _Header(NamedTuple):
+    """A guess at which row is the header. Of two guesses, the better sorts higher."""
+
+    known_names: int
+    is_full: bool
+    rows_alike: int
+    row: int
+    delimiter: str
+    spaced: bool
+
+
+def read_csv(
+    lines: Iterator[str], known: Collection[str]
+) -> tuple[list[str], Iterator[tuple[str, dict[str, Any]]]]:
+    """The columns and the rows. `known` are plain names that mark the header."""
+    sample = list(islice(lines, _SAMPLE_LINES))
+    guesses = [_guess(sample, delimiter, known) for delimiter in _DELIMITERS]
+    header = max(guesses, key=lambda guess: guess[:3])
+    records = _records(chain(sample, lines), header)
+    cells = next(records, (0, []))[1]
+    if any("\0" in cell for cell in cells):
+        message = "This is binary, or UTF-16 with no byte order mark. Save it as CSV in UTF-8."
+        raise Invalid.at("file", "unreadable_file", message)
+    width = max((number for number, cell in enumerate(cells, 1) if cell.strip()), default=0)
+    columns = _column_names(cells[:width])
+    return columns, _rows(records, cells, columns)
+
+
+def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> _Header:
+    records: list[list[str]] = []
+    with suppress(csv.Error):
+        records.extend(islice(csv.reader(sample, delimiter=delimiter), 2 * _MOST_TITLE_ROWS))
+    filled = {row: cells for row, cells in enumerate(records) if any(map(str.strip, cells))}
+    widths = Counter(map(len, filled.values()))
+    # Among widths that are as common, a title's is the narrower.
+    usual = max(widths, key=lambda width: (widths[width], width), default=0)
+
+    def as_header(row: int) -> _Header:
+        cells, following = filled[row], filled.get(row + 1, [])
+        names = {plain(cell) for cell in cells[:200] if len(cell) < 256}
+        is_full = len(cells) >= usual and sum(bool(cell.strip()) for cell in cells) > 1
+        spaced = len(cells) > 1 and all(cell[:1] == " " for cell in cells[1:] + following[1:])
+        return _Header(
+            known_names=sum(name in known for name in names),
+            is_full=is_full,
+            rows_alike=widths[len(cells)] if is_full else 0,
+            row=row,
+            delimiter=delimiter,
+            spaced=spaced and cells[0][:1] != " ",
+        )
+
+    guesses = list(map(as_header, islice(filled, _MOST_TITLE_ROWS)))
+    # The first that will do, since a row of data can hold known names too.
+    likely = next((guess for guess in guesses if guess.known_names and guess.is_full), None)
+    nothing = _Header(0, False, 0, 0, delimiter, False)
+    if likely and not (guesses[0].known_names and usual == 1):
+        return likely
+    return max(guesses, key=lambda guess: guess[:2], default=nothing)
+
+
+def _records(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """From the header on, each with the line that it begins on."""
+    titles = csv.reader(lines, delimiter=header.delimiter)
+    for _ in islice(titles, header.row):
+        pass
+    reader = csv.reader(
+        lines, delimiter=header.delimiter, skipinitialspace=header.spaced, strict=True
+    )
+    line = first = titles.line_num + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = first + reader.line_num
+    except csv.Error as error:
+        message = (
+            f"This row is not valid CSV: {error}. A cell that opens with a quote must close with "
+            'one, and a quote inside it is written twice ("").'
+        )
+        raise Invalid.at(f"line {line}", "invalid_csv", message) from None
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for number, cell in enumerate(cells, 1):
+        name = cell.strip() or f"column {number}"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
+
+
+def _rows(
+    records: Iterator[tuple[int, list[str]]], header: list[str], columns: list[str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    width = len(columns)
+    for line, cells in records:
+        if len(cells) > width and any(map(str.strip, cells[width:])):
+            message = (
+                f"This row has {len(cells):,} cells and the header names {width:,}. "
+                "Put quotes around a cell that holds the separator, and name every column."
+            )
+            raise Invalid.at(f"line {line}", "invalid_csv", message)
+        # Files that were joined end to end repeat their header.
+        if any(map(str.strip, cells)) and cells != header:
+            yield f"line {line}", dict(zip(columns, cells, strict=False))

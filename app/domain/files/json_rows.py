@@ -1,0 +1,61 @@
+"""JSON rows, whose values keep their types."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from app.domain.errors import Invalid
+from app.domain.json_text import parse_json
+from app.domain.limits import Limits
+
+# A request's body or a page of a list holds its rows under one of these.
+_WRAPPERS = ("results", "cases", "items", "rows", "records", "data")
+_BESIDE_ROWS = {"candidate", "next_cursor"}
+
+Rows = Iterator[tuple[str, dict[str, Any]]]
+
+
+def read_json(lines: Iterator[str], limits: Limits) -> Rows:
+    """An array of objects."""
+    return _items(parse_json("".join(lines), limits, "file"))
+
+
+def read_json_lines(lines: Iterator[str], limits: Limits) -> Rows:
+    """Objects one after another: each on a line, or indented as `jq` prints them."""
+    numbered = enumerate(lines, 1)
+    for number, line in numbered:
+        if not line or line.isspace():
+            continue
+        text, place = line, f"line {number}"
+        if line[0] == "{" and line[1:].isspace():
+            text += "".join(_to_closing_brace(numbered))
+        row = _object(parse_json(text, limits, place), place)
+        if number == 1 and (rows := _wrapped(row)) is not None:
+            yield from _items(rows)
+        else:
+            yield place, row
+
+
+def _to_closing_brace(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
+    for _, line in numbered:
+        yield line
+        if line.startswith("}"):
+            return
+
+
+def _wrapped(document: dict[str, Any]) -> list[Any] | None:
+    name, *others = document.keys() - _BESIDE_ROWS or {""}
+    rows = document.get(name)
+    return rows if name in _WRAPPERS and not others and isinstance(rows, list) else None
+
+
+def _items(values: list[Any]) -> Rows:
+    for number, value in enumerate(values, 1):
+        place = f"item {number}"
+        yield place, _object(value, place)
+
+
+def _object(value: Any, place: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        message = 'A row must be a JSON object, such as {"key": "refund-17", …}.'
+        raise Invalid.at(place, "invalid_row", message)
+    return value

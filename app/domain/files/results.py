@@ -1,0 +1,218 @@
+"""Rows as Case results."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from pydantic import Field
+from pydantic_core import to_json
+
+from app.domain.errors import Cause, Invalid
+from app.domain.files.names import absent, ambiguous, choose, find_named, plain, plain_names
+from app.domain.files.table import Row, Table, bad_row, is_blank, label
+from app.domain.json_text import parse_json
+from app.domain.limits import Limits
+from app.domain.model import Name, Params
+
+_USUAL = {
+    "id_column": ["case_id", "case_key", "key id case test_id sample_id example_id question_id"],
+    "response_column": [
+        "response output completion prediction model_response model_output actual_output",
+        # Often the gold answer, so it is the response only where nothing else is.
+        "answer reply model_answer",
+    ],
+    "failure_column": ["failure", "error error_message failure_message exception"],
+    "latency_column": ["latency_ms", "duration_ms elapsed_ms"],
+    "cost_column": ["cost", "cost_usd"],
+    "trajectory_column": ["trajectory"],
+    "usage_column": ["usage"],
+    "input_tokens_column": ["input_tokens", "prompt_tokens"],
+    "output_tokens_column": ["output_tokens", "completion_tokens"],
+    "total_tokens_column": ["total_tokens", "tokens"],
+}
+_CANDIDATE_NAMES = {"candidate", "candidatename", "model", "modelname", "variant", "runid"}
+_ISSUED_ID = re.compile(r"case_[0-9a-f]{25}")
+_NUMBER = re.compile(r"(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2},\d{3}")
+
+
+class ResultColumns(Params):
+    """Name a column only when it is not found by its usual name."""
+
+    id_column: Name | None = None
+    """Holds case ids or Case keys."""
+    response_column: Name | None = None
+    failure_column: Name | None = None
+    """Holds a message where the candidate produced no response."""
+    latency_column: Name | None = None
+    """In milliseconds."""
+    cost_column: Name | None = None
+    trajectory_column: Name | None = None
+    usage_column: Name | None = None
+    input_tokens_column: Name | None = None
+    output_tokens_column: Name | None = None
+    total_tokens_column: Name | None = None
+    ignore_columns: list[Name] = Field(default_factory=list, max_length=100)
+    """Not to be read, although their names are usual ones."""
+
+
+class ResultFile:
+    def __init__(
+        self,
+        file: BinaryIO,
+        name: str,
+        columns: ResultColumns | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        self._columns = columns or ResultColumns()
+        self._asked = {option: getattr(self._columns, option) for option in _USUAL}
+        self.table = Table(file, name, limits, plain_names(_USUAL, self._asked.values()))
+        self.chosen: dict[str, str] = {}
+        """The column of each option that has one."""
+        self.candidates: dict[str, dict[str, None]] = {}
+        """The values so far in columns that name a candidate, such as `model`."""
+        self._details: list[tuple[str, str]] = []
+
+    def read(self, faults: list[Cause] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each row's place in the file, and its result."""
+        self._choose()
+        yield from self.table.convert(self._choose, self._result, faults)
+        # A column that JSON rows have only now and then may be named before it is met.
+        choose(self.table.columns, _USUAL, self._asked | self.chosen)
+
+    def mapping(self) -> dict[str, Any]:
+        """What a Run records of the file, and of the columns met so far."""
+        self._choose()
+        return self.table.describe() | self.chosen
+
+    def _choose(self) -> None:
+        columns, is_csv = self.table.columns, self.table.format == "csv"
+        names = set(map(plain, columns))
+        ignored = [
+            find_named(columns, "ignore_columns", name)
+            for name in self._columns.ignore_columns
+            if is_csv or plain(name) in names
+        ]
+        unmet = {
+            option
+            for option, name in self._asked.items()
+            if name and plain(name) not in names and not is_csv
+        } - {"id_column", "response_column"}
+        usual = {option: ranks for option, ranks in _USUAL.items() if option not in unmet}
+        chosen = choose(columns, usual, self._asked, ignored)
+        for option, column in self.chosen.items():
+            if chosen[option] != column and option != "id_column":
+                raise ambiguous([column, chosen[option]], option)
+        if "id_column" not in chosen:
+            raise absent(columns, "id_column", "the case ids or Case keys")
+        if "response_column" not in chosen and not self._opens_with_failures(chosen):
+            raise absent(columns, "response_column", "the responses")
+        self.chosen = chosen | self.chosen
+        self._details = [
+            (option.removesuffix("_column"), column)
+            for option, column in chosen.items()
+            if option not in ("id_column", "response_column", "failure_column")
+        ]
+        for column in columns:
+            if plain(column) in _CANDIDATE_NAMES and column not in (*ignored, *chosen.values()):
+                self.candidates.setdefault(column, {})
+
+    def _opens_with_failures(self, chosen: dict[str, str]) -> bool:
+        column = chosen.get("failure_column")
+        return column is not None and all(row.get(column) for _, row in self.table.first_rows)
+
+    def _result(self, row: Row) -> dict[str, Any]:
+        result: dict[str, Any] = self._case(row)
+        column = self.chosen.get("response_column")
+        failure = (
+            row.get(self.chosen["failure_column"]) if "failure_column" in self.chosen else None
+        )
+        if failure and not is_blank(failure):
+            if column and not is_blank(row.get(column)):
+                message = "This row has both a response and a failure. Keep one."
+                raise bad_row("response_and_failure", message)
+            result["failure"] = {"message": _message(failure)}
+        elif column in row:
+            result["response"] = row[column]
+        else:
+            message = "This row has neither a response nor a failure. Give one, or remove the row."
+            raise bad_row("no_response", message)
+        for field, column in self._details:
+            if not is_blank(value := row.get(column)):
+                self._add_detail(result, field, column, value)
+        for column, values in self.candidates.items():
+            _note_candidate(values, column, row.get(column))
+        return result
+
+    def _case(self, row: Row) -> dict[str, str]:
+        column = self.chosen["id_column"]
+        if self._asked["id_column"] is None and column in ("case_id", "case_key"):
+            # As in a request, a row may have either, and two must agree.
+            if not is_blank(row.get("case_key")):
+                named = {"case_key": label(row["case_key"], "case_key")}
+                if _ISSUED_ID.fullmatch(case_id := str(row.get("case_id")).strip()):
+                    named["case_id"] = case_id
+                return named
+            column = "case_id" if "case_id" in row else column
+        name = label(row.get(column), column)
+        return {"case_id" if _ISSUED_ID.fullmatch(name) else "case_key": name}
+
+    def _add_detail(self, result: dict[str, Any], field: str, column: str, value: Any) -> None:
+        if field in ("trajectory", "usage"):
+            value = parse_json(value, self.table.limits) if isinstance(value, str) else value
+            if not isinstance(value, list if field == "trajectory" else dict):
+                shape = "an array of steps" if field == "trajectory" else "an object of counts"
+                raise bad_row("invalid_row", f"{column!r} must be JSON: {shape}.")
+            result[field] = _usage(value) if field == "usage" else value
+        elif field.endswith("_tokens"):
+            result.setdefault("usage", {})[field] = _count(value, column)
+        else:
+            result["latency_ms" if field == "latency" else field] = _quantity(value, column)
+
+
+def _message(failure: Any) -> str:
+    message = failure.get("message", failure) if isinstance(failure, dict) else failure
+    return message if isinstance(message, str) else to_json(message).decode()
+
+
+def _usage(counts: dict[str, Any]) -> dict[str, int]:
+    """The token counts, under our names or a provider's."""
+    return {
+        option.removesuffix("_column"): _count(counts[name], name)
+        for option, names in _USUAL.items()
+        if option.endswith("_tokens_column")
+        for name in reversed(names)
+        if counts.get(name) is not None
+    }
+
+
+def _count(value: Any, column: str) -> int:
+    if (count := _quantity(value, column)) % 1:
+        raise bad_row("invalid_number", f"{column!r} has {value!r}. Write a whole number.")
+    return int(count)
+
+
+def _quantity(value: Any, column: str) -> float:
+    number = value
+    if isinstance(value, str) and _NUMBER.fullmatch(text := value.strip()):
+        if _THOUSANDS_OR_DECIMAL.fullmatch(text):
+            message = f"{column!r} has {text!r}, whose comma could mark thousands or decimals."
+            raise bad_row("ambiguous_number", f"{message} Write it as 1234 or 1.234.")
+        number = float(text.replace(",", "."))
+    if type(number) not in (int, float) or not 0 <= number <= 1e15:
+        message = f"{column!r} has {str(value)[:40]!r}. Write a number from 0 up, such as 1234.5."
+        raise bad_row("invalid_number", f"{message} Leave it empty where it is unknown.")
+    return float(number)
+
+
+def _note_candidate(values: dict[str, None], column: str, value: Any) -> None:
+    if is_blank(value) or (name := str(value).strip()) in values:
+        return
+    values[name] = None
+    if len(values) > 1:
+        message = (
+            f"{column!r} has {name[:60]!r} here and {next(iter(values))[:60]!r} above, so the file "
+            "seems to hold several candidates. Give each a file of its own or, if they are one, "
+            "name the column in `ignore_columns`."
+        )
+        raise Invalid.at(column, "several_candidates", message)

@@ -1,0 +1,123 @@
+"""A file of any format as columns and rows."""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterator
+from itertools import chain, islice
+from typing import Any, BinaryIO, Literal, TypeVar
+
+from app.domain.errors import Cause, Invalid
+from app.domain.files.csv_rows import read_csv
+from app.domain.files.json_rows import Rows, read_json, read_json_lines
+from app.domain.files.text import encoding_of, lines_of
+from app.domain.limits import Limits
+
+T = TypeVar("T")
+Format = Literal["csv", "json", "jsonl"]
+Row = dict[str, Any]
+
+_MOST_COLUMNS = 1000
+_ROWS_AHEAD = 100
+
+
+class Table:
+    """`known` are plain column names, which tell a CSV file's header from a title above it."""
+
+    def __init__(
+        self, file: BinaryIO, name: str, limits: Limits | None = None, known: Collection[str] = ()
+    ) -> None:
+        self.name, self.limits = name, limits or Limits()
+        file.seek(0)
+        self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        self.encoding = encoding_of(file)
+        self.format, lines = _format_of(lines_of(file, self.encoding), name)
+        self.columns: dict[str, None] = {}
+        """In order of appearance. JSON has no header, so they can grow as rows are read."""
+        if self.format == "csv":
+            header, rows = read_csv(lines, known)
+            self._add_columns(header)
+        else:
+            read = read_json if self.format == "json" else read_json_lines
+            rows = self._noting_columns(read(lines, self.limits))
+        self.first_rows = list(islice(rows, _ROWS_AHEAD))
+        if not self.first_rows:
+            message = "The file has no rows. A CSV file needs a header, and rows below it."
+            raise Invalid.at("file", "empty_file", message)
+        self.rows: Rows = chain(self.first_rows, rows)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "file": self.name,
+            "sha256": self.digest,
+            "format": self.format,
+            "encoding": self.encoding,
+        }
+
+    def convert(
+        self,
+        choose_columns: Callable[[], None],
+        convert_row: Callable[[Row], T],
+        faults: list[Cause] | None,
+    ) -> Iterator[tuple[str, T]]:
+        """Each row, converted. Columns are chosen again whenever a row brings a new one."""
+        seen = len(self.columns)
+        for place, row in self.rows:
+            if len(self.columns) > seen:
+                seen = len(self.columns)
+                choose_columns()
+            try:
+                converted = convert_row(row)
+            except Invalid as fault:
+                if faults is None:
+                    raise Invalid.of([fault.causes[0].but(location=place)]) from None
+                faults.append(fault.causes[0].but(location=place))
+            else:
+                yield place, converted
+
+    def _noting_columns(self, rows: Rows) -> Rows:
+        known = self.columns.keys()
+        for place, row in rows:
+            if not row.keys() <= known:
+                self._add_columns(row)
+            yield place, row
+
+    def _add_columns(self, names: Collection[str]) -> None:
+        self.columns.update(dict.fromkeys(names))
+        if len(self.columns) > _MOST_COLUMNS:
+            message = f"The limit is {_MOST_COLUMNS:,} columns. Is each row a Case or a result?"
+            raise Invalid.at("file", "limit_exceeded", message)
+
+
+def bad_row(code: str, message: str) -> Invalid:
+    """For a converter to raise. The table adds the row's place."""
+    return Invalid.at("row", code, message)
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and (not value or value.isspace()))
+
+
+def label(value: Any, column: str) -> str:
+    """An id or a facet value, which JSON may hold as a whole number."""
+    if is_blank(value):
+        raise bad_row("blank_id", f"This row has nothing in {column!r}. Fill it in, or remove it.")
+    if type(value) not in (str, int):
+        raise bad_row("invalid_row", f"{column!r} must be text or a whole number.")
+    return str(value).strip()
+
+
+def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
+    """By how the text begins, since a file's name is often wrong or absent."""
+    blank, first = 0, ""
+    for first in lines:
+        if first.strip():
+            break
+        blank += 1
+    opening = "".join(first[:200].split())[:2]
+    is_named_json = name.lower().endswith((".json", ".jsonl", ".ndjson"))
+    found: Format = "csv"
+    if opening in ("[", "[{", "[]") or (is_named_json and opening[:1] == "["):
+        found = "json"
+    elif opening in ("{", '{"', "{'", "{}") or (is_named_json and opening[:1] in ("{", "/", "#")):
+        found = "jsonl"
+    # Blank lines are put back, so that line numbers stay true.
+    return found, chain(("\n" for _ in range(blank)), [first], lines)
