@@ -1,0 +1,112 @@
+"""The Tasks of a Contribution: as a manager asks for them, and as they are pinned."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from app.domain.model import Many, Model, Name, Ref, Text, View
+
+TaskType = Literal["form", "chat", "interview", "case_review", "comparison", "checkpoint"]
+TaskState = Literal["waiting", "ready", "finished", "cancelled"]
+
+MOST_CASES = 500
+LED_BY_MODEL: tuple[TaskType, ...] = ("chat", "interview")
+
+_ON_CASES = ("cases", "review_screen")
+# For each type of Task, the fields that it needs and the others that it takes.
+_FIELDS: dict[TaskType, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "form": (("questions",), _ON_CASES),
+    "chat": ((), _ON_CASES),
+    "interview": ((), (*_ON_CASES, "questions")),
+    "case_review": ((), (*_ON_CASES, "run", "rubrics")),
+    "comparison": (("runs", "direction"), _ON_CASES),
+    "checkpoint": ((), ()),
+}
+
+
+class FormQuestion(Model):
+    prompt: Text
+    choices: Many[Name] = Field(default_factory=list, max_length=50)
+    """With none, the answer is free text."""
+    required: bool = True
+
+
+class NewExpertTask(Model):
+    type: TaskType
+    title: Name | None = None
+    instructions: Text | None = None
+    cases: Many[Ref] | None = Field(None, min_length=1, max_length=MOST_CASES)
+    """Some of the Contribution's Cases. The default is all of them."""
+    review_screen: Ref | None = None
+    """A key or a version's id. The default screen hides the reference."""
+    questions: Many[FormQuestion] | None = Field(None, min_length=1, max_length=100)
+    """What a form asks, or what an interview must cover."""
+    run: Ref | None = None
+    """The Run or Trial whose responses a case review shows. Without one, it shows Cases alone."""
+    rubrics: Many[Ref] | None = None
+    """Keys of the Rubrics to label. The default is all that apply to each Case."""
+    runs: list[Ref] | None = Field(None, min_length=2, max_length=2)
+    """The two Runs or Trials to compare."""
+    direction: Ref | None = None
+    """The Comparison Direction, by key or by a version's id."""
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        needs, takes = _FIELDS[self.type]
+        given = [name for name, value in self if value is not None]
+        if lacking := [name for name in needs if name not in given]:
+            raise ValueError(f"a {self.type} Task needs `{lacking[0]}`")
+        allowed = ("type", "title", "instructions", *needs, *takes)
+        if stray := [name for name in given if name not in allowed]:
+            raise ValueError(f"a {self.type} Task takes no `{stray[0]}`")
+        if self.rubrics is not None and self.run is None:
+            raise ValueError("name the `run` whose responses the `rubrics` are to be labelled on")
+        return self
+
+
+class ResponseSource(View):
+    trial_id: str
+    run_id: str
+    version_id: str
+    candidate: str
+
+
+class TaskItem(View):
+    """One Case of a Task."""
+
+    case_id: str
+    key: str
+    positions: list[int] = Field(default_factory=list)
+    """The Case's place in the Version of each of the Task's sources."""
+    pairs: dict[str, int] = Field(default_factory=dict)
+    """For each Rubric version to label, its pair in the Version."""
+    swapped: bool = False
+    """A comparison shows its second source on the left."""
+
+
+class ExpertTask(View):
+    """A Task as it is pinned. Its `sources` and `items` are never shown to the expert."""
+
+    number: int
+    type: TaskType
+    title: str
+    instructions: str | None
+    questions: list[FormQuestion]
+    review_screen_id: str | None
+    direction_id: str | None
+    sources: list[ResponseSource]
+    items: list[TaskItem]
+
+    @property
+    def answers_needed(self) -> int:
+        by_case = self.type in ("case_review", "comparison")
+        return len(self.items) if by_case else int(self.type == "form")
+
+
+class TaskSummary(View):
+    number: int
+    type: TaskType
+    title: str
+    state: TaskState
+    answered: int
+    answers_needed: int
