@@ -1,7 +1,7 @@
 """The Results matrix: rows of a Version against columns of results."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 from urllib.parse import urlencode
 
 import numpy as np
@@ -15,7 +15,7 @@ from app.domain.model import Json, Ref, View
 from app.domain.outcomes import OUTCOMES, Outcome
 from app.domain.paging import Paging, bad_cursor, cursor_at
 from app.domain.scoring import Scores, changes
-from app.domain.slices import GroupBy, Rows, Slice, Units, one_row, rows_of
+from app.domain.slices import GroupBy, Rows, Slice, Units, narrowed, one_row, rows_of
 from app.domain.summaries import Summary, mean_scores, summarize
 
 Sort = Literal["key", "-key", "score", "-score", "delta", "-delta"]
@@ -68,6 +68,10 @@ class Population(View):
     total: int
     filtered: int
 
+    @classmethod
+    def marked(cls, cases: Flags) -> Self:
+        return cls(total=len(cases), filtered=int(np.count_nonzero(cases)))
+
 
 class Matrix(View):
     version_id: str
@@ -104,31 +108,23 @@ def build_matrix(
     page_units = rows.units.take(page)
     cells = [summarize(column.units, page_units, rows.totals[page]) for column in columns]
 
-    filter_, runs = query.filter, [column.column.id for column in columns]
-    base, runs_query = (
-        f"/v1/benchmark-versions/{layout.version.id}",
-        urlencode({"runs": runs}, True),
-    )
+    filter_, matrix = query.filter, f"/v1/benchmark-versions/{layout.version.id}/matrix"
+    runs_query = urlencode({"runs": [column.column.id for column in columns]}, True)
 
     def row(index: int, cells: list[Summary]) -> MatrixRow:
         key = rows.keys[index]
         if query.group_by == "case":
-            case_id = layout.roster.ids[index]
-            link = f"{base}/cases/{case_id}?{runs_query}"
+            case_id, link = layout.roster.ids[index], case_link(layout, index, runs_query)
             return MatrixRow(key=key, case_id=case_id, link=link, cells=cells)
-        narrowed = urlencode({"runs": runs, **drill_down(query, key)}, True)
-        return MatrixRow(key=key, case_id=None, link=f"{base}/matrix?{narrowed}", cells=cells)
-
-    def head(column: ScoredColumn) -> MatrixColumn:
-        summary = summarize(column.cases, one_row(population))[0] if filter_ else column.overall
-        return MatrixColumn(**dict(column.column.head()), summary=summary, overall=column.overall)
+        link = f"{matrix}?{runs_query}&{urlencode(narrowed(filter_, query.group_by, key), True)}"
+        return MatrixRow(key=key, case_id=None, link=link, cells=cells)
 
     return Matrix(
         version_id=layout.version.id,
         group_by=query.group_by,
         filter=filter_,
-        population=Population(total=len(population), filtered=int(population.sum())),
-        columns=[head(column) for column in columns],
+        population=Population.marked(population),
+        columns=[matrix_column(column, population if filter_ else None) for column in columns],
         omitted_runs=omitted,
         row_count=len(shown),
         items=[row(index, rest) for index, *rest in zip(page.tolist(), *cells, strict=True)],
@@ -136,13 +132,16 @@ def build_matrix(
     )
 
 
-def drill_down(query: MatrixQuery, key: str) -> dict[str, Json]:
-    """The filter that lists the Cases behind one row."""
-    dimension = key.partition("=")[0] + "="
-    others = [v for v in query.dimension if not v.startswith(dimension)]
-    return query.filter | {
-        query.group_by: [*others, key] if query.group_by == "dimension" else [key]
-    }
+def case_link(layout: Layout, position: int, runs_query: str) -> str:
+    case_id = layout.roster.ids[position]
+    return f"/v1/benchmark-versions/{layout.version.id}/cases/{case_id}?{runs_query}"
+
+
+def matrix_column(column: ScoredColumn, population: Flags | None = None) -> MatrixColumn:
+    """A column's head, with its summary over a filtered population or else over the whole."""
+    overall = column.overall
+    summary = overall if population is None else summarize(column.cases, one_row(population))[0]
+    return MatrixColumn(**dict(column.column.head()), summary=summary, overall=overall)
 
 
 def _population(
@@ -158,7 +157,7 @@ def _population(
         np.logical_and(population, np.any(matches, axis=0), out=population)
 
     if query.policy or query.rubric:
-        keep([np.bincount(units.cases[units.pairs.sizes > 0], minlength=len(population)) > 0])
+        keep([units.reach(len(population))])
     if query.outcome:
         wanted = np.array([outcome in query.outcome for outcome in OUTCOMES])
         keep([wanted[column.cases.outcome] for column in focused])

@@ -12,9 +12,10 @@ from app.domain.errors import Invalid
 from app.domain.facets import FacetKind
 from app.domain.groups import Flags, Groups, Indexes
 from app.domain.layout import Layout
-from app.domain.model import Params
+from app.domain.model import Json, Params
 
 GroupBy = Literal["case", "policy", "rubric", "dimension", "topic", "topic_group", "scenario"]
+FACETS: tuple[GroupBy, ...] = ("dimension", "topic", "topic_group", "scenario")
 Grain = Literal["case", "policy", "rubric"]
 
 
@@ -40,6 +41,10 @@ class Slice(Params):
     """Score only the Rubrics under these Policies."""
     rubric: list[str] = Field(default_factory=list)
     """Score only these Rubrics."""
+
+    @property
+    def slice_filter(self) -> dict[str, Json]:
+        return {name: values for name in Slice.model_fields if (values := getattr(self, name))}
 
     def scope(self, layout: Layout, group_by: GroupBy = "case") -> Scope:
         _require_known("policy", self.policy, layout.standard.policy_by_key)
@@ -67,6 +72,13 @@ class Slice(Params):
         return matches
 
 
+def narrowed(filter_: dict[str, Json], group_by: GroupBy, key: str) -> dict[str, Json]:
+    """The filter that lists the Cases behind one row."""
+    dimension = key.partition("=")[0] + "="
+    others = [value for value in filter_.get("dimension", ()) if not value.startswith(dimension)]
+    return filter_ | {group_by: [*others, key] if group_by == "dimension" else [key]}
+
+
 def _require_known(field: str, values: Iterable[str], known: Mapping[str, Any]) -> None:
     # A mistyped filter would otherwise look like a slice with nothing wrong in it.
     for value in values:
@@ -85,6 +97,10 @@ class Units:
     """Each unit's Case."""
     owners: Groups
     """Each Policy's or Rubric's units."""
+
+    def reach(self, cases: int) -> Flags:
+        """Which of that many Cases have a pair in the Scope."""
+        return np.bincount(self.cases[self.pairs.sizes > 0], minlength=cases) > 0
 
     @property
     def weight(self) -> int:
