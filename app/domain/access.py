@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, get_args
 
 from app.domain.errors import Forbidden, NotFound
@@ -24,6 +25,8 @@ class Actor:
     contribution: str | None = None
     """The one Contribution that a recipient's link opens."""
     address: str | None = None
+    expires_at: datetime | None = None
+    """When its token ends, which no token that it issues may outlive."""
 
     def role_in(self, project: str) -> Role | None:
         return "manager" if self.admin else self.roles.get(project)

@@ -7,8 +7,9 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, ConfigDict, Field, FutureDatetime
 
-from app.domain.access import Role
-from app.domain.model import Model, Name, View
+from app.domain.access import Actor, Role
+from app.domain.errors import Forbidden, Invalid
+from app.domain.model import Model, Name, Ref, View
 
 Expiry = Annotated[AwareDatetime, FutureDatetime, Field(strict=False, lt=datetime(9999, 1, 1))]
 
@@ -19,6 +20,33 @@ class NewToken(Model):
     name: Name
     role: Role
     expires_at: Expiry | None = None
+    """The default is when the token that asks for it expires, if ever."""
+
+
+class NewUserToken(Model):
+    """What is left out is as in the token that asks for it."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "laptop"}]})
+
+    name: Name
+    project: Ref | None = None
+    """Confine it to this Project."""
+    role: Role | None = None
+    """The most that it may do in that Project, whatever its user's role."""
+    expires_at: Expiry | None = None
+
+    def within(self, issuer: Actor) -> "NewUserToken":
+        """This request, no wider than the token that makes it."""
+        project = self.project or (next(iter(issuer.roles), None) if issuer.narrowed else None)
+        if project is None:
+            if issuer.narrowed:
+                raise Forbidden("narrowed_token", "This token has no role left to pass on.")
+            if self.role:
+                raise Invalid.at("project", "missing", "Name the Project that the role is in.")
+            return self
+        issuer.require(self.role or "viewer", project)
+        ceiling = issuer.role_in(project) if issuer.narrowed else None
+        return self.but(project=project, role=self.role or ceiling)
 
 
 class Token(View):
@@ -37,6 +65,16 @@ class Token(View):
 class IssuedToken(Token):
     token: str | None
     """The secret, shown once. It is null in an idempotent replay."""
+
+
+def expiry_within(issuer: Actor, wanted: datetime | None) -> datetime | None:
+    if wanted and issuer.expires_at and wanted > issuer.expires_at:
+        detail = (
+            f"This token expires at {issuer.expires_at.isoformat()}, and cannot issue one that "
+            "lives longer. Ask for an earlier `expires_at`, or leave it out."
+        )
+        raise Forbidden("outlives_issuer", detail)
+    return wanted or issuer.expires_at
 
 
 def new_secret() -> str:

@@ -1,6 +1,6 @@
 """Projects and their Benchmarks."""
 
-from app.domain.errors import Conflict, NotFound
+from app.domain.errors import Conflict, Invalid, NotFound
 from app.domain.paging import Page
 from app.domain.projects import (
     Amendment,
@@ -11,7 +11,7 @@ from app.domain.projects import (
     Project,
 )
 from app.services.runtime import Tx
-from app.storage import benchmarks, projects
+from app.storage import benchmarks, projects, purging
 
 
 async def create_project(tx: Tx, new: NewProject) -> Project:
@@ -38,8 +38,20 @@ async def amend_project(tx: Tx, key: str, amendment: Amendment) -> Project:
     return await projects.get(tx, key)
 
 
+async def purge_project(tx: Tx, key: str, confirmation: str) -> Project:
+    tx.actor.require_admin()
+    project = await projects.get(tx, key)
+    if confirmation != key:
+        message = f"A purge cannot be undone. To go ahead, repeat the Project's key, {key!r}."
+        raise Invalid.at("confirm", "not_confirmed", message)
+    await purging.purge(tx, key)
+    await tx.audit(None, "project.purged", key)
+    return project
+
+
 async def create_benchmark(tx: Tx, project: str, new: NewBenchmark) -> Benchmark:
     tx.actor.require("editor", project)
+    await projects.hold(tx, project)
     if not (benchmark := await benchmarks.add(tx, project, new, tx.actor.name)):
         raise Conflict("already_exists", f"A Benchmark with the key {new.key!r} already exists.")
     await tx.audit(project, "benchmark.created", benchmark.key)
@@ -65,6 +77,8 @@ async def amend_benchmark(tx: Tx, project: str, key: str, amendment: Amendment) 
 
 async def require_open_benchmark(tx: Tx, project: str, key: str) -> None:
     """What is archived can be read, but takes no new Versions or Runs."""
+    if not tx.read_only:
+        await projects.hold(tx, project)
     archived = await benchmarks.is_archived(tx, project, key)
     if archived is None:
         raise NotFound("Benchmark", key)

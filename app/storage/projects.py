@@ -35,3 +35,9 @@ async def page(db: Db, keys: Collection[str] | None, query: ArchiveQuery) -> Pag
 async def amend(db: Db, key: str, amendment: Amendment) -> None:
     if changes := amendment.model_dump(exclude_unset=True):
         await db.execute(projects.update().filter_by(key=key).values(changes))
+
+
+async def hold(db: Db, key: str) -> None:
+    """Keep it from being purged until the transaction ends."""
+    if not await db.value("SELECT true FROM projects WHERE key = $1 FOR KEY SHARE", key):
+        raise NotFound("Project", key)

@@ -1,20 +1,23 @@
 """Tokens, and the one query that tells who is calling."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from app.domain.access import Role
+from app.domain.errors import Conflict
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
 from app.domain.tokens import Token
+from app.storage.allowlist import ADMITS
 from app.storage.database import Db, Row
 from app.storage.tables.access import tokens
 
-_IDENTIFY = """
-    SELECT NOT EXISTS (SELECT FROM ip_allowlist)
-           OR EXISTS (SELECT FROM ip_allowlist WHERE network >>= $2::text::inet) AS admitted,
-           t.id, t.name, t.user_key, t.project, t.role, t.contribution, u.admin,
+_IDENTIFY = f"""
+    SELECT {ADMITS} AS admitted,
+           t.id, t.name, t.user_key, t.project, t.role, t.contribution, t.expires_at, u.admin,
            t.revoked_at IS NOT NULL OR u.archived AS revoked,
            t.expires_at <= now() AS expired,
            ARRAY(
@@ -23,14 +26,20 @@ _IDENTIFY = """
                    SELECT group_key FROM group_members WHERE user_key = t.user_key)
            ) AS grants
     FROM (SELECT) AS one
-    LEFT JOIN tokens t ON t.hash = $1
+    LEFT JOIN tokens t ON t.hash = $2
     LEFT JOIN users u ON u.key = t.user_key
 """
 
 
 async def identify(db: Db, token_hash: bytes, address: str | None) -> Row:
     """Whether the address is admitted and, with a null id if it is unknown, the token."""
-    return await db.one(_IDENTIFY, token_hash, address)
+    return await db.one(_IDENTIFY, address, token_hash)
+
+
+async def newest_hash(db: Db, **where: str) -> bytes | None:
+    select = sa.select(tokens.c.hash).filter_by(**where).order_by(tokens.c.id.desc()).limit(1)
+    found: bytes | None = await db.value(select)
+    return found
 
 
 async def add(
@@ -71,9 +80,26 @@ async def revoke(db: Db, **where: str) -> list[Token]:
     return [Token.of(row) for row in await db.rows(revoked.filter_by(**where).returning(*tokens.c))]
 
 
+@asynccontextmanager
+async def keeping_an_admin(db: Db) -> AsyncIterator[None]:
+    """Refuse a change that leaves no admin with a working token."""
+    # Or else two admins could each remove the other.
+    await db.lock("admins")
+    yield
+    if not await db.value(
+        """SELECT true FROM users u JOIN tokens t ON t.user_key = u.key
+           WHERE u.admin AND NOT u.archived AND t.project IS NULL AND t.contribution IS NULL
+             AND t.revoked_at IS NULL AND coalesce(t.expires_at > now(), true) LIMIT 1"""
+    ):
+        detail = "This would leave no admin with a working token. Issue one to an admin first."
+        raise Conflict("last_admin", detail)
+
+
 async def add_first_admin(db: Db, key: str, author: str) -> None:
+    """Create the user, or restore them as an admin."""
     await db.execute(
-        "INSERT INTO users (key, admin, author) VALUES ($1, true, $2) ON CONFLICT DO NOTHING",
+        """INSERT INTO users (key, admin, author) VALUES ($1, true, $2)
+           ON CONFLICT (key) DO UPDATE SET admin = true, archived = false""",
         key,
         author,
     )

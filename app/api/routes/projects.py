@@ -1,4 +1,5 @@
 from app.api.operations import Routes
+from app.domain.model import Params
 from app.domain.paging import Page, Paging
 from app.domain.projects import Amendment, ArchiveQuery, NewProject, Project
 from app.domain.tokens import IssuedToken, NewToken, Token
@@ -7,6 +8,11 @@ from app.services.runtime import Tx
 
 routes = Routes("Projects")
 PROJECT = "/v1/projects/{project}"
+
+
+class Confirmation(Params):
+    confirm: str
+    """The Project's key again."""
 
 
 @routes.post("/v1/projects", "admin", status=201)
@@ -31,6 +37,12 @@ async def get_project(tx: Tx, project: str) -> Project:
 async def amend_project(tx: Tx, project: str, amendment: Amendment) -> Project:
     """Rename, describe, archive or restore it. While archived it takes no new Versions or Runs."""
     return await projects.amend_project(tx, project, amendment)
+
+
+@routes.delete(PROJECT, "admin")
+async def purge_project(tx: Tx, project: str, confirmation: Confirmation) -> Project:
+    """Delete the Project and all that it holds, for good. One audit event records that."""
+    return await projects.purge_project(tx, project, confirmation.confirm)
 
 
 @routes.post(f"{PROJECT}/tokens", "manager", status=201, secret="token")

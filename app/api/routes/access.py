@@ -1,0 +1,32 @@
+from app.api.operations import Routes
+from app.domain.allowlist import Allowlist
+from app.domain.audit import AuditEvent, AuditQuery, InstanceAuditQuery
+from app.domain.paging import Page
+from app.services import allowlist, audit
+from app.services.runtime import Tx
+
+routes = Routes("Access and audit")
+
+
+@routes.get("/v1/ip-allowlist", "admin")
+async def get_ip_allowlist(tx: Tx) -> Allowlist:
+    """The networks that may reach the API. With none, every address may."""
+    return await allowlist.get_allowlist(tx)
+
+
+@routes.put("/v1/ip-allowlist", "admin")
+async def set_ip_allowlist(tx: Tx, new: Allowlist) -> Allowlist:
+    """Replace the whole list. One that leaves out the caller's own address is refused."""
+    return await allowlist.set_allowlist(tx, new)
+
+
+@routes.get("/v1/audit-events", "admin")
+async def list_audit_events(tx: Tx, query: InstanceAuditQuery) -> Page[AuditEvent]:
+    """The changes to the instance and to every Project, newest first."""
+    return await audit.list_events(tx, query)
+
+
+@routes.get("/v1/projects/{project}/audit-events", "manager")
+async def list_project_audit_events(tx: Tx, project: str, query: AuditQuery) -> Page[AuditEvent]:
+    """The changes to a Project, newest first."""
+    return await audit.list_project_events(tx, project, query)

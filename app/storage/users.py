@@ -1,0 +1,101 @@
+"""Users, groups and Project members."""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from app.domain.errors import NotFound
+from app.domain.ids import new_id
+from app.domain.paging import Page, Paging
+from app.domain.projects import ArchiveQuery
+from app.domain.users import Group, Member, Membership, NewGroup, NewUser, User, UserAmendment
+from app.storage.database import Db
+from app.storage.tables.access import group_members, groups, members, users
+
+
+async def add(db: Db, new: NewUser, author: str) -> User | None:
+    """None when the key is taken."""
+    statement = insert(users).values(**dict(new), author=author).on_conflict_do_nothing()
+    row = await db.row(statement.returning(*users.c))
+    return User.of(row) if row else None
+
+
+async def get(db: Db, key: str) -> User:
+    if row := await db.row("SELECT * FROM users WHERE key = $1", key):
+        return User.of(row)
+    raise NotFound("user", key)
+
+
+async def page(db: Db, query: ArchiveQuery) -> Page[User]:
+    select = sa.select(users).filter_by(archived=query.archived)
+    return await db.page(User, select, users.c.key, query)
+
+
+async def amend(db: Db, key: str, amendment: UserAmendment) -> None:
+    if changes := amendment.model_dump(exclude_unset=True):
+        await db.execute(users.update().filter_by(key=key).values(changes))
+
+
+async def add_group(db: Db, new: NewGroup, author: str) -> Group | None:
+    """None when the key is taken."""
+    statement = insert(groups).values(**dict(new), author=author).on_conflict_do_nothing()
+    row = await db.row(statement.returning(*groups.c))
+    return Group.of(row) if row else None
+
+
+async def get_group(db: Db, key: str) -> Group:
+    if row := await db.row("SELECT * FROM groups WHERE key = $1", key):
+        return Group.of(row)
+    raise NotFound("group", key)
+
+
+async def page_groups(db: Db, paging: Paging) -> Page[Group]:
+    return await db.page(Group, sa.select(groups), groups.c.key, paging)
+
+
+async def delete_group(db: Db, key: str) -> None:
+    await db.execute("DELETE FROM groups WHERE key = $1", key)
+
+
+async def page_in_group(db: Db, group: str, paging: Paging) -> Page[User]:
+    select = sa.select(users).join(group_members).where(group_members.c.group_key == group)
+    return await db.page(User, select, users.c.key, paging)
+
+
+async def join_group(db: Db, group: str, user: str) -> bool:
+    """Whether they were not in it yet."""
+    statement = insert(group_members).values(group_key=group, user_key=user)
+    return bool(await db.value(statement.on_conflict_do_nothing().returning(sa.true())))
+
+
+async def leave_group(db: Db, group: str, user: str) -> bool:
+    """Whether they were in it."""
+    statement = group_members.delete().filter_by(group_key=group, user_key=user)
+    return bool(await db.value(statement.returning(sa.true())))
+
+
+async def set_member(db: Db, project: str, membership: Membership, author: str) -> Member:
+    holder = {"user_key": membership.user} if membership.user else {"group_key": membership.group}
+    grant = {"role": membership.role, "author": author, "created_at": sa.func.now()}
+    statement = insert(members).values(id=new_id("mem"), project=project, **holder, **grant)
+    upsert = statement.on_conflict_do_update(index_elements=[*holder, "project"], set_=grant)
+    return Member.of(await db.one(upsert.returning(*members.c)))
+
+
+async def page_members(db: Db, project: str, paging: Paging) -> Page[Member]:
+    select = sa.select(members).filter_by(project=project)
+    return await db.page(Member, select, members.c.id, paging)
+
+
+async def remove_members(db: Db, **where: str) -> list[Member]:
+    removed = await db.rows(members.delete().filter_by(**where).returning(*members.c))
+    return [Member.of(row) for row in removed]
+
+
+async def memberships(db: Db, project: str, user: str) -> list[Member]:
+    """The user's own, and those of their groups."""
+    rows = await db.rows(
+        """SELECT * FROM members WHERE project = $1 AND (user_key = $2 OR group_key IN (
+               SELECT group_key FROM group_members WHERE user_key = $2)) ORDER BY id""",
+        *(project, user),
+    )
+    return [Member.of(row) for row in rows]
