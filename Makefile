@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint bench contract
+.PHONY: run test soak lint bench contract
 
 run: .venv/.installed
 	@exec $(BIN)/trialbook serve --demo $(ARGS)
 
 test: .venv/.installed-dev
 	$(BIN)/pytest $(ARGS)
+
+soak: .venv/.installed-dev
+	SOAK_RESULTS=1000000 SOAK_KILLS=200 $(BIN)/pytest -s tests/e2e/test_faults.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

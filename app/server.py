@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import itertools
 import signal
 import socket
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -49,6 +51,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 def run(process: Process) -> None:
     logs.configure(process.settings.log_level)
+    # A small request waits this long, many times over, for a thread that is busy with a large one.
+    sys.setswitchinterval(0.001)
     uvloop.run(_run(process))
 
 
@@ -72,7 +76,7 @@ async def _run(process: Process) -> None:
             for name, secret in process.admin_tokens.items():
                 await set_admin_token(db, name, secret)
         parts = [Worker(runtime).run()] if process.works else []
-        async with running(_serve(process, runtime, stop), *parts) as tasks:
+        async with running(_serve(process, runtime, stop), _collect_garbage(), *parts) as tasks:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
@@ -81,9 +85,6 @@ async def _run(process: Process) -> None:
 async def _serve(process: Process, runtime: Runtime, stop: asyncio.Event) -> None:
     """Serve the API, if this process has one, and return once it has been stopped."""
     server = _Server(_config(runtime)) if process.listener else None
-    # Bulk requests make objects by the 100,000, and the collector would walk every module for them.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
     if server is None or process.listener is None:
         logs.log.info("worker started")
         await stop.wait()
@@ -94,6 +95,15 @@ async def _serve(process: Process, runtime: Runtime, stop: asyncio.Event) -> Non
         await stop.wait()
         server.should_exit = True
         await tasks[0]
+
+
+async def _collect_garbage() -> None:
+    """By the clock. Python goes by a count of objects, and so collects amid every bulk request."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+    for second in itertools.count(1):
+        await asyncio.sleep(1)
+        gc.collect(1 if second % 30 else 2)
 
 
 def _config(runtime: Runtime) -> uvicorn.Config:

@@ -1,6 +1,7 @@
 """Users' JSON text, read so that every value accepted can be stored and read back."""
 
 import math
+import re
 from typing import Any
 
 from pydantic_core import from_json
@@ -10,6 +11,7 @@ from app.domain.limits import Limits
 
 # The levels of a request around a user's value, as in {"cases": [{"content": {"input": …}}]}.
 _ENVELOPE = 4
+_STRING = re.compile(b'"[^"]*"')
 
 # The parser's words for faults that people really make, and what they mean.
 _HINTS = {
@@ -20,6 +22,8 @@ _HINTS = {
 
 
 def parse_json(text: bytes | str, limits: Limits, location: str = "body") -> Any:
+    if len(text) > 2 * limits.json_values:
+        _require_few_values(text.encode() if isinstance(text, str) else text, limits, location)
     try:
         value = from_json(text, allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
@@ -30,6 +34,20 @@ def parse_json(text: bytes | str, limits: Limits, location: str = "body") -> Any
         raise Invalid.at(location, "invalid_json", message) from None
     _inspect(value, limits, location)
     return value
+
+
+def _require_few_values(text: bytes, limits: Limits, location: str) -> None:
+    """Count before parsing: a megabyte of `{},` takes 25 once it is parsed."""
+
+    def marks(text: bytes) -> int:
+        return len(text) - len(text.translate(None, b",[{"))
+
+    if marks(text) > limits.json_values:
+        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+        # A value takes four quotation marks at most, with its key.
+        if (count := text.count(b'"') // 4) <= limits.json_values:
+            count = marks(_STRING.sub(b"", text))
+        limits.enforce("json_values", count, "values in one JSON text", location)
 
 
 def _inspect(value: Any, limits: Limits, location: str) -> None:

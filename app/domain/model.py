@@ -27,6 +27,10 @@ class Model(BaseModel):
         """Build from a stored row, or another model, taking the fields that this one has."""
         return cls.model_validate(dict(row, **more), strict=False, extra="ignore")
 
+    def __eq__(self, other: object) -> bool:
+        # Pydantic's own takes longer than serializing a Case, which compares with each default.
+        return type(other) is type(self) and self.__dict__ == other.__dict__
+
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 

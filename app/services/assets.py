@@ -1,5 +1,6 @@
 """Publishing, deciding on and reading versioned assets of any kind."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -39,10 +40,13 @@ async def publish(
     tx.actor.require("editor", project)
     how = how or Publishing()
     _refuse_repeated_keys(kind, contents)
-    documents = await compute(len(contents) > 1000, _documents, contents)
     await assets.lock(tx, project)
+    stamps, documents = await asyncio.gather(
+        assets.stamps(tx, project, kind, [content.key for content in contents]),
+        compute(len(contents) > 1000, _documents, contents),
+    )
     known: dict[str, list[Stamp]] = defaultdict(list)
-    for stamp in await assets.stamps(tx, project, kind, [content.key for content in contents]):
+    for stamp in stamps:
         known[stamp.key].append(stamp)
 
     status = kind.first_status(by_manager=tx.actor.can("manager", project))

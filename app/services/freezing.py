@@ -1,5 +1,6 @@
 """Freezing a Benchmark Version."""
 
+import asyncio
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,6 @@ from app.domain.applicability import resolve_pairs
 from app.domain.assets import Stamp
 from app.domain.checks import needs_case
 from app.domain.errors import Cause, Invalid, NotFound
-from app.domain.groups import Groups
 from app.domain.ids import digest_of
 from app.domain.layout import Pairs, Standard
 from app.domain.snapshots import Roster
@@ -17,7 +17,7 @@ from app.domain.versions import NewVersion, Version
 from app.services.assets import select
 from app.services.cache import compute
 from app.services.projects import require_open_benchmark
-from app.services.runtime import Tx
+from app.services.runtime import Tx, running
 from app.services.snapshots import Draft, draft_snapshot, get_snapshot, roster_of, store_snapshot
 from app.storage import assets, versions
 
@@ -130,21 +130,31 @@ async def _require_values(tx: Tx, roster: Roster, rubrics: Sequence[Rubric], pai
     owners, checks = list(needy), list(needy.values())
     kept = np.isin(pairs.rubrics, owners)
     sizes = np.bincount(pairs.cases[kept], minlength=len(roster))
-    by_case = Groups.sized(np.searchsorted(owners, pairs.rubrics[kept]), sizes)
+    wanted = np.searchsorted(owners, pairs.rubrics[kept]).tolist()
+    offsets = [0, *np.cumsum(sizes).tolist()]
     causes: list[Cause] = []
-    for batch in roster.batches():
-        if len(causes) >= _MOST_CAUSES:
-            break
-        positions = [position for position in batch if sizes[position]]
-        if not positions:
-            continue
-        documents = await assets.documents(tx, [roster.ids[position] for position in positions])
-        cases = [(d, by_case[p].tolist()) for d, p in zip(documents, positions, strict=True)]
-        for case, check, fault in await tx.runtime.checker.unusable_values(checks, cases):
-            where = (
-                f"Rubric {rubrics[owners[check]].key!r} on Case {roster.keys[positions[case]]!r}"
-            )
-            message = f"{where}: {fault} Fix the Case, or narrow the Rubric's `applies_to`."
-            causes.append(Cause(location="rubrics", code="unusable_value_from", message=message))
+    batches, reading = iter(roster.batches()), asyncio.Lock()
+
+    async def examine() -> None:
+        for batch in batches:
+            positions = (batch.start + np.flatnonzero(sizes[batch.start : batch.stop])).tolist()
+            if not positions or len(causes) >= _MOST_CAUSES:
+                continue
+            async with reading:
+                documents = await assets.documents(tx, [roster.ids[p] for p in positions])
+            cases = [
+                (d, wanted[offsets[p] : offsets[p + 1]])
+                for d, p in zip(documents, positions, strict=True)
+            ]
+            for case, check, fault in await tx.runtime.checker.unusable_values(checks, cases):
+                rubric, key = rubrics[owners[check]].key, roster.keys[positions[case]]
+                message = f"Rubric {rubric!r} on Case {key!r}: {fault}"
+                causes.append(
+                    Cause(location="rubrics", code="unusable_value_from", message=message)
+                )
+
+    # Two at a time, so that one batch is read while another is examined.
+    async with running(examine(), examine()) as examiners:
+        await asyncio.gather(*examiners)
     if causes:
-        raise Invalid.of(causes[:_MOST_CAUSES])
+        raise Invalid.of(sorted(causes, key=lambda cause: cause.message)[:_MOST_CAUSES])

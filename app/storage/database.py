@@ -24,6 +24,13 @@ Query: TypeAlias = str | sa.ClauseElement
 
 _DIALECT = PGDialect_asyncpg()  # type: ignore[no-untyped-call]
 _WAIT_SECONDS = 10
+_SESSION = {
+    # A process that is paused must not keep its locks for ever.
+    "idle_in_transaction_session_timeout": "60s",
+    # A plan that was made while a table was empty is still in use after a bulk load.
+    "enable_seqscan": "off",
+    "jit": "off",
+}
 
 # What a database that is down, restarting or full raises. The request may be sent again.
 OUTAGES = (
@@ -110,8 +117,7 @@ class Database:
             init=_prepare,
             reset=_keep,
             timeout=_WAIT_SECONDS,
-            # A process that is paused must not keep its locks for ever.
-            server_settings={"jit": "off", "idle_in_transaction_session_timeout": "60s"},
+            server_settings=_SESSION,
         )
 
     async def open(self) -> None:
