@@ -1,0 +1,142 @@
+"""Nothing acknowledged is lost or doubled, whatever is killed. `make soak` runs this at length."""
+
+import asyncio
+import os
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from app.domain.layout import Layout, Pairs, Standard
+from app.domain.outcomes import FAIL, PASS
+from app.domain.snapshots import Roster
+from app.services.outcomes import rebuild_outcomes
+from app.storage import result_snapshots, snapshots, trials, versions
+from app.storage.database import Database
+from tests.support.api import SAYS_YES, Project, case, cases, results
+from tests.support.cluster import Cluster
+from tests.support.provider import verdict
+
+SEED = int(os.environ.get("SOAK_SEED", 7))
+KILLS = int(os.environ.get("SOAK_KILLS", 6))
+RESULTS = int(os.environ.get("SOAK_RESULTS", 12_000))
+CASES, BATCH, JUDGED = 1000, 250, 10
+KEYS = [f"k{index:04}" for index in range(CASES)]
+
+
+@pytest.fixture(scope="module")
+def cluster(provider, tmp_path_factory):
+    with ExitStack() as stack:
+        providers = {"local": provider.settings()}
+        home = tmp_path_factory.mktemp("cluster")
+        yield Cluster(home, stack, providers=providers, lease_seconds=3)
+    assert not [log.name for log in home.glob("*.log") if '"request failed"' in log.read_text()]
+
+
+def responses_of(run):
+    chance = random.Random(f"{SEED} {run}")
+    return {key: f"{chance.choice(['yes', 'no'])} {run} {key}" for key in KEYS}
+
+
+def submit(cluster, version, run):
+    rows = results(responses_of(run))
+    first, *rest = (rows[start : start + BATCH] for start in range(0, CASES, BATCH))
+    body = {"candidate": {"name": f"run-{run}"}, "results": first}
+    receipt = cluster.insist("POST", f"{version.path}/runs", body)
+    for batch in rest:
+        time.sleep(0.2)
+        assert (
+            cluster.insist("POST", receipt["links"]["results"], {"results": batch})["accepted"]
+            == BATCH
+        )
+    return cluster.insist("POST", receipt["links"]["complete"])["trial"]["id"]
+
+
+async def audit(url, version, trial_ids):
+    database = Database(url, 2)
+    await database.open()
+    async with database.transaction(read_only=True) as db:
+        standard, pairs = await versions.packed(db, version.id)
+        roster = Roster.unpack(await snapshots.packed_roster(db, version.document["snapshot_id"]))
+        frozen = await versions.get(db, version.id)
+        layout = Layout(frozen, roster, Standard.unpack(standard), Pairs.unpack(pairs))
+        count = "SELECT count(*) FROM trials WHERE version_id = $1"
+        assert await db.value(count, version.id) == len(trial_ids)
+        assert await db.value("SELECT count(*) FROM jobs") == 0
+        for run, trial_id in enumerate(trial_ids):
+            sent = list(responses_of(run).values())
+            query = "SELECT response FROM results WHERE trial_id = $1 ORDER BY position"
+            assert [row[0] for row in await db.rows(query, trial_id)] == [
+                f'"{r}"'.encode() for r in sent
+            ]
+            stored = (await result_snapshots.get_many(db, [trial_id]))[trial_id].tolist()
+            rebuilt = await rebuild_outcomes(db, layout, await trials.get(db, trial_id))
+            truth = [PASS if "yes" in sent[position] else FAIL for position in layout.pairs.cases]
+            assert stored == rebuilt.tolist() == truth
+    database.close()
+
+
+def test_every_acknowledged_result_is_kept_once_and_evaluated(cluster, provider):
+    model = provider.model(lambda call: verdict("yes" in call.section("response")))
+    judged = {"key": "judged", "applies_to": {"cases": KEYS[:JUDGED]}}
+    project = Project(cluster.apis[0])
+    version = project.version(
+        [case(key) for key in KEYS], [SAYS_YES, judged], judge=model.settings()
+    )
+
+    chance, runs, submitted = random.Random(SEED), RESULTS // CASES, []
+    members, victims = [cluster.postgres, cluster.redis, *cluster.parts], []
+    with ThreadPoolExecutor(8) as clients:
+        for kill in range(1, KILLS + 1):
+            due = range(len(submitted), runs * kill // KILLS)
+            submitted += [clients.submit(submit, cluster, version, run) for run in due]
+            time.sleep(chance.uniform(0.1, 1))
+            # In shuffled rounds, so that even a short run kills every kind of member.
+            victims = victims or chance.sample(members, len(members))
+            victim = victims.pop()
+            if victim is cluster.postgres or victim in cluster.parts:
+                cluster.ready()
+            victim.kill()
+            time.sleep(chance.uniform(0, 0.3))
+            victim.start()
+        trial_ids = [future.result() for future in submitted]
+
+    for trial_id in trial_ids:
+        trial = cluster.insist("GET", f"/v1/trials/{trial_id}?wait=80")
+        assert trial["evaluation"]["state"] == "completed"
+    asyncio.run(audit(cluster.database_url, version, trial_ids))
+    print(f"{len(trial_ids) * CASES:,} results, {KILLS} kills, {len(model.calls):,} judge calls")
+
+
+def test_without_redis_submissions_are_accepted_and_evaluated(cluster):
+    cluster.ready()
+    api = cluster.apis[0]
+    version = Project(api).version(cases(2))
+    cluster.redis.kill()
+    try:
+        assert api.get("/readyz")["redis"] == "down"
+        assert version.run(["yes", "no"])["summary"]["score"] == 0.5
+    finally:
+        cluster.redis.start()
+
+
+def test_without_postgresql_clients_are_told_to_come_back(cluster):
+    cluster.ready()
+    api = cluster.apis[0]
+    version = Project(api).version(cases(1))
+    body = {"candidate": {"name": "app"}, "results": results(["yes"])}
+    cluster.postgres.kill()
+    try:
+        for request in (
+            ("POST", f"{version.path}/runs", body),
+            ("GET", version.path),
+            ("GET", "/readyz"),
+        ):
+            response = api.send(*request)
+            assert (response.status_code, response.headers["Retry-After"]) == (503, "1")
+        assert api.get("/healthz") == {"status": "ok"}
+    finally:
+        cluster.postgres.start()
+    assert version.run(["yes"])["summary"]["score"] == 1
