@@ -8,6 +8,7 @@ from typing import Any
 
 from fastapi import Request
 from pydantic import ValidationError
+from starlette.datastructures import FormData
 
 from app.domain.errors import Invalid, TooBusy, WrongMediaType, causes_of, describe
 from app.domain.json_text import parse_json
@@ -20,11 +21,17 @@ _FORM_BYTES = 64 * 2**10
 
 
 class ReadRequest(Request):
-    """A request whose body has been read, and parsed if it is JSON."""
+    """A request whose body has been read, and parsed as JSON or as a form."""
 
-    def __init__(self, request: Request, body: bytes, parsed: Model | None = None) -> None:
+    def __init__(
+        self,
+        request: Request,
+        body: bytes,
+        parsed: Model | None = None,
+        form: FormData | None = None,
+    ) -> None:
         super().__init__(request.scope, request.receive)
-        self._body, self._json = body, parsed
+        self._body, self._json, self._form = body, parsed, form
 
 
 class Bodies:

@@ -13,6 +13,7 @@ from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from app.api.bodies import LARGE_BYTES, ReadRequest, parse_body
 from app.api.convoys import Convoys
+from app.api.forms import read_form
 from app.api.idempotency import digest_request, key_of
 from app.api.operations import Operation
 from app.domain.errors import Conflict, Invalid, NotFound
@@ -62,11 +63,12 @@ def _guarded(operation: Operation, handler: Handler) -> Handler:
             return await handler(request)
         async with request.app.state.bodies.read(request, upload=operation.upload) as body:
             request.state.large, parsed = len(body) > LARGE_BYTES, None
+            limits = _runtime(request).settings.limits
+            if operation.upload:
+                async with read_form(request, body, limits) as form:
+                    return await handler(ReadRequest(request, body, form=form))
             if operation.body and body:
-                kind, limits = (
-                    request.headers.get("content-type", ""),
-                    _runtime(request).settings.limits,
-                )
+                kind = request.headers.get("content-type", "")
                 # Checks hold patterns and schemas, which are slow to validate for their size.
                 slow = len(body) > LARGE_BYTES or (len(body) > 4096 and not operation.needs_key)
                 parsed = await compute(

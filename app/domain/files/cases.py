@@ -66,7 +66,8 @@ class CaseFile:
     def read(self, faults: list[Cause] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each row's place in the file, and its Case."""
         self._choose()
-        yield from self.table.convert(self._choose, self._case, faults)
+        for place, _, case in self.table.convert(self._choose, self._case, faults):
+            yield place, case
 
     def mapping(self) -> dict[str, Any]:
         self._choose()

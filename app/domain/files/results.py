@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 from pydantic import Field
 from pydantic_core import to_json
 
-from app.domain.errors import Cause, Invalid
+from app.domain.errors import Cause
 from app.domain.files.names import absent, ambiguous, choose, find_named, plain, plain_names
-from app.domain.files.table import Row, Table, bad_row, is_blank, label
+from app.domain.files.table import Row, Table, bad_row, is_blank, label, report
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
 from app.domain.model import Name, Params
@@ -70,13 +70,19 @@ class ResultFile:
         self.chosen: dict[str, str] = {}
         """The column of each option that has one."""
         self.candidates: dict[str, dict[str, None]] = {}
-        """The values so far in columns that name a candidate, such as `model`."""
+        """The first few values of columns that name a candidate, such as `model`."""
         self._details: list[tuple[str, str]] = []
 
     def read(self, faults: list[Cause] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each row's place in the file, and its result."""
         self._choose()
-        yield from self.table.convert(self._choose, self._result, faults)
+        for place, row, result in self.table.convert(self._choose, self._result, faults):
+            for column in self.candidates:
+                if message := self._another_candidate(column, row.get(column)):
+                    report(
+                        Cause(location=place, code="several_candidates", message=message), faults
+                    )
+            yield place, result
         # A column that JSON rows have only now and then may be named before it is met.
         choose(self.table.columns, _USUAL, self._asked | self.chosen)
 
@@ -140,9 +146,20 @@ class ResultFile:
         for field, column in self._details:
             if not is_blank(value := row.get(column)):
                 self._add_detail(result, field, column, value)
-        for column, values in self.candidates.items():
-            _note_candidate(values, column, row.get(column))
         return result
+
+    def _another_candidate(self, column: str, value: Any) -> str | None:
+        names = self.candidates[column]
+        if is_blank(value) or (name := str(value).strip()[:255]) in names or len(names) >= 10:
+            return None
+        names[name] = None
+        if len(names) == 1:
+            return None
+        return (
+            f"{column!r} has {name!r} here and {next(iter(names))!r} above, so the file seems to "
+            "hold several candidates. Give each a file of its own or, if they are one, name the "
+            "column in `ignore_columns`."
+        )
 
     def _case(self, row: Row) -> dict[str, str]:
         column = self.chosen["id_column"]
@@ -203,16 +220,3 @@ def _quantity(value: Any, column: str) -> float:
         message = f"{column!r} has {str(value)[:40]!r}. Write a number from 0 up, such as 1234.5."
         raise bad_row("invalid_number", f"{message} Leave it empty where it is unknown.")
     return float(number)
-
-
-def _note_candidate(values: dict[str, None], column: str, value: Any) -> None:
-    if is_blank(value) or (name := str(value).strip()) in values:
-        return
-    values[name] = None
-    if len(values) > 1:
-        message = (
-            f"{column!r} has {name[:60]!r} here and {next(iter(values))[:60]!r} above, so the file "
-            "seems to hold several candidates. Give each a file of its own or, if they are one, "
-            "name the column in `ignore_columns`."
-        )
-        raise Invalid.at(column, "several_candidates", message)

@@ -1,6 +1,7 @@
 """A file of any format as columns and rows."""
 
 import hashlib
+import math
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain, islice
 from typing import Any, BinaryIO, Literal, TypeVar
@@ -26,6 +27,8 @@ class Table:
         self, file: BinaryIO, name: str, limits: Limits | None = None, known: Collection[str] = ()
     ) -> None:
         self.name, self.limits = name, limits or Limits()
+        # A client cannot know how many Cases the server allows.
+        self._most_rows = limits.version_cases if limits else math.inf
         file.seek(0)
         self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
         self.encoding = encoding_of(file)
@@ -57,21 +60,21 @@ class Table:
         choose_columns: Callable[[], None],
         convert_row: Callable[[Row], T],
         faults: list[Cause] | None,
-    ) -> Iterator[tuple[str, T]]:
+    ) -> Iterator[tuple[str, Row, T]]:
         """Each row, converted. Columns are chosen again whenever a row brings a new one."""
         seen = len(self.columns)
-        for place, row in self.rows:
+        for count, (place, row) in enumerate(self.rows, 1):
+            if count > self._most_rows:
+                self.limits.enforce("version_cases", count, "rows a file, a Case a row", place)
             if len(self.columns) > seen:
                 seen = len(self.columns)
                 choose_columns()
             try:
                 converted = convert_row(row)
             except Invalid as fault:
-                if faults is None:
-                    raise Invalid.of([fault.causes[0].but(location=place)]) from None
-                faults.append(fault.causes[0].but(location=place))
+                report(fault.causes[0].but(location=place), faults)
             else:
-                yield place, converted
+                yield place, row, converted
 
     def _noting_columns(self, rows: Rows) -> Rows:
         known = self.columns.keys()
@@ -90,6 +93,12 @@ class Table:
 def bad_row(code: str, message: str) -> Invalid:
     """For a converter to raise. The table adds the row's place."""
     return Invalid.at("row", code, message)
+
+
+def report(fault: Cause, faults: list[Cause] | None) -> None:
+    if faults is None:
+        raise Invalid.of([fault]) from None
+    faults.append(fault)
 
 
 def is_blank(value: Any) -> bool:
