@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from app.domain.cases import CaseVersion
+from app.domain.cases import CaseRevision
 from app.domain.columns import ColumnHead
 from app.domain.judgments import ResultDetail
 from app.domain.model import Params, Ref, View
@@ -23,7 +23,7 @@ class CaseColumn(ColumnHead):
 
 class CaseView(View):
     version_id: str
-    case: CaseVersion
+    case: CaseRevision
     columns: list[CaseColumn]
     omitted_runs: int
     """Representative Runs that the default columns had no room for."""
