@@ -47,6 +47,11 @@ class Column:
         """Changes whenever any of its scores could."""
         return self.id, *(trial.revision for trial in self.trials)
 
+    @property
+    def shown_state(self) -> Hashable:
+        """Changes whenever its head or any of its scores could."""
+        return self.state, self.run.used_for_score
+
     def head(self) -> ColumnHead:
         return ColumnHead(
             run_id=self.run.id,

@@ -12,6 +12,7 @@ from app.domain.groups import Flags
 from app.domain.layout import Layout
 from app.domain.matrix import MatrixColumn, ScoredColumn, matrix_column
 from app.domain.model import Json, Model, Params, Ref, View
+from app.domain.outcomes import EXECUTION_FAILED
 from app.domain.scoring import Scores, changes
 from app.domain.slices import Slice, one_row
 from app.domain.summaries import Summary, summarize
@@ -20,6 +21,8 @@ Verdict = Literal["passed", "failed", "inconclusive"]
 Kind = Literal["scored", "gate_rubrics", "min_score", "regression"]
 
 _MOST_EXAMPLES = 10
+# How much score may ride on unanswered Cases before it can no longer be put down to noise.
+_STRAY_LOSS = 0.01
 _VERDICTS: dict[bool | None, Verdict] = {True: "failed", False: "passed", None: "inconclusive"}
 
 
@@ -241,6 +244,9 @@ def _regression(part: Part, baseline: Scores, tolerance: float, alpha: float) ->
     unknown = _unknown(baseline) | _unknown(scores)
     if found.delta is None and not broken:
         return _Finding("regression", None, "No Case is scored in both Runs.", unknown)
+    if broken is False and (lost := _lost_unanswered(part, baseline, found, tolerance)).any():
+        reading = f"It gave no response to {lost.sum():,} Cases in which the baseline may be ahead."
+        return _Finding("regression", None, f"{describe_change(found)} {reading}", lost)
     culprits = unknown if broken is None else changes(baseline, scores) < 0
     if broken is None:
         reading = f"Whether it regressed depends on the {found.unpaired:,} with unknown outcomes."
@@ -254,6 +260,15 @@ def _regression(part: Part, baseline: Scores, tolerance: float, alpha: float) ->
     else:
         reading = f"That is within noise: these Cases can show about {found.detectable_delta:.2g}."
     return _Finding("regression", broken, f"{describe_change(found)} {reading}", culprits)
+
+
+def _lost_unanswered(part: Part, baseline: Scores, found: Difference, tolerance: float) -> Flags:
+    """Unanswered Cases that may hide a drop. A few crashes would otherwise pass as noise."""
+    scores, applicable = part.candidate, part.cases & part.candidate.applicable
+    loss = baseline.high - scores.low
+    lost: Flags = applicable & (scores.outcome >= EXECUTION_FAILED) & (loss > EPSILON)
+    may_drop = found.bounds is not None and found.bounds[0] < -tolerance - EPSILON
+    return lost & (may_drop and loss[lost].sum() > (_STRAY_LOSS + EPSILON) * applicable.sum())
 
 
 def describe_change(found: Difference) -> str:

@@ -80,8 +80,9 @@ def judgment_of(
     rubric: str, outcome: Outcome, ruling: Ruling | None, corrections: list[Correction]
 ) -> dict[str, Any]:
     """A Judgment's fields, as a plain dict: an export makes them by the million."""
-    # While a retry is under way, the error that it is retrying no longer stands.
-    ruling = None if outcome == "pending" else ruling
+    # An error that is being retried no longer stands, nor does a ruling newer than the outcome.
+    if ruling and not corrections and ruling.outcome != outcome:
+        ruling = None
     said = {
         "rationale": ruling and ruling.rationale,
         "source": ruling and ("model" if ruling.judge else "check"),

@@ -65,6 +65,10 @@ def mean_scores(scores: Scores, rows: Groups) -> Floats:
     return means
 
 
+def overall(scores: Scores) -> Summary:
+    return summarize(scores, Groups.listing([np.arange(len(scores.outcome))]))[0]
+
+
 def summarize(scores: Scores, rows: Groups, totals: Indexes | None = None) -> list[Summary]:
     """A summary for each group of units. Cases in `totals` that have no unit are not applicable."""
     members = rows.members

@@ -1,17 +1,19 @@
 """Columns of results, and their scores, which are remembered by snapshot revision."""
 
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from typing import TypeVar
-
-import numpy as np
 
 from app.domain.columns import Column
 from app.domain.errors import Invalid
 from app.domain.layout import Layout
+from app.domain.matrix import ScoredColumn
+from app.domain.outcomes import Outcomes
 from app.domain.runs import Run
 from app.domain.scoring import Scores, score
-from app.domain.slices import Scope, Units, one_row, units_of
-from app.domain.summaries import Summary, summarize
+from app.domain.slices import Scope, Units, units_of
+from app.domain.summaries import Summary, overall
 from app.services.cache import compute, remember
 from app.services.outcomes import outcomes_of
 from app.services.runtime import Tx
@@ -20,6 +22,8 @@ from app.storage import runs, trials, versions
 T = TypeVar("T")
 
 WHOLE = Scope()
+_BLOCK_RUNS = 100
+_BLOCK_PAIRS = 200_000
 
 
 def is_large(layout: Layout) -> bool:
@@ -83,10 +87,49 @@ async def scores_of(tx: Tx, layout: Layout, column: Column, scope: Scope = WHOLE
 
 async def summary_of(tx: Tx, layout: Layout, column: Column) -> Summary:
     async def load() -> Summary:
-        scores, everyone = (
-            await scores_of(tx, layout, column),
-            np.ones(len(layout.roster), np.bool_),
-        )
-        return (await compute(is_large(layout), summarize, scores, one_row(everyone)))[0]
+        return await compute(is_large(layout), overall, await scores_of(tx, layout, column))
 
-    return await derived(tx, ("summary", column.state), load, lambda _: 4000)
+    return await derived(tx, ("summary", column.state), load, _summary_weight)
+
+
+async def summaries_of(tx: Tx, layout: Layout, columns: Sequence[Column]) -> list[Summary]:
+    """For many columns: those not remembered are read in blocks, and their Scores are not kept."""
+    fresh: dict[int, Summary] = {}
+
+    def summarize_block(block: Sequence[Column], outcomes: Iterator[Outcomes]) -> list[Summary]:
+        counted = ((c, list(islice(outcomes, len(c.trials)))) for c in block)
+        return [
+            overall(score(layout, layout.by_case, own, c.planned_trials, c.run.aggregation))
+            for c, own in counted
+        ]
+
+    async def load(index: int) -> Summary:
+        if index not in fresh:
+            widest = max(column.planned_trials for column in columns[index : index + _BLOCK_RUNS])
+            size = min(_BLOCK_RUNS, _BLOCK_PAIRS // (widest * len(layout) + 1) + 1)
+            block = columns[index : index + size]
+            outcomes = await outcomes_of(tx, layout, [t for c in block for t in c.trials])
+            large = is_large(layout) or len(outcomes) > 4
+            found = await compute(large, summarize_block, block, iter(outcomes))
+            fresh.update(enumerate(found, index))
+        return fresh[index]
+
+    return [
+        await derived(tx, ("summary", column.state), partial(load, index), _summary_weight)
+        for index, column in enumerate(columns)
+    ]
+
+
+def _summary_weight(summary: Summary) -> int:
+    return 3000 + 200 * len(summary.pass_at_k or ())
+
+
+async def scored_column(
+    tx: Tx, layout: Layout, column: Column, by_case: Scope = WHOLE, by_row: Scope | None = None
+) -> ScoredColumn:
+    return ScoredColumn(
+        column,
+        overall=await summary_of(tx, layout, column),
+        cases=await scores_of(tx, layout, column, by_case),
+        units=await scores_of(tx, layout, column, by_row or by_case),
+    )

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 from app.domain.columns import Column
 from app.domain.layout import Layout
-from app.domain.matrix import Matrix, MatrixQuery, ScoredColumn, build_matrix
+from app.domain.matrix import Matrix, MatrixQuery, build_matrix
 from app.services.cache import compute
 from app.services.columns import (
     columns_of,
     derived,
     is_large,
     named_columns,
-    scores_of,
-    summary_of,
+    scored_column,
     units_in,
 )
 from app.services.runtime import Tx
@@ -35,20 +34,12 @@ async def read_matrix(tx: Tx, version_id: str, query: MatrixQuery) -> Matrix:
     by_case, by_row = query.scope(layout), query.scope(layout, query.group_by)
 
     async def load() -> Matrix:
-        scored = [
-            ScoredColumn(
-                column,
-                overall=await summary_of(tx, layout, column),
-                cases=await scores_of(tx, layout, column, by_case),
-                units=await scores_of(tx, layout, column, by_row),
-            )
-            for column in columns
-        ]
+        scored = [await scored_column(tx, layout, c, by_case, by_row) for c in columns]
         units = await units_in(layout, by_row)
         large = is_large(layout) or query.limit * len(columns) > 1000
         return await compute(large, build_matrix, layout, query, units, scored, omitted)
 
-    states = tuple((column.state, column.run.used_for_score) for column in columns)
+    states = tuple(column.shown_state for column in columns)
     key = ("matrix", version_id, query.model_dump_json(), states, omitted)
     cell_bytes = sum(3000 + 200 * column.planned_trials for column in columns) + 1000
     return await derived(tx, key, load, lambda matrix: (len(matrix.items) + 2) * cell_bytes)

@@ -45,7 +45,7 @@ async def result_details(
         (outcomes,) = await outcomes_of(tx, layout, [trial])
         stored = (await results.at(tx, trial.id, [position])).get(position)
         rulings = await judgments.rulings(tx, trial.id, pairs)
-        corrections = await judgments.corrections_within(tx, trial.id, pairs)
+        corrections = await judgments.corrections_within(tx, trial, pairs)
         explained = [
             ExplainedJudgment.of(
                 judgment_of(r.key, OUTCOMES[outcomes[pair]], rulings.get(pair), corrections[pair]),

@@ -6,7 +6,7 @@ from app.domain.columns import Column
 from app.domain.layout import Layout
 from app.domain.paging import Page, Paging
 from app.domain.runs import Representation, Run, RunQuery, RunReport
-from app.services.columns import summary_of
+from app.services.columns import summaries_of
 from app.services.runtime import Tx
 from app.services.versions import get_version, layout_of, open_layout
 from app.storage import runs, trials
@@ -36,9 +36,8 @@ async def list_representations(tx: Tx, version_id: str, paging: Paging) -> Page[
 
 async def _reports(tx: Tx, layout: Layout, found: Sequence[Run]) -> list[RunReport]:
     by_run = await trials.of_runs(tx, [run.id for run in found])
-    reports = []
-    for run in found:
-        column = Column(run, [trial for trial in by_run[run.id] if trial.counted])
-        summary = await summary_of(tx, layout, column)
-        reports.append(RunReport(**dict(run), trials=by_run[run.id], summary=summary))
-    return reports
+    columns = [Column(run, [trial for trial in by_run[run.id] if trial.counted]) for run in found]
+    return [
+        RunReport(**dict(run), trials=by_run[run.id], summary=summary)
+        for run, summary in zip(found, await summaries_of(tx, layout, columns), strict=True)
+    ]

@@ -78,9 +78,15 @@ async def add_correction(db: Db, trial: Trial, pair: int, new: NewCorrection, au
     )
 
 
-async def corrections_within(db: Db, trial_id: str, pairs: range) -> dict[int, list[Correction]]:
-    query = f"SELECT * FROM corrections WHERE {_WITHIN} ORDER BY revision"
+async def corrected_pairs(db: Db, trial_ids: Sequence[str]) -> Indexes:
+    query = "SELECT array_agg(DISTINCT pair) FROM corrections WHERE trial_id = ANY($1)"
+    return np.array(await db.value(query, trial_ids) or [], np.int32)
+
+
+async def corrections_within(db: Db, trial: Trial, pairs: range) -> dict[int, list[Correction]]:
+    """Each pair's corrections up to the Trial's revision, oldest first."""
+    query = f"SELECT * FROM corrections WHERE {_WITHIN} AND revision <= $4 ORDER BY revision"
     by_pair = defaultdict(list)
-    for row in await db.rows(query, trial_id, pairs.start, pairs.stop):
+    for row in await db.rows(query, trial.id, pairs.start, pairs.stop, trial.revision):
         by_pair[row["pair"]].append(Correction.of(row))
     return by_pair

@@ -47,6 +47,18 @@ async def at(
     return {row[0]: StoredResult(*row) for row in rows}
 
 
+async def response_digests(
+    db: Db, trial_ids: Sequence[str], positions: Sequence[int]
+) -> dict[int, list[bytes]]:
+    """For each position, the digests of its distinct responses in these Trials, in order."""
+    rows = await db.rows(
+        """SELECT position, array_agg(DISTINCT sha256(response) ORDER BY sha256(response))
+           FROM results WHERE trial_id = ANY($1) AND position = ANY($2) GROUP BY position""",
+        *(trial_ids, positions),
+    )
+    return {row[0]: row[1] for row in rows}
+
+
 async def positions(db: Db, trial_id: str) -> tuple[Indexes, Indexes]:
     """Of the Cases with a response, and of those with a failure."""
     answered, failed = await db.one(

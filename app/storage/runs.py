@@ -1,7 +1,7 @@
 """Runs, and which of them represents each candidate."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -65,12 +65,35 @@ async def get_many(db: Db, ids: Sequence[str]) -> list[Run]:
     return [Run.of(row) for row in await db.rows(f"{_SELECT} WHERE id = ANY($1)", ids)]
 
 
-async def representatives(db: Db, version_id: str, limit: int | None) -> tuple[list[Run], int]:
+class Activity(NamedTuple):
+    """Counts that only ever rise, one of them with any change to the Runs' results."""
+
+    runs: int
+    trials: int
+    revisions: int
+
+
+async def activity(db: Db, version_id: str, name: str | None) -> Activity:
+    row = await db.one(
+        """SELECT count(*), coalesce(sum(t.count), 0)::bigint, coalesce(sum(t.sum), 0)::bigint
+           FROM runs, LATERAL (SELECT count(*), sum(revision) FROM trials WHERE run_id = runs.id) t
+           WHERE version_id = $1 AND name = coalesce($2, name)""",
+        *(version_id, name),
+    )
+    return Activity(*row)
+
+
+async def representatives(
+    db: Db, version_id: str, limit: int | None, name: str | None = None
+) -> tuple[list[Run], int]:
     """The newest representative Runs, oldest first, and how many there are in all."""
     rows = await db.rows(
-        f"""SELECT *, count(*) OVER () AS total FROM runs
-            WHERE version_id = $1 AND {_IS_REPRESENTATIVE} ORDER BY number DESC LIMIT $2""",
-        *(version_id, limit),
+        """SELECT runs.*, total FROM runs JOIN (
+               SELECT max(number) AS number, count(*) OVER () AS total FROM runs
+               WHERE version_id = $1 AND represents IS NOT NULL AND name = coalesce($3, name)
+               GROUP BY name, revision ORDER BY 1 DESC LIMIT $2) newest USING (number)
+           WHERE version_id = $1 ORDER BY number DESC""",
+        *(version_id, limit, name),
     )
     found = [Run.of(row, used_for_score=True) for row in reversed(rows)]
     return found, rows[0]["total"] if rows else 0

@@ -1,14 +1,26 @@
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+
 from app.api.operations import Routes
+from app.domain.arenas import Arena, ArenaQuery
+from app.domain.case_views import CaseView, CaseViewQuery
+from app.domain.comparisons import Comparison, ComparisonQuery
+from app.domain.dashboards import Dashboard, DashboardQuery
+from app.domain.exports import ExportQuery
+from app.domain.gate_reports import junit, markdown
+from app.domain.gates import Gate, GateQuery, GateRequest
 from app.domain.judgments import ExplainedJudgment, NewCorrection, ResultDetail
 from app.domain.matrix import Matrix, MatrixQuery
 from app.domain.paging import Page, Paging
 from app.domain.runs import Representation, RunQuery, RunReport
-from app.services import matrix, results, runs
-from app.services.runtime import Tx
+from app.services import case_views, comparisons, dashboards, exports, gates, matrix, results, runs
+from app.services.runtime import Caller, Tx
 
 routes = Routes("Results")
 VERSION = "/v1/benchmark-versions/{version}"
 RESULT = "/v1/trials/{trial}/results/{case_id:path}"
+XML, MARKDOWN = "application/xml", "text/markdown"
+EXPORTS = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 
 
 @routes.get("/v1/runs/{run}", "viewer")
@@ -33,6 +45,49 @@ async def list_representatives(tx: Tx, version: str, paging: Paging) -> Page[Rep
 async def get_matrix(tx: Tx, version: str, query: MatrixQuery) -> Matrix:
     """Rows of Cases, Policies, Rubrics or facet values, against columns of Runs or Trials."""
     return await matrix.read_matrix(tx, version, query)
+
+
+@routes.get(f"{VERSION}/cases/{{case_id:path}}", "viewer")
+async def get_case_view(tx: Tx, version: str, case_id: str, query: CaseViewQuery) -> CaseView:
+    """One Case, with its response and judgments in every Trial of each column."""
+    return await case_views.view_case(tx, version, case_id, query)
+
+
+@routes.get(f"{VERSION}/comparison", "viewer")
+async def get_comparison(tx: Tx, version: str, query: ComparisonQuery) -> Comparison:
+    """Two Runs paired by Case: whether the candidate got better, where, and how surely."""
+    return await comparisons.read_comparison(tx, version, query)
+
+
+@routes.get(f"{VERSION}/arena", "viewer")
+async def get_arena(tx: Tx, version: str, query: ArenaQuery) -> Arena:
+    """Wins, ties and losses, Case by Case, between every pair of Runs."""
+    return await comparisons.read_arena(tx, version, query)
+
+
+@routes.get(f"{VERSION}/dashboard", "viewer")
+async def get_dashboard(tx: Tx, version: str, query: DashboardQuery) -> Dashboard:
+    """Candidates ranked, with latency and cost; the weakest Policies and slices; history."""
+    return await dashboards.read_dashboard(tx, version, query)
+
+
+@routes.post("/v1/runs/{run}/gate", "viewer", writes=False, media=(XML, MARKDOWN))
+async def check_gate(tx: Tx, run: str, query: GateQuery, bars: GateRequest) -> Gate | Response:
+    """Whether a Run may ship: passed, failed or inconclusive, with reasons. It changes nothing."""
+    gate = await gates.check_gate(tx, run, bars)
+    if query.format == "json":
+        return gate
+    report, media = (junit(gate), XML) if query.format == "junit" else (markdown(gate), MARKDOWN)
+    return Response(report, headers={"Trialbook-Verdict": gate.verdict}, media_type=media)
+
+
+@routes.get("/v1/runs/{run}/export", "viewer", media=tuple(EXPORTS.values()))
+async def export_run(caller: Caller, run: str, query: ExportQuery) -> StreamingResponse:
+    """A line for each Trial and Case, with its response or failure and its judgments."""
+    tag, chunks = await exports.export_run(caller, run, query.format)
+    attachment = f'attachment; filename="{run}.{query.format}"'
+    headers = {"etag": f'"{tag}"', "content-disposition": attachment}
+    return StreamingResponse(chunks, headers=headers, media_type=EXPORTS[query.format])
 
 
 @routes.get(RESULT, "viewer")
