@@ -40,6 +40,7 @@ async def _ask_child(data: bytes) -> list[str] | str:
         stderr=asyncio.subprocess.DEVNULL,
     )
     try:
+        # Well inside the minute for which the caller's transaction may stand idle.
         async with asyncio.timeout(2 * CPU_SECONDS):
             output, _ = await child.communicate(data)
     except TimeoutError:

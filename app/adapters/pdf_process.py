@@ -5,7 +5,7 @@ import json
 import resource
 import sys
 
-CPU_SECONDS = 30
+CPU_SECONDS = 20
 MEMORY_BYTES = 512 << 20
 MOST_PAGES = 2000
 MOST_CHARACTERS = 10_000_000

@@ -24,11 +24,9 @@ class Facets(Model):
     """The Case Construction Patterns that it was written from."""
 
 
-class AppliesTo(Facets):
+class FacetFilter(Facets):
     """A Case must match every field that is given, and one value in each list is enough."""
 
-    cases: Many[Name] | None = None
-    """Case keys. An empty list matches no Case."""
     topic_groups: Many[Name] = Field(default_factory=list)
 
     def facet_conditions(self) -> tuple[tuple[FacetKind, tuple[str, ...]], ...]:
@@ -39,6 +37,13 @@ class AppliesTo(Facets):
         conditions += [("topic", self.topics), ("topic_group", self.topic_groups)]
         conditions += [("scenario", self.scenarios), ("pattern", self.patterns)]
         return tuple((kind, tuple(values)) for kind, values in conditions if values)
+
+
+class AppliesTo(FacetFilter):
+    """A Case must match every field that is given, and one value in each list is enough."""
+
+    cases: Many[Name] | None = None
+    """Case keys. An empty list matches no Case."""
 
 
 class TopicGroup(Content):

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, computed_field
 
 from app.domain.assets import Content, Kind, Revision
-from app.domain.model import Name, Params, Ref, Slug, View
+from app.domain.model import Name, Params, Ref, Slug, Text, View
 from app.domain.paging import Paging
 
 Format = Literal["text", "markdown", "pdf"]
@@ -38,8 +38,8 @@ class Material(Content):
     file: Name
     format: Format
     language: Language
-    file_digest: str
-    """The SHA-256 of the uploaded bytes."""
+    text_digest: str
+    """Of its blocks, so that saving the same text in another encoding changes nothing."""
     block_count: int
     pages_without_text: list[int] = Field(default_factory=list)
     """Pages of a PDF that gave no block, being blank or scanned."""
@@ -52,12 +52,15 @@ class MaterialGeneration(Material, Revision):
         return self.number
 
 
-class Upload(Params):
+class MaterialUpload(Params):
     """What is said of a file, beside its bytes."""
 
-    file: Name
-    key: Slug
-    language: Language = "english"
+    key: Slug | None = None
+    """The default is the file's name without its ending."""
+    language: Language | None = None
+    """For search, which matches other forms of a word. The default is as before, or `english`."""
+    note: Text | None = None
+    """Recorded as the provenance of the new generation."""
 
 
 class Block(View):
