@@ -1,6 +1,6 @@
 """Model providers: how the operator describes one, and what is asked of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr, field_validator
@@ -89,8 +89,11 @@ class Spending:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    seconds: float = field(default=0, compare=False)
+    """That the provider took over the calls that it answered."""
 
     def add(self, other: "Spending") -> None:
+        self.seconds += other.seconds
         self.calls += other.calls
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens

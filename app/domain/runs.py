@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from app.domain.model import Json, Model, Name, View
+from app.domain.model import Json, Model, Name, Ref, View
 from app.domain.paging import Paging
 from app.domain.scoring import Aggregation
 from app.domain.summaries import Summary
@@ -19,6 +19,8 @@ class Candidate(Model):
     revision: Name | None = None
     """What tells this build from the others of its name, such as a git commit."""
     metadata: dict[str, Json] = Field(default_factory=dict)
+    weights: list[Ref] = Field(default_factory=list, max_length=100, exclude_if=lambda ids: not ids)
+    """The Project's Weights that it ran with, by key or id. The Run holds their exact ids."""
 
     @property
     def label(self) -> str:

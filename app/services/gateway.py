@@ -68,12 +68,16 @@ class Gateway:
         while True:
             try:
                 async with throttle.slot():
+                    began, answered = time.monotonic(), spending.calls
                     try:
                         text = await self._clients[chat.provider].complete(chat, spending)
                     except Throttled as fault:
                         throttles += 1
                         _wait_out(throttle, fault, _delay(settings, fault, throttles), settings)
                         continue
+                    finally:
+                        if spending.calls > answered:
+                            spending.seconds += time.monotonic() - began
                 throttle.succeeded()
                 return read(text)
             except Unreadable:

@@ -22,8 +22,9 @@ from app.domain.submissions import (
     place,
 )
 from app.domain.trials import Trial
-from app.services.cache import compute
+from app.services.cache import compute, remember
 from app.services.evaluations import lock_trial
+from app.services.harnesses import pin_weights
 from app.services.projects import require_open_benchmark
 from app.services.runtime import Tx
 from app.services.versions import layout_of, open_layout
@@ -46,13 +47,14 @@ async def create_run(
 async def add_trial(tx: Tx, run_id: str, new: NewTrial) -> Receipt:
     run = await runs.get(tx, run_id)
     tx.actor.require("submitter", run.project, ("Run", run_id))
+    await _require_imported(tx, run_id)
     layout = await layout_of(tx, run.version_id)
     stored = await _prepare(tx, layout, new.results)
     return await _submit(tx, await start_trial(tx, run, layout, new.corrects), stored, new)
 
 
 async def add_results(tx: Tx, trial_id: str, batch: ResultBatch) -> Receipt:
-    trial = await lock_trial(tx, trial_id, "submitter")
+    trial = await _lock_imported(tx, trial_id)
     trial.require_open()
     stored = await _prepare(tx, await layout_of(tx, trial.version_id), batch.results)
     return await _submit(tx, trial, stored, batch)
@@ -60,7 +62,7 @@ async def add_results(tx: Tx, trial_id: str, batch: ResultBatch) -> Receipt:
 
 async def add_batches(tx: Tx, trial_id: str, batches: Sequence[ResultBatch]) -> list[Receipt]:
     """Add several batches of new results as one, with the receipts that each would have had."""
-    trial = await lock_trial(tx, trial_id, "submitter")
+    trial = await _lock_imported(tx, trial_id)
     trial.require_open()
     rows = [result for batch in batches for result in batch.results]
     stored = await _prepare(tx, await layout_of(tx, trial.version_id), rows)
@@ -79,11 +81,26 @@ async def add_batches(tx: Tx, trial_id: str, batches: Sequence[ResultBatch]) -> 
 async def complete_trial(tx: Tx, trial_id: str, completion: Completion) -> Receipt:
     """Freeze the Trial's results and queue their evaluation. Doing so again changes nothing."""
     # Locked so that no batch can land between the count and the freeze.
-    trial = await lock_trial(tx, trial_id, "submitter")
+    trial = await _lock_imported(tx, trial_id)
     if trial.state == "open":
         trial = await freeze(tx, trial, allow_partial=completion.allow_partial)
         await trials.save(tx, trial)
     return Receipt.for_trial(trial)
+
+
+async def _lock_imported(tx: Tx, trial_id: str) -> Trial:
+    trial = await lock_trial(tx, trial_id, "submitter")
+    await _require_imported(tx, trial.run_id)
+    return trial
+
+
+async def _require_imported(tx: Tx, run_id: str) -> None:
+    async def source() -> str:
+        return (await runs.get(tx, run_id)).source
+
+    if await remember(("source", run_id), source, lambda _: 500) == "managed":
+        detail = "Only its Harness answers in a managed Run. Submit your results as a new Run."
+        raise Conflict("managed_run", detail)
 
 
 async def _submit(
@@ -98,13 +115,18 @@ async def _submit(
     return Receipt.for_trial(trial, accepted, unchanged=len(stored) - accepted)
 
 
-async def start_run(tx: Tx, layout: Layout, plan: RunPlan, origin: RunOrigin) -> Run:
+async def start_run(
+    tx: Tx, layout: Layout, plan: RunPlan, origin: RunOrigin, *, may_represent: bool = True
+) -> Run:
     version = layout.version
     tx.actor.require("manager" if plan.use_for_score else "submitter", version.project)
     tx.limits.enforce("run_trials", plan.planned_trials, "Trials in a Run", "planned_trials")
     await require_open_benchmark(tx, version.project, version.benchmark)
     represented = await runs.lock_candidate(tx, version.id, plan.candidate)
     represents = "use_for_score" if plan.use_for_score else None if represented else "first_run"
+    represents = represents if may_represent else None
+    weights = await pin_weights(tx, version.project, plan.candidate.weights)
+    plan = plan.but(candidate=plan.candidate.but(weights=weights))
     run = await runs.add(tx, version, plan, origin, represents, tx.actor.name)
     await tx.audit(run.project, "run.created", run.id, represents=represents)
     return run

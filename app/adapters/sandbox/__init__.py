@@ -1,0 +1,1 @@
+"""The bubblewrap sandbox, which is the only place where uploaded code runs."""

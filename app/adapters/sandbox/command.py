@@ -1,0 +1,103 @@
+"""The command line that builds a sandbox: all that its code can see is named here."""
+
+import os
+import platform
+import shutil
+import site
+import sys
+import sysconfig
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+
+from app.adapters.sandbox import seccomp
+from app.adapters.sandbox.settings import sandbox_settings
+from app.domain.providers import Blocked
+
+_PYTHON = Path(sys.executable).resolve()
+_LIBRARIES = Path(sys.base_prefix, sys.platlibdir).resolve()
+_ENVIRONMENT = {
+    "HOME": "/tmp",
+    "LD_LIBRARY_PATH": str(_LIBRARIES),
+    # Each arena and each thread would take its share of the limits.
+    "MALLOC_ARENA_MAX": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+def unavailable(reason: str) -> Blocked:
+    return Blocked("sandbox_unavailable", f"Code runs only in a sandbox, and {reason}")
+
+
+def command(
+    files: Mapping[str, bytes], packages: Path | None, disk_mb: int, hold: Callable[[bytes], int]
+) -> list[str]:
+    """`files` are by their path inside. `hold` puts bytes behind a descriptor that is passed on."""
+    if sys.platform != "linux" or platform.machine() not in seccomp.MACHINES:
+        raise unavailable("that needs Linux on x86-64 or ARM64.")
+    bwrap = _find(sandbox_settings().program, "bubblewrap 0.8 or later")
+    shown = [*_runtime(), *([str(packages)] if packages else [])]
+    line = [bwrap, "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
+    line += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"]
+    line += ["--seccomp", str(hold(seccomp.program(platform.machine()))), *_binds(_runtime())]
+    for folder in _hidden():
+        line += ["--tmpfs", folder, "--remount-ro", folder]
+    for device in ("/dev/null", "/dev/zero", "/dev/urandom"):
+        line += ["--dev-bind", device, device]
+    for name, value in _ENVIRONMENT.items():
+        line += ["--setenv", name, value]
+    for path, content in files.items():
+        line += ["--file", str(hold(content)), path]
+    line += ["--ro-bind", str(packages), "/packages"] if packages else []
+    line += ["--size", str(disk_mb * 2**20), "--tmpfs", "/tmp", "--symlink", "/tmp", "/dev/shm"]
+    line += ["--dir", "/harness", "--chdir", "/harness", "--remount-ro", "/"]
+    line += [str(_PYTHON), "-I", "-S", "-B", "-X", "utf8", "/guest/guest.py"]
+    if os.geteuid() == 0:
+        line = [*_leaving_root(bwrap, shown), *line]
+    # If the machine itself runs out of memory, the kernel ends a sandbox and not the worker.
+    return [_find("choom", "util-linux"), "-n", "1000", "--", *line]
+
+
+def _leaving_root(bwrap: str, shown: list[str]) -> list[str]:
+    """Become an ordinary user, in a view where what the sandbox needs is not under a closed home.
+
+    Root is exempt from the limit on processes, and a user namespace does not change that.
+    """
+    setpriv, user = _find("setpriv", "util-linux"), str(sandbox_settings().user)
+    # conda-forge's bubblewrap finds its libraries beside itself.
+    programs = [bwrap, setpriv, str(Path(bwrap).parents[1] / "lib")]
+    line = [bwrap, "--unshare-pid", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
+    line += ["--dir", "/tmp", *_binds([*shown, *programs])]
+    return [*line, setpriv, "--reuid", user, "--regid", user, "--clear-groups", "--"]
+
+
+def _binds(paths: list[str]) -> list[str]:
+    line = []
+    for path in paths:
+        line += ["--dir", str(Path(path).parent), "--ro-bind-try", path, path]
+    return line
+
+
+def _find(program: str, package: str) -> str:
+    if found := shutil.which(program):
+        return os.path.realpath(found)
+    raise unavailable(f"`{program}` is not installed. Ask the operator to install {package}.")
+
+
+@cache
+def _runtime() -> list[str]:
+    """Python, its standard library and the system's shared libraries."""
+    shared = [f"/lib/{platform.machine()}-linux-gnu", f"/usr/lib/{platform.machine()}-linux-gnu"]
+    shared += ["/lib64", "/usr/lib64", *map(str, Path("/lib").glob("ld-*"))]
+    own = sysconfig.get_path("stdlib") if _LIBRARIES == Path("/usr/lib") else _LIBRARIES
+    return [*shared, os.path.realpath(own), str(_PYTHON)]
+
+
+@cache
+def _hidden() -> list[str]:
+    """Installed packages that lie among those folders, which may include Trialbook's own."""
+    installed = [*site.getsitepackages([sys.base_prefix]), sys.prefix, Path(__file__).parents[2]]
+    folders = {Path(folder).resolve() for folder in installed if Path(folder).is_dir()}
+    visible = {f for f in folders if any(f.is_relative_to(shown) for shown in _runtime())}
+    return sorted(str(folder) for folder in visible if visible.isdisjoint(folder.parents))

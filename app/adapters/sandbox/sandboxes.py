@@ -1,0 +1,205 @@
+"""Running sandboxes, and the worker's end of an execution. What comes from one is untrusted."""
+
+import asyncio
+import os
+import signal
+import socket
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from app.adapters.sandbox.command import command, unavailable
+from app.adapters.sandbox.settings import sandbox_settings
+from app.domain.errors import Invalid
+from app.domain.harness_prompts import CaseFailed
+from app.domain.harnesses import CaseLimits
+from app.domain.json_text import parse_json
+from app.domain.limits import Limits
+
+_START_SECONDS = 60
+_EXIT_SECONDS = 2
+_IDLE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Program:
+    """What a sandbox is started for."""
+
+    key: str
+    """Programs with one key are the same, and may take turns in one sandbox."""
+    files: Mapping[str, str]
+    plan: Mapping[str, Any]
+    """What guest.py is to do with them."""
+    limits: CaseLimits
+    packages: Path | None = None
+
+
+class _Sandbox:
+    def __init__(self, key: str, process: asyncio.subprocess.Process, control: socket.socket):
+        self.key, self._process, self.control = key, process, control
+
+    @classmethod
+    async def start(cls, program: Program) -> "_Sandbox":
+        files = {f"/harness/{path}": text.encode() for path, text in program.files.items()}
+        files["/guest/guest.py"] = Path(__file__).with_name("guest.py").read_bytes()
+        files["/guest/plan.json"] = to_json({**program.plan, **dict(program.limits)})
+        descriptors: list[int] = []
+
+        def hold(content: bytes) -> int:
+            descriptors.append(os.memfd_create("sandbox"))
+            opened.callback(os.close, descriptors[-1])
+            os.pwrite(descriptors[-1], content, 0)
+            return descriptors[-1]
+
+        with ExitStack() as opened:
+            line = command(files, program.packages, program.limits.disk_mb, hold)
+            ours, theirs = socket.socketpair()
+            process = await asyncio.create_subprocess_exec(
+                *line,
+                stdin=opened.enter_context(theirs).fileno(),
+                stdout=opened.enter_context(Path(os.devnull).open("r+b")).fileno(),
+                stderr=asyncio.subprocess.PIPE,
+                pass_fds=descriptors,
+                env={},
+                cwd="/",
+            )
+        ours.setblocking(False)
+        sandbox = cls(program.key, process, ours)
+        try:
+            if not await sandbox.report(_START_SECONDS):
+                sandbox.end()
+                assert process.stderr is not None
+                complaint = (await process.stderr.read(500)).decode(errors="replace").strip()
+                raise unavailable(f"bubblewrap cannot start one here: {complaint or 'no answer'}")
+        except BaseException:
+            sandbox.end()
+            raise
+        return sandbox
+
+    async def report(self, seconds: float) -> bytes:
+        """The signal that ended the last child, and whether it left files. Empty for no answer."""
+        with suppress(OSError):
+            async with asyncio.timeout(seconds):
+                return await asyncio.get_running_loop().sock_recv(self.control, 2)
+        return b""
+
+    def end(self) -> None:
+        self.control.close()
+        with suppress(ProcessLookupError):
+            self._process.kill()
+
+
+class Execution:
+    """The channel to one forked child, which holds it to its time and its output."""
+
+    def __init__(
+        self, sandbox: _Sandbox, channel: socket.socket, limits: CaseLimits, json_limits: Limits
+    ) -> None:
+        self._sandbox, self._channel = sandbox, channel
+        self._limits, self._json_limits = limits, json_limits
+        self._loop, self._unread = asyncio.get_running_loop(), bytearray()
+        self._room = limits.output_kb * 1024
+        self.seconds = 0.0
+        """How long it has been waited for."""
+        self.log: list[str] = []
+
+    async def exchange(self, message: bytes) -> dict[str, Any]:
+        """Send a JSON value, and read the next message that is not a line of the log."""
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(self._limits.seconds - self.seconds):
+                with suppress(ConnectionError):
+                    await self._loop.sock_sendall(self._channel, message + b"\n")
+                while "log" in (answer := await self._receive()):
+                    self.log.append(str(answer["log"]))
+                    if len(self.log) % 256 == 0:
+                        # A flood of printing must not keep the worker from all else.
+                        await asyncio.sleep(0)
+                return answer
+        except TimeoutError:
+            raise CaseFailed(f"It did not finish in {self._limits.seconds:g} s.") from None
+        finally:
+            self.seconds += time.monotonic() - began
+
+    def count_output(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise CaseFailed(f"It passed its {self._limits.output_kb:,} KB of output.")
+
+    async def _receive(self) -> dict[str, Any]:
+        searched = 0
+        while (end := self._unread.find(b"\n", searched)) < 0:
+            searched, part = len(self._unread), b""
+            with suppress(ConnectionError):
+                part = await self._loop.sock_recv(self._channel, 65536)
+            if not part:
+                raise await self._why_silent()
+            self.count_output(len(part))
+            self._unread += part
+        line = bytes(self._unread[:end])
+        del self._unread[: end + 1]
+        try:
+            message = parse_json(line, self._json_limits)
+        except Invalid as fault:
+            raise CaseFailed(f"What it sent cannot be stored. {fault.detail}") from None
+        if not isinstance(message, dict):
+            raise CaseFailed("It wrote to the worker's channel, and not through `harness`.")
+        return message
+
+    async def _why_silent(self) -> Exception:
+        report = await self._sandbox.report(self._limits.seconds + 1)
+        if not report:
+            return unavailable("one was ended from outside. The machine may be short of memory.")
+        if report[0]:
+            return CaseFailed(f"Its process was ended by a signal: {signal.strsignal(report[0])}.")
+        return CaseFailed("Its process exited without an answer.")
+
+
+# Oldest first, each with the timer that ends it.
+_idle: dict[_Sandbox, asyncio.TimerHandle] = {}
+
+
+@asynccontextmanager
+async def execution(program: Program, json_limits: Limits) -> AsyncIterator[Execution]:
+    """A fresh child in a sandbox that nothing else is using. Raises Blocked if there is none."""
+    sandbox = _take_idle(program.key) or await _Sandbox.start(program)
+    reusable = False
+    try:
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                try:
+                    socket.send_fds(sandbox.control, [b"."], [theirs.fileno()])
+                except ConnectionError:
+                    raise unavailable("one was ended from outside.") from None
+            ours.setblocking(False)
+            yield Execution(sandbox, ours, program.limits, json_limits)
+        reusable = (await sandbox.report(_EXIT_SECONDS))[1:] == b"\0"
+    finally:
+        if reusable:
+            _idle[sandbox] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, _retire, sandbox)
+            if len(_idle) > sandbox_settings().count:
+                _retire(next(iter(_idle)))
+        else:
+            sandbox.end()
+
+
+def _take_idle(key: str) -> _Sandbox | None:
+    if sandbox := next((sandbox for sandbox in reversed(_idle) if sandbox.key == key), None):
+        _idle.pop(sandbox).cancel()
+    return sandbox
+
+
+def _retire(sandbox: _Sandbox) -> None:
+    _idle.pop(sandbox).cancel()
+    sandbox.end()
+
+
+async def require_sandbox() -> None:
+    """Raise Blocked, with the reason, unless this machine can start a sandbox."""
+    (await _Sandbox.start(Program("", {}, {"preload": [], "compile": []}, CaseLimits()))).end()

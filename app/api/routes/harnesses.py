@@ -1,0 +1,126 @@
+from pydantic import Field
+
+from app.api.asset_routes import add_asset_routes
+from app.api.operations import Routes
+from app.domain.assets import Note
+from app.domain.harness_diffs import DiffQuery, HarnessDiff
+from app.domain.harnesses import (
+    HARNESSES,
+    Debugging,
+    DebugReport,
+    Definition,
+    Draft,
+    HarnessVersion,
+    Validation,
+)
+from app.domain.model import Params
+from app.domain.paging import Page, Paging
+from app.domain.run_groups import NewRunGroup, RunGroupReport
+from app.domain.weights import WEIGHTS
+from app.domain.worlds import TOOLS, WORLDS
+from app.services import harness_drafts, harnesses, run_groups
+from app.services.runtime import Caller, Tx
+
+routes = Routes("Harnesses")
+add_asset_routes(routes, HARNESSES, harnesses.publish_harnesses)
+
+resources = Routes("Worlds, tools and weights")
+add_asset_routes(resources, WORLDS)
+add_asset_routes(resources, TOOLS)
+add_asset_routes(resources, WEIGHTS)
+
+launches = Routes("Run Groups")
+
+DRAFTS = "/v1/projects/{project}/harness-drafts"
+DRAFT = f"{DRAFTS}/{{key}}"
+GROUP = "/v1/run-groups/{run_group}"
+_NO_NOTE, _FIRST_CASES = Note(), Debugging()
+
+
+class GroupWaiting(Params):
+    wait: float = Field(0, ge=0, le=600)
+    """Hold the request until it has stopped or been evaluated, for this many seconds at most."""
+
+
+@routes.get("/v1/projects/{project}/harness-diff", "viewer")
+async def diff_harnesses(tx: Tx, project: str, query: DiffQuery) -> HarnessDiff:
+    """What differs between two saved Versions, classed as code, prompts, model or configuration."""
+    return await harnesses.diff_versions(tx, project, query)
+
+
+@routes.get(DRAFTS, "viewer")
+async def list_harness_drafts(tx: Tx, project: str, paging: Paging) -> Page[Draft]:
+    """In key order."""
+    return await harness_drafts.list_drafts(tx, project, paging)
+
+
+@routes.put(DRAFT, "editor")
+async def save_harness_draft(tx: Tx, project: str, key: str, definition: Definition) -> Draft:
+    """Create or replace a Harness's Draft. Its saved Versions are unchanged."""
+    return await harness_drafts.save_draft(tx, project, key, definition)
+
+
+@routes.get(DRAFT, "viewer")
+async def get_harness_draft(tx: Tx, project: str, key: str) -> Draft:
+    """The Draft as it was last saved."""
+    return await harness_drafts.get_draft(tx, project, key)
+
+
+@routes.delete(DRAFT, "editor", status=204)
+async def discard_harness_draft(tx: Tx, project: str, key: str) -> None:
+    """Delete the Draft. Its saved Versions stay."""
+    await harness_drafts.discard_draft(tx, project, key)
+
+
+@routes.post(f"{DRAFT}/validate", "editor", writes=False)
+async def validate_harness_draft(caller: Caller, project: str, key: str) -> Validation:
+    """Check what it names, install its dependencies and load its code. No model is called."""
+    return await harness_drafts.validate_draft(caller, project, key)
+
+
+@routes.post(f"{DRAFT}/debug", "editor")
+async def debug_harness_draft(
+    caller: Caller, project: str, key: str, debugging: Debugging = _FIRST_CASES
+) -> DebugReport:
+    """Execute the Draft on a few Cases, without a Run. Only the model usage is recorded."""
+    return await harness_drafts.debug_draft(caller, project, key, debugging)
+
+
+@routes.post(f"{DRAFT}/publish", "editor", status=201)
+async def publish_harness_draft(
+    tx: Tx, project: str, key: str, why: Note = _NO_NOTE
+) -> HarnessVersion:
+    """Save the Draft as an immutable Version, which is not activated. Unchanged is a no-op."""
+    return await harness_drafts.publish_draft(tx, project, key, why.note)
+
+
+@launches.post(
+    "/v1/benchmark-versions/{version}/run-groups", "submitter", status=201, needs_key=True
+)
+async def launch_run_group(tx: Tx, version: str, new: NewRunGroup) -> RunGroupReport:
+    """Start a Run of each of these active Harness Versions."""
+    return await run_groups.create_run_group(tx, version, new)
+
+
+@launches.get("/v1/benchmark-versions/{version}/run-groups", "viewer")
+async def list_run_groups(tx: Tx, version: str, paging: Paging) -> Page[RunGroupReport]:
+    """Newest first."""
+    return await run_groups.list_run_groups(tx, version, paging)
+
+
+@launches.get(GROUP, "viewer")
+async def get_run_group(caller: Caller, run_group: str, query: GroupWaiting) -> RunGroupReport:
+    """Its state, its progress and what it has spent."""
+    return await run_groups.wait_for_run_group(caller, run_group, query.wait)
+
+
+@launches.post(f"{GROUP}/cancel", "submitter")
+async def cancel_run_group(tx: Tx, run_group: str) -> RunGroupReport:
+    """Stop for good. The results so far are evaluated, and the other Cases stay missing."""
+    return await run_groups.cancel_run_group(tx, run_group)
+
+
+@launches.post(f"{GROUP}/resume", "submitter")
+async def resume_run_group(tx: Tx, run_group: str) -> RunGroupReport:
+    """Go on with a stopped Run Group. No finished Case is executed again."""
+    return await run_groups.resume_run_group(tx, run_group)

@@ -1,0 +1,46 @@
+"""Harness Drafts, and finding a saved Version by its number."""
+
+import sqlalchemy as sa
+
+from app.domain.errors import NotFound
+from app.domain.harnesses import HARNESSES, Definition, Draft
+from app.domain.paging import Page, Paging
+from app.storage.database import Db
+from app.storage.tables.harnesses import harness_drafts
+
+
+async def save_draft(db: Db, project: str, key: str, definition: Definition, author: str) -> Draft:
+    row = await db.one(
+        """INSERT INTO harness_drafts AS d VALUES ($1, $2, $3, 1, $4, now())
+           ON CONFLICT (project, key) DO UPDATE
+           SET definition = $3, revision = d.revision + 1, author = $4, updated_at = now()
+           RETURNING *""",
+        *(project, key, definition, author),
+    )
+    return Draft.of(row)
+
+
+async def get_draft(db: Db, project: str, key: str) -> Draft:
+    if row := await db.row(sa.select(harness_drafts).filter_by(project=project, key=key)):
+        return Draft.of(row)
+    raise NotFound("Harness Draft", key)
+
+
+async def delete_draft(db: Db, project: str, key: str) -> None:
+    await db.execute(harness_drafts.delete().filter_by(project=project, key=key))
+
+
+async def drafts(db: Db, project: str, paging: Paging) -> Page[Draft]:
+    select = sa.select(harness_drafts).filter_by(project=project)
+    return await db.page(Draft, select, harness_drafts.c.key, paging)
+
+
+async def exact_id(db: Db, project: str, ref: str) -> str | None:
+    """The id of the Version that `ref` names, as an id or as `KEY@NUMBER`."""
+    key, _, number = ref.partition("@")
+    found: str | None = await db.value(
+        """SELECT id FROM assets WHERE project = $1 AND kind = $2
+           AND (id = $3 OR (key = $4 AND number::text = $5))""",
+        *(project, HARNESSES.plural, ref, key, number),
+    )
+    return found
