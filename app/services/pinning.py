@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from app.domain.assets import Kind, Revision
+from app.domain.assets import Kind, R
 from app.domain.cases import CASES
 from app.domain.contributions import NewContribution, naming
 from app.domain.errors import Invalid
@@ -25,7 +25,7 @@ async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) 
         for ref in (stamp.key, stamp.id)
     }
     closing = [] if new.tasks[-1].type == "checkpoint" else [NewExpertTask(type="checkpoint")]
-    tasks = []
+    tasks, prose = [], list(_prose(new))
     for row, asked in enumerate([*new.tasks, *closing]):
         where = f"tasks[{row}]"
         items = _chosen_items(asked, asked.cases or new.cases, named, where)
@@ -46,6 +46,9 @@ async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) 
         direction = await _in_force(
             tx, project, COMPARISON_DIRECTIONS, asked.direction, f"{where}.direction"
         )
+        prose += [(f"{where}.review_screen", screen.guidance or "")] if screen else []
+        if direction:
+            prose.append((f"{where}.direction", f"{direction.question}\n{direction.guidance}"))
         task = ExpertTask(
             number=row + 1,
             type=asked.type,
@@ -58,7 +61,7 @@ async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) 
             items=items,
         )
         tasks.append(task)
-    _refuse_candidates_names(new, tasks)
+    _refuse_candidates_names(prose, tasks)
     return tasks
 
 
@@ -76,11 +79,11 @@ def _chosen_items(
 
 
 async def _in_force(
-    tx: Tx, project: str, kind: Kind[Any, Any], ref: str | None, where: str
-) -> Revision | None:
+    tx: Tx, project: str, kind: Kind[Any, R], ref: str | None, where: str
+) -> R | None:
     if ref is None:
         return None
-    found: Revision | None = await assets.find(tx, project, kind, ref, "approved")
+    found = await assets.find(tx, project, kind, ref, "approved")
     found = found or await assets.find(tx, project, kind, ref)
     if found is None or (found.status != "approved" and found.id != ref):
         raise Invalid.at(where, "unknown_key", f"The Project has no {kind.noun} {ref!r} in force.")
@@ -147,9 +150,9 @@ def _shuffled(items: Sequence[TaskItem]) -> list[TaskItem]:
     return [item.but(swapped=swapped) for item, swapped in zip(items, swaps, strict=True)]
 
 
-def _refuse_candidates_names(new: NewContribution, tasks: Sequence[ExpertTask]) -> None:
+def _refuse_candidates_names(prose: Sequence[tuple[str, str]], tasks: Sequence[ExpertTask]) -> None:
     names = naming({source.candidate for task in tasks for source in task.sources})
-    for location, text in _prose(new):
+    for location, text in prose:
         if found := names.search(text):
             message = f"This names the candidate {found[0]!r}, and the review is blind. Reword it."
             raise Invalid.at(location, "names_candidate", message)

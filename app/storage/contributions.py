@@ -96,6 +96,10 @@ async def task(db: Db, contribution_id: str, number: int) -> ExpertTask:
     return ExpertTask.of(await db.value(query, contribution_id, number))
 
 
+async def case_keys(db: Db, contribution_id: str) -> set[str]:
+    return {item.key for pinned in await tasks(db, contribution_id) for item in pinned.items}
+
+
 async def answered(db: Db, contribution_id: str) -> dict[int, int]:
     """For each Task that has answers, how many of its items do."""
     query = """SELECT task, count(DISTINCT item) FROM contribution_answers

@@ -1,0 +1,73 @@
+"""Labels. Of a labeller's labels on one pair, the newest is in force."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.domain.agreement import Votes
+from app.domain.judgments import Ruling
+from app.domain.labels import Label, LabelOrigin, Maker, StoredLabel
+from app.storage.database import Db
+from app.storage.tables.contributions import labels
+
+_IN_FORCE = """(SELECT DISTINCT ON (pair, labeller) * FROM labels
+                WHERE trial_id = $1 AND made_by = ANY($2) {}
+                ORDER BY pair, labeller, id DESC) AS in_force"""
+
+
+async def add(
+    db: Db,
+    trial_id: str,
+    batch: Sequence[StoredLabel],
+    *,
+    made_by: Maker,
+    source: str,
+    blind: bool,
+    author: str,
+) -> None:
+    columns = [*StoredLabel._fields, "trial_id", "made_by", "source", "blind", "author"]
+    common = (trial_id, made_by, source, blind, author)
+    await db.copy(labels, columns, [(*label, *common) for label in batch])
+
+
+async def votes(db: Db, trial_id: str, makers: Sequence[Maker]) -> Votes:
+    row = await db.one(
+        f"""SELECT array_agg(pair), array_agg(passes), array_agg(fails) FROM (
+                SELECT pair, count(*) FILTER (WHERE passed) AS passes,
+                       count(*) FILTER (WHERE NOT passed) AS fails
+                FROM {_IN_FORCE.format("")} GROUP BY pair ORDER BY pair) AS by_pair""",
+        *(trial_id, makers),
+    )
+    return Votes(*(np.array(column or [], np.int32) for column in row))
+
+
+async def origins(db: Db, trial_id: str, makers: Sequence[Maker]) -> list[LabelOrigin]:
+    rows = await db.rows(
+        f"""SELECT made_by, source, bool_and(blind) AS blind, count(*) AS labels,
+                   count(DISTINCT labeller) AS labellers
+            FROM {_IN_FORCE.format("")} GROUP BY made_by, source ORDER BY made_by, source""",
+        *(trial_id, makers),
+    )
+    return [LabelOrigin.of(row) for row in rows]
+
+
+async def on_pairs(
+    db: Db, trial_id: str, makers: Sequence[Maker], pairs: Sequence[int]
+) -> dict[int, list[Label]]:
+    rows = await db.rows(
+        f"""SELECT *, CASE WHEN passed THEN 'pass' WHEN NOT passed THEN 'fail' ELSE 'unsure' END
+                      AS outcome FROM {_IN_FORCE.format("AND pair = ANY($3)")}""",
+        *(trial_id, makers, pairs),
+    )
+    by_pair = defaultdict(list)
+    for row in rows:
+        by_pair[row["pair"]].append(Label.of(row))
+    return by_pair
+
+
+async def judgments_of(db: Db, trial_id: str, pairs: Sequence[int]) -> dict[int, Ruling]:
+    """The original judgments of labelled pairs, which lie scattered through a Trial."""
+    query = "SELECT pair, passed, rationale FROM judgments WHERE trial_id = $1 AND pair = ANY($2)"
+    rows = await db.rows(query, trial_id, pairs)
+    return {pair: Ruling(pair, passed, rationale.decode()) for pair, passed, rationale in rows}
