@@ -29,6 +29,7 @@ _IDENTIFY = f"""
     LEFT JOIN tokens t ON t.hash = $2
     LEFT JOIN users u ON u.key = t.user_key
 """
+_WORKING = "revoked_at IS NULL AND coalesce(expires_at > now(), true) AND contribution IS NULL"
 
 
 async def identify(db: Db, token_hash: bytes, address: str | None) -> Row:
@@ -80,6 +81,12 @@ async def revoke(db: Db, **where: str) -> list[Token]:
     return [Token.of(row) for row in await db.rows(revoked.filter_by(**where).returning(*tokens.c))]
 
 
+async def any_working(db: Db, user: str, project: str) -> bool:
+    query = f"""SELECT true FROM tokens
+                WHERE user_key = $1 AND coalesce(project = $2, true) AND {_WORKING} LIMIT 1"""
+    return bool(await db.value(query, user, project))
+
+
 @asynccontextmanager
 async def keeping_an_admin(db: Db) -> AsyncIterator[None]:
     """Refuse a change that leaves no admin with a working token."""
@@ -87,9 +94,8 @@ async def keeping_an_admin(db: Db) -> AsyncIterator[None]:
     await db.lock("admins")
     yield
     if not await db.value(
-        """SELECT true FROM users u JOIN tokens t ON t.user_key = u.key
-           WHERE u.admin AND NOT u.archived AND t.project IS NULL AND t.contribution IS NULL
-             AND t.revoked_at IS NULL AND coalesce(t.expires_at > now(), true) LIMIT 1"""
+        f"""SELECT true FROM users JOIN tokens ON user_key = key
+            WHERE admin AND NOT archived AND project IS NULL AND {_WORKING} LIMIT 1"""
     ):
         detail = "This would leave no admin with a working token. Issue one to an admin first."
         raise Conflict("last_admin", detail)

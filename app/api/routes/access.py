@@ -1,11 +1,24 @@
 from app.api.operations import Routes
 from app.domain.allowlist import Allowlist
 from app.domain.audit import AuditEvent, AuditQuery, InstanceAuditQuery
+from app.domain.explanations import AccessQuery, Explanation, OwnAccessQuery
 from app.domain.paging import Page
-from app.services import allowlist, audit
+from app.services import allowlist, audit, explanations
 from app.services.runtime import Tx
 
 routes = Routes("Access and audit")
+
+
+@routes.get("/v1/me/access", None)
+async def explain_own_access(tx: Tx, query: OwnAccessQuery) -> Explanation:
+    """Why this token can or cannot act in a Project, or work on a Contribution."""
+    return await explanations.explain_own_access(tx, query)
+
+
+@routes.get("/v1/projects/{project}/access", "manager")
+async def explain_access(tx: Tx, project: str, query: AccessQuery) -> Explanation:
+    """Why a user, a token or a recipient can or cannot act, check by check."""
+    return await explanations.explain_access(tx, project, query)
 
 
 @routes.get("/v1/ip-allowlist", "admin")

@@ -1,0 +1,28 @@
+"""Proposed versions of every kind of asset."""
+
+import sqlalchemy as sa
+from pydantic_core import from_json
+
+from app.domain.paging import Page, Paging
+from app.domain.proposals import Proposal
+from app.storage.database import Db
+from app.storage.tables.benchmarks import assets
+
+
+async def page(db: Db, project: str, paging: Paging) -> Page[Proposal]:
+    held = assets.alias("held")
+    same_key = [held.c[name] == assets.c[name] for name in ("project", "kind", "key")]
+    outdated = sa.func.coalesce(held.c.number > assets.c.number, False)
+    select = (
+        sa.select(assets, held.c.id.label("in_force_id"), outdated.label("outdated"))
+        .outerjoin_from(assets, held, sa.and_(*same_key, held.c.status == "approved"))
+        .where(assets.c.project == project, assets.c.status == "proposed")
+        # Cases are never proposed, and two ranges let the index step over them.
+        .where((assets.c.kind < "cases") | (assets.c.kind > "cases"))
+    )
+    rows, cursor = await db.page_rows(select, assets.c.id, paging)
+    items = [
+        Proposal.of(row, content=from_json(row["content"]), provenance=row["provenance"] or {})
+        for row in rows
+    ]
+    return Page(items=items, next_cursor=cursor)
