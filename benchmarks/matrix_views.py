@@ -30,6 +30,11 @@ VIEWS = (
     View("worst first", [("sort", "score")]),
     View("failures", [("outcome", "fail")], keeps=lambda row: any(r.score < 1 for r in row)),
     View("in one Topic", [("topic", TOPICS[0])], keeps=lambda row: row[0].case.topic == TOPICS[0]),
+    View(
+        "regressions",
+        [("regressed", "true"), ("sort", "delta")],
+        keeps=lambda row: any(result.score < row[0].score for result in row),
+    ),
 )
 
 

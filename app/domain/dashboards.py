@@ -75,7 +75,7 @@ def ranked(summaries: Sequence[Summary]) -> list[tuple[int, int | None]]:
     ladder = sorted(keys)
     return [
         (index, None if keys[index] == np.inf else bisect_left(ladder, keys[index]) + 1)
-        for index in sorted(reversed(range(len(keys))), key=keys.__getitem__)
+        for index in sorted(range(len(keys)), key=lambda index: (keys[index], -index))
     ]
 
 

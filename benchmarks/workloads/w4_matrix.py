@@ -1,22 +1,23 @@
 """W4: 50 rows of the matrix and the summaries of four Runs.
 
-A warm time is the median of 20 reads. A cold time is the first read after a restart of Trialbook
-and its PostgreSQL, with a restart for each view. Every page is verified. Both sizes stand beside
-Phoenix at 1,000 Cases, whose time is that of its page of scores plus that of its summaries.
+A warm time is the median of 20 reads, each of a page not asked for before. A cold time is the first
+read after a restart of Trialbook and its PostgreSQL, with a restart for each view. Every page is
+verified. Both sizes stand beside Phoenix at 1,000 Cases, whose time is that of its page of scores
+plus that of its summaries. The export, the comparison and the gate are timed on the large Runs.
 """
 
 import statistics
 from collections.abc import AsyncIterator, Sequence
 
+from benchmarks.analyses import READS, comparison_and_gate, new_pages
 from benchmarks.bench import Bench
-from benchmarks.data import make_cases, verify
+from benchmarks.data import CHECKS, make_cases, pass_rate, verify
 from benchmarks.figures import Figure
 from benchmarks.matrix_views import VIEWS, View, verify_page
 from benchmarks.timing import median
 from benchmarks.trialbook import Run, Trialbook
 
 RUNS = 4
-READS = 20
 
 
 async def measure(bench: Bench) -> AsyncIterator[Figure]:
@@ -40,6 +41,13 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
         name = f"W4 {large:,} Cases {view.name}"
         yield Figure(f"{name}, cold", cold, "s", "Phoenix", theirs, times_better=0.1)
         yield Figure(f"{name}, warm", warm, "s", "Phoenix", theirs, times_better=1)
+    name, seconds = f"W4 {large:,} Cases, a new Rubric filter", await _one_rubric(trialbook, runs)
+    yield Figure(name, seconds, "s", "Phoenix", theirs, times_better=1)
+    yield Figure(f"W5 export {large:,} results", await trialbook.export(runs[0]))
+    peak = max(peak, trialbook.server.peak_mib())
+    async for figure in comparison_and_gate(trialbook, runs[0], runs[1], f"{large:,} Cases"):
+        peak = max(peak, trialbook.server.peak_mib())
+        yield figure
     yield Figure(f"W4 largest process, {RUNS} Runs of {large:,}", peak, "MiB", at_most=512)
 
 
@@ -51,8 +59,15 @@ async def _scored_runs(trialbook: Trialbook, count: int) -> list[Run]:
 async def _read(trialbook: Trialbook, runs: Sequence[Run], view: View) -> tuple[float, float]:
     """The seconds of the first read, and the median of the later ones."""
     first, page = await trialbook.matrix(runs, view.query)
-    later = [await trialbook.matrix(runs, view.query) for _ in range(READS)]
     verify_page(page, view, [run.results for run in runs])
-    for _, again in later:
-        verify("a page read again", again, page)
-    return first, statistics.median(seconds for seconds, _ in later)
+    return first, await new_pages(trialbook, runs, view.query, page)
+
+
+async def _one_rubric(trialbook: Trialbook, runs: Sequence[Run]) -> float:
+    """The dearest new filter, since every Case of every Run is scored again."""
+    times = []
+    for rubric in CHECKS:
+        seconds, page = await trialbook.matrix(runs, [("rubric", rubric)])
+        verify(rubric, page["columns"][0]["summary"]["score"], pass_rate(runs[0].results, rubric))
+        times.append(seconds)
+    return statistics.median(times)

@@ -1,0 +1,125 @@
+"""Array scoring against a slow, obvious reference, and unknown outcomes against every fate."""
+
+import random
+from itertools import product
+from math import comb
+from statistics import fmean, median
+
+import numpy as np
+import pytest
+
+from app.domain import scoring
+from app.domain.outcomes import FAIL, MISSING, OUTCOMES, PASS
+from app.domain.slices import FACETS, Scope, rows_of, units_of
+from app.domain.summaries import overall, summarize
+from tests.support.layouts import random_layout, random_trials, resolutions
+
+RULES = {"mean": fmean, "any": max, "all": min, "majority": median}
+
+
+def case_score(layout, passed):
+    """`passed` tells, by Rubric, whether it passed."""
+    points = {rubric: layout.standard.points[rubric] for rubric in passed}
+    met = sum(p for rubric, p in points.items() if passed[rubric] == (p > 0))
+    positive = sum(p for p in points.values() if p > 0)
+    value = met / positive if positive else 1 - met / sum(points.values())
+    gate_failed = any(layout.standard.gates[rubric] and not ok for rubric, ok in passed.items())
+    return min(value, 0) if gate_failed else value
+
+
+def reference(layout, trials, rule, cases, rubrics):
+    n, units = len(trials), []
+    for case in cases:
+        pairs = zip(*layout.pairs, strict=True)
+        own = {r: pair for pair, (c, r) in enumerate(pairs) if c == case and r in rubrics}
+        if own:
+            units.append([{r: trial[pair] for r, pair in own.items()} for trial in trials])
+
+    def bound(unit, passing):
+        return RULES[rule](
+            [case_score(layout, {r: passing(o) for r, o in t.items()}) for t in unit]
+        )
+
+    def mean(values):
+        return fmean(values) if values else None
+
+    gravest = [max(o for t in unit for o in t.values()) for unit in units]
+    scored = [unit for unit, code in zip(units, gravest, strict=True) if code <= FAIL]
+    passes = [sum(set(t.values()) == {PASS} for t in unit) for unit in scored]
+    rate = {"mean": lambda c: c / n, "any": bool, "all": n.__eq__, "majority": lambda c: c > n / 2}
+    gates = layout.standard.gates
+    return {
+        "total": len(cases),
+        "scored": len(scored),
+        "not_applicable": len(cases) - len(units),
+        **{OUTCOMES[code]: gravest.count(code) for code in range(FAIL + 1, MISSING + 1)},
+        "complete": len(scored) == len(units),
+        "score": mean([bound(unit, lambda o: o == PASS) for unit in scored]),
+        "pass_rate": mean([rate[rule](c) for c in passes]),
+        "low": mean([bound(unit, lambda o: o == PASS) for unit in units]),
+        "high": mean([bound(unit, lambda o: o != FAIL) for unit in units]),
+        "gate_failures": sum(
+            any(gates[r] and o == FAIL for t in unit for r, o in t.items()) for unit in units
+        ),
+        "at": mean([1 - comb(n - c, min(n, 2)) / comb(n, min(n, 2)) for c in passes]),
+        "hat": mean([comb(c, min(n, 2)) / comb(n, min(n, 2)) for c in passes]),
+    }
+
+
+def flat(summary, trials):
+    k, (low, high) = str(min(trials, 2)), summary.bounds or (None, None)
+    return {
+        **dict(summary.counts),
+        **summary.model_dump(include={"complete", "score", "pass_rate", "gate_failures"}),
+        "low": low,
+        "high": high,
+        "at": summary.pass_at_k and summary.pass_at_k[k],
+        "hat": summary.pass_hat_k and summary.pass_hat_k[k],
+    }
+
+
+@pytest.mark.parametrize(("rule", "by"), product(RULES, ["case", "policy", "rubric", *FACETS]))
+def test_every_grouping_and_rule_agrees_with_the_reference(rule, by, monkeypatch):
+    for seed in range(15):
+        rng = random.Random(f"{rule} {by} {seed}")
+        monkeypatch.setattr(scoring, "_BLOCK", rng.choice([12, 10**6]))
+        layout, planned = random_layout(rng, rng.randint(1, 8)), rng.randint(1, 4)
+        standard = layout.standard
+        trials = random_trials(rng, layout, planned, rng.choice([0, 0.1]))
+        begun = trials[: planned - (rng.random() < 0.1)]
+        trials[len(begun) :] = [np.full(len(layout), MISSING)] * (planned - len(begun))
+        population = np.array([rng.random() < 0.8 for _ in layout.roster.keys])
+        kept = rng.choice([(), tuple(rng.sample(standard.rubric_keys, 3))])
+        units = units_of(layout, Scope(by if by in ("policy", "rubric") else "case", (), kept))
+        rows = rows_of(layout, units, by, population)
+        scores = scoring.score(layout, units.pairs, begun, planned, rule)
+        for index, summary in enumerate(summarize(scores, rows.units, rows.totals)):
+            cases = set(np.flatnonzero(population))
+            rubrics = {standard.rubric_by_key[key] for key in kept or standard.rubric_keys}
+            if by == "policy":
+                rubrics &= set(np.flatnonzero(standard.policies == index))
+            elif by == "rubric":
+                rubrics &= {index}
+            else:
+                cases &= {index} if by == "case" else {*layout.roster.facets[by][rows.keys[index]]}
+            expected = reference(layout, trials, rule, cases, rubrics)
+            assert flat(summary, planned) == pytest.approx(expected), seed
+            if summary.interval:
+                low, high = summary.interval
+                assert low <= summary.score <= high
+                assert low < high
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_bounds_are_the_least_and_greatest_score_of_any_resolution(rule):
+    for seed in range(20):
+        rng = random.Random(seed)
+        layout, planned = random_layout(rng, 4), rng.randint(1, 3)
+        trials = random_trials(rng, layout, planned, 0.3, most_unknown=5)
+
+        def summary(outcomes, layout=layout, planned=planned):
+            return overall(scoring.score(layout, layout.by_case, outcomes, planned, rule))
+
+        if bounds := summary(trials).bounds:
+            possible = [summary(resolved).score for resolved in resolutions(trials)]
+            assert (min(possible), max(possible)) == pytest.approx(bounds)

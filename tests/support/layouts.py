@@ -1,0 +1,76 @@
+"""Versions and outcomes as arrays, for testing the rules without a server."""
+
+from itertools import product
+
+import numpy as np
+
+from app.domain.columns import Column
+from app.domain.layout import Layout, Pairs, Standard
+from app.domain.matrix import ScoredColumn
+from app.domain.outcomes import FAIL, MISSING, PASS, PENDING
+from app.domain.runs import Candidate, Run
+from app.domain.scoring import score
+from app.domain.slices import FACETS
+from app.domain.snapshots import Roster
+from app.domain.summaries import overall
+from app.domain.versions import Version
+
+
+def layout_of(cases, points, gates=None, pairs=None, facets=None):
+    keys, rubrics = [f"c{n}" for n in range(cases)], [f"r{n}" for n in range(len(points))]
+    pairs = list(product(range(cases), range(len(points)))) if pairs is None else pairs
+    never = np.zeros(len(points), bool)
+    standard = Standard(
+        *(["p0", "p1"], ["p0", "p1"], rubrics, rubrics, np.arange(len(points)) % 2),
+        *(np.array(points, float), never if gates is None else np.array(gates), never),
+    )
+    return Layout(
+        Version.model_construct(id="ver_1", project="support", benchmark="main", number=1),
+        Roster(keys, keys, np.ones(cases, int), facets or {kind: {} for kind in FACETS}),
+        standard,
+        Pairs(*np.array(pairs, np.int32).reshape(-1, 2).T),
+    )
+
+
+def random_layout(rng, cases, gates=0.2):
+    def some():
+        return np.flatnonzero([rng.random() < 0.5 for _ in range(cases)])
+
+    return layout_of(
+        cases,
+        points=[rng.choice([1, 1, 2, 5, 0.3, -1, -8]) for _ in range(5)],
+        gates=[rng.random() < gates for _ in range(5)],
+        pairs=[pair for pair in product(range(cases), range(5)) if rng.random() < 0.5],
+        facets={kind: {"a": some(), "b": some()} for kind in FACETS},
+    )
+
+
+def random_trials(rng, layout, count, unknown, most_unknown=None, passing=0.7):
+    size = count * len(layout)
+    outcomes = np.array([PASS if rng.random() < passing else FAIL for _ in range(size)], np.uint8)
+    places = [place for place in range(size) if rng.random() < unknown]
+    for place in rng.sample(places, len(places))[:most_unknown]:
+        outcomes[place] = rng.randint(PENDING, MISSING)
+    return list(outcomes.reshape(count, len(layout)))
+
+
+def resolutions(trials):
+    """Every way that the unknown outcomes could fall."""
+    outcomes = np.array(trials)
+    unknown = outcomes > FAIL
+    for fate in product([PASS, FAIL], repeat=unknown.sum()):
+        outcomes[unknown] = fate
+        yield list(outcomes.copy())
+
+
+def scored(layout, trials, rule="mean"):
+    run = Run.model_construct(
+        id="run_1",
+        candidate=Candidate(name="bot"),
+        planned_trials=len(trials),
+        aggregation=rule,
+        settings={},
+        used_for_score=True,
+    )
+    scores = score(layout, layout.by_case, trials, len(trials), rule)
+    return ScoredColumn(Column(run, []), overall(scores), scores, scores)
