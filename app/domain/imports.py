@@ -119,6 +119,8 @@ class Survey:
         self._bad_rows: list[Cause] = []
         for row_place, result in self.source.read(self._bad_rows):
             self._add(row_place, result)
+        if not self.results and not self._bad_rows:
+            raise Invalid.at("file", "empty_file", "No row of the file has a result.")
         self._positions = place(roster, self.results)
         self.strays = {
             result.case_id or result.case_key or "": result.case_id is not None

@@ -221,3 +221,18 @@ def test_banking77_loads_as_3080_cases_with_stable_keys(api, project):
         "card_arrival",
     )
     assert accepted(upload(api, path, data, reference_column="category"))["unchanged"] == 3080
+
+
+@pytest.mark.parametrize("format_", ["jsonl", "csv"])
+def test_an_export_imports_as_it_is(api, project, format_):
+    version = project.version(cases(5))
+    run = version.run({"c001": "-5, yes", "c002": RuntimeError("=Down"), "c003": "", "c004": "'a"})
+    exported = api.send("GET", f"/v1/runs/{run['id']}/export", params={"format": format_}).content
+    receipt = accepted(imported(version, exported, allow_partial="true"))
+    assert api.wait(receipt["trial"]["id"])["counts"] == run["trials"][0]["counts"]
+    for key in ("c001", "c002", "c003", "c004"):
+        first, again = (
+            api.get(f"/v1/trials/{trial['id']}/results/{key}")
+            for trial in (run["trials"][0], receipt["trial"])
+        )
+        assert all(first.get(name) == again.get(name) for name in ("response", "failure"))

@@ -74,6 +74,8 @@ SAVED = {
     "typed spaces": CLEAN.replace(",", ", ").replace(",  ", ", "),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "joined": CLEAN.replace("b,", "case_id,response\nb,"),
+    "fenced": f"```csv\n{CLEAN}```\n\n",
+    "fenced json": f"```json\n{json.dumps(READ)}\n```",
     "json": json.dumps(READ, indent=2).encode("utf-16"),
     "request": json.dumps({"results": READ}, indent=2),
     "jq": "\n".join(json.dumps(row, indent=2) for row in READ),
@@ -144,7 +146,7 @@ def test_a_file_may_open_with_any_number_of_failures():
         ("id,response\n ,1", "line 2", "blank_id"),
         ("id,response,error\na,1,Boom", "line 2", "response_and_failure"),
         ('id,response,latency_ms\na,1,"1,234"', "line 2", "ambiguous_number"),
-        ("id,response,cost\na,1,nan", "line 2", "invalid_number"),
+        ("id,response,cost\na,1,free", "line 2", "invalid_number"),
         ("id,response,model\na,1,small\nb,1,large", "line 3", "several_candidates"),
         ('{"id":1,"response":1}\n{"id":2}', "line 2", "no_response"),
         ('{"id":1,"response":1}\n\n{"id":2,"resp', "line 3", "invalid_json"),
@@ -186,6 +188,20 @@ def test_made_keys_outlast_sorting_and_edits_to_other_columns():
     after = cases("text,label\nNew,z\nTwo,mended\nOne,a")
     assert len({case["key"] for case in before}) == 3
     assert [after[2]["key"], after[1]["key"]] == [before[0]["key"], before[1]["key"]]
+
+
+def test_a_label_that_is_a_usual_name_does_not_make_its_row_the_header():
+    data = "sentence,intent\nHello,greeting\nWhy?,question\nBye,farewell"
+    assert refusal(cases, data) == ("input_column", "column_required")
+    assert len(cases(data, input_column="sentence")) == 3
+
+
+@pytest.mark.parametrize(
+    ("cell", "latency"),
+    [("1,840.5", 1840.5), ("1.840,125", 1840.125), ("1\xa0840,5", 1840.5), ("n/a", None)],
+)
+def test_a_measurement_is_read_as_a_spreadsheet_writes_it(cell, latency):
+    assert results(f"id;response;latency_ms\na;b;{cell}")[0].get("latency_ms") == latency
 
 
 def test_a_file_of_one_column_keeps_every_row():

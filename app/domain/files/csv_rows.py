@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from app.domain.errors import Invalid
-from app.domain.files.names import plain
+from app.domain.files.names import plain, require_few_columns
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
@@ -42,6 +42,7 @@ def read_csv(
         message = "This is binary, or UTF-16 with no byte order mark. Save it as CSV in UTF-8."
         raise Invalid.at("file", "unreadable_file", message)
     width = max((number for number, cell in enumerate(cells, 1) if cell.strip()), default=0)
+    require_few_columns(width)
     columns = _column_names(cells[:width])
     return columns, _rows(records, cells, columns)
 
@@ -56,10 +57,10 @@ def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> _Header
     usual = max(widths, key=lambda width: (widths[width], width), default=0)
 
     def as_header(row: int) -> _Header:
-        cells, following = filled[row], filled.get(row + 1, [])
+        cells = filled[row]
         names = {plain(cell) for cell in cells[:200] if len(cell) < 256}
-        is_full = len(cells) >= usual and sum(bool(cell.strip()) for cell in cells) > 1
-        spaced = len(cells) > 1 and all(cell[:1] == " " for cell in cells[1:] + following[1:])
+        is_full = len(cells) >= usual and sum(map(bool, map(str.strip, cells))) > 1
+        spaced = len(cells) > 1 and all(cell[:1] == " " for cell in cells[1:])
         return _Header(
             known_names=sum(name in known for name in names),
             is_full=is_full,
@@ -70,12 +71,16 @@ def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> _Header
         )
 
     guesses = list(map(as_header, islice(filled, _MOST_TITLE_ROWS)))
-    # The first that will do, since a row of data can hold known names too.
-    likely = next((guess for guess in guesses if guess.known_names and guess.is_full), None)
+    if usual == 1 and guesses[0].known_names:
+        return guesses[0]
+    full = [guess for guess in guesses if guess.is_full or guess.known_names > 1]
+    for guess in full:
+        # A row of data can hold a known name too, such as the label "question". So one name is
+        # too little to take the full rows above it for titles, unless a gap sets them apart.
+        if guess.known_names > (guess != full[0] and guess.row - 1 in filled):
+            return guess
     nothing = _Header(0, False, 0, 0, delimiter, False)
-    if likely and not (guesses[0].known_names and usual == 1):
-        return likely
-    return max(guesses, key=lambda guess: guess[:2], default=nothing)
+    return full[0] if full and usual > 1 else max(guesses, key=lambda g: g[0], default=nothing)
 
 
 def _records(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
@@ -89,7 +94,8 @@ def _records(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[
     line = first = titles.line_num + 1
     try:
         for cells in reader:
-            yield line, cells
+            if cells:
+                yield line, cells
             line = first + reader.line_num
     except csv.Error as error:
         message = (

@@ -8,6 +8,7 @@ from app.domain.errors import Invalid
 Usual = Mapping[str, Sequence[str]]
 """For each option, its column's usual names, from the surest. Those in one string are as sure."""
 
+_MOST_COLUMNS = 1000
 _NOISE = re.compile(r" \(\d+\)$|[\W_]+")
 
 
@@ -20,6 +21,12 @@ def plain_names(usual: Usual, asked: Iterable[object]) -> set[str]:
     """The names by which a header can be told from a title."""
     names = [name for ranks in usual.values() for rank in ranks for name in rank.split()]
     return {plain(name) for name in (*names, *asked) if isinstance(name, str)} - {""}
+
+
+def require_few_columns(count: int) -> None:
+    if count > _MOST_COLUMNS:
+        message = f"The limit is {_MOST_COLUMNS:,} columns. Is each row a Case or a result?"
+        raise Invalid.at("file", "limit_exceeded", message)
 
 
 def listed(names: Collection[str], most: int = 20) -> str:

@@ -8,6 +8,7 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from app.domain.errors import Cause
+from app.domain.files.exported import is_export, submitted_rows
 from app.domain.files.names import absent, ambiguous, choose, find_named, plain, plain_names
 from app.domain.files.table import Row, Table, bad_row, is_blank, label, report
 from app.domain.json_text import parse_json
@@ -33,6 +34,8 @@ _USUAL = {
 _CANDIDATE_NAMES = {"candidate", "candidatename", "model", "modelname", "variant", "runid"}
 _ISSUED_ID = re.compile(r"case_[0-9a-f]{25}")
 _NUMBER = re.compile(r"(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[1-9]\d{0,2}((,\d{3})+\.|(\.\d{3})+,)\d+")
+_NOT_MEASURED = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"}
 _THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
@@ -76,6 +79,8 @@ class ResultFile:
     def read(self, faults: list[Cause] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each row's place in the file, and its result."""
         self._choose()
+        if is_export(self.table):
+            self.table.rows = submitted_rows(self.table)
         for place, row, result in self.table.convert(self._choose, self._result, faults):
             for column in self.candidates:
                 if message := self._another_candidate(column, row.get(column)):
@@ -111,7 +116,7 @@ class ResultFile:
                 raise ambiguous([column, chosen[option]], option)
         if "id_column" not in chosen:
             raise absent(columns, "id_column", "the case ids or Case keys")
-        if "response_column" not in chosen and not self._opens_with_failures(chosen):
+        if "response_column" not in chosen and not self._may_answer_later(chosen):
             raise absent(columns, "response_column", "the responses")
         self.chosen = chosen | self.chosen
         self._details = [
@@ -123,9 +128,10 @@ class ResultFile:
             if plain(column) in _CANDIDATE_NAMES and column not in (*ignored, *chosen.values()):
                 self.candidates.setdefault(column, {})
 
-    def _opens_with_failures(self, chosen: dict[str, str]) -> bool:
-        column = chosen.get("failure_column")
-        return column is not None and all(row.get(column) for _, row in self.table.first_rows)
+    def _may_answer_later(self, chosen: dict[str, str]) -> bool:
+        """The first rows have no response for a reason: they failed, or were never submitted."""
+        failure = chosen.get("failure_column", "failure")
+        return is_export(self.table) or all(row.get(failure) for _, row in self.table.first_rows)
 
     def _result(self, row: Row) -> dict[str, Any]:
         result: dict[str, Any] = self._case(row)
@@ -144,7 +150,7 @@ class ResultFile:
             message = "This row has neither a response nor a failure. Give one, or remove the row."
             raise bad_row("no_response", message)
         for field, column in self._details:
-            if not is_blank(value := row.get(column)):
+            if _is_measured(value := row.get(column)):
                 self._add_detail(result, field, column, value)
         return result
 
@@ -180,11 +186,17 @@ class ResultFile:
             if not isinstance(value, list if field == "trajectory" else dict):
                 shape = "an array of steps" if field == "trajectory" else "an object of counts"
                 raise bad_row("invalid_row", f"{column!r} must be JSON: {shape}.")
-            result[field] = _usage(value) if field == "usage" else value
+            result[field] = _usage(value) if isinstance(value, dict) else value
         elif field.endswith("_tokens"):
             result.setdefault("usage", {})[field] = _count(value, column)
         else:
             result["latency_ms" if field == "latency" else field] = _quantity(value, column)
+
+
+def _is_measured(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) > 20 or value.strip().lower() not in _NOT_MEASURED
+    return value is not None
 
 
 def _message(failure: Any) -> str:
@@ -211,7 +223,7 @@ def _count(value: Any, column: str) -> int:
 
 def _quantity(value: Any, column: str) -> float:
     number = value
-    if isinstance(value, str) and _NUMBER.fullmatch(text := value.strip()):
+    if isinstance(value, str) and _NUMBER.fullmatch(text := _ungrouped(value)):
         if _THOUSANDS_OR_DECIMAL.fullmatch(text):
             message = f"{column!r} has {text!r}, whose comma could mark thousands or decimals."
             raise bad_row("ambiguous_number", f"{message} Write it as 1234 or 1.234.")
@@ -220,3 +232,10 @@ def _quantity(value: Any, column: str) -> float:
         message = f"{column!r} has {str(value)[:40]!r}. Write a number from 0 up, such as 1234.5."
         raise bad_row("invalid_number", f"{message} Leave it empty where it is unknown.")
     return float(number)
+
+
+def _ungrouped(number: str) -> str:
+    """Without the marks between thousands, where they cannot be taken for a decimal mark."""
+    text = number.strip().replace("\N{NO-BREAK SPACE}", "").replace("\N{NARROW NO-BREAK SPACE}", "")
+    grouped = _GROUPED.fullmatch(text)
+    return text.replace(grouped[1][0], "").replace(",", ".") if grouped else text

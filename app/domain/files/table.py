@@ -3,12 +3,13 @@
 import hashlib
 import math
 from collections.abc import Callable, Collection, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, BinaryIO, Literal, TypeVar
 
 from app.domain.errors import Cause, Invalid
 from app.domain.files.csv_rows import read_csv
 from app.domain.files.json_rows import Rows, read_json, read_json_lines
+from app.domain.files.names import require_few_columns
 from app.domain.files.text import encoding_of, lines_of
 from app.domain.limits import Limits
 
@@ -16,7 +17,6 @@ T = TypeVar("T")
 Format = Literal["csv", "json", "jsonl"]
 Row = dict[str, Any]
 
-_MOST_COLUMNS = 1000
 _ROWS_AHEAD = 100
 
 
@@ -30,14 +30,14 @@ class Table:
         # A client cannot know how many Cases the server allows.
         self._most_rows = limits.version_cases if limits else math.inf
         file.seek(0)
-        self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         self.encoding = encoding_of(file)
         self.format, lines = _format_of(lines_of(file, self.encoding), name)
         self.columns: dict[str, None] = {}
         """In order of appearance. JSON has no header, so they can grow as rows are read."""
         if self.format == "csv":
             header, rows = read_csv(lines, known)
-            self._add_columns(header)
+            self.columns = dict.fromkeys(header)
         else:
             read = read_json if self.format == "json" else read_json_lines
             rows = self._noting_columns(read(lines, self.limits))
@@ -80,14 +80,9 @@ class Table:
         known = self.columns.keys()
         for place, row in rows:
             if not row.keys() <= known:
-                self._add_columns(row)
+                self.columns.update(dict.fromkeys(row))
+                require_few_columns(len(known))
             yield place, row
-
-    def _add_columns(self, names: Collection[str]) -> None:
-        self.columns.update(dict.fromkeys(names))
-        if len(self.columns) > _MOST_COLUMNS:
-            message = f"The limit is {_MOST_COLUMNS:,} columns. Is each row a Case or a result?"
-            raise Invalid.at("file", "limit_exceeded", message)
 
 
 def bad_row(code: str, message: str) -> Invalid:
@@ -121,6 +116,10 @@ def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
         if first.strip():
             break
         blank += 1
+    if first.startswith("```"):
+        # Copied from a chat or a document, with its code fence.
+        blank, lines = blank + 1, _before_closing_fence(lines)
+        first = next(lines, "")
     opening = "".join(first[:200].split())[:2]
     is_named_json = name.lower().endswith((".json", ".jsonl", ".ndjson"))
     found: Format = "csv"
@@ -129,4 +128,17 @@ def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
     elif opening in ("{", '{"', "{'", "{}") or (is_named_json and opening[:1] in ("{", "/", "#")):
         found = "jsonl"
     # Blank lines are put back, so that line numbers stay true.
-    return found, chain(("\n" for _ in range(blank)), [first], lines)
+    return found, chain(repeat("\n", blank), [first], lines)
+
+
+def _before_closing_fence(lines: Iterator[str]) -> Iterator[str]:
+    """A cell can hold a fence too, so only one with nothing after it is dropped."""
+    held: list[str] = []
+    for line in lines:
+        if line.strip():
+            yield from held
+            held.clear()
+        if held or line.strip() == "```":
+            held.append(line)
+        else:
+            yield line

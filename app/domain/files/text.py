@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from io import TextIOWrapper
+from itertools import chain
 from typing import BinaryIO
 
 from app.domain.errors import Invalid
@@ -40,7 +41,8 @@ def lines_of(file: BinaryIO, encoding: str) -> Iterator[str]:
     text = TextIOWrapper(file, encoding, newline="")
     try:
         yield text.readline().removeprefix("\ufeff")
-        yield from iter(text.readline, "")
+        # Not `yield from text`, which would close the file when reading stops early.
+        yield from chain(text)
     except UnicodeError:
         message = f"The file begins as {encoding} and does not go on so. {_SAVE_AGAIN}"
         raise Invalid.at("file", "unreadable_file", message) from None
