@@ -8,14 +8,21 @@ from app.client.connection import connect
 from app.client.http import Client, Document
 from app.client.names import NamedRun, find_version, version_name, version_path
 
-__all__ = ["connect", "find_runs", "find_version", "version_name", "version_path"]
+__all__ = ["connect", "find_run", "find_runs", "find_version", "version_name", "version_path"]
 
 
 def find_runs(
     client: Client, named: Sequence[str], within: str | None
 ) -> tuple[Document, list[NamedRun]]:
     version, runs = names.find_runs(client, named, within)
-    for run in runs:
-        if run.caution:
-            note(run.caution, "yellow")
-    return version, runs
+    return version, [_with_caution(run) for run in runs]
+
+
+def find_run(client: Client, version: Document, name: str) -> NamedRun:
+    return _with_caution(names.find_run(client, version, name))
+
+
+def _with_caution(run: NamedRun) -> NamedRun:
+    if run.caution:
+        note(run.caution, "yellow")
+    return run

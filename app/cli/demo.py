@@ -1,52 +1,61 @@
 """The example benchmark that `serve --demo` loads."""
 
-import json
 import shlex
 from pathlib import Path
-from typing import Any
-
-import httpx
-import yaml
-from rich.console import Console
-from rich.table import Table
 
 from app.bundled import bundled
+from app.cli.errors import CommandError
+from app.cli.output import note, say
 
 
 def show_demo(url: str, token: str, token_file: Path | None) -> None:
+    # Imported here, so that a server with no demo does not carry the client.
+    from app.cli.applying import Application
+    from app.cli.benchmark_file import BenchmarkFile
+    from app.cli.response_files import read_responses, result_columns
+    from app.cli.scores import show_matrix
+    from app.cli.submission import await_evaluation
+    from app.client.errors import ClientError
+    from app.client.http import Client
+    from app.client.manifest import case_ids
+    from app.client.matrix import read_matrix
+    from app.client.names import version_name, version_path
+    from app.client.submitting import submit
+
     folder = bundled("examples") / "support-desk"
-    spec = yaml.safe_load((folder / "benchmark.yaml").read_bytes())
+    file = BenchmarkFile(folder / "benchmark.yaml")
+    path = f"/projects/{file.declared.project}/benchmarks/{file.declared.benchmark}/versions/1"
+    try:
+        with Client(url, token) as client:
+            # Applied once only, or a restart would undo what the user has changed since.
+            if client.find(path) is None:
+                Application(client, file, dry_run=False, why=None).carry_out()
+            version = client.get(path)
+            ids, runs = case_ids(client, version), []
+            for revision in ("v1", "v2"):
+                source = folder / f"assistant-{revision}.jsonl"
+                rows = read_responses(
+                    source, result_columns([], []), lambda: ids, allow_partial=False
+                )
+                plan = {"candidate": {"name": "assistant", "revision": revision}}
+                submitted = submit(client, version, plan, [rows])
+                await_evaluation(client, submitted.trial_ids, 30)
+                runs.append(submitted.run_id)
+            matrix = read_matrix(client, version, 50, {"runs": runs, "group_by": "rubric"})
+    except (ClientError, CommandError) as error:
+        note(f"The example was not loaded: {error}", "yellow")
+        return
 
-    def lines(name: str) -> list[Any]:
-        return [json.loads(line) for line in (folder / name).read_bytes().splitlines()]
-
-    headers = {"Authorization": f"Bearer {token}"}
-    with httpx.Client(base_url=f"{url}/v1", headers=headers, timeout=60, trust_env=False) as http:
-
-        def post(path: str, body: Any, key: str = "") -> Any:
-            return http.post(path, json=body, headers={"Idempotency-Key": key}).json()
-
-        project = f"/projects/{spec['project']}"
-        post("/projects", {"key": spec["project"]})
-        post(f"{project}/cases", {"cases": lines(spec["cases"])})
-        for kind in ("policies", "rubrics"):
-            post(f"{project}/{kind}", {kind: spec[kind]})
-        post(f"{project}/benchmarks", {"key": spec["benchmark"]})
-        version = post(f"{project}/benchmarks/{spec['benchmark']}/versions", {"if_changed": True})
-        path = f"/benchmark-versions/{version['id']}"
-        for revision in ("v1", "v2"):
-            run = {
-                "candidate": {"name": "assistant", "revision": revision},
-                "results": lines(f"assistant-{revision}.jsonl"),
-                "complete": True,
-            }
-            trial = post(f"{path}/runs", run, f"demo-{version['id']}-{revision}")["trial"]
-            http.get(f"/trials/{trial['id']}", params={"wait": 30})
-        matrix = http.get(f"{path}/matrix", params={"group_by": "policy"}).json()
-
-    table = Table("Policy", *(column["candidate"]["revision"] for column in matrix["columns"]))
-    for row in matrix["items"]:
-        table.add_row(row["key"], *(f"{cell['score']:.2f}" for cell in row["cells"]))
-    Console().print(table)
+    name = version_name(version)
     secret = f"$(cat {shlex.quote(str(token_file))})" if token_file else "$TRIALBOOK_ADMIN_TOKEN"
-    print(f'curl -H "Authorization: Bearer {secret}" "{url}/v1{path}/matrix?group_by=policy"')
+    say()
+    show_matrix(version, matrix)
+    say("\nThe same scores by Policy, from the API:\n", "bold")
+    address = f"{url}/v1{version_path(version)}/matrix?group_by=policy"
+    say(f'  curl -H "Authorization: Bearer {secret}" "{address}"')
+    say("\nTry these in another terminal:\n", "bold")
+    say(f"  export TRIALBOOK_URL={url}" + ("" if token_file else f' TRIALBOOK_TOKEN="{secret}"'))
+    say(f"  trialbook compare assistant@v1 assistant@v2 --in {name}")
+    say(f"  trialbook gate assistant@v2 --baseline assistant@v1 --in {name}")
+    say(f"  trialbook failures assistant@v2 --in {name}")
+    say("  trialbook init my-benchmark\n")

@@ -3,10 +3,12 @@
 Nothing here reads markup or passes on a control character, so any user's text can be given.
 """
 
+import codecs
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
 from app.client.text import json_text, one_line, visible
@@ -41,6 +43,16 @@ def note(text: str = "", style: str = "") -> None:
 
 def print_json(value: object) -> None:
     print(json_text(value, indent=2), flush=True)
+
+
+def print_bytes(chunks: Iterable[bytes]) -> None:
+    """A document from the server: exact in a pipe, and made safe for a terminal."""
+    if sys.stdout.isatty():
+        for text in codecs.iterdecode(chunks, "utf-8-sig", "replace"):
+            sys.stdout.write(visible(text.replace("\r\n", "\n")))
+    else:
+        sys.stdout.buffer.writelines(chunks)
+    sys.stdout.flush()
 
 
 def caption(text: str = "", style: str = "") -> None:
@@ -100,8 +112,6 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 def _log_tenths(label: str, total: int) -> Callable[[int], None]:
-    from time import monotonic
-
     logged, started = 0, monotonic()
 
     def advance(done: int) -> None:

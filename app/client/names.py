@@ -7,6 +7,7 @@ from typing import NamedTuple
 from app.client.errors import ClientError
 from app.client.http import Client, Document, segment
 
+VERSION_ID = re.compile(r"[a-z]+_[0-9a-f]{25}")
 _ISSUED = re.compile(r"(run|trial)_[0-9a-f]{25}")
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SHORT_COMMIT = 7
@@ -25,7 +26,7 @@ def find_version(client: Client, name: str) -> Document:
     if parts := re.fullmatch(r"([^/@]+)/([^/@]+)(?:@([^/@]+))?", name):
         project, benchmark, number = map(segment, parts.groups("latest"))
         path = f"/projects/{project}/benchmarks/{benchmark}/versions/{number}"
-    elif re.fullmatch(r"[a-z]+_[0-9a-f]{25}", name):
+    elif VERSION_ID.fullmatch(name):
         path = f"/benchmark-versions/{name}"
     else:
         raise ClientError(
@@ -73,6 +74,8 @@ def find_run(client: Client, version: Document, name: str) -> NamedRun:
     """From an id, or the representative Run of `name@revision` or of a name's newest revision."""
     if _ISSUED.fullmatch(name):
         return _by_id(client, name)
+    if not name.strip():
+        raise ClientError("A Run's name is empty. Did it come from a variable that is not set?")
     path = f"{version_path(version)}/runs"
 
     def newest(**query: object) -> Document | None:

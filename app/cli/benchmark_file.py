@@ -1,0 +1,161 @@
+"""Reading benchmark.yaml and the files that it names. All is checked before anything is sent."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import Field, ValidationError
+
+from app.cli.errors import CommandError
+from app.cli.files import faults_in
+from app.cli.yaml_values import Steps, YamlFile
+from app.client.errors import list_faults
+from app.domain.assets import Content
+from app.domain.briefs import NewBrief
+from app.domain.cases import Case
+from app.domain.errors import Cause, causes_of, locate
+from app.domain.facets import TopicGroup
+from app.domain.files.cases import CaseColumns, CaseFile
+from app.domain.model import Json, Model, Name, Slug, Text
+from app.domain.standards import Policy, Rubric
+from app.domain.versions import JudgeSettings
+
+M = TypeVar("M", bound=Model)
+
+_TEXT_PLACES = re.compile(
+    r"project|benchmark|name|description|brief|judge\.(provider|model)|topic_groups\b.*"
+    r"|cases(\.\w+(\[\d+\])?)?|cases\[\d+\]\.(key|world_instance_ref|facets\b.*)"
+    r"|(policies|rubrics)\[\d+\]\.(key|policy|statement|criterion|applies_to\b.*"
+    r"|check\.(pattern|extract|name))"
+)
+
+
+class _Source(CaseColumns):
+    file: str
+
+
+class _BriefFile(Model):
+    file: str
+
+
+class Declaration(Model):
+    project: Slug
+    benchmark: Slug
+    name: Name | None = None
+    description: Text | None = None
+    cases: Json
+    policies: list[Policy] = Field(default_factory=list)
+    rubrics: list[Rubric] = Field(default_factory=list)
+    topic_groups: list[TopicGroup] = Field(default_factory=list)
+    judge: JudgeSettings | None = None
+    brief: Json = None
+
+
+@dataclass
+class Assets:
+    """Items of one kind, ready to send."""
+
+    documents: list[bytes] = field(default_factory=list)
+    places: dict[str, str] = field(default_factory=dict)
+    """Where each key was written, in the order of `documents`."""
+
+
+class BenchmarkFile:
+    def __init__(self, path: Path) -> None:
+        self._folder, self._faults = path.parent, list[str]()
+        self._yaml = YamlFile(str(path), path.read_bytes(), _is_text)
+        if not isinstance(self._yaml.value, dict):
+            raise CommandError(f"{path} must give `project`, `benchmark`, `cases` and `rubrics`.")
+        self._keep_sought_digits(self._yaml.value.get("rubrics"))
+        self.declared = self._require(Declaration, self._yaml.value, ())
+        self.assets = {kind: Assets() for kind in ("policies", "rubrics", "topic_groups", "cases")}
+        for kind in ("policies", "rubrics", "topic_groups"):
+            for index, content in enumerate(getattr(self.declared, kind)):
+                self._add(kind, self._yaml.place((kind, index)), content)
+        self._check_rubrics()
+        self._read_cases(self.declared.cases)
+        self.brief = self._read_brief(self.declared.brief)
+        if self._faults:
+            raise CommandError(list_faults(self._faults))
+
+    def _keep_sought_digits(self, rubrics: Any) -> None:
+        """A check for text that contains `4.50` must not settle for `4.5`."""
+        for index, rubric in enumerate(rubrics if isinstance(rubrics, list) else ()):
+            match rubric:
+                case {"check": {"type": "contains", "value": float(number)} as check}:
+                    typed = self._yaml.as_typed(("rubrics", index, "check", "value"))
+                    check["value"] = typed or number
+
+    def _require(self, model: type[M], value: Any, steps: Steps) -> M:
+        if (valid := self._validate(model, value, steps)) is None:
+            raise CommandError(list_faults(self._faults))
+        return valid
+
+    def _validate(self, model: type[M], value: Any, steps: Steps, place: str = "") -> M | None:
+        try:
+            return model.model_validate(value)
+        except ValidationError as error:
+            for fault, cause in zip(error.errors(), causes_of(error.errors()), strict=False):
+                where = place or self._yaml.place((*steps, *fault["loc"]))
+                name = locate([*steps, *([cause.location] if fault["loc"] else [])])
+                message = cause.message.replace("against /docs", "in the manual")
+                self._faults.append(f"{where}: {name}: {message}")
+            return None
+
+    def _add(self, kind: str, place: str, content: Content) -> None:
+        assets = self.assets[kind]
+        if first := assets.places.get(content.key):
+            self._faults.append(f"{place}: The key {content.key!r} is at {first} too. Rename one.")
+        else:
+            assets.places[content.key] = place
+            assets.documents.append(content.stored())
+
+    def _check_rubrics(self) -> None:
+        for rubric in self.declared.rubrics:
+            where = f"{self.assets['rubrics'].places[rubric.key]}: Rubric {rubric.key!r}"
+            if rubric.policy not in self.assets["policies"].places:
+                self._faults.append(f"{where} is under {rubric.policy!r}. Add that to `policies`.")
+            if rubric.check is None and self.declared.judge is None:
+                self._faults.append(f"{where} has no `check`. Give it one, or set a `judge`.")
+
+    def _read_cases(self, given: Any) -> None:
+        if isinstance(given, list) and given:
+            for index, case in enumerate(given):
+                if valid := self._validate(Case, _spelled_out(case), ("cases", index)):
+                    self._add("cases", self._yaml.place(("cases", index)), valid)
+            return
+        if not isinstance(given, str | dict):
+            where = self._yaml.place(("cases",))
+            raise CommandError(f"{where}: `cases` is a file's name, or a list of Cases.")
+        fields = {"file": given} if isinstance(given, str) else given
+        source = self._require(_Source, fields, ("cases",))
+        path, faults = self._folder / source.file, list[Cause]()
+        with path.open("rb") as file, faults_in(path):
+            for place, case in CaseFile(file, path.name, source).read(faults):
+                if valid := self._validate(Case, case, (), f"{path}, {place}"):
+                    self._add("cases", f"{path}, {place}", valid)
+        self._faults += [f"{path}, {fault.location}: {fault.message}" for fault in faults]
+
+    def _read_brief(self, given: Any) -> str | None:
+        if isinstance(given, dict):
+            path = self._folder / self._require(_BriefFile, given, ("brief",)).file
+            try:
+                given = path.read_text("utf-8-sig")
+            except UnicodeError:
+                raise CommandError(f"{path} is not text in UTF-8. Save it so.") from None
+        return None if given is None else self._require(NewBrief, {"text": given}, ("brief",)).text
+
+
+def _is_text(steps: Steps) -> bool:
+    return bool(_TEXT_PLACES.fullmatch(locate([step for step in steps if step != "<<"])))
+
+
+def _spelled_out(case: Any) -> Any:
+    """An inline Case may have its `input` and `case_materials` without `content` around them."""
+    if not isinstance(case, dict) or "content" in case:
+        return case
+    content = {name: case[name] for name in ("input", "case_materials") if name in case}
+    return {name: value for name, value in case.items() if name not in content} | {
+        "content": content
+    }

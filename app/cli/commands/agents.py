@@ -1,0 +1,73 @@
+"""Handing work to a coding agent."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.options import AsJson, VersionName
+from app.cli.output import print_json, say
+
+commands = typer.Typer(rich_help_panel="Work with a coding agent")
+
+Direction = Literal[
+    "supported_practices",
+    "prompt_only",
+    "model_only",
+    "same_model_family",
+    "model_configuration_only",
+]
+
+
+@commands.command()
+def task(
+    version_name: VersionName,
+    policy: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="A Policy to improve on.")
+    ] = None,
+    rubric: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="A Rubric to improve on. With neither, all of them."),
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option("--reference-run", metavar="RUN", help="A Run to start from.")
+    ] = None,
+    direction: Annotated[
+        Direction,
+        typer.Option(
+            metavar="KIND",
+            help="What may change: supported_practices, prompt_only, model_only, "
+            "same_model_family or model_configuration_only.",
+        ),
+    ] = "supported_practices",
+    setup: Annotated[bool, typer.Option("--setup", help="Include the set-up steps.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print a task that has your own coding agent improve the application."""
+    from app.cli.connection import connect, find_run, find_version, version_path
+
+    with connect() as client:
+        version = find_version(client, version_name)
+        request = {
+            "policies": policy or [],
+            "rubrics": rubric or [],
+            "reference_run": None if reference is None else find_run(client, version, reference).id,
+            "direction": direction,
+            "include_setup": setup,
+        }
+        composed = client.post(f"{version_path(version)}/agent-task", request)
+    if as_json:
+        print_json(composed)
+    else:
+        say(composed["text"].replace("\r\n", "\n").rstrip())
+
+
+@commands.command()
+def mcp(
+    docs: Annotated[
+        bool, typer.Option("--docs", help="Serve only the manual, which needs no server.")
+    ] = False,
+) -> None:
+    """Serve benchmarks, results and the manual to a coding agent, read-only, over stdio."""
+    from app.mcp.server import build_server
+
+    build_server(docs_only=docs).run()

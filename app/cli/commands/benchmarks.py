@@ -1,0 +1,79 @@
+"""Keeping a benchmark in git."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.errors import CommandError
+from app.cli.options import AsJson
+from app.cli.output import caption, note, print_json, say
+
+commands = typer.Typer(rich_help_panel="Set up")
+
+
+@commands.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER")] = Path(),
+    project: Annotated[str | None, typer.Option(help="The default is the folder's name.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a starter benchmark: benchmark.yaml, cases.csv and a program to evaluate."""
+    import re
+
+    from app.bundled import bundled
+
+    project = project or re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-").lower()
+    project = project or "starter"
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", project):
+        raise CommandError("--project takes letters, digits and `_.-`.")
+    starter = bundled("examples") / "starter"
+    paths = [folder / name for name in ("benchmark.yaml", "cases.csv", "assistant.py")]
+    if taken := [str(path) for path in paths if path.exists()]:
+        raise CommandError(f"{taken[0]} exists already. Name a new folder: trialbook init evals")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        text = (starter / path.name).read_text("utf-8")
+        path.write_text(text.replace("project: starter", f"project: {project}"), "utf-8")
+    if as_json:
+        print_json({"project": project, "files": list(map(str, paths))})
+        return
+    declaration, _, program = (shlex.quote(str(path)) for path in paths)
+    say(f"Wrote {', '.join(map(str, paths))}. Next:\n")
+    say(f"  trialbook apply {declaration}")
+    say(f"  trialbook run {project}/main --candidate assistant -- python3 {program}")
+    say(f"  trialbook gate assistant --in {project}/main --min-score 0.8")
+
+
+@commands.command()
+def apply(
+    file: Annotated[Path, typer.Argument(metavar="FILE")] = Path("benchmark.yaml"),
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would change, and store nothing.")
+    ] = False,
+    why: Annotated[str | None, typer.Option("--note", help="Why, for the record.")] = None,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", "-q", help="Print only the Version's name.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Publish a benchmark file, and make a new Version if anything changed."""
+    from app.cli.applying import Application
+    from app.cli.benchmark_file import BenchmarkFile
+    from app.cli.connection import connect
+
+    declared = BenchmarkFile(file / "benchmark.yaml" if file.is_dir() else file)
+    with connect() as client:
+        application = Application(client, declared, dry_run=dry_run, why=why or None)
+        application.carry_out()
+    if as_json:
+        print_json(application.as_json())
+    elif quiet:
+        name = application.as_json()["name"]
+        say(name) if name else note(application.conclusion())
+    else:
+        application.show_changes()
+        caption(application.conclusion(), "bold")
+    if application.awaits_approval and not dry_run:
+        raise typer.Exit(3)

@@ -1,0 +1,61 @@
+"""Taking a Run's results elsewhere."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.options import RunName, Within
+from app.cli.output import note, print_bytes
+
+commands = typer.Typer(rich_help_panel="Read the results")
+
+
+@commands.command()
+def export(
+    run: RunName,
+    within: Within = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A file. The default is stdout.")
+    ] = None,
+    form: Annotated[
+        Literal["jsonl", "csv"] | None,
+        typer.Option("--format", help="The default is csv for a .csv file, and else jsonl."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Write one JSON array.")] = False,
+) -> None:
+    """Write a line for each Trial and Case, with its response and judgments."""
+    from app.cli.connection import connect, find_runs
+
+    form = form or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")
+    with connect() as client:
+        _, (found,) = find_runs(client, [run], within)
+        path = f"/runs/{found.id}/export"
+        chunks = _array(client.lines(path)) if as_json else client.download(path, format=form)
+        if output is None or str(output) == "-":
+            print_bytes(chunks)
+        else:
+            _save(output, chunks)
+
+
+def _array(lines: Iterable[bytes]) -> Iterator[bytes]:
+    yield b"["
+    for index, line in enumerate(lines):
+        yield (b",\n" if index else b"") + line
+    yield b"]\n"
+
+
+def _save(path: Path, chunks: Iterable[bytes]) -> None:
+    """A download that breaks off leaves no file that looks whole, and spares an older one."""
+    is_device = path.exists() and not path.is_file()
+    draft = path if is_device else path.resolve().with_name(f"{path.name}.part")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(chunks)
+        if not is_device:
+            draft.replace(path.resolve())
+            note(f"Wrote {path}.")
+    finally:
+        if not is_device:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,190 @@
+"""Getting a candidate's responses to Trialbook."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.errors import CommandError
+from app.cli.options import AsJson, VersionName, Wait, pairs
+from app.cli.output import note
+
+commands = typer.Typer(rich_help_panel="Evaluate a candidate")
+
+Candidate = Annotated[str, typer.Option(metavar="NAME", help="What is being evaluated.")]
+Revision = Annotated[
+    str | None, typer.Option(help="The default is the git commit here. '' records none.")
+]
+Metadata = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="Recorded with the candidate.")
+]
+Aggregation = Annotated[
+    Literal["mean", "any", "all", "majority"],
+    typer.Option(metavar="RULE", help="How Trials combine: mean, any, all or majority."),
+]
+UseForScore = Annotated[
+    bool, typer.Option("--use-for-score", help="Make this the representative Run (managers).")
+]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only the Run's id.")]
+
+
+@commands.command()
+def manifest(
+    version_name: VersionName,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON array.")] = False,
+) -> None:
+    """Print the Cases to answer, as JSON Lines. They hold no references."""
+    from app.cli.connection import connect, find_version
+    from app.cli.output import print_bytes, print_json
+    from app.client.manifest import manifest_lines, read_manifest
+
+    with connect() as client:
+        version = find_version(client, version_name)
+        if as_json:
+            print_json(list(read_manifest(client, version)))
+        else:
+            print_bytes(line + b"\n" for line in manifest_lines(client, version))
+
+
+@commands.command()
+def submit(
+    version_name: VersionName,
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...", help="CSV, JSON or JSON Lines: a Trial each. - is stdin."
+        ),
+    ],
+    candidate: Candidate,
+    revision: Revision = None,
+    metadata: Metadata = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=NAME", help="As in id=Ticket, response=Reply or failure=Error."),
+    ] = None,
+    ignore_column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A column not to read.")
+    ] = None,
+    allow_partial: Annotated[
+        bool, typer.Option("--allow-partial", help="Let Cases with no row count as missing.")
+    ] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Make a new Run even if the last one is identical.")
+    ] = False,
+    aggregation: Aggregation = "mean",
+    use_for_score: UseForScore = False,
+    wait: Wait = 3600,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+) -> None:
+    """Submit a file of responses. If it is interrupted, the same command resumes it."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from app.cli.connection import connect, find_version
+    from app.cli.submission import conclude, run_plan, upload
+    from app.client.manifest import case_ids
+
+    details, roles = dict(pairs("--metadata", metadata)), pairs("--column", column)
+    plan = run_plan(candidate, revision, details, aggregation, use_for_score=use_for_score)
+    with ThreadPoolExecutor(1) as background, connect() as client:
+        version = find_version(client, version_name)
+        ids = background.submit(case_ids, client, version)
+        from app.cli.response_files import read_responses, result_columns
+
+        columns = result_columns(roles, ignore_column or [])
+        trials = [
+            read_responses(f, columns, ids.result, allow_partial=allow_partial) for f in files
+        ]
+        submitted = upload(client, version, plan, trials, again=again)
+        code = conclude(client, version, submitted, wait=wait, quiet=quiet, as_json=as_json)
+    raise typer.Exit(code)
+
+
+@commands.command()
+def run(
+    version_name: VersionName,
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="Started once for each Case.")
+    ],
+    candidate: Candidate,
+    revision: Revision = None,
+    metadata: Metadata = None,
+    stdin: Annotated[
+        Literal["input", "case"] | None,
+        typer.Option(
+            metavar="FORM",
+            help="input (the default): the Case's input, as JSON unless it is text. "
+            "case: its whole line of the manifest.",
+        ),
+    ] = None,
+    stdout: Annotated[
+        Literal["text", "json", "result"],
+        typer.Option(
+            metavar="FORM",
+            help="text or json: the response. result: a JSON object with `response` and any of "
+            "`trajectory`, `usage` and `cost`.",
+        ),
+    ] = "text",
+    parallel: Annotated[int, typer.Option(min=1, max=256, help="Cases at once.")] = 4,
+    timeout: Annotated[float, typer.Option(min=0.001, max=86400, help="Seconds for a Case.")] = 120,
+    trials: Annotated[int, typer.Option(min=1, max=100, help="Passes over the Cases.")] = 1,
+    aggregation: Aggregation = "mean",
+    use_for_score: UseForScore = False,
+    resume: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Go on from an interrupted command.")
+    ] = None,
+    wait: Wait = 3600,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+) -> None:
+    """Feed each Case to your program, and submit its answers, latencies and failures.
+
+    The program reads a Case's input on stdin and prints its response. If it exits with an error or
+    runs out of time, that Case is recorded as a failure.
+    """
+    import json
+    import tempfile
+
+    from app.cli.answering import Journal, answer_all
+    from app.cli.connection import connect, find_version
+    from app.cli.program import Program
+    from app.cli.submission import conclude, run_plan, upload
+    from app.client.manifest import read_manifest
+
+    details = dict(pairs("--metadata", metadata))
+    plan = run_plan(candidate, revision, details, aggregation, use_for_score=use_for_score)
+    plan["settings"] = {"parallel": parallel, "timeout": timeout}
+    program = Program(command, timeout, stdin or "input", stdout)
+    with connect() as client:
+        version = find_version(client, version_name)
+        cases = list(read_manifest(client, version))
+        if stdin is None and any("case_materials" in case["content"] for case in cases):
+            raise CommandError(
+                "These Cases have materials beside their input. Pass --stdin case to give your "
+                "program both, or --stdin input to leave the materials out."
+            )
+        job = {"version": version["id"], "candidate": plan["candidate"], "program": vars(program)}
+        folder = resume or Path(tempfile.mkdtemp(prefix="trialbook-run-"))
+        journal = Journal(folder, job, resume=resume is not None)
+        try:
+            passes = [answer_all(program, cases, journal, 1, parallel)]
+            # Its first Run would represent this revision for good, and this is most likely a typo.
+            if not journal.has_response():
+                first = json.loads(passes[0].rows[0])
+                raise CommandError(
+                    "Nothing was submitted, since the program failed on every Case. "
+                    f"On {first['case_key']}: {first['failure']['message']}"
+                )
+            passes += [
+                answer_all(program, cases, journal, n + 1, parallel) for n in range(1, trials)
+            ]
+            submitted = upload(client, version, plan, passes, again=resume is None)
+        except BaseException:
+            if journal.has_response():
+                note(f"The answers so far are kept. To go on, add --resume {folder}", "yellow")
+            else:
+                journal.discard()
+            raise
+        journal.discard()
+        code = conclude(client, version, submitted, wait=wait, quiet=quiet, as_json=as_json)
+    raise typer.Exit(code)

@@ -1,0 +1,67 @@
+"""Reading what there is, and how it scored."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.options import RUN_HELP, AsJson, VersionName, Where, filters
+from app.cli.output import note, print_json
+
+commands = typer.Typer(rich_help_panel="Read the results")
+
+Grouping = Literal["case", "policy", "rubric", "dimension", "topic", "topic_group", "scenario"]
+Order = Literal["key", "-key", "score", "-score", "delta", "-delta"]
+
+
+@commands.command()
+def results(
+    version_name: VersionName,
+    runs: Annotated[
+        list[str] | None, typer.Option("--run", metavar="RUN", help=f"A column. {RUN_HELP}")
+    ] = None,
+    by: Annotated[
+        Grouping,
+        typer.Option(
+            metavar="ROWS", help="case, policy, rubric, dimension, topic, topic_group or scenario."
+        ),
+    ] = "rubric",
+    where: Where = None,
+    sort: Annotated[
+        Order, typer.Option(metavar="ORDER", help="key, score or delta. A leading - reverses it.")
+    ] = "key",
+    limit: Annotated[int, typer.Option(min=1, help="The most rows to show.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Show the Results matrix: a column for each candidate's representative Run."""
+    from app.cli.connection import connect, find_run, find_version
+    from app.cli.scores import show_matrix
+    from app.client.matrix import read_matrix
+
+    with connect() as client:
+        version = find_version(client, version_name)
+        ids = [find_run(client, version, name).id for name in runs or ()]
+        matrix = read_matrix(
+            client, version, limit, filters(where) | {"runs": ids, "group_by": by, "sort": sort}
+        )
+    if as_json:
+        print_json(matrix)
+    elif matrix["columns"]:
+        show_matrix(version, matrix)
+    else:
+        note("This Version has no Runs yet. Add one with `trialbook run` or `trialbook submit`.")
+
+
+@commands.command("list")
+def list_(
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="NAME", help="project, project/benchmark or project/benchmark@3."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List Projects, a Project's Benchmarks, a Benchmark's Versions or a Version's Runs."""
+    from app.cli.connection import connect
+    from app.cli.listing import show_list
+
+    with connect() as client:
+        show_list(client, name, as_json=as_json)

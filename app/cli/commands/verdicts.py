@@ -1,0 +1,123 @@
+"""Deciding whether a candidate got better, and whether it may ship."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.errors import CommandError
+from app.cli.options import RUN_HELP, AsJson, RunName, Wait, Where, Within, filters, pairs
+from app.cli.output import note, print_json
+
+commands = typer.Typer(rich_help_panel="Read the results")
+
+_EXIT_CODES = {"passed": 0, "failed": 1, "inconclusive": 3}
+
+
+@commands.command()
+def compare(
+    baseline: Annotated[str, typer.Argument(metavar="BASELINE", help=RUN_HELP)],
+    candidate: Annotated[str, typer.Argument(metavar="CANDIDATE", help=RUN_HELP)],
+    within: Within = None,
+    where: Where = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="The most rows of each kind.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Pair two Runs by Case: what changed, where, and how surely."""
+    from app.cli.connection import connect, find_runs, version_path
+    from app.cli.verdicts import show_comparison
+
+    with connect() as client:
+        version, (before, after) = find_runs(client, [baseline, candidate], within)
+        query = filters(where) | {"baseline": before.id, "candidate": after.id, "limit": limit}
+        comparison = client.get(f"{version_path(version)}/comparison", **query)
+    if as_json:
+        print_json(comparison)
+    else:
+        show_comparison(version, comparison)
+
+
+@commands.command()
+def gate(
+    run: RunName,
+    within: Within = None,
+    min_score: Annotated[float | None, typer.Option(max=1, help="The lowest score.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUN", help="A Run that it must not regress from.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Accept a drop of this much.")
+    ] = None,
+    alpha: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="A drop counts when its p-value is at most this (0.05)."),
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILTER=VALUE:SCORE", help="A part's lowest score, as in policy=accuracy:0.9."
+        ),
+    ] = None,
+    junit: Annotated[Path | None, typer.Option(help="Write a JUnit report here.")] = None,
+    markdown: Annotated[Path | None, typer.Option(help="Write a Markdown report here.")] = None,
+    wait: Wait = 3600,
+    as_json: AsJson = False,
+) -> None:
+    """Decide whether a Run may ship. Exits with 0 if passed, 1 if failed, 3 if inconclusive."""
+    from app.cli.connection import connect, find_runs
+    from app.cli.submission import await_evaluation
+    from app.cli.verdicts import show_gate
+
+    thresholds = [_threshold(name, value) for name, value in pairs("--require", require)]
+    bars = {"min_score": min_score, "tolerance": tolerance, "alpha": alpha}
+    request = {name: bar for name, bar in bars.items() if bar is not None}
+    with connect() as client:
+        # An empty baseline, as from a variable that was never set, is an error and not "none".
+        _, found = find_runs(client, [run] if baseline is None else [run, baseline], within)
+        against = {"baseline": found[1].id} if baseline is not None else {}
+        if against.get("baseline") == found[0].id:
+            note("The baseline is this very Run, so it cannot have regressed.", "yellow")
+        trials = [trial for named in found for trial in named.run["trials"] if trial["evaluation"]]
+        await_evaluation(client, [trial["id"] for trial in trials if trial["counted"]], wait)
+        path, body = f"/runs/{found[0].id}/gate", request | against | {"thresholds": thresholds}
+        decided = client.post(path, body)
+        for form, file in (("junit", junit), ("markdown", markdown)):
+            if file:
+                report = client.send("POST", path, body, query={"format": form})
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(report.content)
+    if as_json:
+        print_json(decided)
+    else:
+        show_gate(decided)
+    raise typer.Exit(_EXIT_CODES[decided["verdict"]])
+
+
+def _threshold(name: str, text: str) -> dict[str, object]:
+    value, _, score = text.rpartition(":")
+    try:
+        return {name: [value], "min_score": float(score)}
+    except ValueError:
+        raise CommandError("--require takes FILTER=VALUE:SCORE, as in topic=refunds:0.9.") from None
+
+
+@commands.command()
+def failures(
+    run: RunName,
+    within: Within = None,
+    where: Where = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="The most Cases to show.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Show the Cases that a Run did not pass, the worst first, with the reasons."""
+    from app.cli.connection import connect, find_runs
+    from app.cli.verdicts import show_failures
+    from app.client.failures import read_failures
+
+    with connect() as client:
+        version, (found,) = find_runs(client, [run], within)
+        page = read_failures(client, version, found.id, limit, filters(where))
+    if as_json:
+        print_json(page)
+    else:
+        show_failures(page)

@@ -1,0 +1,34 @@
+"""Files that are named on the command line."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+from app.cli.errors import CommandError
+from app.domain.errors import Invalid
+
+
+@contextmanager
+def seekable(path: Path) -> Iterator[BinaryIO]:
+    """`-` is stdin. A pipe is copied first, since the reader goes over a file twice."""
+    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+        if file.seekable():
+            yield file
+            return
+        with TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            yield copy
+
+
+@contextmanager
+def faults_in(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as invalid:
+        cause = invalid.causes[0]
+        row = f", {cause.location}" if cause.location.startswith(("line ", "item ")) else ""
+        raise CommandError(f"{path}{row}: {cause.message}") from None

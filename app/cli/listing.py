@@ -1,0 +1,80 @@
+"""The lists of Projects, Benchmarks, Versions and Runs."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from app.cli.output import Cell, note, print_json, table
+from app.cli.scores import score_cell
+from app.client.http import Client, Document, segment
+from app.client.names import (
+    VERSION_ID,
+    candidate_label,
+    find_version,
+    version_name,
+    version_path,
+)
+
+Columns = dict[str, Callable[[Document], Cell]]
+
+
+def _created(item: Document) -> str:
+    return f"{datetime.fromisoformat(item['created_at']).astimezone():%Y-%m-%d %H:%M}"
+
+
+def _state(run: Document) -> str:
+    trials = [trial for trial in run["trials"] if trial["counted"]]
+    states = {trial["evaluation"]["state"] if trial["evaluation"] else "open" for trial in trials}
+    if len(trials) < run["planned_trials"]:
+        states.add(f"{len(trials)} of {run['planned_trials']} Trials")
+    return ", ".join(sorted(states - {"completed"})) or "completed"
+
+
+def _standing(run: Document) -> str:
+    return _state(run) + ("" if run["used_for_score"] else ", not representative")
+
+
+_PROJECTS: Columns = {
+    "Project": lambda project: project["key"],
+    "Name": lambda project: project["name"] or "",
+    "Created": _created,
+}
+_BENCHMARKS: Columns = {
+    "Benchmark": lambda benchmark: f"{benchmark['project']}/{benchmark['key']}",
+    "Name": lambda benchmark: benchmark["name"] or "",
+    "Versions": lambda benchmark: str(benchmark["latest_version"] or 0),
+    "Created": _created,
+}
+_VERSIONS: Columns = {
+    "Version": version_name,
+    "Cases": lambda version: f"{version['case_count']:,}",
+    "Rubrics": lambda version: f"{version['rubric_count']:,}",
+    "Judge": lambda version: version["judge"]["model"] if version["judge"] else "",
+    "Created": _created,
+    "Note": lambda version: version["note"] or "",
+}
+_RUNS: Columns = {
+    "Run": lambda run: run["id"],
+    "Candidate": lambda run: candidate_label(run["candidate"]),
+    "Score": lambda run: score_cell(run["summary"]),
+    "State": _standing,
+    "Created": _created,
+}
+
+
+def show_list(client: Client, name: str | None, *, as_json: bool) -> None:
+    project, _, benchmark = map(segment, (name or "").partition("/"))
+    if not name:
+        path, columns = "/projects", _PROJECTS
+    elif "@" in name or VERSION_ID.fullmatch(name):
+        path, columns = f"{version_path(find_version(client, name))}/runs", _RUNS
+    elif benchmark:
+        path, columns = f"/projects/{project}/benchmarks/{benchmark}/versions", _VERSIONS
+    else:
+        path, columns = f"/projects/{project}/benchmarks", _BENCHMARKS
+    items = list(client.items(path))
+    if as_json:
+        print_json(items)
+    elif items:
+        table(list(columns), ([cell(item) for cell in columns.values()] for item in items))
+    else:
+        note(f"There are no {next(iter(columns))}s yet.")

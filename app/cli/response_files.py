@@ -1,0 +1,90 @@
+"""Reading a file of responses, and holding all of it against the manifest before any is sent."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from app.cli.errors import CommandError
+from app.cli.files import faults_in, seekable
+from app.client.errors import list_faults
+from app.client.submitting import Responses
+from app.domain.errors import Cause, causes_of
+from app.domain.files.results import ResultColumns, ResultFile
+
+_OPTION = re.compile(r"`(\w+)_column`")
+_ROLES = [
+    name.removesuffix("_column") for name in ResultColumns.model_fields if name.endswith("_column")
+]
+
+Named = tuple[str, str | None, str | None]
+"""A row's place, and the case id and the key that it gives."""
+
+
+def result_columns(chosen: list[tuple[str, str]], ignored: list[str]) -> ResultColumns:
+    if unknown := [role for role, _ in chosen if role not in _ROLES]:
+        raise CommandError(f"--column has no role {unknown[0]!r}. It has {', '.join(_ROLES)}.")
+    try:
+        named = {f"{role}_column": column.strip() for role, column in chosen}
+        return ResultColumns.model_validate(named | {"ignore_columns": ignored})
+    except ValidationError as error:
+        raise CommandError(f"A column's name: {causes_of(error.errors())[0].message}") from None
+
+
+def read_responses(
+    path: Path,
+    columns: ResultColumns,
+    manifest: Callable[[], dict[str, str]],
+    *,
+    allow_partial: bool,
+) -> Responses:
+    """`manifest` gives case ids by key. It is asked last, so it can load meanwhile."""
+    rows, named, bad_rows = [], list[Named](), list[Cause]()
+    try:
+        with seekable(path) as file, faults_in(path):
+            source = ResultFile(file, path.name, columns)
+            for place, result in source.read(bad_rows):
+                rows.append(to_json(result))
+                named.append((place, result.get("case_id"), result.get("case_key")))
+            mapping = source.mapping()
+    except CommandError as error:
+        message = _OPTION.sub(r"--column \1=NAME", str(error))
+        raise CommandError(message.replace("in `ignore_columns`", "with --ignore-column")) from None
+    faults, absent = _match(named, manifest())
+    if faults := [(cause.location, cause.message) for cause in bad_rows] + faults:
+        faults.sort(key=lambda fault: int(fault[0].split()[-1]))
+        listed = list_faults([f"{path}, {place}: {message}" for place, message in faults])
+        raise CommandError(f"Nothing was sent. {listed}")
+    if absent and not allow_partial:
+        raise CommandError(
+            f"Nothing was sent. {path} has no result for {len(absent):,} of "
+            f"{len(manifest()):,} Cases (first: {absent[0]}). Add them, or pass --allow-partial."
+        )
+    return Responses(rows, mapping)
+
+
+def _match(named: list[Named], ids: dict[str, str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """The rows that name no Case or one twice, and the keys of the Cases that no row names."""
+    keys = {case_id: key for key, case_id in ids.items()}
+    first: dict[str, str] = {}
+    faults = []
+    for place, case_id, given in named:
+        key = keys.get(case_id) if case_id else given
+        if key is None:
+            message = (
+                f"{case_id} is not in this Version. If it is from another Version's manifest, "
+                "submit the file to that one."
+            )
+        elif key not in ids:
+            message = f"This Version has no Case with the key {key!r}. See `trialbook manifest`."
+        elif given not in (None, key):
+            message = f"{case_id} has the key {key!r}, not {given!r}."
+        elif key in first:
+            message = f"{first[key]} answers {key!r} too. Give each Trial a file of its own."
+        else:
+            first[key] = place
+            continue
+        faults.append((place, message))
+    return faults, [key for key in ids if key not in first]

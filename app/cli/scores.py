@@ -1,0 +1,93 @@
+"""Summaries and the Results matrix, in words and tables."""
+
+from collections.abc import Sequence
+
+from app.cli.output import Cell, caption, counted, table
+from app.client.http import Document
+from app.client.names import candidate_label, version_name
+
+UNKNOWNS = {
+    "missing": "missing",
+    "execution_failed": "failed to run",
+    "judge_error": "judge error",
+    "pending": "pending",
+}
+_NONE = "-"
+
+
+def figure(value: float | None, sign: str = "") -> str:
+    return _NONE if value is None else f"{value:{sign}.3f}"
+
+
+def span(ends: Sequence[float] | None, sign: str = "") -> str:
+    return f"{figure(ends[0], sign)} to {figure(ends[1], sign)}" if ends else _NONE
+
+
+def scored(summary: Document) -> str:
+    counts = summary["counts"]
+    return f"{counts['scored']:,} of {counts['total'] - counts['not_applicable']:,}"
+
+
+def unknowns(summary: Document) -> str:
+    counts = summary["counts"]
+    return ", ".join(f"{counts[key]:,} {words}" for key, words in UNKNOWNS.items() if counts[key])
+
+
+def score_sentence(summary: Document) -> str:
+    if summary["score"] is None:
+        words = "No Case is scored"
+    else:
+        words = (
+            f"Score {figure(summary['score'])} (95% interval {span(summary['interval'])}), "
+            f"{scored(summary)} Cases scored"
+        )
+    if not summary["complete"]:
+        words += f"; {unknowns(summary)}, so it could be {span(summary['bounds'])}"
+    if summary["gate_failures"]:
+        words += f"; a gate Rubric failed in {counted(summary['gate_failures'], 'Case')}"
+    return f"{words}."
+
+
+def score_cell(summary: Document) -> Cell:
+    """A score is never shown without what it leaves out."""
+    score = summary["score"]
+    if score is None:
+        style = "dim" if summary["complete"] else "yellow"
+        return UNKNOWNS.get(summary["outcome"], "n/a"), style
+    style = "green" if score >= 0.9 else "red" if score < 0.5 or summary["gate_failures"] else ""
+    return figure(score) + ("" if summary["complete"] else f" ({scored(summary)})"), style
+
+
+def show_matrix(version: Document, matrix: Document) -> None:
+    columns, population = matrix["columns"], matrix["population"]
+    cases = counted(population["total"], "Case")
+    if matrix["filter"]:
+        cases = f"{population['filtered']:,} of {cases}"
+    caption(f"{version_name(version)}: {cases}", "bold")
+    summaries = [column["summary"] for column in columns]
+    totals: list[list[Cell]] = [
+        [("Score", "bold"), *((figure(s["score"]), "bold") for s in summaries)],
+        ["95% interval", *(span(s["interval"]) for s in summaries)],
+        ["Pass rate", *(figure(s["pass_rate"]) for s in summaries)],
+        ["Cases scored", *(scored(s) for s in summaries)],
+    ]
+    if not all(summary["complete"] for summary in summaries):
+        totals.append(["Unknown", *((unknowns(s) or _NONE, "yellow") for s in summaries)])
+        totals.append(["Could be", *(span(s["bounds"]) for s in summaries)])
+    if any(summary["gate_failures"] for summary in summaries):
+        failures = [summary["gate_failures"] for summary in summaries]
+        totals.append(["Gate failures", *((f"{n:,}", "red" if n else "") for n in failures)])
+    rows = [[row["key"], *map(score_cell, row["cells"])] for row in matrix["items"]]
+    headers = [matrix["group_by"].replace("_", " ").title(), *map(_heading, columns)]
+    table(headers, [*rows, None, *totals], right=range(1, len(headers)))
+    if len(rows) < matrix["row_count"]:
+        caption(f"{len(rows):,} of {matrix['row_count']:,} rows. --limit shows more.", "dim")
+    if matrix["omitted_runs"]:
+        caption(f"{counted(matrix['omitted_runs'], 'older Run')} left out. Name them with --run.")
+
+
+def _heading(column: Document) -> str:
+    label = candidate_label(column["candidate"])
+    return (
+        label if column["used_for_score"] else f"{label} {column['trial_id'] or column['run_id']}"
+    )

@@ -1,0 +1,120 @@
+"""What `submit` and `run` share: the Run's plan, the upload, the wait and the report."""
+
+import time
+from collections.abc import Sequence
+
+from app.cli.errors import CommandError
+from app.cli.output import counted, note, print_json, progress, say
+from app.cli.revision import git_revision
+from app.cli.scores import score_sentence
+from app.client.errors import Unreachable
+from app.client.http import Client, Document
+from app.client.names import candidate_label, version_name
+from app.client.submitting import Responses, Submitted, submit
+
+_UNFINISHED = ("queued", "running")
+
+
+def run_plan(
+    name: str,
+    revision: str | None,
+    metadata: dict[str, str],
+    aggregation: str,
+    *,
+    use_for_score: bool,
+) -> Document:
+    """An empty `revision` is none, and one that is not given comes from git."""
+    if revision is None and "@" in name.strip("@"):
+        name, _, revision = name.rpartition("@")
+    revision = git_revision() if revision is None else revision.strip() or None
+    # Checked here, since `run` would otherwise learn of it after its last Case.
+    for option, text in (("--candidate", name.strip()), ("--revision", revision or "none")):
+        if not (0 < len(text) <= 255 and text.isprintable()):
+            raise CommandError(f"{option} takes one line of 1 to 255 characters.")
+    candidate = {"name": name.strip(), "revision": revision, "metadata": metadata}
+    return {"candidate": candidate, "aggregation": aggregation, "use_for_score": use_for_score}
+
+
+def upload(
+    client: Client, version: Document, plan: Document, trials: Sequence[Responses], *, again: bool
+) -> Submitted:
+    with progress("Sending", sum(len(trial.rows) for trial in trials)) as advance:
+        try:
+            return submit(client, version, plan, trials, again=again, advance=advance)
+        except Unreachable as error:
+            raise Unreachable(f"{error}. What was sent is kept, and is not sent twice.") from None
+
+
+def await_evaluation(client: Client, trial_ids: Sequence[str], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+
+    def read(trial_id: str, patience: float) -> Document:
+        wait = round(max(min(patience, deadline - time.monotonic()), 0), 3)
+        evaluation: Document = client.get(f"/trials/{trial_id}", wait=wait)["evaluation"]
+        return evaluation
+
+    def goes_on(evaluation: Document | None) -> bool:
+        return bool(
+            evaluation and evaluation["state"] in _UNFINISHED and time.monotonic() < deadline
+        )
+
+    for trial_id in trial_ids:
+        if not goes_on(evaluation := read(trial_id, 1)):
+            continue
+        with progress("Evaluating, percent", 100) as advance:
+            while goes_on(evaluation := read(trial_id, 1)):
+                pairs = evaluation["progress"]
+                advance(100 * (pairs["total"] - pairs["pending"]) // max(pairs["total"], 1))
+
+
+def conclude(
+    client: Client,
+    version: Document,
+    submitted: Submitted,
+    *,
+    wait: float,
+    quiet: bool,
+    as_json: bool,
+) -> int:
+    """Report completion, then evaluation. Returns the exit code."""
+    path, in_words = f"/runs/{submitted.run_id}", not (quiet or as_json)
+    if in_words:
+        _report_completion(version, client.get(path), submitted)
+    if wait:
+        await_evaluation(client, submitted.trial_ids, wait)
+    run = client.get(path)
+    evaluations = [t["evaluation"] for t in run["trials"] if t["id"] in submitted.trial_ids]
+    if as_json:
+        print_json(run | {"submission": submitted.how})
+    elif quiet:
+        say(run["id"])
+    states = sorted({evaluation["state"] for evaluation in evaluations})
+    has_ended = all(state.startswith("completed") for state in states)
+    if in_words or (wait and not has_ended):
+        tell = say if in_words else note
+        tell(f"Evaluation: {', '.join(states).replace('_', ' ')}.")
+        for cause in {e["cause"]["message"] for e in evaluations if e["cause"]}:
+            tell(cause, "yellow")
+    if in_words and has_ended:
+        say(score_sentence(run["summary"]), "bold")
+    return 3 if wait and not has_ended else 0
+
+
+def _report_completion(version: Document, run: Document, submitted: Submitted) -> None:
+    label = candidate_label(run["candidate"])
+    say(f"{run['id']} is {label} on {version_name(version)}.")
+    if submitted.how == "unchanged":
+        say("Exactly this was submitted before, so nothing was sent. --again makes another Run.")
+    elif submitted.how == "resumed":
+        say("It was resumed where it had stopped.")
+    if not run["used_for_score"]:
+        say(
+            f"An earlier Run stays the representative of {label}: name this one by its id.",
+            "yellow",
+        )
+    for trial in run["trials"]:
+        counts = trial["counts"]
+        parts = [counted(counts["submitted"] - counts["failed"], "response")]
+        parts += [counted(counts["failed"], "failure")] if counts["failed"] else []
+        parts += [f"{counts['missing']:,} missing"] if counts["missing"] else []
+        say(f"Trial {trial['number']}: {trial['state']}, with {', '.join(parts)}.")

@@ -1,0 +1,128 @@
+"""Comparisons, gates and failures, in words and tables."""
+
+from app.cli.output import Cell, caption, counted, say, table
+from app.cli.scores import UNKNOWNS, figure, score_sentence, span
+from app.client.http import Document
+from app.client.names import candidate_label, version_name
+from app.client.text import json_text, one_line
+
+_STYLES = {"passed": "green", "failed": "red", "inconclusive": "yellow"}
+_FINDINGS = {
+    "better": ("Better", "green"),
+    "worse": ("Worse", "red"),
+    "no_clear_change": ("No clear change", ""),
+    "inconclusive": ("Inconclusive", "yellow"),
+}
+_LONGEST_QUOTE = 400
+
+
+def _delta(value: float | None) -> Cell:
+    return figure(value, "+"), "dim" if not value else "green" if value > 0 else "red"
+
+
+def _p(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2g}"
+
+
+def _scores(change: Document) -> list[Cell]:
+    before, after = figure(change["baseline_score"]), figure(change["candidate_score"])
+    return [before, after, _delta(change["delta"])]
+
+
+def show_comparison(version: Document, comparison: Document) -> None:
+    before, after = (candidate_label(comparison[s]["candidate"]) for s in ("baseline", "candidate"))
+    caption(f"{version_name(version)}: from {before} to {after}", "bold")
+    rows: list[list[Cell] | None] = [
+        [("All Cases", "bold"), *_scores(comparison), _p(comparison["p_value"])]
+    ]
+    omitted = 0
+    for family in ("rubrics", "slices", "cases"):
+        items = comparison[family]["items"]
+        # Slices are many and overlap, so only those that stand out are worth a row.
+        shown = [item for item in items if family != "slices" or item["significant"]]
+        omitted += comparison[family]["omitted"] if len(shown) == len(items) else 0
+        rows.append(None)
+        for item in shown:
+            kind = item.get("group_by", "case").replace("_", " ").title()
+            p_value = _p(item["adjusted_p_value"]) if family != "cases" else ""
+            rows.append([f"{kind} {item['key']}", *_scores(item), p_value])
+    table(["Part", "Before", "After", "Change", "p"], rows, right=range(1, 5))
+    if omitted:
+        caption(f"{counted(omitted, 'more row')}: --limit shows them.", "dim")
+    _show_finding(comparison)
+
+
+def _show_finding(comparison: Document) -> None:
+    finding, style = _FINDINGS[comparison["verdict"]]
+    if comparison["delta"] is None:
+        caption(f"{finding}: no Case is scored in both Runs.", f"bold {style}")
+    else:
+        interval = span(comparison["interval"], "+")
+        caption(
+            f"{finding}: {figure(comparison['delta'], '+')} (95% interval {interval}).",
+            f"bold {style}",
+        )
+        caption(
+            f"Of {counted(comparison['paired'], 'paired Case')}, {comparison['gains']:,} gained "
+            f"and {comparison['regressions']:,} regressed. That many can show a change of about "
+            f"{figure(comparison['detectable_delta'])}."
+        )
+    if comparison["unpaired"]:
+        caption(
+            f"{counted(comparison['unpaired'], 'Case')} could not be paired, so over all Cases the "
+            f"change could be {span(comparison['bounds'], '+')}.",
+            "yellow",
+        )
+    if corrected := comparison["correction_only"]:
+        caption(f"{counted(corrected, 'Case')} changed by a correction alone.", "yellow")
+    _show_conditions(comparison)
+
+
+def _show_conditions(report: Document) -> None:
+    for each in report["differing_conditions"]:
+        sides = f"{_quote(each['baseline'])} before, {_quote(each['candidate'])} after"
+        caption(f"The Runs differ in {one_line(each['name'])}: {sides}.", "yellow")
+
+
+def show_gate(gate: Document) -> None:
+    label = candidate_label(gate["candidate"]["candidate"])
+    against = (
+        f", against {candidate_label(gate['baseline']['candidate'])}" if gate["baseline"] else ""
+    )
+    say(f"{label} ({gate['candidate']['run_id']}) on {gate['version_name']}{against}", "bold")
+    for condition in gate["conditions"]:
+        verdict = condition["verdict"]
+        say(f"  {verdict}: {condition['name']}. {condition['reason']}", _STYLES[verdict])
+        if condition["cases"]:
+            say(f"    See {', '.join(condition['cases'])}")
+    _show_conditions(gate)
+    say(f"Gate: {gate['verdict']}", f"bold {_STYLES[gate['verdict']]}")
+
+
+def show_failures(page: Document) -> None:
+    for case in page["items"]:
+        standing = UNKNOWNS.get(case["outcome"]) or f"score {figure(case['score'])}"
+        say(f"{case['key']}: {standing}", "bold")
+        for name in ("input", "response"):
+            if name in case:
+                say(f"  {name:9}{_quote(case[name])}")
+        if "failure" in case:
+            say(f"  failure  {_quote(case['failure']['message'])}", "yellow")
+        for judgment in case["judgments"]:
+            failed = judgment["outcome"] == "fail"
+            name = judgment["rubric"] + (" (gate)" if judgment["gate"] else "")
+            rationale = one_line(judgment["rationale"] or "")
+            say(
+                f"  {'failed' if failed else 'error':9}{name}: {rationale}",
+                "red" if failed else "yellow",
+            )
+        say()
+    more = f" {len(page['items']):,} are shown: see --limit." if page["next_cursor"] else ""
+    say(f"{counted(page['total'], 'Case')} did not pass.{more}")
+    say(score_sentence(page["summary"]))
+
+
+def _quote(value: object) -> str:
+    text = json_text(value)
+    rest = len(text) - _LONGEST_QUOTE
+    return f"{text[:_LONGEST_QUOTE]}… ({rest:,} more characters)" if rest > 0 else text

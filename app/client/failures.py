@@ -1,0 +1,44 @@
+"""The Cases that a Run did not pass, with what went wrong in each."""
+
+from app.client.http import Client, Document
+from app.client.names import version_path
+
+_NOT_PASSED = ["fail", "execution_failed", "judge_error", "missing"]
+
+
+def read_failures(
+    client: Client, version: Document, run_id: str, limit: int, query: Document
+) -> Document:
+    """A page, the lowest score first. `query` has the matrix's filters and its cursor."""
+    path = version_path(version)
+    fixed = {"runs": run_id, "group_by": "case", "sort": "score", "limit": limit}
+    matrix = client.get(f"{path}/matrix", **{"outcome": _NOT_PASSED} | query | fixed)
+    views = (client.get(f"{path}/cases/{row['case_id']}", runs=run_id) for row in matrix["items"])
+    return {
+        "run_id": run_id,
+        "summary": matrix["columns"][0]["overall"],
+        "total": matrix["row_count"],
+        "items": list(map(_failure, views)),
+        "next_cursor": matrix["next_cursor"],
+    }
+
+
+def _failure(view: Document) -> Document:
+    """The first Trial that went wrong. The reference is left out, as it is from a manifest."""
+    (column,) = view["columns"]
+    wrong = [trial for trial in column["trials"] if trial["outcome"] != "pass"]
+    trial = wrong[0] if wrong else {"judgments": []}
+    shown = ("rubric", "criterion", "outcome", "rationale", "gate")
+    return {
+        "key": view["case"]["key"],
+        "outcome": column["summary"]["outcome"],
+        "score": column["summary"]["score"],
+        "trials_not_passed": len(wrong),
+        "input": view["case"]["content"]["input"],
+        **{name: trial[name] for name in ("response", "failure") if name in trial},
+        "judgments": [
+            {name: judgment[name] for name in shown}
+            for judgment in trial["judgments"]
+            if judgment["outcome"] in ("fail", "judge_error")
+        ],
+    }

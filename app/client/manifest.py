@@ -1,0 +1,26 @@
+"""A Version's Cases."""
+
+import json
+from collections.abc import Iterator
+
+from app.client.errors import Unreachable
+from app.client.http import Client, Document
+from app.client.names import version_path
+
+
+def manifest_lines(client: Client, version: Document) -> Iterator[bytes]:
+    count = 0
+    for line in client.lines(f"{version_path(version)}/manifest.jsonl"):
+        count += 1
+        yield line
+    if count != version["case_count"]:
+        raise Unreachable(f"The manifest broke off after {count:,} Cases. Try again.")
+
+
+def read_manifest(client: Client, version: Document) -> Iterator[Document]:
+    return map(json.loads, manifest_lines(client, version))
+
+
+def case_ids(client: Client, version: Document) -> dict[str, str]:
+    """By key."""
+    return {case["key"]: case["case_id"] for case in read_manifest(client, version)}

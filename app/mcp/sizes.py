@@ -1,0 +1,43 @@
+"""Keeping an answer small enough for a model's context."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from app.client.http import Document
+from app.client.text import json_text
+
+# About 6,000 tokens.
+PAGE_CHARACTERS = 24_000
+_LONGEST_VALUE = 1500
+
+VersionName = Annotated[str, Field(description="project/benchmark@3, @latest, or a Version's id.")]
+RunName = Annotated[str, Field(description="A Run's id, a candidate's name, or name@revision.")]
+Limit = Annotated[int, Field(ge=1, le=100, description="A page of long items holds fewer.")]
+Cursor = Annotated[str | None, Field(description="The `next_cursor` of the page before.")]
+Offset = Annotated[int, Field(ge=0, description="The `next_offset` of the part before.")]
+
+
+def fitted(read_page: Callable[[int], Document], limit: int) -> Document:
+    """The page, read again with fewer items until it fits, so that its cursor stays true."""
+    while (size := len(json_text(page := read_page(limit)))) > PAGE_CHARACTERS and limit > 1:
+        limit = max(min(limit * PAGE_CHARACTERS // size, limit * 3 // 4), 1)
+    return page
+
+
+def clipped(value: Any) -> Any:
+    """A long value says that it was cut, so that its start is not taken for the whole."""
+    text = value if isinstance(value, str) else json_text(value)
+    if len(text) <= _LONGEST_VALUE:
+        return value
+    return {"begins": text[:_LONGEST_VALUE], "characters_left_out": len(text) - _LONGEST_VALUE}
+
+
+def picked(document: Document, *names: str) -> Document:
+    return {name: clipped(document[name]) for name in names if name in document}
+
+
+def part_of(text: str, offset: int) -> Document:
+    stop = offset + PAGE_CHARACTERS
+    return {"text": text[offset:stop], "next_offset": stop if stop < len(text) else None}

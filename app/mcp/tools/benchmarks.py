@@ -1,0 +1,85 @@
+"""What is being measured."""
+
+from typing import Any, Literal
+
+from app.client.http import Client, Document, segment
+from app.client.names import find_version, version_name, version_path
+from app.mcp.sizes import Cursor, Limit, Offset, VersionName, fitted, part_of, picked
+
+_CRITERIA = (
+    "key",
+    "id",
+    "statement",
+    "policy",
+    "criterion",
+    "points",
+    "gate",
+    "applies_to",
+    "check",
+)
+
+
+def _page(client: Client, path: str, limit: int, cursor: str | None, *fields: str) -> Document:
+    def read(limit: int) -> Document:
+        page: Document = client.get(path, limit=limit, cursor=cursor)
+        return page | {"items": [picked(item, *fields) for item in page["items"]]}
+
+    return fitted(read, limit)
+
+
+def list_benchmarks(client: Client, project: str | None = None, cursor: Cursor = None) -> Document:
+    """List a Project's Benchmarks, with the newest Version of each. With none, list Projects."""
+    path = f"/projects/{segment(project)}/benchmarks" if project else "/projects"
+    fields = ("project", "key", "name", "description", "latest_version")
+    return _page(client, path, 100, cursor, *fields)
+
+
+def get_context(client: Client, version: VersionName, offset: Offset = 0) -> Document:
+    """A Version's size and judge, and the team's Agent Brief about the application."""
+    found = find_version(client, version)
+    brief = client.find(f"/projects/{found['project']}/brief")
+    counts = ("case_count", "policy_count", "rubric_count")
+    return {
+        "name": version_name(found),
+        **picked(found, "id", "note", "judge", *counts),
+        "brief": brief and part_of(brief["text"], offset),
+    }
+
+
+def get_criteria(
+    client: Client,
+    version: VersionName,
+    kind: Literal["rubrics", "policies"] = "rubrics",
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Document:
+    """The Rubrics that a Version judges by, or their Policies. Negative points mark a fault."""
+    path = f"{version_path(find_version(client, version))}/{kind}"
+    return _page(client, path, limit, cursor, *_CRITERIA)
+
+
+def list_cases(
+    client: Client, version: VersionName, limit: Limit = 20, cursor: Cursor = None
+) -> Document:
+    """The Cases that a candidate must answer, without their references."""
+    path = f"{version_path(find_version(client, version))}/manifest"
+    return _page(client, path, limit, cursor, "key", "case_id", "content")
+
+
+def get_instructions(client: Client, version: VersionName) -> Document:
+    """How to evaluate a candidate against a Version: by the `trialbook` command, or by HTTP."""
+    found = find_version(client, version)
+    steps: list[Any] = client.get(f"{version_path(found)}/instructions")["steps"]
+    name = version_name(found)
+    return {
+        "commands": [
+            f"trialbook run {name} --candidate NAME -- COMMAND",
+            f"trialbook manifest {name}",
+            f"trialbook submit {name} FILE --candidate NAME",
+            f"trialbook gate AFTER --baseline BEFORE --in {name}",
+        ],
+        "requests": [picked(step, "title", "explanation", "curl") for step in steps],
+    }
+
+
+TOOLS = [list_benchmarks, get_context, get_criteria, list_cases, get_instructions]
