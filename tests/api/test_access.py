@@ -1,12 +1,51 @@
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from starlette.requests import Request
 
+from app.api.operations import all_operations
+from app.domain.access import Actor
+from app.domain.errors import Forbidden, NotFound
+from app.services.runtime import Caller, open_runtime
+from app.settings import Settings
+from app.storage.owners import path_tables
 from tests.support.api import Api, Project, cases
 from tests.support.contract import routes
 from tests.support.processes import eventually
 
 ROLES = ["viewer", "submitter", "editor", "manager", "admin"]
+OPERATIONS = {op.name or op.endpoint.__name__: op for op in all_operations()}
+MODEL = {"provider": "local", "model": "unscripted"}
+
+# What any token may call outside a Project. Each answers about the caller alone.
+OWN = {
+    "get_me",
+    "explain_own_access",
+    "issue_own_token",
+    "list_own_tokens",
+    "revoke_own_token",
+    "list_projects",
+    "list_own_contributions",
+}
+
+
+def contribution(project):
+    request = {"title": "T", "objective": "O", "recipient": {"name": "Expert"}, "cases": ["c000"]}
+    path = f"{project.path}/benchmarks/main/contributions"
+    return project.api.post(path, request | {"tasks": [{"type": "case_review"}]})
+
+
+def drafting(project):
+    project.publish("patterns", [{"key": "plain", "instructions": "Ask plainly."}])
+    request = {"gap": {"topics": ["returns"]}, "pattern": "plain", "count": 1, "drafter": MODEL}
+    return project.api.post(f"{project.path}/case-draftings", request)
+
+
+def run_group(project, version):
+    project.publish("harnesses", [{"key": "app", "model": MODEL, "prompts": {"system": "Help."}}])
+    project.api.post(f"{project.path}/harnesses/app/activate")
+    return project.api.post(f"{version.path}/run-groups", {"harnesses": ["app@1"]})
 
 
 @pytest.fixture(scope="module")
@@ -15,44 +54,136 @@ def owned(server):
     project = Project(server.admin)
     version = project.version(cases(1))
     run = version.run(["yes"])
+    project.api.put(f"{project.path}/brief", {"text": "A shop's assistant."})
+    story = {"key": "launch", "requirements": [{"key": "any", "where": {"topics": ["returns"]}}]}
+    stories = f"{project.path}/benchmarks/main/coverage-stories"
+    project.api.post(stories, {"coverage_stories": [story]})
     return project, {
+        "key": "launch",
         "project": project.key,
         "benchmark": "main",
         "snapshot": version.document["snapshot_id"],
         "version": version.id,
         "run": run["id"],
         "trial": run["trials"][0]["id"],
+        "contribution": contribution(project)["id"],
+        "drafting": drafting(project)["id"],
+        "run_group": run_group(project, version)["id"],
     }
+
+
+def owner_of(route):
+    return next((name for name in route.parameters if name in ("project", *path_tables())), None)
+
+
+def test_no_route_escapes_these_tests(owned):
+    assert path_tables().keys() <= owned[1].keys(), "give `owned` one of each kind"
+    unowned = [route for route in routes() if owner_of(route) is None]
+    assert {route.name for route in unowned if route.role != "admin"} == OWN
+    undeclared = [route for route in routes() if route.role == "any" and route.name not in OWN]
+    assert {owner_of(route) for route in undeclared} == {"contribution"}
 
 
 def test_every_route_needs_a_token(api, owned):
     nobody, stranger = Api(api.url, None), Api(api.url, "tb_unknown")
+    assert len(routes()) > 150
     for route in routes():
         assert nobody.refused(401, route.method, route.at(owned[1]))["code"] == "token_required"
         assert stranger.refused(401, route.method, route.at(owned[1]))["code"] == "invalid_token"
 
 
-def test_every_route_refuses_another_projects_token_as_if_nothing_were_there(api, owned, project):
-    outsider, values = project.client("manager"), owned[1]
-    scoped = [route for route in routes() if route.parameters and route.parameters[0] in values]
-    assert len(scoped) > 50
-    for route in scoped:
-        real = outsider.refused(404, route.method, route.at(values), {})
-        absent = outsider.refused(404, route.method, route.at({}), {})
-        assert real["detail"].replace(values[route.parameters[0]], "absent") == absent["detail"]
-    assert [p["key"] for p in outsider.all("/v1/projects")] == [project.key]
-
-
-@pytest.mark.parametrize("role", ROLES[:-1])
-def test_every_route_takes_the_role_that_the_contract_gives_it(owned, role):
-    project, values = owned
-    client = project.client(role)
+@pytest.mark.parametrize("who", ["outsider", "recipient of another Contribution"])
+def test_every_route_refuses_a_stranger_as_if_nothing_were_there(api, owned, project, who):
+    values, stranger = owned[1], project.client("manager")
+    if who != "outsider":
+        stranger = Api(api.url, contribution(owned[0])["invitation"]["token"])
     for route in routes():
-        if route.role != "any" and (not route.parameters or route.parameters[0] in values):
+        if owner := owner_of(route):
+            body = example_of(OPERATIONS[route.name])
+            real = stranger.refused(404, route.method, route.at(values), body)
+            absent = stranger.refused(404, route.method, route.at({}), body)
+            assert real["detail"].replace(values[owner], "absent") == absent["detail"], route.name
+        elif route.role == "admin":
+            stranger.refused(403, route.method, route.at(values))
+    visible = [project.key] if who == "outsider" else []
+    assert [p["key"] for p in stranger.all("/v1/projects")] == visible
+
+
+def example_of(operation):
+    body = operation.body
+    return body and body.annotation.model_config["json_schema_extra"]["examples"][0]
+
+
+def test_a_link_opens_its_contribution_and_nothing_else(api, owned):
+    asked = contribution(owned[0])
+    recipient, values = Api(api.url, asked["invitation"]["token"]), owned[1].copy()
+    values["contribution"] = asked["id"]
+    assert recipient.get(f"/v1/contributions/{asked['id']}")["is_recipient"]
+    for route in routes():
+        if route.role != "any":
+            recipient.refused(404 if owner_of(route) else 403, route.method, route.at(values))
+    recipient.refused(403, "POST", "/v1/me/tokens", {"name": "mine"})
+    assert [found["id"] for found in recipient.all("/v1/contributions")] == [asked["id"]]
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_every_route_takes_the_role_that_the_contract_gives_it(api, owned, role):
+    project, values = owned
+    client = api if role == "admin" else project.client(role)
+    for route in routes():
+        if route.role != "any":
             # With a parameter that no route knows, so that nothing is changed.
             status = client.send(route.method, route.at(values) + "?unknown=1").status_code
             allowed = ROLES.index(role) >= ROLES.index(route.role)
             assert status == (422 if allowed else 403), route.name
+
+
+def arguments_for(operation, values):
+    scope = {"type": "http", "path": "/", "headers": [], "server": ("localhost", 80)}
+    arguments = {}
+    for parameter in operation.parameters[1:]:
+        kind = parameter.annotation
+        if parameter == operation.body:
+            arguments[parameter.name] = kind.model_validate(example_of(operation))
+        elif parameter == operation.query:
+            needed = [name for name, field in kind.model_fields.items() if field.is_required()]
+            arguments[parameter.name] = kind.model_construct(**dict.fromkeys(needed, "absent"))
+        elif parameter.name == "request":
+            arguments["request"] = Request(scope | {"query_string": b""})
+        else:
+            arguments[parameter.name] = values.get(parameter.name, "absent")
+    return arguments
+
+
+def test_every_service_itself_refuses_the_next_lesser_role(server, owned):
+    """The console calls services directly, where no route's declaration protects them."""
+    project, values = owned
+
+    async def outcome(runtime, operation):
+        lesser = ROLES[: ROLES.index(operation.role)][-1:]
+        caller = Caller(runtime, Actor(name="lesser", roles={project.key: r for r in lesser}))
+        arguments = arguments_for(operation, values)
+        try:
+            async with caller.transaction(read_only=operation.read_only) as tx:
+                await operation.endpoint(tx if operation.in_transaction else caller, **arguments)
+        except Forbidden:
+            return None
+        except NotFound as refusal:
+            # Not for want of something that was never there.
+            return repr(refusal) if lesser or "'absent'" in refusal.detail else None
+        except Exception as error:
+            return repr(error)
+        return "allowed"
+
+    async def outcomes():
+        urls = server.settings["database_url"], server.settings["redis_url"]
+        async with open_runtime(Settings(), *urls) as runtime:
+            # An upload's endpoint reads its form before it reaches a service.
+            tried = {name: op for name, op in OPERATIONS.items() if op.role and not op.upload}
+            return {name: await outcome(runtime, op) for name, op in tried.items()}
+
+    faults = [f"{name}: {fault}" for name, fault in asyncio.run(outcomes()).items() if fault]
+    assert not faults, "\n".join(faults)
 
 
 def test_only_a_manager_chooses_the_representative_run(project):

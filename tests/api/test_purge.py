@@ -5,7 +5,6 @@ from tests.support.api import SAYS_YES, Project, cases, results
 from tests.support.processes import eventually
 
 INSTANCE_TABLES = {"users", "groups", "group_members", "ip_allowlist", "provider_shares"}
-JUDGE = {"provider": "local", "model": "judge"}
 
 
 def rows_naming(server, *names):
@@ -20,9 +19,11 @@ def rows_naming(server, *names):
     return {name: n for name, n in server.sql(" UNION ALL ".join(counts), list(names)) if n}
 
 
-def filled(api):
+def filled(api, provider):
     project = Project(api)
-    version = project.version(cases(2), [SAYS_YES, {"key": "kind"}], judge=JUDGE)
+    version = project.version(
+        cases(2), [SAYS_YES, {"key": "kind"}], judge=provider.model().settings()
+    )
     run = version.run(["yes", "no"])
     project.client("viewer")
     retired = api.post(f"{project.path}/rubrics/kind/retire")
@@ -38,8 +39,8 @@ def test_a_purge_can_reach_every_table():
     assert {t.name for t in all_tables().tables.values() if not reached(t)} == INSTANCE_TABLES
 
 
-def test_a_purge_leaves_one_audit_event_and_other_projects_whole(api, server):
-    (doomed, names), (_, others) = filled(api), filled(api)
+def test_a_purge_leaves_one_audit_event_and_other_projects_whole(api, server, provider):
+    (doomed, names), (_, others) = filled(api, provider), filled(api, provider)
     before = rows_naming(server, *others)
     assert {"results", "assets", "idempotency_keys", "asset_decisions"} <= before.keys()
     assert api.refused(422, "DELETE", f"{doomed.path}?confirm=yes")["code"] == "not_confirmed"
