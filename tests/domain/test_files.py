@@ -146,6 +146,7 @@ def test_a_file_may_open_with_any_number_of_failures():
         ("id,response\n ,1", "line 2", "blank_id"),
         ("id,response,error\na,1,Boom", "line 2", "response_and_failure"),
         ('id,response,latency_ms\na,1,"1,234"', "line 2", "ambiguous_number"),
+        ("id;response;latency_ms\na;1;30.000", "line 2", "ambiguous_number"),
         ("id,response,cost\na,1,free", "line 2", "invalid_number"),
         ("id,response,model\na,1,small\nb,1,large", "line 3", "several_candidates"),
         ('{"id":1,"response":1}\n{"id":2}', "line 2", "no_response"),

@@ -31,8 +31,8 @@ class _Header(NamedTuple):
 
 def read_csv(
     lines: Iterator[str], known: Collection[str]
-) -> tuple[list[str], Iterator[tuple[str, dict[str, Any]]]]:
-    """The columns and the rows. `known` are plain names that mark the header."""
+) -> tuple[str, list[str], Iterator[tuple[str, dict[str, Any]]]]:
+    """The delimiter, the columns and the rows. `known` are plain names that mark the header."""
     sample = list(islice(lines, _SAMPLE_LINES))
     guesses = [_guess(sample, delimiter, known) for delimiter in _DELIMITERS]
     header = max(guesses, key=lambda guess: guess[:3])
@@ -44,7 +44,7 @@ def read_csv(
     width = max((number for number, cell in enumerate(cells, 1) if cell.strip()), default=0)
     require_few_columns(width)
     columns = _column_names(cells[:width])
-    return columns, _rows(records, cells, columns)
+    return header.delimiter, columns, _rows(records, cells, columns)
 
 
 def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> _Header:

@@ -36,7 +36,7 @@ _ISSUED_ID = re.compile(r"case_[0-9a-f]{25}")
 _NUMBER = re.compile(r"(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}((,\d{3})+\.|(\.\d{3})+,)\d+")
 _NOT_MEASURED = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"}
-_THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2},\d{3}")
+_THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 
 class ResultColumns(Params):
@@ -187,10 +187,22 @@ class ResultFile:
                 shape = "an array of steps" if field == "trajectory" else "an object of counts"
                 raise bad_row("invalid_row", f"{column!r} must be JSON: {shape}.")
             result[field] = _usage(value) if isinstance(value, dict) else value
-        elif field.endswith("_tokens"):
+            return
+        self._refuse_ambiguous_number(value, column)
+        if field.endswith("_tokens"):
             result.setdefault("usage", {})[field] = _count(value, column)
         else:
             result["latency_ms" if field == "latency" else field] = _quantity(value, column)
+
+    def _refuse_ambiguous_number(self, value: Any, column: str) -> None:
+        found = isinstance(value, str) and _THOUSANDS_OR_DECIMAL.fullmatch(value.strip())
+        # Where spreadsheets separate cells by semicolons, a point usually marks thousands.
+        if found and (found[1] == "," or self.table.delimiter == ";"):
+            whole, decimal = found[0].replace(found[1], ""), found[0].replace(",", ".")
+            message = (
+                f"{column!r} has {found[0]!r}, which is ambiguous. Write {whole} or {decimal}0."
+            )
+            raise bad_row("ambiguous_number", message)
 
 
 def _is_measured(value: Any) -> bool:
@@ -224,9 +236,6 @@ def _count(value: Any, column: str) -> int:
 def _quantity(value: Any, column: str) -> float:
     number = value
     if isinstance(value, str) and _NUMBER.fullmatch(text := _ungrouped(value)):
-        if _THOUSANDS_OR_DECIMAL.fullmatch(text):
-            message = f"{column!r} has {text!r}, whose comma could mark thousands or decimals."
-            raise bad_row("ambiguous_number", f"{message} Write it as 1234 or 1.234.")
         number = float(text.replace(",", "."))
     if type(number) not in (int, float) or not 0 <= number <= 1e15:
         message = f"{column!r} has {str(value)[:40]!r}. Write a number from 0 up, such as 1234.5."

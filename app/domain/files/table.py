@@ -33,10 +33,11 @@ class Table:
         self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         self.encoding = encoding_of(file)
         self.format, lines = _format_of(lines_of(file, self.encoding), name)
+        self.delimiter: str | None = None
         self.columns: dict[str, None] = {}
         """In order of appearance. JSON has no header, so they can grow as rows are read."""
         if self.format == "csv":
-            header, rows = read_csv(lines, known)
+            self.delimiter, header, rows = read_csv(lines, known)
             self.columns = dict.fromkeys(header)
         else:
             read = read_json if self.format == "json" else read_json_lines
