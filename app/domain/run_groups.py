@@ -98,7 +98,7 @@ class RunGroupReport(RunGroup):
         )
         judged = all(trial.evaluation and trial.evaluation.ended for trial in trials)
         state = "evaluating" if group.state == "completed" and not judged else group.state
-        return cls(**dict(group, state=state), progress=progress, trials=trials)
+        return cls(**dict(group.but(state=state)), progress=progress, trials=trials)
 
 
 class ExecuteCases(Task):

@@ -68,6 +68,7 @@ class _Shift:
         self._unsaved: list[StoredResult] = []
         self._setback: Obstacle | None = None
         self._setbacks_in_a_row = 0
+        self._blocked: Blocked | None = None
 
     async def execute(
         self, executor: Executor, turns: asyncio.Semaphore, cases: list[tuple[int, bytes]]
@@ -85,6 +86,8 @@ class _Shift:
                 if left and (self._unsaved or self._allowance.uncharged.calls):
                     async with self._work.writing() as tx:
                         await run_groups.save(tx, await self.save(tx))
+        if self._blocked:
+            raise self._blocked
 
     async def _take_turns(
         self, executor: Executor, turns: asyncio.Semaphore, queue: Iterator[tuple[int, bytes]]
@@ -92,14 +95,19 @@ class _Shift:
         for position, case in queue:
             try:
                 async with turns:
+                    if self._blocked:
+                        return
                     answer, _ = await executor.execute(from_json(case))
+            except Blocked as blocked:
+                # The Cases in flight are being paid for, so they are seen through.
+                self._blocked = blocked
             except Transient as fault:
                 # The provider's fault: the Case gets no result, and a resumption takes it up.
                 outage = Blocked("provider_unavailable", f"{fault} Resume when it is well.")
                 self._setback = outage.obstacle
                 self._setbacks_in_a_row += 1
                 if isinstance(fault, Unreachable) or self._setbacks_in_a_row >= _OUTAGE_CASES:
-                    raise outage from None
+                    self._blocked = outage
             else:
                 self._unsaved.append(answer.stored(position))
                 self._setbacks_in_a_row = 0

@@ -236,7 +236,7 @@ class _Attempt:
         return {"error": str(answer.get("error"))}
 
     async def _open_world(self, stack: AsyncExitStack) -> Execution:
-        ref = self._case.get("world_instance_ref")
+        ref: str = self._case.get("world_instance_ref", "")
 
         async def load() -> bytes:
             async with self._executor.caller.reading() as tx:

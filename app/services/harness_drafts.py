@@ -65,7 +65,8 @@ async def publish_draft(tx: Tx, project: str, key: str, note: str | None) -> Har
     """Save the Draft as the key's next Version, which is not activated."""
     harness = Harness.of((await _editable(tx, project, key)).definition, key=key)
     parent = await assets.find(tx, project, HARNESSES, key)
-    return await save_version(tx, project, harness, parent_id=parent and parent.id, note=note)
+    parent_id = parent.id if parent else None
+    return await save_version(tx, project, harness, parent_id=parent_id, note=note)
 
 
 async def validate_draft(caller: Caller, project: str, key: str) -> Validation:

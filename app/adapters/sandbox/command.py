@@ -12,6 +12,7 @@ from pathlib import Path
 
 from app.adapters.sandbox import seccomp
 from app.adapters.sandbox.settings import sandbox_settings
+from app.bundled import bundled
 from app.domain.providers import Blocked
 
 _PYTHON = Path(sys.executable).resolve()
@@ -90,14 +91,14 @@ def _runtime() -> list[str]:
     """Python, its standard library and the system's shared libraries."""
     shared = [f"/lib/{platform.machine()}-linux-gnu", f"/usr/lib/{platform.machine()}-linux-gnu"]
     shared += ["/lib64", "/usr/lib64", *map(str, Path("/lib").glob("ld-*"))]
-    own = sysconfig.get_path("stdlib") if _LIBRARIES == Path("/usr/lib") else _LIBRARIES
+    own = sysconfig.get_path("stdlib") if str(_LIBRARIES) == "/usr/lib" else _LIBRARIES
     return [*shared, os.path.realpath(own), str(_PYTHON)]
 
 
 @cache
 def _hidden() -> list[str]:
     """Installed packages that lie among those folders, which may include Trialbook's own."""
-    installed = [*site.getsitepackages([sys.base_prefix]), sys.prefix, Path(__file__).parents[2]]
+    installed = [*site.getsitepackages([sys.base_prefix]), sys.prefix, str(bundled("docs").parent)]
     folders = {Path(folder).resolve() for folder in installed if Path(folder).is_dir()}
     visible = {f for f in folders if any(f.is_relative_to(shown) for shown in _runtime())}
     return sorted(str(folder) for folder in visible if visible.isdisjoint(folder.parents))

@@ -62,7 +62,7 @@ class _Sandbox:
             process = await asyncio.create_subprocess_exec(
                 *line,
                 stdin=opened.enter_context(theirs).fileno(),
-                stdout=opened.enter_context(Path(os.devnull).open("r+b")).fileno(),
+                stdout=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,
                 pass_fds=descriptors,
                 env={},
