@@ -160,8 +160,9 @@ def test_every_service_itself_refuses_the_next_lesser_role(server, owned):
     project, values = owned
 
     async def outcome(runtime, operation):
-        lesser = ROLES[: ROLES.index(operation.role)][-1:]
-        caller = Caller(runtime, Actor(name="lesser", roles={project.key: r for r in lesser}))
+        rank = ROLES.index(operation.role)
+        lesser = {project.key: ROLES[rank - 1]} if rank else {}
+        caller = Caller(runtime, Actor(name="lesser", roles=lesser))
         arguments = arguments_for(operation, values)
         try:
             async with caller.transaction(read_only=operation.read_only) as tx:
