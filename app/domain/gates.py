@@ -100,7 +100,9 @@ class Gate(View):
 class Part(NamedTuple):
     """A threshold, with the Cases and the scores that it looks at."""
 
-    threshold: Threshold
+    filter: dict[str, Json]
+    min_score: float | None
+    tolerance: float | None
     cases: Flags
     candidate: Scores
     baseline: Scores | None
@@ -122,12 +124,10 @@ def decide(
     parts: Sequence[Part],
 ) -> Gate:
     everyone, before = np.ones(len(layout.roster), np.bool_), baseline and baseline.cases
-    bars = Threshold.model_construct(
-        min_score=request.min_score, tolerance=request.tolerance if baseline else None
-    )
-    whole = Part(bars, everyone, candidate.cases, before)
+    tolerance = request.tolerance if baseline else None
+    whole = Part({}, request.min_score, tolerance, everyone, candidate.cases, before)
     # Shared out, so that testing more parts raises no more false alarms.
-    tests = max(sum(part.threshold.tolerance is not None for part in (whole, *parts)), 1)
+    tests = max(sum(part.tolerance is not None for part in (whole, *parts)), 1)
     alpha = request.alpha if request.alpha == 1 else request.alpha / tests
 
     findings = [(whole, found) for found in _gate_rubrics(layout, candidate.cases)]
@@ -153,7 +153,7 @@ def decide(
 
 
 def _condition(layout: Layout, part: Part, found: _Finding) -> GateCondition:
-    filter_ = part.threshold.slice_filter
+    filter_ = part.filter
     name = {
         "scored": "Scored Cases",
         "gate_rubrics": "Gate Rubrics",
@@ -212,10 +212,10 @@ def _gate_rubrics(layout: Layout, scores: Scores) -> Iterator[_Finding]:
 
 
 def _bars(part: Part, alpha: float) -> Iterator[_Finding]:
-    if (minimum := part.threshold.min_score) is not None:
-        yield _min_score(part, minimum)
-    if part.baseline and (tolerance := part.threshold.tolerance) is not None:
-        yield _regression(part, part.baseline, tolerance, alpha)
+    if part.min_score is not None:
+        yield _min_score(part, part.min_score)
+    if part.baseline and part.tolerance is not None:
+        yield _regression(part, part.baseline, part.tolerance, alpha)
 
 
 def _min_score(part: Part, minimum: float) -> _Finding:

@@ -38,19 +38,31 @@ class Groups:
     def sizes(self) -> Indexes:
         return np.diff(self.offsets)
 
+    @cached_property
+    def _all_filled(self) -> bool:
+        return bool(self.sizes.all())
+
     def reduce(self, how: np.ufunc, values: NDArray[Any], empty: Any = 0) -> NDArray[Any]:
         """Reduce values that line up with `members`, giving `empty` for an empty group."""
-        filled = self.sizes > 0
         if how is np.add and values.dtype == np.bool_:
             values = values.astype(np.int32)
-        if len(values) == len(self) and filled.all():
-            return values
-        reduced = np.full(len(self), empty, values.dtype)
+        if self._all_filled:
+            return values if len(values) == len(self) else how.reduceat(values, self.offsets[:-1])
+        filled, reduced = self.sizes > 0, np.full(len(self), empty, values.dtype)
         reduced[filled] = how.reduceat(values, self.offsets[:-1][filled])
         return reduced
 
     def sum(self, values: NDArray[Any]) -> NDArray[Any]:
         return self.reduce(np.add, values)
+
+    def tally(self, codes: NDArray[Any], kinds: int) -> Indexes:
+        """How often each of the codes from 0 to `kinds` - 1 occurs in each group."""
+        counts = np.zeros((len(self), kinds), np.int64)
+        counts[:, 0] = self.sizes
+        for code in range(1, int(codes.max(initial=0)) + 1):
+            counts[:, code] = self.sum(codes == code)
+            counts[:, 0] -= counts[:, code]
+        return counts
 
     def keeping(self, kept: Flags) -> Self:
         """The same groups, with only the members whose own entry in `kept` is true."""

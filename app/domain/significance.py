@@ -71,10 +71,11 @@ def _sign_test(changed: int, gains: int) -> float:
 
 
 def _flip_test(changes: Floats) -> float:
-    sizes, counts = np.unique(np.abs(changes), return_counts=True)
+    sizes = np.abs(changes)
     observed, spread = abs(float(changes.sum())), sqrt(float((changes**2).sum()))
-    if sizes[-1] <= _NEGLIGIBLE * spread:
+    if sizes.max() <= _NEGLIGIBLE * spread:
         return erfc(observed / spread / sqrt(2))
+    sizes, counts = np.unique(sizes, return_counts=True)
     steps = np.rint(np.minimum(sizes, 1e6) * _GRID).astype(np.int64)
     if steps[0] and np.abs(steps - sizes * _GRID).max() < 1e-4:
         unit = np.gcd.reduce(steps)

@@ -2,7 +2,6 @@
 
 from functools import cache
 from math import comb
-from typing import Any
 
 import numpy as np
 
@@ -73,32 +72,33 @@ def summarize(scores: Scores, rows: Groups, totals: Indexes | None = None) -> li
     """A summary for each group of units. Cases in `totals` that have no unit are not applicable."""
     members = rows.members
     outcome = scores.outcome[members]
-    row_of = np.repeat(np.arange(len(rows)), rows.sizes)
-
-    def tally(values: Any, kinds: int) -> Any:
-        return np.bincount(row_of * kinds + values, minlength=len(rows) * kinds).reshape(-1, kinds)
-
-    states = tally(outcome, len(OUTCOMES))
-    scored, applicable = outcome <= FAIL, outcome != NOT_APPLICABLE
+    states = rows.tally(outcome, len(OUTCOMES))
     n, n_applicable = states[:, PASS] + states[:, FAIL], rows.sizes - states[:, NOT_APPLICABLE]
     per_scored, per_applicable = np.maximum(n, 1), np.maximum(n_applicable, 1)
-    low = scores.low[members]
-    known = low * scored
-    bounds = [rows.sum(ends * applicable) / per_applicable for ends in (low, scores.high[members])]
-    # Unscored units are tallied in an extra last column, which is dropped.
-    by_passes = tally(
-        np.where(scored, scores.passes[members], scores.trials + 1), scores.trials + 2
-    )
-    at_k, hat_k = (by_passes[:, :-1] @ t / per_scored[:, None] for t in _chances(scores.trials))
+    scored, low = outcome <= FAIL, scores.low[members]
+    known = low if scored.all() else low * scored
+    total = rows.sum(known)
+    bounds = [total, total]
+    if (n < n_applicable).any():
+        applicable = outcome != NOT_APPLICABLE
+        bounds = [rows.sum(ends * applicable) for ends in (low, scores.high[members])]
+    if scores.trials == 1:
+        by_passes, passed = states[:, [FAIL, PASS]], states[:, PASS]
+    else:
+        # Unscored units are tallied in an extra last column, which is dropped.
+        passes = np.where(scored, scores.passes[members], scores.trials + 1)
+        by_passes = rows.tally(passes, scores.trials + 2)[:, :-1]
+        passed = rows.sum(scores.pass_rate[members] * scored)
+    at_k, hat_k = (by_passes @ t / per_scored[:, None] for t in _chances(scores.trials))
     ks = [str(k) for k in range(1, scores.trials + 1)]
     columns = (
         rows.sizes if totals is None else totals,
         states,
-        rows.sum(known) / per_scored + 0.0,
-        rows.sum(scores.pass_rate[members] * scored) / per_scored,
-        np.column_stack(bounds),
-        _intervals(rows, known, per_scored),
-        rows.sum(scores.gate_failed[members]),
+        total / per_scored + 0.0,
+        passed / per_scored,
+        np.column_stack(bounds) / per_applicable[:, None] + 0.0,
+        _intervals(rows, known, total, per_scored),
+        rows.sum(scores.gate_failed[members]) if scores.gate_failed.any() else np.zeros_like(n),
         at_k,
         hat_k,
     )
@@ -148,14 +148,14 @@ def _chances(n: int) -> tuple[Floats, Floats]:
     return 1 - all_pass[::-1], all_pass
 
 
-def _intervals(rows: Groups, known: Floats, n: Indexes) -> Floats:
+def _intervals(rows: Groups, known: Floats, total: Floats, n: Indexes) -> Floats:
     """Wilson's interval where every score is 0 or 1, else Agresti and Coull's on the scores.
 
     Both add z²/2 imagined Cases at each end of the scale, so that a small or unanimous sample
     never claims certainty. `known` is 0 for an unscored unit.
     """
     floor = np.minimum(rows.reduce(np.minimum, known), 0)
-    total, padded = rows.sum(known), n + Z95**2
+    padded = n + Z95**2
     centre = (total + Z95**2 / 2 * (floor + 1)) / padded
     squares = (rows.sum(known**2) + Z95**2 / 2 * (floor**2 + 1)) / padded
     general = Z95 * np.sqrt((squares - centre**2) / padded)

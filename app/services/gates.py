@@ -22,6 +22,7 @@ async def check_gate(tx: Tx, run_id: str, request: GateRequest) -> Gate:
         if baseline and threshold.tolerance is not None:
             before = await scores_of(tx, layout, baseline.column, scope)
         after = await scores_of(tx, layout, column, scope)
-        parts.append(Part(threshold, threshold.cases(layout), after, before))
+        bars = threshold.slice_filter, threshold.min_score, threshold.tolerance
+        parts.append(Part(*bars, threshold.cases(layout), after, before))
     large = is_large(layout) or baseline is not None
     return await compute(large, decide, layout, request, candidate, baseline, parts)
