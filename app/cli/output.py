@@ -30,7 +30,7 @@ def _write(stream: TextIO, text: str, style: str) -> None:
     if style and stream.isatty():
         _console(stream).print(visible(text), style=style, soft_wrap=True)
     else:
-        print(visible(text), file=stream, flush=True)
+        print(f"{visible(text)}\n", end="", file=stream, flush=True)
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -69,7 +69,8 @@ def table(
     """Ruled on a terminal, where a row of None divides sections. Tab-separated in a pipe."""
     if not sys.stdout.isatty():
         for line in filter(None, (headers, *rows)):
-            print(*(one_line(c if isinstance(c, str) else c[0]) for c in line), sep="\t")
+            texts = (cell if isinstance(cell, str) else cell[0] for cell in line)
+            sys.stdout.write("\t".join(map(one_line, texts)) + "\n")
         sys.stdout.flush()
         return
     from rich import box
