@@ -118,4 +118,4 @@ async def _price(tx: Tx, layout: Layout, calls: int, size: float) -> Forecast:
             (await budgets.report(tx, layout.version.project)).require_room(needs)
         except Blocked as blocked:
             cause = blocked.obstacle
-    return Forecast(estimate=Estimate(**vars(needs)), admissible=cause is None, cause=cause)
+    return Forecast(estimate=Estimate.of(vars(needs)), admissible=cause is None, cause=cause)
