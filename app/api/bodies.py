@@ -18,6 +18,8 @@ from app.domain.model import Model
 LARGE_BYTES = 256 * 2**10
 # Room in a multipart body for its boundaries and its other fields.
 _FORM_BYTES = 64 * 2**10
+# Describing more would take seconds and gigabytes.
+_MOST_FAULTS = 50_000
 
 
 class ReadRequest(Request):
@@ -80,6 +82,9 @@ def parse_body(body: bytes, content_type: str, model: type[Model], limits: Limit
     try:
         return model.model_validate(document)
     except ValidationError as error:
+        if error.error_count() > _MOST_FAULTS:
+            message = f"The body has {error.error_count():,} faults. Try it with a single item."
+            raise Invalid.at("body", "invalid_request", message) from None
         causes = causes_of(error.errors(include_url=False, include_input=False))
         raise Invalid("invalid_request", describe(causes), causes) from None
 
