@@ -1,6 +1,8 @@
 """The CI gate. A verdict is given only if it stands however the unknown outcomes fall."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -97,7 +99,8 @@ class Gate(View):
     differing_conditions: list[DifferingCondition]
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     """A threshold, with the Cases and the scores that it looks at."""
 
     filter: dict[str, Json]
@@ -106,6 +109,10 @@ class Part(NamedTuple):
     cases: Flags
     candidate: Scores
     baseline: Scores | None
+
+    @cached_property
+    def difference(self) -> Difference | None:
+        return compare(self.baseline, self.candidate, self.cases) if self.baseline else None
 
 
 class _Finding(NamedTuple):
@@ -145,7 +152,7 @@ def decide(
         version_name=layout.version.name,
         candidate=matrix_column(candidate),
         baseline=baseline and matrix_column(baseline),
-        difference=before and compare(before, candidate.cases, everyone),
+        difference=whole.difference,
         differing_conditions=differing_conditions(baseline.column, candidate.column)
         if baseline
         else [],
@@ -214,8 +221,8 @@ def _gate_rubrics(layout: Layout, scores: Scores) -> Iterator[_Finding]:
 def _bars(part: Part, alpha: float) -> Iterator[_Finding]:
     if part.min_score is not None:
         yield _min_score(part, part.min_score)
-    if part.baseline and part.tolerance is not None:
-        yield _regression(part, part.baseline, part.tolerance, alpha)
+    if part.baseline and part.tolerance is not None and part.difference:
+        yield _regression(part, part.baseline, part.difference, part.tolerance, alpha)
 
 
 def _min_score(part: Part, minimum: float) -> _Finding:
@@ -237,9 +244,10 @@ def _min_score(part: Part, minimum: float) -> _Finding:
     return _Finding("min_score", None, f"{reason} {describe_counts(summary)}", _unknown(scores))
 
 
-def _regression(part: Part, baseline: Scores, tolerance: float, alpha: float) -> _Finding:
+def _regression(
+    part: Part, baseline: Scores, found: Difference, tolerance: float, alpha: float
+) -> _Finding:
     scores = part.candidate
-    found = compare(baseline, scores, part.cases)
     broken = Extremes.between(baseline, scores, part.cases).regressed(tolerance, alpha)
     unknown = _unknown(baseline) | _unknown(scores)
     if found.delta is None and not broken:

@@ -70,7 +70,8 @@ async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dash
             ],
         )
 
-    key = ("dashboard", version_id, query.model_dump_json(), activity, *(c.state for c in focus))
+    states = tuple(column.shown_state for column in focus)
+    key = ("dashboard", version_id, query.model_dump_json(), activity, states)
     return await derived(tx, key, load, lambda _: 20_000 * (query.limit + 1))
 
 
