@@ -12,7 +12,6 @@ from pathlib import Path
 
 from app.adapters.sandbox import seccomp
 from app.adapters.sandbox.settings import sandbox_settings
-from app.bundled import bundled
 from app.domain.providers import Blocked
 
 _PYTHON = Path(sys.executable).resolve()
@@ -98,7 +97,11 @@ def _runtime() -> list[str]:
 @cache
 def _hidden() -> list[str]:
     """Installed packages that lie among those folders, which may include Trialbook's own."""
-    installed = [*site.getsitepackages([sys.base_prefix]), sys.prefix, str(bundled("docs").parent)]
+    installed = [
+        *site.getsitepackages([sys.base_prefix]),
+        sys.prefix,
+        str(Path(__file__).parents[2]),
+    ]
     folders = {Path(folder).resolve() for folder in installed if Path(folder).is_dir()}
     visible = {f for f in folders if any(f.is_relative_to(shown) for shown in _runtime())}
     return sorted(str(folder) for folder in visible if visible.isdisjoint(folder.parents))

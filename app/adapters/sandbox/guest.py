@@ -5,6 +5,7 @@ Case, so every child starts from the same state. The worker sends each execution
 own, on which the two exchange lines of JSON.
 """
 
+import _thread
 import gc
 import io
 import json
@@ -13,7 +14,6 @@ import resource
 import signal
 import socket
 import sys
-import threading
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, CoroutineType, ModuleType, SimpleNamespace
@@ -34,7 +34,8 @@ class ToolError(Exception):
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
-        self._descriptor, self._turn = descriptor, threading.RLock()
+        # Importing `threading` would add its work after a fork to every Case.
+        self._descriptor, self._turn = descriptor, _thread.RLock()
 
     def send(self, message: dict[str, Any]) -> None:
         line = memoryview((_encode(message) + "\n").encode())
