@@ -57,7 +57,7 @@ class Application:
             getattr(self._changes["judge"], change).append((judge or before)["model"])
         if not self._dry_run and not self.awaits_approval:
             # By id, so that the Version holds this file's content whoever else is publishing.
-            request = {"cases": ids["cases"], "rubrics": ids["rubrics"], "judge": judge}
+            request: Document = {"cases": ids["cases"], "rubrics": ids["rubrics"], "judge": judge}
             request |= {"note": self._why, "if_changed": True}
             self.version = self._client.post(f"{self._benchmark}/versions", request)
 

@@ -75,6 +75,8 @@ def show_list(client: Client, name: str | None, *, as_json: bool) -> None:
     if as_json:
         print_json(items)
     elif items:
-        table(list(columns), ([cell(item) for cell in columns.values()] for item in items))
+        rows = ([cell(item) for cell in columns.values()] for item in items)
+        # A Run's id stays on one line, to be copied.
+        table(list(columns), rows, unbroken=[0] if columns is _RUNS else [])
     else:
         note(f"There are no {next(iter(columns))}s yet.")

@@ -11,6 +11,8 @@ from app.cli.errors import CommandError
 from app.client.errors import ClientError
 from app.client.text import visible
 
+_FIRST_PANELS = ("Set up", "Evaluate a candidate", "Read the results")
+
 
 def build() -> typer.Typer:
     root = typer.Typer(
@@ -19,9 +21,19 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        root.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").commands)
+    names = (module.name for module in pkgutil.iter_modules(commands.__path__))
+    groups = [importlib.import_module(f"{commands.__name__}.{name}").commands for name in names]
+    for group in sorted(groups, key=_place_in_help):
+        # Typer does not hand a nameless group's panel down to its commands.
+        for command in group.registered_commands:
+            command.rich_help_panel = group.rich_help_panel
+        root.add_typer(group)
     return root
+
+
+def _place_in_help(group: typer.Typer) -> int:
+    panel = group.rich_help_panel
+    return _FIRST_PANELS.index(panel) if panel in _FIRST_PANELS else len(_FIRST_PANELS)
 
 
 def main() -> None:

@@ -65,6 +65,7 @@ def table(
     rows: Iterable[Sequence[Cell] | None],
     *,
     right: Collection[int] = (),
+    unbroken: Collection[int] = (),
 ) -> None:
     """Ruled on a terminal, where a row of None divides sections. Tab-separated in a pipe."""
     if not sys.stdout.isatty():
@@ -81,7 +82,10 @@ def table(
     for index, header in enumerate(headers):
         # Folded, never cut: half an id or a figure would mislead.
         ruled.add_column(
-            Text(one_line(header)), justify="right" if index in right else "left", overflow="fold"
+            Text(one_line(header)),
+            justify="right" if index in right else "left",
+            overflow="fold",
+            no_wrap=index in unbroken,
         )
     for row in rows:
         if row is None:

@@ -64,9 +64,9 @@ def _show_finding(comparison: Document) -> None:
         )
         caption(
             f"Of {counted(comparison['paired'], 'paired Case')}, {comparison['gains']:,} gained "
-            f"and {comparison['regressions']:,} regressed. That many can show a change of about "
-            f"{figure(comparison['detectable_delta'])}."
+            f"and {comparison['regressions']:,} regressed."
         )
+        caption(f"That many can show a change of about {figure(comparison['detectable_delta'])}.")
     if comparison["unpaired"]:
         caption(
             f"{counted(comparison['unpaired'], 'Case')} could not be paired, so over all Cases the "

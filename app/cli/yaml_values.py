@@ -21,7 +21,7 @@ _MOST_ADDED_BY_ALIASES = 1_000_000
 class _Loader(yaml.CBaseLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         is_plain = kind is yaml.ScalarNode and implicit[0]
-        return _PLAIN if is_plain else super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return _PLAIN if is_plain else super().resolve(kind, value, implicit)
 
 
 class YamlFile:
