@@ -1,8 +1,9 @@
 """A Project's budget for model calls."""
 
 from app.domain.budgets import Budget, BudgetReport
-from app.domain.providers import Spending
-from app.services.runtime import Tx
+from app.domain.paging import Page, Paging
+from app.domain.providers import ProviderInfo, Spending
+from app.services.runtime import Caller, Tx
 from app.storage import budgets
 
 
@@ -16,6 +17,11 @@ async def set_budget(tx: Tx, project: str, budget: Budget) -> BudgetReport:
     await budgets.save(tx, project, budget)
     await tx.audit(project, "budget.set", project, **dict(budget))
     return await budgets.report(tx, project)
+
+
+def list_providers(caller: Caller, project: str, paging: Paging) -> Page[ProviderInfo]:
+    caller.actor.require("viewer", project)
+    return Page.cut(caller.runtime.gateway.describe(), paging)
 
 
 async def require_room(tx: Tx, project: str, provider: str, model: str, calls: int = 1) -> None:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 
-from app.domain.errors import Unavailable
+from app.domain.errors import Conflict, Unavailable
 from app.domain.model import Model
 from app.domain.paging import Page, Paging, cursor_at
 
@@ -131,6 +131,8 @@ class Database:
         try:
             async with self._pool.acquire(timeout=_WAIT_SECONDS) as connection:
                 yield Db(connection)
+        except asyncpg.ForeignKeyViolationError as error:
+            raise Conflict("purged", "What this belongs to has just been removed.") from error
         except OUTAGES as error:
             detail = "The database is busy or out of reach. Send the request again shortly."
             raise Unavailable("unavailable", detail) from error

@@ -71,4 +71,4 @@ async def set_budget(tx: Tx, project: str, budget: Budget) -> BudgetReport:
 @routes.get("/v1/projects/{project}/providers", "viewer")
 async def list_providers(caller: Caller, project: str, paging: Paging) -> Page[ProviderInfo]:
     """The model providers that the operator has configured, for the Project to name."""
-    return Page.cut(caller.runtime.gateway.describe(), paging)
+    return budgets.list_providers(caller, project, paging)
