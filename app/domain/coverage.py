@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple, cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from app.domain.ontology import Ontology
 from app.domain.snapshots import Roster
 
 MOST_COMBINATIONS = 20_000
+_COMBINATIONS_A_REPORT = 100_000
 
 Outcome = Literal["met", "not_met", "unknown"]
 _NOBODY: Indexes = np.zeros(0, np.int32)
@@ -128,15 +130,20 @@ class Census:
     """Counts a Roster's Cases by what an ontology says of their facets."""
 
     def __init__(self, roster: Roster, ontology: Ontology, limit: int) -> None:
-        self._roster, self._ontology, self._limit = roster, ontology, limit
+        self._ontology, self._limit, self._room = ontology, limit, _COMBINATIONS_A_REPORT
         carried = roster.facets["dimension"]
         self._cases = roster.facets.copy()
-        self._cases["dimension"] = carried.copy()
-        for parent, family in ontology.families.items():
-            if len(family) > 1:
-                members = np.concatenate([carried.get(member, _NOBODY) for member in family])
-                self._cases["dimension"][parent] = np.unique(members)
-        self._widened = Roster(roster.ids, roster.keys, roster.sizes, self._cases)
+        self._cases["dimension"] = carried | {
+            parent: _with_any(carried, family)
+            for parent, family in ontology.families.items()
+            if len(family) > 1
+        }
+        # Not as the Snapshot froze them, or a group declared since would seem to have no Cases.
+        self._cases["topic_group"] = {
+            group.key: _with_any(roster.facets["topic"], group.topics)
+            for group in ontology.topic_groups
+        }
+        self._roster = replace(roster, facets=self._cases)
 
     def report(self, snapshot_id: str, stories: Sequence[StoryVersion]) -> CoverageReport:
         return CoverageReport(
@@ -175,11 +182,11 @@ class Census:
         total = len(self._roster)
         key, required = requirement.key, requirement.required(total)
         axes = axes_of(requirement, self._ontology)
-        if reason := obstacle_to(requirement, axes):
+        if reason := obstacle_to(requirement, axes) or self._reserve(axes):
             return RequirementReport(key=key, outcome="unknown", reason=reason, required=required)
         # The longest axis goes last, where a value costs its own Cases and not a pass over all.
         axes.sort(key=lambda axis: len(axis.values))
-        matching = self._widened.having(requirement.where.facet_conditions())
+        matching = self._roster.having(requirement.where.facet_conditions())
         counts = sorted(self._combinations(matching, axes), key=lambda counted: counted[0])
         gaps = [counted for counted in counts if counted[0] < required]
         return RequirementReport(
@@ -199,6 +206,15 @@ class Census:
             ],
         )
 
+    def _reserve(self, axes: Sequence[Axis]) -> str | None:
+        if (count := math.prod(len(axis.values) for axis in axes)) > self._room:
+            return (
+                f"The limit is {_COMBINATIONS_A_REPORT:,} combinations a report. "
+                "Ask for one `story`, or split this one."
+            )
+        self._room -= count
+        return None
+
     def _combinations(
         self, matching: Flags, axes: Sequence[Axis], chosen: tuple[str, ...] = ()
     ) -> Iterator[tuple[int, tuple[str, ...]]]:
@@ -213,6 +229,10 @@ class Census:
                 both, among = np.zeros_like(matching), both
                 both[cases] = among
             yield from self._combinations(both, rest, (*chosen, value))
+
+
+def _with_any(cases: dict[str, Indexes], values: Sequence[str]) -> Indexes:
+    return np.unique(np.concatenate([_NOBODY, *(cases.get(value, _NOBODY) for value in values)]))
 
 
 def _narrowed(where: FacetFilter, axes: Sequence[Axis], values: Sequence[str]) -> FacetFilter:

@@ -48,7 +48,8 @@ def read_text(data: bytes, form: Format) -> list[Passage]:
     except (Invalid, UnicodeError):
         raise _unreadable() from None
     if "\0" in text:
-        raise _unreadable()
+        message = "This file holds U+0000, so it is not text. Export it as a PDF, or as UTF-8 text."
+        raise Invalid.at("file", "unreadable_file", message)
     split = split_markdown if form == "markdown" else split_text
     if not (passages := split(_printable(text))):
         raise Invalid.at("file", "empty_file", "This file has no text, apart from any headings.")
@@ -63,7 +64,7 @@ def read_pdf_pages(pages: list[str]) -> list[Passage]:
 
 
 def _printable(text: str) -> str:
-    return _UNPRINTABLE.sub("", re.sub(r"\r\n?|[\f\v]", "\n", text))
+    return _UNPRINTABLE.sub("", re.sub(r"\r\n?|[\f\v]", "\n", text)).replace("\xa0", " ")
 
 
 def _unreadable() -> Invalid:

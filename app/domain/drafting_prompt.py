@@ -21,7 +21,7 @@ You write one test case for an AI application.
 The message holds tagged sections, and the body of each is one line of JSON:
 - brief: what the application is for.
 - references: passages from its owners' documents. Take facts from these, and invent none.
-- input_schema: what your case must meet.
+- input_schema: a JSON Schema that your answer, less its "reference", must meet.
 - pattern: how to construct the case. Its examples show the shape of an input.
 - instructions: further wishes for the case.
 - facets: what the case must be an instance of. meanings explains them.

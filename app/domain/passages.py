@@ -10,6 +10,7 @@ from app.domain.errors import Invalid
 BLOCK_CHARACTERS = 2000
 MOST_BLOCKS = 20_000
 _HEADING_CHARACTERS = 200
+_MARKDOWN_LINES = 500_000
 
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
@@ -38,6 +39,9 @@ def split_pages(pages: Iterable[str]) -> list[Passage]:
 
 
 def split_markdown(text: str) -> list[Passage]:
+    if text.count("\n") > _MARKDOWN_LINES:
+        message = f"The limit is {_MARKDOWN_LINES:,} lines a file. Upload it in several parts."
+        raise Invalid.at("file", "limit_exceeded", message)
     return _bounded(_markdown_paragraphs(_FRONT_MATTER.sub("", text)))
 
 

@@ -11,6 +11,7 @@ from app.domain.cases import Case
 from app.domain.drafting_prompt import drafting_chat, read_draft
 from app.domain.errors import Invalid
 from app.domain.evaluations import Obstacle
+from app.domain.input_schemas import INPUT_SCHEMAS
 from app.domain.ontology import PATTERNS
 from app.domain.providers import Blocked, CallFailed, Spending, Unreadable
 from app.services.budgets import require_room
@@ -29,23 +30,24 @@ async def draft_cases(work: Work, _: DraftCases) -> None:
     if drafting.state == "queued":
         async with work.writing() as tx:
             await case_drafts.set_state(tx, drafting.id, "running")
-    obstacle = None
-    try:
-        for turn in range(done, drafting.request.count):
-            await _draft_one(work, drafting, shared, turn)
-    except Blocked as blocked:
-        obstacle = blocked.obstacle
-    except CallFailed as failure:
-        obstacle = Obstacle(code="model_call_failed", message=str(failure))
-    await _end(work, obstacle)
+    for turn in range(done, drafting.request.count):
+        spent = Spending()
+        try:
+            await _draft_one(work, drafting, shared, turn, spent)
+        except Blocked as blocked:
+            return await _end(work, blocked.obstacle, spent)
+        except CallFailed as failure:
+            return await _end(work, Obstacle(code="model_call_failed", message=str(failure)), spent)
+    return await _end(work)
 
 
 async def give_up(work: Work, error: str) -> None:
     await _end(work, Obstacle(code="gave_up", message=f"The job failed too often. {error}"))
 
 
-async def _end(work: Work, obstacle: Obstacle | None) -> None:
+async def _end(work: Work, obstacle: Obstacle | None = None, spent: Spending | None = None) -> None:
     async with work.writing() as tx:
+        await budgets.charge(tx, work.job.project, spent or Spending())
         drafting = await case_drafts.get(tx, work.job.subject)
         drafts = await case_drafts.drafts_of(tx, drafting.id)
         state, outcome = conclude(drafting.request.count, drafts, obstacle)
@@ -57,16 +59,20 @@ async def _shared_sections(tx: Tx, drafting: Drafting) -> dict[str, Any]:
     sources = drafting.sources
     (pattern,) = await assets.contents(tx, PATTERNS, [sources.pattern_id])
     briefs = await assets.contents(tx, BRIEFS, [sources.brief_id] if sources.brief_id else [])
+    schema = await assets.find(tx, drafting.project, INPUT_SCHEMAS, "default", "approved")
     return {
         "brief": briefs and briefs[0].text,
         "references": await block_texts(tx, drafting.project, sources.block_ids),
+        "input_schema": schema and schema.schema_,
         "pattern": {"instructions": pattern.instructions, "examples": pattern.examples},
         "instructions": drafting.request.instructions,
         "meanings": sources.meanings,
     }
 
 
-async def _draft_one(work: Work, drafting: Drafting, shared: dict[str, Any], turn: int) -> None:
+async def _draft_one(
+    work: Work, drafting: Drafting, shared: dict[str, Any], turn: int, spent: Spending
+) -> None:
     drafter, facets = drafting.request.drafter, drafting.sources.facets[turn]
     async with work.reading() as tx:
         await require_room(tx, drafting.project, drafter.provider, drafter.model)
@@ -75,18 +81,17 @@ async def _draft_one(work: Work, drafting: Drafting, shared: dict[str, Any], tur
     chat = drafting_chat(drafter, shared, {"facets": facets, "earlier": earlier})
     key = f"drafted-{drafting.id[-8:]}-{turn + 1:02}"
     read = partial(read_draft, key=key, facets=facets, limits=tx.limits)
-    case, fault, spent = None, None, Spending()
+    case, fault = None, None
     try:
         case = await work.runtime.gateway.ask(chat, read, spent)
     except Unreadable as unreadable:
         fault = Obstacle(code="unreadable_reply", message=str(unreadable))
-    finally:
-        async with work.writing() as tx:
-            await budgets.charge(tx, drafting.project, spent)
+    # One write: any write forgives a job's failures, so a charge alone would let it loop.
     async with work.writing() as tx:
         if case:
             fault = await _fault_of(tx, drafting.project, case, earlier)
         await case_drafts.add_draft(tx, drafting.id, case, fault)
+        await budgets.charge(tx, drafting.project, spent)
 
 
 async def _fault_of(tx: Tx, project: str, case: Case, earlier: Sequence[Any]) -> Obstacle | None:

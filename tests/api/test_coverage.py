@@ -120,3 +120,11 @@ def test_stories_are_versioned_within_their_benchmark(api, project):
 def test_an_ontology_must_be_a_tree(api, project, values, cause):
     body = {"dimensions": [{"key": "d", "values": values}]}
     assert cause in api.refused(422, "POST", f"{project.path}/dimensions", body)["detail"]
+
+
+def test_a_topic_group_declared_after_the_snapshot_counts_its_cases(api, project):
+    snapshot = report(project, [tagged("a", "en", "post", "returns")])["snapshot_id"]
+    project.publish("topic_groups", [{"key": "after-sales", "topics": ["returns", "post"]}])
+    api.post(stories(project), story({"for_each": ["topic_group"]}))
+    (launch,) = api.get(f"/v1/dataset-snapshots/{snapshot}/coverage")["stories"]
+    assert (launch["outcome"], launch["requirements"][0]["fewest"]) == ("met", 1)

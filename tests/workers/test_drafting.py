@@ -96,3 +96,12 @@ def test_drafting_stops_when_the_budget_is_spent(api, project, provider):
     assert drafting["outcome"]["message"].startswith("1 of 5 Cases were drafted.")
     problem = api.refused(409, "POST", f"{project.path}/case-draftings", request(model))
     assert problem["code"] == drafting["outcome"]["code"]
+
+
+def test_a_draft_must_meet_the_input_schema(project, provider):
+    model, schema = provider.model(writes), {"properties": {"input": {"const": "Question 2"}}}
+    project.publish("input_schemas", [{"schema": schema}])
+    _, drafting = draft(project, model)
+    assert model.calls[0].section("input_schema") == schema
+    assert [d["status"] for d in drafting["drafts"]] == ["invalid", "proposed"]
+    assert drafting["outcome"]["code"] == "input_schema_violation"
