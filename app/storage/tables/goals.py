@@ -1,0 +1,66 @@
+"""Goals, with their candidates, receipts and chronology."""
+
+import sqlalchemy as sa
+
+from app.storage.tables import (
+    Key,
+    authorship,
+    belongs_to,
+    id_column,
+    metadata,
+    project_column,
+    required,
+    serial,
+)
+
+goals = sa.Table(
+    "goals",
+    metadata,
+    id_column(),
+    project_column(index=True),
+    required("benchmark", Key),
+    belongs_to("version_id", "benchmark_versions.id", index=True),
+    required("contract", sa.JSON),
+    # Positions of the development Cases, and of the held-out ones.
+    required("split", sa.JSON),
+    required("session", sa.JSON),
+    sa.Column("outcome", sa.Text),
+    sa.Column("claim", sa.JSON),
+    *authorship(),
+    info={"mutable": ["session", "outcome", "claim"], "path": ("goal", "Goal")},
+)
+
+goal_candidates = sa.Table(
+    "goal_candidates",
+    metadata,
+    belongs_to("goal_id", "goals.id", primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    required("status", sa.Text),
+    sa.Column("reason", sa.JSON),
+    required("proposal", sa.JSON),
+    info={"mutable": ["status", "reason"]},
+)
+
+goal_receipts = sa.Table(
+    "goal_receipts",
+    metadata,
+    belongs_to("goal_id", "goals.id", primary_key=True),
+    serial(primary_key=True),
+    required("receipt", sa.JSON),
+    required("positions", sa.JSON),
+    required("readings", sa.JSON),
+    required("evaluations", sa.Integer),
+    info={"append_only": True},
+)
+
+goal_events = sa.Table(
+    "goal_events",
+    metadata,
+    belongs_to("goal_id", "goals.id", primary_key=True),
+    serial(primary_key=True),
+    required("kind", sa.Text),
+    required("text", sa.JSON),
+    sa.Column("candidate", sa.Integer),
+    *authorship(),
+    info={"append_only": True},
+)
