@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -39,6 +40,9 @@ def _place_in_help(group: typer.Typer) -> int:
 def main() -> None:
     # httpx would load Click, Rich and Pygments for a command line of its own: half its import.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    if isinstance(sys.stdout, TextIOWrapper):
+        # Whatever the locale, since JSON is UTF-8 and a Case can be in any language.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         build()(prog_name="trialbook")
     except (CommandError, ClientError) as error:

@@ -1,7 +1,8 @@
 """A Version's Cases."""
 
-import json
 from collections.abc import Iterator
+
+from pydantic_core import from_json
 
 from app.client.errors import Unreachable
 from app.client.http import Client, Document
@@ -18,7 +19,7 @@ def manifest_lines(client: Client, version: Document) -> Iterator[bytes]:
 
 
 def read_manifest(client: Client, version: Document) -> Iterator[Document]:
-    return map(json.loads, manifest_lines(client, version))
+    return map(from_json, manifest_lines(client, version))
 
 
 def case_ids(client: Client, version: Document) -> dict[str, str]:

@@ -78,12 +78,15 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Submit a file of responses. If it is interrupted, the same command resumes it."""
+    import gc
     from concurrent.futures import ThreadPoolExecutor
 
     from app.cli.connection import connect, find_version
     from app.cli.submission import conclude, run_plan, upload
     from app.client.manifest import case_ids
 
+    # Rows form no cycles, and the collector would walk all of them again and again.
+    gc.set_threshold(100_000)
     details, roles = dict(pairs("--metadata", metadata)), pairs("--column", column)
     plan = run_plan(candidate, revision, details, aggregation, use_for_score=use_for_score)
     with ThreadPoolExecutor(1) as background, connect() as client:
