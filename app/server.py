@@ -16,6 +16,8 @@ import uvloop
 
 from app.adapters import logs
 from app.api.application import create_app
+from app.console.serving import add_console
+from app.services import sessions
 from app.services.runtime import Runtime, open_runtime, running
 from app.services.tokens import set_admin_token
 from app.settings import Settings
@@ -37,8 +39,10 @@ class Process:
     works: bool
     admin_tokens: Mapping[str, str] = field(default_factory=dict)
     """Secrets by name."""
-    on_ready: Callable[[], None] = lambda: None
-    """Run in a thread, once requests are being served."""
+    on_ready: Callable[[str | None], None] = lambda link: None
+    """Run in a thread once requests are being served, with the secret of the sign-in link."""
+    link_token: str | None = None
+    """The token that a one-time sign-in link is issued for."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -89,8 +93,10 @@ async def _serve(process: Process, runtime: Runtime, stop: asyncio.Event) -> Non
         logs.log.info("worker started")
         await stop.wait()
         return
+    async with runtime.database.transaction() as db:
+        link = process.link_token and await sessions.issue_link(db, process.link_token)
     async with running(
-        server.serve([process.listener]), asyncio.to_thread(process.on_ready)
+        server.serve([process.listener]), asyncio.to_thread(process.on_ready, link)
     ) as tasks:
         await stop.wait()
         server.should_exit = True
@@ -108,8 +114,9 @@ async def _collect_garbage() -> None:
 
 def _config(runtime: Runtime) -> uvicorn.Config:
     proxies = [str(network) for network in runtime.settings.trusted_proxies]
+    add_console(app := create_app(runtime))
     return uvicorn.Config(
-        create_app(runtime),
+        app,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -17,6 +17,7 @@ from app.cli.demo import show_demo
 from app.cli.errors import CommandError
 from app.client.credentials import credentials_path, save_token, write_private
 from app.domain.tokens import new_secret
+from app.services.sessions import LINK_LIFE
 from app.settings import Settings
 
 
@@ -99,15 +100,19 @@ def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
         url = _local_url(listener)
         tokens = _given_token(settings) or _local_token(data_dir, url)
         token_file = data_dir / "admin-token" if "local" in tokens else None
+        (token,) = tokens.values()
 
-        def announce() -> None:
+        def announce(link: str | None) -> None:
             if demo:
-                show_demo(url, next(iter(tokens.values())), token_file)
+                show_demo(url, token, token_file)
             print(f"Trialbook is serving {url}", flush=True)
             if token_file:
                 print(f"The admin token is in {token_file}", flush=True)
+            minutes = LINK_LIFE.seconds // 60
+            print(f"Open the console (this link works once, for {minutes} minutes):")
+            print(f"  {url}/console/sign-in#{link}", flush=True)
 
-        server.run(server.Process(settings, *urls, listener, True, tokens, announce))
+        server.run(server.Process(settings, *urls, listener, True, tokens, announce, token))
 
 
 def run_part(address: tuple[str, int] | None) -> None:
@@ -116,7 +121,7 @@ def run_part(address: tuple[str, int] | None) -> None:
     with _explained():
         urls, listener = _own_servers(settings), server.listen(*address) if address else None
 
-        def announce() -> None:
+        def announce(link: str | None) -> None:
             print(f"Trialbook is serving {listener and _local_url(listener)}", flush=True)
 
         tokens = _given_token(settings) if listener else {}

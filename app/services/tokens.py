@@ -24,13 +24,17 @@ FIRST_ADMIN = "admin"
 
 
 async def authenticate(db: Db, secret: str | None, address: str | None) -> Actor:
+    return await authenticate_hash(db, hash_secret(secret) if secret else None, address)
+
+
+async def authenticate_hash(db: Db, token_hash: bytes | None, address: str | None) -> Actor:
     """Check the address, then the token. It is read afresh each time, so revocation is instant."""
     address = plain_address(address)
-    token = await tokens.identify(db, hash_secret(secret or ""), address)
+    token = await tokens.identify(db, token_hash or b"", address)
     if not token["admitted"]:
         seen = f"The address {address}" if address else "An address that cannot be read"
         raise Forbidden("ip_restricted", f"{seen} is not on the IP allowlist. Ask an admin.")
-    if not secret:
+    if token_hash is None:
         raise Unauthenticated("token_required", "Send a token, as `Authorization: Bearer TOKEN`.")
     if token["id"] is None:
         raise Unauthenticated("invalid_token", "This token is not known here.")

@@ -1,0 +1,65 @@
+"""Query strings and forms, as models."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from urllib.parse import parse_qsl
+
+from fastapi import Request
+from pydantic import ValidationError
+from starlette.datastructures import FormData, ImmutableMultiDict
+
+from app.api.bodies import LARGE_BYTES, Bodies
+from app.api.forms import read_form
+from app.domain.errors import Invalid, Malformed, causes_of, describe
+from app.domain.limits import Limits
+from app.domain.model import Model
+from app.services.cache import compute
+
+M = TypeVar("M", bound=Model)
+Fields = ImmutableMultiDict[str, Any]
+
+
+def validated(model: type[M], /, **values: Any) -> M:
+    """Build a request, and refuse it in the API's words."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        causes = causes_of(error.errors(include_url=False, include_input=False))
+        raise Invalid("invalid_request", describe(causes), causes) from None
+
+
+def model_from(model: type[M], fields: Fields) -> M:
+    values = {}
+    for name, field in model.model_fields.items():
+        if given := [value for value in fields.getlist(name) if value != ""]:
+            values[name] = given if _is_list(field.annotation) else given[-1]
+    return validated(model, **values)
+
+
+def _is_list(annotation: Any) -> bool:
+    if get_origin(annotation) in (Union, UnionType, Annotated):
+        return any(map(_is_list, get_args(annotation)))
+    return get_origin(annotation) is list
+
+
+@asynccontextmanager
+async def posted(request: Request, bodies: Bodies, *, upload: bool) -> AsyncIterator[FormData]:
+    limits: Limits = request.app.state.runtime.settings.limits
+    async with bodies.read(request, upload=upload) as body:
+        if upload:
+            async with read_form(request, body, limits) as form:
+                yield form
+        else:
+            yield await compute(len(body) > LARGE_BYTES, _parse, body, limits.request_items)
+
+
+def _parse(body: bytes, most: int) -> FormData:
+    try:
+        pairs = parse_qsl(body.decode(), True, errors="strict", max_num_fields=most)
+    except ValueError:
+        detail = f"The form must be URL-encoded UTF-8, with at most {most:,} fields."
+        raise Malformed("invalid_form", detail) from None
+    # A browser sends each line break of a text area as CRLF.
+    return FormData([(name, value.replace("\r\n", "\n")) for name, value in pairs])

@@ -1,0 +1,1 @@
+"""The pages, a module for each area. Every `Pages` object here is served."""

@@ -1,0 +1,78 @@
+"""Turning a template and its values into a page."""
+
+import hashlib
+import secrets
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from fastapi import Request, Response
+
+from app.console.plots import Axis, heat
+from app.console.wording import FILTERS
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+STATIC = Path(__file__).with_name("static")
+
+
+class Screen:
+    """A page that is yet to be rendered."""
+
+    def __init__(self, template: str, /, http_status: int = 200, **values: Any) -> None:
+        self.template, self.status, self.values = template, http_status, values
+
+
+def see_other(path: str) -> Response:
+    return Response(status_code=303, headers={"location": path})
+
+
+def url(path: str, /, **query: Any) -> str:
+    """A list is repeated, and None is left out."""
+    given = urlencode({name: v for name, v in query.items() if v not in (None, "")}, doseq=True)
+    return f"{path}?{given}" if given else path
+
+
+def _here(request: Request, /, **changes: Any) -> str:
+    """This page with some of its query changed, from the start unless a cursor is given."""
+    query = {name: request.query_params.getlist(name) for name in request.query_params}
+    return url(request.url.path, **query | {"cursor": None} | changes)
+
+
+@cache
+def _static(name: str) -> str:
+    return (
+        f"/console/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:8]}"
+    )
+
+
+@cache
+def _environment() -> "Environment":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update({function.__name__: function for function in (*FILTERS, heat)})
+    environment.globals.update(axis_over=Axis.over)
+    environment.globals.update(url=url, static=_static, new_form_key=secrets.token_urlsafe)
+    return environment
+
+
+def render(screen: Screen, request: Request, frame: dict[str, Any]) -> Response:
+    values = frame | {"request": request, "here": partial(_here, request)} | screen.values
+    if values["version"]:
+        values["project_key"] = values["version"].project
+    environment = _environment()
+    values["ui"] = environment.get_template("ui.html").make_module(values)
+    html = environment.get_template(screen.template).render(values)
+    # A browser would drop U+0000 without a sign.
+    body = html.replace("\0", "\N{SYMBOL FOR NULL}").encode(errors="replace")
+    return Response(body, screen.status, media_type="text/html")

@@ -1,0 +1,66 @@
+// Small conveniences, each asked for by a `data-` attribute.
+const all = (selector) => document.querySelectorAll(selector);
+
+// data-fragment: an input that takes the secret after `#`, which a browser never sends or logs.
+// data-with-fragment and data-without-fragment are shown accordingly.
+function takeFragment() {
+  if (!location.hash || location.hash === "#main" || !all("[data-fragment]").length) return;
+  for (const input of all("[data-fragment]")) input.value = location.hash.slice(1);
+  for (const part of all("[data-with-fragment]")) part.hidden = false;
+  for (const part of all("[data-without-fragment]")) part.hidden = true;
+  history.replaceState(null, "", location.pathname + location.search);
+  document.querySelector("[data-with-fragment] button")?.focus();
+}
+takeFragment();
+addEventListener("hashchange", takeFragment);
+
+// data-copy="ID": a button that copies that element's text. data-back: one that goes back.
+document.addEventListener("click", async ({ target }) => {
+  for (const menu of all("details.menu[open]")) menu.open = menu.contains(target);
+  if (target.closest("[data-back]")) history.back();
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const source = document.getElementById(button.dataset.copy);
+  button.dataset.label ??= button.textContent;
+  try {
+    await navigator.clipboard.writeText(source.value ?? source.textContent);
+    button.textContent = "Copied";
+  } catch {
+    // Plain HTTP has no clipboard.
+    getSelection().selectAllChildren(source);
+    button.textContent = "Selected: now copy it";
+  }
+  setTimeout(() => (button.textContent = button.dataset.label), 2000);
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  const menu = document.querySelector("details.menu[open]");
+  if (key !== "Escape" || !menu) return;
+  menu.open = false;
+  menu.querySelector("summary").focus();
+});
+
+// data-submit: a control that sends its form when it changes.
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-submit]")) target.form.requestSubmit();
+});
+
+// data-live: an element with an id, which is fetched again until it comes back without the mark.
+async function refresh() {
+  if (!all("[data-live]").length) return;
+  const response = document.hidden ? null : await fetch(location.href).catch(() => null);
+  if (response?.redirected || response?.status === 401) return location.reload();
+  if (response?.ok) {
+    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+    for (const part of all("[data-live]")) {
+      const next = fresh.getElementById(part.id);
+      if (!next) return location.reload();
+      const controls = (element) => [...element.querySelectorAll("a, button, summary")];
+      const focused = controls(part).indexOf(document.activeElement);
+      part.replaceWith(next);
+      controls(next)[focused]?.focus({ preventScroll: true });
+    }
+  }
+  setTimeout(refresh, 2000);
+}
+setTimeout(refresh, 1000);

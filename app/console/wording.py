@@ -1,0 +1,81 @@
+"""How values are written on a page. Each function here is a filter in the templates."""
+
+import json
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+UNKNOWN = "\N{EM DASH}"
+MINUS = "\N{MINUS SIGN}"
+
+
+def number(value: int) -> str:
+    return f"{value:,}"
+
+
+def counted(value: int, noun: str, plural: str = "") -> str:
+    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+
+
+def percent(value: float | None) -> str:
+    """Only nothing is written as 0%, and only everything as 100%."""
+    if value is None:
+        return UNKNOWN
+    if 0 < value < 0.0005:
+        return "<0.1%"
+    if 0.9995 <= value < 1 - 1e-9:
+        return ">99.9%"
+    return f"{value * 100:.1f}".removesuffix(".0").replace("-", MINUS) + "%"
+
+
+def points(value: float | None) -> str:
+    """A difference of two scores, in percentage points."""
+    if value is None:
+        return UNKNOWN
+    return f"{value * 100:+.1f}".replace("-", MINUS) if abs(value) > 1e-12 else "0"
+
+
+def moment(value: datetime) -> str:
+    return f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def words(code: str) -> str:
+    return code.replace("_", " ").capitalize()
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, indent=2, ensure_ascii=False, default=to_jsonable_python)
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def p_value(value: float | None) -> str:
+    return UNKNOWN if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return UNKNOWN
+    return f"{milliseconds:.0f} ms" if milliseconds < 999.5 else f"{milliseconds / 1000:,.2f} s"
+
+
+def amount(cost: float | None) -> str:
+    return UNKNOWN if cost is None else f"{cost:,.2f}" if cost >= 1 else f"{cost:.3g}"
+
+
+def page_of(link: str) -> str:
+    """The page that shows what a link in one of the API's answers leads to."""
+    return link.replace("/v1/benchmark-versions/", "/console/versions/", 1)
+
+
+FILTERS: list[Callable[..., str]] = [
+    *(number, counted, percent, points, p_value, duration, amount),
+    *(moment, words, as_text, clip, page_of),
+]
