@@ -24,4 +24,5 @@ def read_manifest(client: Client, version: Document) -> Iterator[Document]:
 
 def case_ids(client: Client, version: Document) -> dict[str, str]:
     """By key."""
-    return {case["key"]: case["case_id"] for case in read_manifest(client, version)}
+    ids: dict[str, str] = client.get(f"{version_path(version)}/case-ids")["case_ids"]
+    return ids

@@ -58,4 +58,9 @@ class ManifestItem(View):
     content: CaseContent
 
 
+class CaseIds(View):
+    case_ids: dict[str, str]
+    """By key."""
+
+
 CASES = Kind("Case", "cases", "case", Case, CaseRevision)

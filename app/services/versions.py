@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from pydantic_core import from_json, to_json
 
 from app.domain.access import Role
-from app.domain.cases import ManifestItem
+from app.domain.cases import CaseIds, ManifestItem
 from app.domain.errors import NotFound
 from app.domain.instructions import Instructions, instructions_for
 from app.domain.layout import Layout, Pairs, Standard
@@ -72,6 +72,11 @@ async def read_manifest(tx: Tx, version_id: str, paging: Paging) -> Page[Manifes
     ids = Page.cut((await open_layout(tx, version_id)).roster.ids, paging)
     items = _manifest_items(ids.items, await assets.documents(tx, ids.items))
     return Page(items=[ManifestItem.of(item) for item in items], next_cursor=ids.next_cursor)
+
+
+async def read_case_ids(tx: Tx, version_id: str) -> CaseIds:
+    roster = (await open_layout(tx, version_id)).roster
+    return CaseIds(case_ids=dict(zip(roster.keys, roster.ids, strict=True)))
 
 
 async def stream_manifest(caller: Caller, version_id: str) -> AsyncIterator[bytes]:

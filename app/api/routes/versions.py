@@ -2,7 +2,7 @@ from fastapi import Request
 from fastapi.responses import StreamingResponse
 
 from app.api.operations import Routes
-from app.domain.cases import ManifestItem
+from app.domain.cases import CaseIds, ManifestItem
 from app.domain.instructions import Instructions
 from app.domain.paging import Page, Paging
 from app.domain.standards import PolicyVersion, RubricVersion
@@ -67,6 +67,12 @@ async def stream_manifest(caller: Caller, version: str) -> StreamingResponse:
     """The whole manifest, a Case a line."""
     lines = await versions.stream_manifest(caller, version)
     return StreamingResponse(lines, headers={"etag": f'"{version}"'}, media_type=JSONL)
+
+
+@routes.get(f"{VERSION}/case-ids", "viewer")
+async def get_case_ids(tx: Tx, version: str) -> CaseIds:
+    """Every Case's id and key without its content, for checking a file before it is sent."""
+    return await versions.read_case_ids(tx, version)
 
 
 @routes.get(f"{VERSION}/instructions", "viewer")
