@@ -27,7 +27,8 @@ _TEXT_PLACES = re.compile(
 class _Declaration(Model):
     project: Slug
     key: Slug
-    tools: list[ProjectTool] = Field(default_factory=list)
+    tools: list[ProjectTool | None] = Field(default_factory=list)
+    """None stands for one that is only named, so that a fault's index finds its line."""
     worlds: list[World] = Field(default_factory=list)
 
 
@@ -43,7 +44,7 @@ class HarnessFile:
         own = {name: given.pop(name) for name in ("project", "key", "worlds") if name in given}
         if isinstance(tools, list):
             # A tool is declared here in full, or is the key of one that the Project has.
-            own["tools"] = [tool for tool in tools if not isinstance(tool, str)]
+            own["tools"] = [None if isinstance(tool, str) else tool for tool in tools]
             given["tools"] = [tool.get("key") if isinstance(tool, dict) else tool for tool in tools]
         self._declared: _Declaration = self._require(_Declaration, own)
         self._definition: Definition = self._require(Definition, given)
@@ -53,7 +54,7 @@ class HarnessFile:
     def push(self, client: Client) -> Document:
         """Publish its tools and worlds, and save it as the Draft."""
         for kind in ("tools", "worlds"):
-            for item in getattr(self._declared, kind):
+            for item in filter(None, getattr(self._declared, kind)):
                 body = b'{"%s":[%s]}' % (kind.encode(), item.stored())
                 client.post(f"/projects/{segment(self.project)}/{kind}", body)
         saved = client.send("PUT", self.draft_path, self._definition.model_dump_json().encode())
@@ -65,7 +66,7 @@ class HarnessFile:
             return model.model_validate(value)
         except ValidationError as error:
             faults = [
-                f"{self._yaml.place(() if 'tools' in fault['loc'] else fault['loc'])}: "
+                f"{self._yaml.place(fault['loc'])}: "
                 + (f"{cause.location}: " if fault["loc"] else "")
                 + cause.message.replace("against /docs", "in the manual")
                 for fault, cause in zip(error.errors(), causes_of(error.errors()), strict=False)
@@ -76,8 +77,8 @@ class HarnessFile:
         """Put its content in place of each `{file: NAME}` and each `folder`."""
         listed = [given.get("tools"), given.get("worlds")]
         items = [item for items in listed if isinstance(items, list) for item in items]
-        for holder in (given.get("prompts"), *items):
-            for name, value in holder.items() if isinstance(holder, dict) else ():
+        for holder in (each for each in (given.get("prompts"), *items) if isinstance(each, dict)):
+            for name, value in holder.items():
                 match value:
                     case {"file": str(file)} if len(value) == 1 and name != "parameters":
                         content = _read(self._folder / file)

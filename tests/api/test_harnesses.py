@@ -4,6 +4,12 @@ import asyncio
 
 import pytest
 
+from app.domain.access import SYSTEM
+from app.domain.harness_diffs import changed_parts
+from app.domain.run_groups import LaunchPlan
+from app.services import harnesses, run_groups
+from app.services.runtime import Caller, open_runtime
+from app.settings import Settings
 from tests.support.api import case, cases, results
 from tests.support.harnesses import activate, code, draft, ended, execute, launch, results_of
 from tests.support.processes import eventually
@@ -69,8 +75,8 @@ def test_a_harness_that_cannot_work_is_refused_with_the_cause(api, project, part
 def test_a_launch_is_idempotent_and_records_every_trial(api, project, provider):
     model = provider.model(lambda call: "yes" if "c000" in call.prompt else "no", "priced-7")
     version = project.version(cases(4))
-    harnesses = [activate(project, {"model": model.settings()}) for _ in range(2)]
-    path, request = f"{version.path}/run-groups", {"harnesses": harnesses, "trials": 3}
+    saved = [activate(project, {"model": model.settings()}) for _ in range(2)]
+    path, request = f"{version.path}/run-groups", {"harnesses": saved, "trials": 3}
     project.client("viewer").refused(403, "POST", path, request)
     first, again = (api.post(path, request, key="once") for _ in range(2))
     group = ended(api, first)
@@ -170,3 +176,30 @@ def test_weights_are_checked_and_pinned(api, project, model):
     managed = launch(version, harness)["members"][0]["run_id"]
     for run in (imported, managed):
         assert api.get(f"/v1/runs/{run}")["candidate"]["weights"] == pinned
+
+
+def test_a_service_can_try_an_inactive_version_on_chosen_cases(server, project, provider, model):
+    version = project.version(cases(5))
+    parent = activate(project, {"model": model.settings()}, "bot")
+    stores = server.settings["database_url"], server.settings["redis_url"]
+
+    async def try_a_change():
+        settings = Settings(providers={"local": provider.settings()})
+        async with open_runtime(settings, *stores) as runtime:
+            caller = Caller(runtime, SYSTEM)
+            async with caller.writing() as tx:
+                before = await harnesses.get_version(tx, project.key, parent)
+                changed = before.but(prompts={"system": "Agree. "})
+                child = await harnesses.save_version(tx, project.key, changed, parent_id=parent)
+                group = await run_groups.launch(
+                    tx, version.id, [child], LaunchPlan(), positions=[3, 1]
+                )
+            assert changed_parts(before, child) == ["prompts"]
+            assert (child.status, child.provenance.origin) == ("inactive", {"parent_id": parent})
+            return await run_groups.wait_for_run_group(caller, group.id, 60)
+
+    group = asyncio.run(try_a_change())
+    assert (group.state, group.spent.calls) == ("completed", 2)
+    assert {call.prompt for call in model.calls} == {f"Agree. Question c00{n}" for n in (1, 3)}
+    run = project.api.get(f"/v1/runs/{group.members[0].run_id}")
+    assert (run["used_for_score"], run["summary"]["counts"]["missing"]) == (False, 3)

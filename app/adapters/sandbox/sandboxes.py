@@ -4,12 +4,14 @@ import asyncio
 import os
 import signal
 import socket
+import subprocess
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from pydantic_core import to_json
 
@@ -22,8 +24,8 @@ from app.domain.json_text import parse_json
 from app.domain.limits import Limits
 
 _START_SECONDS = 60
-_EXIT_SECONDS = 2
-_IDLE_SECONDS = 3
+_EXIT_SECONDS = 5
+_IDLE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,22 @@ class Program:
 
 
 class _Sandbox:
-    def __init__(self, key: str, process: asyncio.subprocess.Process, control: socket.socket):
-        self.key, self._process, self.control = key, process, control
+    def __init__(self, key: str, line: list[str], descriptors: list[int], errors: IO[bytes]):
+        self.key = key
+        self.control, theirs = socket.socketpair()
+        self.control.setblocking(False)
+        # Not the event loop's own spawning, which copies the whole worker. Nor in a thread:
+        # bubblewrap dies with the thread that started it.
+        with theirs:
+            self._process = subprocess.Popen(
+                line,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                pass_fds=descriptors,
+                env={},
+                cwd="/",
+            )
 
     @classmethod
     async def start(cls, program: Program) -> "_Sandbox":
@@ -58,27 +74,14 @@ class _Sandbox:
 
         with ExitStack() as opened:
             line = command(files, program.packages, program.limits.disk_mb, hold)
-            ours, theirs = socket.socketpair()
-            process = await asyncio.create_subprocess_exec(
-                *line,
-                stdin=opened.enter_context(theirs).fileno(),
-                stdout=asyncio.subprocess.DEVNULL,
-                stderr=asyncio.subprocess.PIPE,
-                pass_fds=descriptors,
-                env={},
-                cwd="/",
-            )
-        ours.setblocking(False)
-        sandbox = cls(program.key, process, ours)
-        try:
-            if not await sandbox.report(_START_SECONDS):
-                sandbox.end()
-                assert process.stderr is not None
-                complaint = (await process.stderr.read(500)).decode(errors="replace").strip()
-                raise unavailable(f"bubblewrap cannot start one here: {complaint or 'no answer'}")
-        except BaseException:
-            sandbox.end()
-            raise
+            complaints = opened.enter_context(TemporaryFile())
+            sandbox = cls(program.key, line, descriptors, complaints)
+            with ExitStack() as unless_ready:
+                unless_ready.callback(sandbox.end)
+                if not await sandbox.report(_START_SECONDS):
+                    said = os.pread(complaints.fileno(), 500, 0).decode(errors="replace").strip()
+                    raise unavailable(f"bubblewrap cannot start one here: {said or 'no answer'}")
+                unless_ready.pop_all()
         return sandbox
 
     async def report(self, seconds: float) -> bytes:
@@ -90,8 +93,8 @@ class _Sandbox:
 
     def end(self) -> None:
         self.control.close()
-        with suppress(ProcessLookupError):
-            self._process.kill()
+        self._process.kill()
+        asyncio.get_running_loop().run_in_executor(None, self._process.wait)
 
 
 class Execution:
@@ -162,12 +165,16 @@ class Execution:
 
 # Oldest first, each with the timer that ends it.
 _idle: dict[_Sandbox, asyncio.TimerHandle] = {}
+# Starting is bound by the processors, so more at once would only starve the Cases under way.
+_starting = asyncio.Semaphore(os.cpu_count() or 1)
 
 
 @asynccontextmanager
 async def execution(program: Program, json_limits: Limits) -> AsyncIterator[Execution]:
     """A fresh child in a sandbox that nothing else is using. Raises Blocked if there is none."""
-    sandbox = _take_idle(program.key) or await _Sandbox.start(program)
+    if (sandbox := _take_idle(program.key)) is None:
+        async with _starting:
+            sandbox = _take_idle(program.key) or await _Sandbox.start(program)
     reusable = False
     try:
         ours, theirs = socket.socketpair()
