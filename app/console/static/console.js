@@ -40,10 +40,20 @@ document.addEventListener("keydown", ({ key }) => {
   menu.querySelector("summary").focus();
 });
 
-// data-submit: a control that sends its form when it changes.
-document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-submit]")) target.form.requestSubmit();
+// data-rows: a table whose rows lead where their first link does.
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("a") || !getSelection().isCollapsed) return;
+  target.closest("[data-rows] tbody tr")?.querySelector("a")?.click();
 });
+
+// data-submit: a control that sends its form when it changes, and has the focus again afterwards.
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-submit]")) return;
+  sessionStorage.focused = target.name;
+  target.form.requestSubmit();
+});
+[...all("[data-submit]")].find(({ name }) => name === sessionStorage.focused)?.focus();
+sessionStorage.removeItem("focused");
 
 // data-live: an element with an id, which is fetched again until it comes back without the mark.
 async function refresh() {
@@ -54,7 +64,8 @@ async function refresh() {
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     for (const part of all("[data-live]")) {
       const next = fresh.getElementById(part.id);
-      if (!next) return location.reload();
+      if (!next) part.removeAttribute("data-live");
+      if (!next) continue;
       const controls = (element) => [...element.querySelectorAll("a, button, summary")];
       const focused = controls(part).indexOf(document.activeElement);
       part.replaceWith(next);

@@ -1,0 +1,48 @@
+"""One Case across Runs, and correcting a judgment of it."""
+
+from typing import Literal
+from urllib.parse import quote
+
+from fastapi import Response
+from pydantic import Field
+
+from app.console.rendering import Screen, see_other, url
+from app.console.routing import Pages
+from app.console.text_diff import diff
+from app.domain.case_views import CaseViewQuery
+from app.domain.judgments import NewCorrection
+from app.domain.model import Ref, Text
+from app.services import case_views, evaluations, results
+from app.services.runtime import Tx
+
+pages = Pages()
+
+
+class CaseQuery(CaseViewQuery):
+    trial: int = Field(1, ge=1)
+    """Which of each column's Trials is shown. A column with fewer shows its last."""
+    diff: bool | None = None
+    """The default is to mark differences when there are two columns."""
+
+
+class CorrectionForm(CaseQuery):
+    case_id: Ref
+    rubric: Ref
+    outcome: Literal["pass", "fail"]
+    reason: Text
+
+
+@pages.get("/console/versions/{version}/cases/{case:path}", "viewer")
+async def show_case(tx: Tx, version: str, case: str, query: CaseQuery) -> Screen:
+    view = await case_views.view_case(tx, version, case, query)
+    shown = [next(reversed(column.trials[: query.trial]), None) for column in view.columns]
+    return Screen("results/case.html", view=view, query=query, shown=shown, diff=diff)
+
+
+@pages.post("/console/trials/{trial}/corrections", "manager")
+async def correct_judgment(tx: Tx, trial: str, form: CorrectionForm) -> Response:
+    await results.correct_judgment(tx, trial, form.case_id, form.rubric, NewCorrection.of(form))
+    version = (await evaluations.get_trial(tx, trial)).version_id
+    path = f"/console/versions/{version}/cases/{quote(form.case_id, safe='')}"
+    page = url(path, runs=form.runs, trial=form.trial, diff=form.diff)
+    return see_other(f"{page}#rubric-{form.rubric}")

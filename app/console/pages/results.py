@@ -1,0 +1,84 @@
+"""A Version's results: its dashboard, the matrix, the comparison and the arena."""
+
+from typing import get_args
+
+from pydantic import Field
+
+from app.console.inputs import Fields, model_from
+from app.console.rendering import Screen, see_other, url
+from app.console.routing import Answer, Pages
+from app.domain.arenas import ArenaQuery
+from app.domain.comparisons import ComparisonQuery
+from app.domain.dashboards import DashboardQuery
+from app.domain.errors import Invalid
+from app.domain.layout import Layout
+from app.domain.matrix import MatrixQuery
+from app.domain.model import Params, Ref
+from app.domain.slices import GroupBy
+from app.services import comparisons, dashboards, matrix, versions
+from app.services.run_choices import newest_runs
+from app.services.runtime import Tx
+
+pages = Pages()
+VERSION = "/console/versions/{version}"
+
+
+class Sides(Params):
+    runs: list[Ref] = Field(default_factory=list)
+
+
+@pages.get(VERSION, "viewer")
+async def show_dashboard(tx: Tx, version: str, query: DashboardQuery) -> Screen:
+    dashboard = await dashboards.read_dashboard(tx, version, query)
+    return Screen("results/dashboard.html", dashboard=dashboard, query=query)
+
+
+@pages.get(f"{VERSION}/matrix", "viewer")
+async def show_matrix(tx: Tx, version: str, query: MatrixQuery) -> Screen:
+    found = await matrix.read_matrix(tx, version, query)
+    layout = await versions.layout_of(tx, version)
+    return Screen(
+        "results/matrix.html",
+        matrix=found,
+        query=query,
+        groupings=get_args(GroupBy),
+        filterable=_filterable(layout),
+        choices=await newest_runs(tx, layout.version),
+    )
+
+
+def _filterable(layout: Layout) -> dict[str, object]:
+    """The values that each filter can take."""
+    standard, roster = layout.standard, layout.roster
+    rules = {"policy": standard.policy_keys, "rubric": standard.rubric_keys}
+    return {**rules, **roster.facets, "case": roster.keys}
+
+
+@pages.get(f"{VERSION}/arena", "viewer")
+async def show_arena(tx: Tx, version: str, query: ArenaQuery) -> Screen:
+    arena = await comparisons.read_arena(tx, version, query)
+    return Screen(
+        "results/arena.html",
+        arena=arena,
+        matches={(match.baseline, match.candidate): match for match in arena.matches},
+        choices=await newest_runs(tx, await versions.get_version(tx, version)),
+    )
+
+
+@pages.get(f"{VERSION}/comparison", "viewer")
+async def show_comparison(tx: Tx, version: str, fields: Fields, picked: Sides) -> Answer:
+    choices = await newest_runs(tx, await versions.get_version(tx, version))
+    if "baseline" in fields or "candidate" in fields:
+        query = model_from(ComparisonQuery, fields)
+        comparison = await comparisons.read_comparison(tx, version, query)
+        return Screen("results/comparison.html", comparison=comparison, choices=choices)
+    if len(picked.runs) not in (0, 2):
+        raise Invalid.at("runs", "needs_two_columns", "Tick exactly two Runs to compare them.")
+    newest_first = picked.runs or [run.id for run in choices.items if run.used_for_score][:2]
+    if len(newest_first) < 2:
+        newest_first = [run.id for run in choices.items[:2]]
+    if len(newest_first) < 2:
+        return Screen("results/comparison.html", comparison=None)
+    candidate, baseline = newest_first
+    path = f"/console/versions/{version}/comparison"
+    return see_other(url(path, baseline=baseline, candidate=candidate))

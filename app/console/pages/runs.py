@@ -1,0 +1,47 @@
+"""A Version's Runs, and retrying or cancelling their evaluation."""
+
+from fastapi import Response
+
+from app.console.rendering import Screen, see_other, url
+from app.console.routing import Pages
+from app.domain.model import Params
+from app.domain.runs import RunQuery
+from app.domain.trials import Trial
+from app.services import evaluations, runs
+from app.services.runtime import Tx
+
+pages = Pages()
+
+
+class Place(Params):
+    """Where in the list the form was."""
+
+    candidate: str | None = None
+    cursor: str | None = None
+
+
+@pages.get("/console/versions/{version}/runs", "viewer")
+async def list_runs(tx: Tx, version: str, query: RunQuery) -> Screen:
+    return Screen("results/runs.html", runs=await runs.list_runs(tx, version, query), query=query)
+
+
+@pages.get("/console/runs/{run}", "viewer")
+async def open_run(tx: Tx, run: str) -> Response:
+    found = await runs.get_run(tx, run)
+    path = f"/console/versions/{found.version_id}/runs"
+    return see_other(url(path, candidate=found.candidate.name) + f"#{found.id}")
+
+
+@pages.post("/console/trials/{trial}/retry", "submitter")
+async def retry_evaluation(tx: Tx, trial: str, place: Place) -> Response:
+    return _back_to(await evaluations.retry_evaluation(tx, trial), place)
+
+
+@pages.post("/console/trials/{trial}/cancel", "submitter")
+async def cancel_evaluation(tx: Tx, trial: str, place: Place) -> Response:
+    return _back_to(await evaluations.cancel_evaluation(tx, trial), place)
+
+
+def _back_to(trial: Trial, place: Place) -> Response:
+    path = f"/console/versions/{trial.version_id}/runs"
+    return see_other(url(path, **dict(place)) + f"#{trial.run_id}")
