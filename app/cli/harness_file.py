@@ -85,9 +85,9 @@ class HarnessFile:
                         is_database = name == "sqlite" and holder is not given.get("prompts")
                         encoded = base64.b64encode(content) if is_database else content
                         holder[name] = _text(self._folder / file, encoded)
-        for holder in (given.get("code"), *items):
-            if isinstance(holder, dict) and isinstance(holder.get("folder"), str):
-                holder["files"] = self._files_in(self._folder / holder.pop("folder"))
+        for bundle in (given.get("code"), *items):
+            if isinstance(bundle, dict) and isinstance(bundle.get("folder"), str):
+                bundle["files"] = self._files_in(self._folder / bundle.pop("folder"))
 
     def _files_in(self, source: Path) -> dict[str, str]:
         """Of a folder or a zip archive, without hidden files and Python's caches."""
