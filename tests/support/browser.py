@@ -1,4 +1,4 @@
-"""Chromium, for tests of the console. A test module imports the fixtures `chromium` and `tab`."""
+"""Chromium, for tests of the console. A test module takes the fixtures `chromium` and `tab`."""
 
 import os
 import shutil

@@ -13,7 +13,7 @@ from app.services import sessions
 
 pages = Pages()
 
-_OWN_PAGE = re.compile(r"/console/[\w/:@%-]+(\.[\w/:@%-]+)*(\?[!-~]*)?", re.ASCII)
+_OWN_PAGE = re.compile(r"/console/[\w/:-]+(\.[\w:-][\w/:-]*)*(\?[!-~]*)?", re.ASCII)
 
 
 class SignIn(Params):

@@ -1,0 +1,127 @@
+"""What the result pages show, with ordinary content and with odd."""
+
+import html
+import re
+
+import pytest
+
+from tests.support.api import SAYS_YES, case, cases
+from tests.support.console import Visitor
+
+VIEWS = ("", "/matrix", "/matrix?group_by=topic", "/runs", "/arena", "/comparison", "/cases/c000")
+
+
+@pytest.fixture(scope="module")
+def admin(server):
+    return Visitor(server.url, server.admin.token)
+
+
+def text_of(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.partition("<main")[2])).split())
+
+
+def link(page, label):
+    return html.unescape(re.search(rf'href="([^"]*)"[^>]*>{label}', page)[1])
+
+
+def test_every_view_stands_with_no_run_an_open_one_and_an_unscored_one(admin, project):
+    version = project.version(cases(2))
+    root = f"/console/versions/{version.id}"
+    for view in VIEWS:
+        assert "Import responses" in admin.html(root + view)
+    version.submit(["yes"])
+    version.run([RuntimeError("down")] * 2)
+    for view in VIEWS:
+        admin.html(root + view)
+    assert "Inconclusive" in admin.html(f"{root}/comparison")
+    assert "0 of 2 scored : 2 failed to execute" in text_of(admin.html(f"{root}/matrix"))
+
+
+def test_the_matrix_keeps_its_choices_from_page_to_page(admin, project):
+    version = project.version(cases(5))
+    version.run(["yes"] * 5, name="twice")
+    again = version.run(["no", "yes", "no", "no", "yes"], name="twice")
+    first = admin.html(
+        f"/console/versions/{version.id}/matrix", runs=again["id"], outcome="fail", limit=2
+    )
+    second = admin.html(link(first, "Next page"))
+    assert [re.findall(r">(c\d+)</a>", page) for page in (first, second)] == [
+        ["c000", "c002"],
+        ["c003"],
+    ]
+    assert "Filtered: 3 of 5 Cases" in text_of(second)
+    assert "twice Not used for score Completeness" in text_of(second)
+    assert "Unfiltered: 40%" in text_of(second)
+    assert "Filtered" not in admin.html(link(second, "Clear"))
+
+
+def test_the_comparison_and_the_arena_take_the_right_side(admin, project):
+    version = project.version(cases(10))
+    version.run(["yes"] * 9 + ["no"], name="before")
+    version.run(["no"] * 9 + ["yes"], name="after")
+    root = f"/console/versions/{version.id}"
+    comparison = text_of(admin.html(f"{root}/comparison"))
+    assert re.search("Worse.*Regressions 9.*c000.*Gains 1.*c009", comparison)
+    arena = text_of(admin.html(f"{root}/arena"))
+    assert re.search("90%.*Ahead 9 won, 0 tied, 1 lost [+]80.*10%.*Behind 1 won", arena)
+
+
+def test_a_failed_admission_gives_its_reason_and_can_be_retried(admin, server, project, provider):
+    version = project.version(cases(1), [{"key": "kind"}], judge=provider.model().settings())
+    project.api.put(f"{project.path}/budget", {"calls": 0})
+    (trial,) = version.run(["hello"])["trials"]
+    path, retry = f"/console/versions/{version.id}/runs", f"/console/trials/{trial['id']}/retry"
+    page = admin.html(path)
+    assert trial["evaluation"]["cause"]["message"] in text_of(page)
+    assert retry in page
+    assert retry not in Visitor(server.url, project.client("viewer").token).html(path)
+    project.api.put(f"{project.path}/budget", {})
+    assert admin.post(retry).url.path == path
+    assert project.api.wait(trial["id"])["evaluation"]["state"] == "completed"
+
+
+def test_a_case_shows_each_trial(admin, project):
+    version = project.version(cases(1))
+    version.run(["yes at first"], ["then no"])
+    first = admin.html(f"/console/versions/{version.id}/cases/c000")
+    second = admin.html(link(first, "Trial 2"))
+    assert ("yes at first" in first, "then no" in first) == (True, False)
+    assert ("yes at first" in second, "then no" in second) == (False, True)
+
+
+def test_odd_content_in_twenty_columns_is_shown(admin, project):
+    inputs = [[], [{"role": None}], {"messages": [1]}, [{"role": "user", "items": [0]}], None]
+    key = "a/b?c#d " + "\N{HEBREW LETTER ALEF}" * 240
+    odd = [case(f"c{n:03}", content={"input": value}) for n, value in enumerate(inputs)]
+    version = project.version([*odd, case(key)], [SAYS_YES | {"points": -2, "gate": True}])
+    responses = ["a\0b", "", None, 0, False, [], {"items": 1}, "a b " * 25_000, "b a a " * 17_000]
+    for response in (responses * 3)[:21]:
+        version.run({"c000": response, key: response})
+    root = f"/console/versions/{version.id}"
+    for view in (*VIEWS, *(f"/cases/{item['key']}" for item in odd)):
+        admin.html(root + view)
+    matrix = admin.html(f"{root}/matrix")
+    assert "1 older Run not shown" in matrix
+    page = admin.html(link(matrix, "a/b") + "&diff=true")
+    assert "a\N{SYMBOL FOR NULL}b" in page
+    assert "No result was submitted" not in page
+
+
+@pytest.mark.parametrize(
+    ("view", "status", "cause"),
+    [
+        ("/matrix?limit=0", 422, "limit"),
+        ("/matrix?cursor=x", 422, "cursor"),
+        ("/matrix?topic=%00", 422, "no topic"),
+        ("/matrix?runs=%00", 422, "control characters"),
+        ("/comparison?baseline=a", 422, "candidate"),
+        ("/comparison?runs=a", 422, "exactly two"),
+        ("/cases/nothing", 404, "nothing"),
+        ("/cases/%00", 404, "no page"),
+        ("/nowhere", 404, "no page"),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_names_the_cause(admin, project, view, status, cause):
+    answer = admin.get(f"/console/versions/{project.version(cases(1)).id}{view}")
+    assert answer.status_code == status
+    assert cause in text_of(answer.text)
