@@ -1,0 +1,60 @@
+"""Composing a task for a team's own coding agent."""
+
+from fastapi import Request
+from pydantic import Field
+
+from app.console.inputs import validated
+from app.console.rendering import Screen, see_other, url
+from app.console.routing import Answer, Pages
+from app.domain.agent_tasks import TaskRequest
+from app.domain.directions import DIRECTIONS, Direction
+from app.domain.errors import Invalid
+from app.domain.model import Params, Ref
+from app.domain.paging import Paging
+from app.services import agent_tasks, run_choices, versions
+from app.services.runtime import Tx
+
+pages = Pages()
+_OFFERED = Paging(limit=200)
+
+
+class Composition(Params):
+    version_id: Ref | None = None
+    policies: list[str] = Field(default_factory=list)
+    rubrics: list[str] = Field(default_factory=list)
+    more_rubrics: str = ""
+    """Keys that the list is too short to offer, with spaces or commas between them."""
+    reference_run: str | None = None
+    direction: Direction = "supported_practices"
+    include_setup: bool = False
+
+
+@pages.get("/console/versions/{version}/agent-task", "viewer")
+async def compose_task(tx: Tx, version: str, query: Composition, request: Request) -> Answer:
+    if query.version_id not in (None, version):
+        # Criteria and Runs belong to one Version, so they are left behind.
+        other = await versions.get_version(tx, query.version_id or "")
+        kept = {"direction": query.direction, "include_setup": query.include_setup or None}
+        return see_other(url(f"/console/versions/{other.id}/agent-task", **kept))
+    current = await versions.get_version(tx, version)
+    asked = query.model_dump(exclude={"version_id", "more_rubrics"})
+    asked["rubrics"] += query.more_rubrics.replace(",", " ").split()
+    task = problem = None
+    try:
+        task = await agent_tasks.compose_task(
+            tx, version, validated(TaskRequest, **asked), str(request.base_url).rstrip("/")
+        )
+    except Invalid as refusal:
+        problem = refusal
+    return Screen(
+        "agent_task.html",
+        problem.status if problem else 200,
+        task=task,
+        problem=problem,
+        query=query,
+        directions=DIRECTIONS,
+        siblings=await versions.list_versions(tx, current.project, current.benchmark, _OFFERED),
+        policies=await versions.list_policies(tx, version, _OFFERED),
+        rubrics=await versions.list_rubrics(tx, version, _OFFERED),
+        runs=await run_choices.newest_runs(tx, current),
+    )

@@ -1,0 +1,117 @@
+"""Harnesses, their Versions, and the Run Groups that execute them."""
+
+from typing import Literal
+
+from fastapi import Response
+from pydantic import Field
+
+from app.console.inputs import validated
+from app.console.rendering import Screen, see_other, url
+from app.console.routing import Pages
+from app.console.version_picker import PickQuery, pick_version
+from app.domain.assets import AssetQuery
+from app.domain.errors import Invalid
+from app.domain.harness_diffs import DiffQuery
+from app.domain.harnesses import HARNESSES
+from app.domain.model import Params, Ref
+from app.domain.paging import Paging
+from app.domain.run_groups import NewRunGroup
+from app.services import assets, harnesses, run_groups, versions
+from app.services.runtime import Tx
+
+pages = Pages()
+LIST = "/console/projects/{project}/harnesses"
+GROUP = "/console/run-groups/{run_group}"
+
+
+class Shown(Paging):
+    shown: Ref | None = None
+    """The id of the Version to show. The default is the newest."""
+    before: Ref | None = None
+    """The id of the one to compare it with. The default is the one before it."""
+
+
+class Activation(Params):
+    harness: Ref
+    status: Literal["active", "inactive"]
+
+
+class LaunchQuery(PickQuery):
+    harness: Ref | None = None
+
+
+class Launch(Params):
+    version_id: Ref
+    harnesses: list[str] = Field(default_factory=list)
+    trials: int = 1
+    aggregation: str = "mean"
+    use_for_score: bool = False
+
+
+@pages.get(LIST, "viewer")
+async def list_harnesses(tx: Tx, project: str, paging: Paging) -> Screen:
+    newest = await assets.page(tx, project, HARNESSES, AssetQuery(**dict(paging)))
+    return Screen("harnesses/list.html", harnesses=newest)
+
+
+@pages.get(f"{LIST}/saved/{{key}}", "viewer")
+async def show_harness(tx: Tx, project: str, key: str, query: Shown) -> Screen:
+    shown = await assets.get(tx, project, HARNESSES, query.shown or key)
+    base = diff = None
+    if query.before or shown.number > 1:
+        ref = query.before or f"{shown.key}@{shown.number - 1}"
+        base = await harnesses.get_version(tx, project, ref)
+        diff = await harnesses.diff_versions(tx, project, DiffQuery(before=base.id, after=shown.id))
+    history = await assets.history(tx, project, HARNESSES, shown.key, query)
+    return Screen("harnesses/harness.html", shown=shown, base=base, diff=diff, history=history)
+
+
+@pages.post(f"{LIST}/activation", "editor")
+async def change_activation(tx: Tx, project: str, form: Activation) -> Response:
+    changed = await assets.decide(tx, project, HARNESSES, form.harness, form.status)
+    return see_other(url(f"{LIST.format(project=project)}/saved/{changed.key}", shown=changed.id))
+
+
+@pages.get(f"{LIST}/run-groups", "viewer")
+async def list_run_groups(tx: Tx, project: str, query: LaunchQuery) -> Screen:
+    pick = await pick_version(tx, project, query)
+    offered = (await assets.page(tx, project, HARNESSES, AssetQuery(status="active"))).items
+    # Each key's newest active Version is offered, and an older one when it is asked for.
+    if query.harness and all(harness.id != query.harness for harness in offered):
+        offered.insert(0, await harnesses.get_version(tx, project, query.harness))
+    paging = Paging(limit=min(query.limit, 20), cursor=query.cursor)
+    return Screen(
+        "harnesses/run_groups.html",
+        pick=pick,
+        offered=offered,
+        query=query,
+        groups=pick.version and await run_groups.list_run_groups(tx, pick.version.id, paging),
+    )
+
+
+@pages.post(f"{LIST}/run-groups", "submitter")
+async def launch_run_group(tx: Tx, form: Launch) -> Response:
+    if not form.harnesses:
+        raise Invalid.at("harnesses", "missing", "Choose at least one Harness Version.")
+    new = validated(NewRunGroup, **form.model_dump(exclude={"version_id"}))
+    group = await run_groups.create_run_group(tx, form.version_id, new)
+    return see_other(GROUP.format(run_group=group.id))
+
+
+@pages.get(GROUP, "viewer")
+async def show_run_group(tx: Tx, run_group: str) -> Screen:
+    group = await run_groups.report_run_group(tx, run_group)
+    version = await versions.get_version(tx, group.version_id)
+    return Screen("harnesses/run_group.html", group=group, target=version)
+
+
+@pages.post(f"{GROUP}/cancel", "submitter")
+async def cancel_run_group(tx: Tx, run_group: str) -> Response:
+    await run_groups.cancel_run_group(tx, run_group)
+    return see_other(GROUP.format(run_group=run_group))
+
+
+@pages.post(f"{GROUP}/resume", "submitter")
+async def resume_run_group(tx: Tx, run_group: str) -> Response:
+    await run_groups.resume_run_group(tx, run_group)
+    return see_other(GROUP.format(run_group=run_group))

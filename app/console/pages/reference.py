@@ -1,0 +1,55 @@
+"""The API reference, written out from the contract."""
+
+import asyncio
+import json
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from app.api.contract import contract_json
+from app.console.rendering import Screen
+from app.console.routing import Pages
+from app.domain.errors import NotFound
+
+pages = Pages()
+
+
+@dataclass(frozen=True)
+class Reference:
+    contract: dict[str, Any]
+    topics: dict[str, list[dict[str, Any]]]
+    """Operations, each with its method, path and tag, by the tag's name in a URL."""
+
+
+@cache
+def _reference() -> Reference:
+    contract = json.loads(contract_json())
+    topics: dict[str, list[dict[str, Any]]] = {}
+    for path, methods in contract["paths"].items():
+        for method, operation in methods.items():
+            tag = operation.get("tags", ["Service"])[0]
+            entry = operation | {"method": method.upper(), "path": path, "tag": tag}
+            topics.setdefault(re.sub(r"\W+", "-", tag.lower()), []).append(entry)
+    return Reference(contract, dict(sorted(topics.items())))
+
+
+@pages.get("/docs", "public")
+async def list_operations() -> Screen:
+    return Screen("reference/index.html", reference=await asyncio.to_thread(_reference), topic=None)
+
+
+@pages.get("/docs/{topic}", "public")
+async def show_operations(topic: str) -> Screen:
+    reference = await asyncio.to_thread(_reference)
+    if topic not in reference.topics:
+        raise NotFound("part of the reference called", topic)
+    return Screen("reference/topic.html", reference=reference, topic=topic)
+
+
+@pages.get("/docs/schemas/{name}", "public")
+async def show_schema(name: str) -> Screen:
+    reference = await asyncio.to_thread(_reference)
+    if name not in reference.contract["components"]["schemas"]:
+        raise NotFound("schema", name)
+    return Screen("reference/schema.html", reference=reference, name=name, topic=None)

@@ -1,0 +1,34 @@
+"""Choosing a Benchmark Version on a page that belongs to the whole Project."""
+
+from dataclasses import dataclass
+
+from app.domain.paging import Paging
+from app.domain.projects import ArchiveQuery, Benchmark
+from app.domain.versions import Version
+from app.services import projects, versions
+from app.services.runtime import Tx
+
+
+class PickQuery(Paging):
+    benchmark: str = ""
+    version_id: str = ""
+
+
+@dataclass(frozen=True)
+class Pick:
+    benchmarks: list[Benchmark]
+    benchmark: Benchmark | None
+    versions: list[Version]
+    version: Version | None
+
+
+async def pick_version(tx: Tx, project: str, query: PickQuery) -> Pick:
+    """The one asked for, or else the Benchmark's newest."""
+    benchmarks = (await projects.list_benchmarks(tx, project, ArchiveQuery(limit=1000))).items
+    if not benchmarks:
+        return Pick([], None, [], None)
+    usual = next((b for b in benchmarks if b.latest_version), benchmarks[0])
+    benchmark = next((b for b in benchmarks if b.key == query.benchmark), usual)
+    found = (await versions.list_versions(tx, project, benchmark.key, Paging())).items
+    chosen = next((v for v in found if v.id == query.version_id), found[0] if found else None)
+    return Pick(benchmarks, benchmark, found, chosen)

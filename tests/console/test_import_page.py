@@ -1,0 +1,61 @@
+import pytest
+
+from tests.support.api import cases
+from tests.support.console import Visitor
+
+ROWS = "case_key,response\nc000,yes\nc001,<b>no</b>\n"
+
+
+@pytest.fixture
+def version(project):
+    return project.version(cases(2))
+
+
+@pytest.fixture
+def send(project, version):
+    visitor = Visitor(project.api.url, project.client("submitter").token)
+
+    def post(content, step="", **fields):
+        path = f"/console/versions/{version.id}/import{step}"
+        return visitor.post(path, files={"file": ("results.csv", content)}, **fields)
+
+    return post
+
+
+def runs_of(version):
+    return version.api.all(f"{version.path}/runs")
+
+
+def test_a_preview_stores_nothing_and_an_import_makes_the_run(send, version):
+    preview = send(ROWS, "/preview").text
+    assert "2 of 2" in preview
+    assert "&lt;b&gt;no&lt;/b&gt;" in preview
+    assert f"{version.id}/manifest.jsonl" in preview
+    assert not runs_of(version)
+
+    assert send(ROWS, candidate="bot", revision="v2").url.path.endswith("/runs")
+    (run,) = runs_of(version)
+    assert (run["candidate"]["name"], run["mapping"]["file"]) == ("bot", "results.csv")
+
+
+def test_columns_are_offered_when_none_is_found(send):
+    odd = "ticket,said\nc000,yes\nc001,no\n"
+    refused = send(odd, "/preview")
+    assert refused.status_code == 422
+    assert '<option value="said">' in refused.text
+    assert "2 of 2" in send(odd, "/preview", id_column="ticket", response_column="said").text
+
+
+def test_missing_cases_need_consent(send, version):
+    part = "case_key,response\nc000,yes\n"
+    assert "disabled>Import" in send(part, "/preview").text
+    assert send(part, candidate="bot").status_code == 409
+    assert not runs_of(version)
+    assert "disabled>Import" not in send(part, "/preview", allow_partial="true").text
+    assert send(part, candidate="bot", allow_partial="true").history
+
+
+def test_a_bad_file_is_refused_with_its_cause(send):
+    assert "no rows" in send("case_key,response\n", "/preview").text
+    assert "line 3" in send("case_key,response\nc000,yes\nc009,no\n", "/preview").text
+    assert send(b"\x00\x01\xff" * 50, "/preview").status_code == 422
