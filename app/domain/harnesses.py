@@ -77,6 +77,8 @@ class Configuration(Model):
     """Without code: whether the response is the reply's text, or the JSON object in it."""
     parameters: dict[str, Json] = Field(default_factory=dict)
     """The code's own settings."""
+    fresh_process: bool = False
+    """Give each Case a process of its own, so that not even a library's state reaches the next."""
     limits: CaseLimits = Field(default_factory=CaseLimits)
 
 

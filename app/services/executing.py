@@ -97,7 +97,7 @@ class _Shift:
                 async with turns:
                     if self._blocked:
                         return
-                    answer, _ = await executor.execute(from_json(case))
+                    answer, _ = await executor.execute(from_json(case), self._trial_id)
             except Blocked as blocked:
                 # The Cases in flight are being paid for, so they are seen through.
                 self._blocked = blocked

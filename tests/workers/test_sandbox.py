@@ -138,7 +138,7 @@ def test_each_overrun_fails_its_own_case_and_the_worker_goes_on(project):
         assert words in outcome
 
 
-def test_a_case_leaves_nothing_for_the_next(project):
+def test_with_fresh_processes_a_case_leaves_nothing_for_the_next(project):
     source = """
         import json, os, time
 
@@ -161,9 +161,38 @@ def test_a_case_leaves_nothing_for_the_next(project):
             return {"found": any(found) or bool(others), "reused": os.getpid() > 2}
     """
     count = min(99, 8 * os.cpu_count() + 8)
-    found = outcomes(execute(project, project.version(given(*range(count))), code(source)))
+    parts = code(source)
+    parts["configuration"]["fresh_process"] = True
+    found = outcomes(execute(project, project.version(given(*range(count))), parts))
     assert [each["found"] for each in found] == [False] * count
     assert any(each["reused"] for each in found) or count == 99
+
+
+def test_a_trials_cases_share_libraries_and_nothing_of_the_harnesss_own(project):
+    source = """
+        import json, os, threading, time
+        import notes
+
+        seen = []
+
+        def run(case, harness):
+            found = [seen, notes.kept, harness.parameters, os.path.exists("/tmp/mark")]
+            left = any(found) or threading.active_count() > 1
+            json.cases = getattr(json, "cases", 0) + 1
+            seen.append(1), notes.kept.append(1), harness.parameters.update(a=1)
+            if case["input"] % 30 == 9:
+                open("/tmp/mark", "w").close()
+            if case["input"] % 30 == 19:
+                threading.Thread(target=time.sleep, args=[3], daemon=True).start()
+            return [left, json.cases]
+    """
+    parts = code(source)
+    parts["code"]["files"]["notes.py"] = "kept = []"
+    version = project.version(given(*range(99)))
+    first, second = (outcomes(execute(project, version, parts)) for _ in range(2))
+    assert not any(left for left, _ in first + second)
+    assert max(count for _, count in first) > 1 or os.cpu_count() > 16
+    assert second[0][1] == 1
 
 
 def test_code_asks_its_model_through_the_worker_and_the_wait_is_not_its_time(project, provider):

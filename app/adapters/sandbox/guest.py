@@ -1,14 +1,15 @@
 """The program inside a sandbox. It imports nothing of Trialbook's, which is not there.
 
-As process 1 it forks a child for each execution. It never runs uploaded code and never reads a
-Case, so every child starts from the same state. The worker sends each execution a socket of its
-own, on which the two exchange lines of JSON.
+As process 1 it only forks children. It never runs uploaded code and never reads a Case, so every
+child starts from the same state. The worker sends each child a socket of its own, on which the two
+exchange lines of JSON until the worker closes it.
 """
 
 import _thread
 import gc
 import io
 import json
+import marshal
 import os
 import resource
 import signal
@@ -76,9 +77,9 @@ class Harness:
 
     def __init__(self, channel: Channel, plan: dict[str, Any]) -> None:
         self._channel = channel
-        self.prompts: dict[str, str] = plan["prompts"]
-        self.parameters: dict[str, Any] = plan["parameters"]
-        self.tools: list[dict[str, Any]] = plan["tools"]
+        # Copies, so that a Case that changes one does not change it for the next.
+        copy = marshal.loads(marshal.dumps([plan["prompts"], plan["parameters"], plan["tools"]]))
+        self.prompts, self.parameters, self.tools = copy
 
     def ask(self, messages: str | list[dict[str, str]], *, system: str | None = None) -> str:
         """The text of the model's reply to a prompt, or to chat messages."""
@@ -118,16 +119,37 @@ def _load(path: str, code: CodeType | None, function: str) -> Any:
     return found
 
 
-def _answer_case(channel: Channel, plan: dict[str, Any], code: dict[str, CodeType]) -> None:
-    case = channel.receive()
+def _answer_cases(channel: Channel, plan: dict[str, Any], code: dict[str, CodeType]) -> None:
+    untouched, own = _scratch_state(), {path.stem for path in Path("/harness").iterdir()}
+    own -= sys.modules.keys()
+    while True:
+        response = _answer(channel.receive(), channel, plan, code)
+        channel.send({"result": response, "clean": _is_clean(untouched, plan["memory_mb"])})
+        # The Harness's own modules start afresh with the next Case. Libraries stay imported.
+        for name in own & sys.modules.keys():
+            if hasattr(sys.modules.pop(name), "__path__"):
+                for inner in [module for module in sys.modules if module.startswith(f"{name}.")]:
+                    del sys.modules[inner]
+
+
+def _is_clean(untouched: tuple[int, ...], memory_mb: int) -> bool:
+    """Whether the Case left no process, thread, timer or file, and the memory mostly free."""
+    with suppress(ProcessLookupError):
+        os.kill(-1, 0)
+        return False
+    is_lean = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < memory_mb * 1024 / 2
+    return is_lean and not (_thread._count() or signal.alarm(0)) and _scratch_state() == untouched
+
+
+def _answer(case: Any, channel: Channel, plan: dict[str, Any], code: dict[str, CodeType]) -> Any:
     entry = _load(plan["module"], code.get(plan["module"]), plan["function"])
     # With no Case, the worker only wants to know that the code loads.
     response = None if case is None else entry(case, Harness(channel, plan))
     if isinstance(response, CoroutineType):
         import asyncio
 
-        response = asyncio.run(response)
-    channel.send({"result": response})
+        return asyncio.run(response)
+    return response
 
 
 def _open_world(world: dict[str, Any]) -> SimpleNamespace:
@@ -176,7 +198,7 @@ def _execute(descriptor: int, plan: dict[str, Any], code: dict[str, CodeType]) -
         os.dup2(1, 0)
         sys.path[:0] = ["/harness", "/packages"]
         sys.stdout = sys.stderr = Log(channel)
-        (_answer_case if "function" in plan else _serve_tools)(channel, plan, code)
+        (_answer_cases if "function" in plan else _serve_tools)(channel, plan, code)
     except MemoryError:
         channel.send({"error": f"It ran out of its {plan['memory_mb']:,} MB of memory."})
     except BaseException as error:
@@ -206,7 +228,7 @@ def _prepare(plan: dict[str, Any]) -> dict[str, CodeType]:
 
 
 def _scratch_state() -> tuple[int, ...]:
-    state = Path("/tmp").stat()
+    state = os.stat("/tmp")  # noqa: PTH116 (several times as fast, and called for every Case)
     return state.st_ctime_ns, state.st_atime_ns, state.st_size, state.st_mode
 
 

@@ -44,6 +44,8 @@ class Program:
 class _Sandbox:
     def __init__(self, key: str, line: list[str], descriptors: list[int], errors: IO[bytes]):
         self.key = key
+        self.channel: socket.socket | None = None
+        self.series: str | None = None
         self.control, theirs = socket.socketpair()
         self.control.setblocking(False)
         # Not the event loop's own spawning, which copies the whole worker. Nor in a thread:
@@ -91,7 +93,28 @@ class _Sandbox:
                 return await asyncio.get_running_loop().sock_recv(self.control, 2)
         return b""
 
+    def fork(self) -> socket.socket:
+        self.channel, theirs = socket.socketpair()
+        self.channel.setblocking(False)
+        with theirs:
+            try:
+                socket.send_fds(self.control, [b"."], [theirs.fileno()])
+            except ConnectionError:
+                raise unavailable("one was ended from outside.") from None
+        return self.channel
+
+    async def dismiss_child(self) -> bool:
+        """Whether the sandbox is as good as new once its child has gone."""
+        self._close_channel()
+        return (await self.report(_EXIT_SECONDS))[1:] == b"\0"
+
+    def _close_channel(self) -> None:
+        if self.channel:
+            self.channel.close()
+            self.channel = None
+
     def end(self) -> None:
+        self._close_channel()
         self.control.close()
         self._process.kill()
         asyncio.get_running_loop().run_in_executor(None, self._process.wait)
@@ -110,6 +133,8 @@ class Execution:
         self.seconds = 0.0
         """How long it has been waited for."""
         self.log: list[str] = []
+        self.is_clean = False
+        """It has answered, and says that it left nothing behind. A lie harms only its own Run."""
 
     async def exchange(self, message: bytes) -> dict[str, Any]:
         """Send a JSON value, and read the next message that is not a line of the log."""
@@ -123,6 +148,7 @@ class Execution:
                     if len(self.log) % 256 == 0:
                         # A flood of printing must not keep the worker from all else.
                         await asyncio.sleep(0)
+                self.is_clean = answer.get("clean") is True and not self._unread
                 return answer
         except TimeoutError:
             raise CaseFailed(f"It did not finish in {self._limits.seconds:g} s.") from None
@@ -170,23 +196,23 @@ _starting = asyncio.Semaphore(os.cpu_count() or 1)
 
 
 @asynccontextmanager
-async def execution(program: Program, json_limits: Limits) -> AsyncIterator[Execution]:
-    """A fresh child in a sandbox that nothing else is using. Raises Blocked if there is none."""
-    if (sandbox := _take_idle(program.key)) is None:
-        async with _starting:
-            sandbox = _take_idle(program.key) or await _Sandbox.start(program)
+async def execution(
+    program: Program, json_limits: Limits, series: str | None = None
+) -> AsyncIterator[Execution]:
+    """A child in a sandbox that nothing else is using. Raises Blocked if there is none.
+
+    The child is new, unless it ended an earlier execution of the same `series` cleanly.
+    """
+    sandbox = await _sandbox_for(program)
     reusable = False
     try:
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs:
-                try:
-                    socket.send_fds(sandbox.control, [b"."], [theirs.fileno()])
-                except ConnectionError:
-                    raise unavailable("one was ended from outside.") from None
-            ours.setblocking(False)
-            yield Execution(sandbox, ours, program.limits, json_limits)
-        reusable = (await sandbox.report(_EXIT_SECONDS))[1:] == b"\0"
+        while sandbox.channel and sandbox.series != series and not await sandbox.dismiss_child():
+            sandbox.end()
+            sandbox = await _sandbox_for(program)
+        child = Execution(sandbox, sandbox.channel or sandbox.fork(), program.limits, json_limits)
+        yield child
+        sandbox.series = series
+        reusable = bool(series and child.is_clean) or await sandbox.dismiss_child()
     finally:
         if reusable:
             _idle[sandbox] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, _retire, sandbox)
@@ -194,6 +220,13 @@ async def execution(program: Program, json_limits: Limits) -> AsyncIterator[Exec
                 _retire(next(iter(_idle)))
         else:
             sandbox.end()
+
+
+async def _sandbox_for(program: Program) -> _Sandbox:
+    if sandbox := _take_idle(program.key):
+        return sandbox
+    async with _starting:
+        return _take_idle(program.key) or await _Sandbox.start(program)
 
 
 def _take_idle(key: str) -> _Sandbox | None:
