@@ -54,7 +54,6 @@ def contract() -> dict[str, Any]:
         title="Trialbook",
         version=version("trialbook"),
         description=_DESCRIPTION,
-        separate_input_output_schemas=False,
     )
     operations = all_operations()
     for operation in operations:

@@ -97,7 +97,9 @@ def find_run(client: Client, version: Document, name: str) -> NamedRun:
         return NamedRun(found["id"], found)
     candidate, revision = found["candidate"]["name"], found["candidate"]["revision"]
     chosen = client.items(path, candidate=candidate, revision=revision, used_for_score=True)
-    run = next(run for run in chosen if run["candidate"]["revision"] == revision)
+    run = next((run for run in chosen if run["candidate"]["revision"] == revision), None)
+    if run is None:
+        return NamedRun(found["id"], found)
     caution = (
         f"{name} stands for its representative Run, {run['id']}. "
         f"To use the newer {found['id']}, name it by that id."

@@ -17,7 +17,7 @@ from app.domain.errors import Conflict, Forbidden, Invalid
 from app.domain.expert_tasks import LED_BY_MODEL, ExpertTask
 from app.domain.paging import Page
 from app.domain.providers import Blocked
-from app.domain.tokens import hash_secret, new_secret
+from app.domain.tokens import expiry_within, hash_secret, new_secret
 from app.services.pinning import pin_tasks
 from app.services.projects import get_benchmark
 from app.services.runtime import Tx
@@ -93,7 +93,8 @@ def _require_interviewer(tx: Tx, new: NewContribution) -> None:
 async def _invite(
     tx: Tx, contribution: Contribution, new: NewInvitation, base_url: str
 ) -> InvitedContribution:
-    secret, expires_at = new_secret(), new.expires_at or datetime.now(UTC) + _LINK_LIFE
+    secret = new_secret()
+    expires_at = expiry_within(tx.actor, new.expires_at) or datetime.now(UTC) + _LINK_LIFE
     # It belongs to no user, so that it can never stand in for one elsewhere.
     token = await tokens.add(
         tx,

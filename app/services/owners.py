@@ -4,7 +4,7 @@ from cachetools import LRUCache
 
 from app.domain.access import Actor, Role
 from app.domain.errors import NotFound
-from app.storage import owners
+from app.storage import contributions, owners
 from app.storage.database import Db
 
 # An issued id never moves to another Project.
@@ -23,6 +23,9 @@ async def enter(db: Db, actor: Actor, role: Role | None, parameter: str, value: 
         raise NotFound(noun, value)
     if parameter != "project":
         _owners[parameter, value] = project
+    if role is None and not (await contributions.get(db, value)).is_for(actor):
+        # Only a Contribution opens without a role, and only to its recipient.
+        role = "viewer"
     if role:
         actor.require(role, project, (noun, value))
     return project

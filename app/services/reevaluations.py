@@ -33,7 +33,9 @@ async def reevaluate(tx: Tx, run_id: str, request: NewReevaluation) -> Reevaluat
     kept = np.flatnonzero(~changed & ~added)
     plan = RunPlan.of(source, use_for_score=request.use_for_score)
     origin = RunOrigin.of(source, origin=source.origin | {"reevaluates": source.id})
-    run, copies = await start_run(tx, new, plan, origin), []
+    # A Goal's trial of a few Cases must not come to represent its candidate by this way round.
+    may_represent = source.source == "imported" or source.used_for_score or request.use_for_score
+    run, copies = await start_run(tx, new, plan, origin, may_represent=may_represent), []
     for trial in column.trials:
         copy = await start_trial(tx, run, new)
         counts = await carried_results.copy(tx, trial.id, copy.id, cases.earlier[kept], kept)

@@ -10,13 +10,13 @@ from app.domain.errors import Forbidden, NotFound
 from app.services.runtime import Caller, open_runtime
 from app.settings import Settings
 from app.storage.owners import path_tables
-from tests.support.api import Api, Project, cases
+from tests.support.api import Api, cases
 from tests.support.contract import routes
+from tests.support.everything import contribution, one_of_everything
 from tests.support.processes import eventually
 
 ROLES = ["viewer", "submitter", "editor", "manager", "admin"]
 OPERATIONS = {op.name or op.endpoint.__name__: op for op in all_operations()}
-MODEL = {"provider": "local", "model": "unscripted"}
 
 # What any token may call outside a Project. Each answers about the caller alone.
 OWN = {
@@ -30,46 +30,9 @@ OWN = {
 }
 
 
-def contribution(project):
-    request = {"title": "T", "objective": "O", "recipient": {"name": "Expert"}, "cases": ["c000"]}
-    path = f"{project.path}/benchmarks/main/contributions"
-    return project.api.post(path, request | {"tasks": [{"type": "case_review"}]})
-
-
-def drafting(project):
-    project.publish("patterns", [{"key": "plain", "instructions": "Ask plainly."}])
-    request = {"gap": {"topics": ["returns"]}, "pattern": "plain", "count": 1, "drafter": MODEL}
-    return project.api.post(f"{project.path}/case-draftings", request)
-
-
-def run_group(project, version):
-    project.publish("harnesses", [{"key": "app", "model": MODEL, "prompts": {"system": "Help."}}])
-    project.api.post(f"{project.path}/harnesses/app/activate")
-    return project.api.post(f"{version.path}/run-groups", {"harnesses": ["app@1"]})
-
-
 @pytest.fixture(scope="module")
 def owned(server):
-    """A Project, and a real value for each path parameter that can tell a route's Project."""
-    project = Project(server.admin)
-    version = project.version(cases(1))
-    run = version.run(["yes"])
-    project.api.put(f"{project.path}/brief", {"text": "A shop's assistant."})
-    story = {"key": "launch", "requirements": [{"key": "any", "where": {"topics": ["returns"]}}]}
-    stories = f"{project.path}/benchmarks/main/coverage-stories"
-    project.api.post(stories, {"coverage_stories": [story]})
-    return project, {
-        "key": "launch",
-        "project": project.key,
-        "benchmark": "main",
-        "snapshot": version.document["snapshot_id"],
-        "version": version.id,
-        "run": run["id"],
-        "trial": run["trials"][0]["id"],
-        "contribution": contribution(project)["id"],
-        "drafting": drafting(project)["id"],
-        "run_group": run_group(project, version)["id"],
-    }
+    return one_of_everything(server.admin)
 
 
 def owner_of(route):
@@ -77,7 +40,7 @@ def owner_of(route):
 
 
 def test_no_route_escapes_these_tests(owned):
-    assert path_tables().keys() <= owned[1].keys(), "give `owned` one of each kind"
+    assert path_tables().keys() <= owned[1].keys(), "give `one_of_everything` one of each kind"
     unowned = [route for route in routes() if owner_of(route) is None]
     assert {route.name for route in unowned if route.role != "admin"} == OWN
     undeclared = [route for route in routes() if route.role == "any" and route.name not in OWN]
@@ -99,7 +62,7 @@ def test_every_route_refuses_a_stranger_as_if_nothing_were_there(api, owned, pro
         stranger = Api(api.url, contribution(owned[0])["invitation"]["token"])
     for route in routes():
         if owner := owner_of(route):
-            body = example_of(OPERATIONS[route.name])
+            body = {"not a field": 1}
             real = stranger.refused(404, route.method, route.at(values), body)
             absent = stranger.refused(404, route.method, route.at({}), body)
             assert real["detail"].replace(values[owner], "absent") == absent["detail"], route.name

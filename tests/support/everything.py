@@ -1,0 +1,52 @@
+"""A Project that has one of each thing that a path can name."""
+
+from tests.support.api import Project, cases
+
+MODEL = {"provider": "local", "model": "unscripted"}
+
+
+def contribution(project):
+    request = {"title": "T", "objective": "O", "recipient": {"name": "Expert"}, "cases": ["c000"]}
+    path = f"{project.path}/benchmarks/main/contributions"
+    return project.api.post(path, request | {"tasks": [{"type": "case_review"}]})
+
+
+def drafting(project):
+    project.publish("patterns", [{"key": "plain", "instructions": "Ask plainly."}])
+    request = {"gap": {"topics": ["returns"]}, "pattern": "plain", "count": 1, "drafter": MODEL}
+    return project.api.post(f"{project.path}/case-draftings", request)
+
+
+def run_group(project, version):
+    project.publish("harnesses", [{"key": "app", "model": MODEL, "prompts": {"system": "Help."}}])
+    project.api.post(f"{project.path}/harnesses/app/activate")
+    return project.api.post(f"{version.path}/run-groups", {"harnesses": ["app@1"]})
+
+
+def goal(version):
+    request = {"harness": "app@1", "criteria": [{"at_least": 0.9}], "proposer": MODEL}
+    return version.api.post(f"{version.path}/goals", request)
+
+
+def one_of_everything(api):
+    """A Project, and a real value for each path parameter that can tell a route's Project."""
+    project = Project(api)
+    version = project.version(cases(20))
+    run = version.run(["yes"])
+    project.api.put(f"{project.path}/brief", {"text": "A shop's assistant."})
+    story = {"key": "launch", "requirements": [{"key": "any", "where": {"topics": ["returns"]}}]}
+    stories = f"{project.path}/benchmarks/main/coverage-stories"
+    project.api.post(stories, {"coverage_stories": [story]})
+    return project, {
+        "key": "launch",
+        "project": project.key,
+        "benchmark": "main",
+        "snapshot": version.document["snapshot_id"],
+        "version": version.id,
+        "run": run["id"],
+        "trial": run["trials"][0]["id"],
+        "contribution": contribution(project)["id"],
+        "drafting": drafting(project)["id"],
+        "run_group": run_group(project, version)["id"],
+        "goal": goal(version)["id"],
+    }
