@@ -32,7 +32,7 @@ class Split(NamedTuple):
 
 
 def split_cases(keys: dict[int, str], seed: int, share: float, most: int) -> Split:
-    """By a hash of each key, so that a Case keeps its side as others come and go."""
+    """By a hash of each key, so that Goals with one seed and one target hold out the same Cases."""
     order = sorted(keys, key=lambda position: digest_of([seed, keys[position]]))
     size = min(len(order), most)
     held = min(max(round(size * share), 1), size - 1)
@@ -126,7 +126,7 @@ class Search:
         return None if np.isnan(values).all() else float(np.nanmean(values))
 
     def _rank(self, number: int, rival: int) -> tuple[float, float, float]:
-        """On the Cases known of both: shortfall on constraints, on criteria, and from perfection."""
+        """On Cases known of both: its shortfall on constraints, on criteria and in score."""
         mine, theirs = self._evidence[number], self._evidence[rival]
         criteria, gaps, lost = len(self.contract.criteria), [], 0.0
         for row, demand in enumerate(self._demands):

@@ -1,6 +1,7 @@
 """Goals, their candidates, receipts and events."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from app.domain.errors import NotFound
 from app.domain.goal_search import Observation, Split
@@ -109,3 +110,16 @@ async def latest_events(
         *(goal_id, most, kinds),
     )
     return [GoalEvent.of(row) for row in reversed(rows)]
+
+
+async def usage(
+    db: Db, trial_ids: Sequence[str], positions: Sequence[int], field: Literal["cost", "latency_ms"]
+) -> dict[int, float]:
+    """The mean over the Trials, for those of the Cases where every Trial recorded it."""
+    rows = await db.rows(
+        f"""SELECT position, avg({field}) FROM results
+            WHERE trial_id = ANY($1) AND position = ANY($2)
+            GROUP BY position HAVING count({field}) = cardinality($1)""",
+        *(trial_ids, positions),
+    )
+    return {row[0]: row[1] for row in rows}

@@ -1,0 +1,176 @@
+"""Having the workers improve a Harness toward a measured target."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.cli.errors import CommandError
+from app.cli.options import AsJson, VersionName, Wait
+from app.cli.output import note, print_json, say, table
+
+if TYPE_CHECKING:
+    from app.client.http import Client, Document
+
+commands = typer.Typer()
+goal = typer.Typer(help="Improve a Harness toward a measured target.", no_args_is_help=True)
+commands.add_typer(goal, name="goal", rich_help_panel="Evaluate a candidate")
+
+GoalId = Annotated[str, typer.Argument(metavar="GOAL", help="Its id.")]
+
+_DAY = 86_400
+_EXIT_CODES = {"achieved": 0, "not_achieved": 1}
+_TEXT_FIELDS = {"policy", "rubric", "model", "provider", "instructions"}
+
+
+@goal.command()
+def start(
+    version_name: VersionName,
+    harness: Annotated[str, typer.Argument(metavar="HARNESS", help="key@3, to start from.")],
+    score: Annotated[
+        float | None, typer.Option(min=0, max=1, help="The overall score to reach.")
+    ] = None,
+    proposer: Annotated[
+        str | None, typer.Option(metavar="PROVIDER/MODEL", help="The model that proposes changes.")
+    ] = None,
+    direction: Annotated[str | None, typer.Option(help="The default is prompt_only.")] = None,
+    instructions: Annotated[str | None, typer.Option(help="For the proposer.")] = None,
+    terms: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="YAML or JSON with any other terms."),
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option("--idempotency-key", help="The same key never starts twice.")
+    ] = None,
+    wait: Wait = _DAY,
+    as_json: AsJson = False,
+) -> None:
+    """Start a Goal and follow it. Exits 0 if it is achieved, 1 if not, and otherwise 3."""
+    from app.cli.connection import connect, find_version, version_path
+
+    request = _read_terms(terms) if terms else {}
+    if score is not None:
+        others = request.get("criteria")
+        request["criteria"] = [{"at_least": score}, *(others if isinstance(others, list) else [])]
+    if "criteria" not in request:
+        raise CommandError("Give a target: --score, or `criteria` in the file of --terms.")
+    if proposer:
+        provider, _, model = proposer.partition("/")
+        if not model:
+            raise CommandError(f"--proposer takes PROVIDER/MODEL, not {proposer!r}.")
+        request["proposer"] = {"provider": provider, "model": model}
+    given = {"direction": direction, "instructions": instructions}
+    request |= {name: value for name, value in given.items() if value}
+    with connect() as client:
+        version = find_version(client, version_name)
+        request["harness"] = harness.removeprefix(f"{version['project']}/")
+        created = client.post(f"{version_path(version)}/goals", request, key)
+        note(f"Started {created['id']}. It goes on if this command ends.")
+        _see_through(client, created, wait, as_json)
+
+
+def _read_terms(path: Path) -> dict[str, Any]:
+    from app.cli.yaml_values import Steps, YamlFile
+
+    def is_text(steps: Steps) -> bool:
+        return bool(steps) and (steps[0] == "target" or steps[-1] in _TEXT_FIELDS)
+
+    if not isinstance(terms := YamlFile(str(path), path.read_bytes(), is_text).value, dict):
+        raise CommandError(f"{path} must give a Goal's terms by name, such as `criteria`.")
+    return terms
+
+
+@goal.command("list")
+def list_goals(project: str, as_json: AsJson = False) -> None:
+    """List a Project's Goals, newest first."""
+    from app.cli.connection import connect
+    from app.client.http import segment
+
+    with connect() as client:
+        found = list(client.items(f"/projects/{segment(project)}/goals"))
+    rows = [
+        [
+            g["id"],
+            g["benchmark"],
+            g["contract"]["harness"],
+            g["session"]["state"],
+            g["outcome"] or "",
+        ]
+        for g in found
+    ]
+    headers = ["Goal", "Benchmark", "From", "Session", "Outcome"]
+    print_json(found) if as_json else table(headers, rows, unbroken=(0,))
+
+
+@goal.command()
+def show(goal_id: GoalId, as_json: AsJson = False) -> None:
+    """Show a Goal's state, its claim and its candidates."""
+    from app.cli.connection import connect
+    from app.cli.goal_reports import show_candidates, show_goal
+
+    with connect() as client:
+        found, evolution = client.get(_path(goal_id)), client.get(f"{_path(goal_id)}/evolution")
+    if as_json:
+        print_json(found | {"candidates": evolution["candidates"]})
+    else:
+        show_goal(found)
+        show_candidates(evolution)
+
+
+@goal.command()
+def watch(goal_id: GoalId, wait: Wait = _DAY, as_json: AsJson = False) -> None:
+    """Follow a Goal's chronology. Exits as `start` does."""
+    from app.cli.connection import connect
+
+    with connect() as client:
+        _see_through(client, client.get(_path(goal_id)), wait, as_json)
+
+
+@goal.command("say")
+def send(goal_id: GoalId, text: str) -> None:
+    """Answer the agent's question, or steer its next proposals."""
+    from app.cli.connection import connect
+
+    with connect() as client:
+        event = client.post(f"{_path(goal_id)}/messages", {"text": text})
+    say(f"Recorded as {event['kind']}.")
+
+
+@goal.command()
+def resume(goal_id: GoalId, wait: Wait = _DAY, as_json: AsJson = False) -> None:
+    """Go on with a paused Goal, and follow it."""
+    _act(goal_id, "resume", wait, as_json)
+
+
+@goal.command()
+def conclude(goal_id: GoalId, wait: Wait = _DAY, as_json: AsJson = False) -> None:
+    """End the search, and take its best candidate to the held-out Cases."""
+    _act(goal_id, "conclude", wait, as_json)
+
+
+@goal.command()
+def stop(goal_id: GoalId, as_json: AsJson = False) -> None:
+    """Stop a Goal for good, with no claim. All its work stays."""
+    _act(goal_id, "stop", 0, as_json)
+
+
+def _path(goal_id: str) -> str:
+    from app.client.http import segment
+
+    return f"/goals/{segment(goal_id)}"
+
+
+def _act(goal_id: str, action: str, wait: float, as_json: bool) -> None:
+    from app.cli.connection import connect
+
+    with connect() as client:
+        _see_through(client, client.post(f"{_path(goal_id)}/{action}"), wait, as_json)
+
+
+def _see_through(client: "Client", found: "Document", wait: float, as_json: bool) -> None:
+    from app.cli.goal_reports import follow, show_goal
+
+    found = follow(client, found, wait) if wait else found
+    print_json(found) if as_json else show_goal(found)
+    if wait:
+        raise typer.Exit(_EXIT_CODES.get(found["outcome"], 3))

@@ -1,0 +1,62 @@
+"""What Goals have tried and found."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from app.client.errors import ClientError
+from app.client.http import Client, Document, segment
+from app.client.text import json_text
+from app.mcp.sizes import Cursor, Limit, Offset, clipped, fitted, part_of, picked
+
+GoalId = Annotated[str, Field(description="A Goal's id, from `list_goals`.")]
+
+_LATEST_EVENTS = 8
+
+
+def _head(goal: Document) -> Document:
+    terms = picked(goal["contract"], "harness", "direction", "criteria")
+    return picked(goal, "id", "version_id", "outcome") | terms | picked(goal["session"], "state")
+
+
+def list_goals(client: Client, project: str, limit: Limit = 20, cursor: Cursor = None) -> Document:
+    """A Project's Goals, newest first. Each improves a Harness toward a measured target."""
+
+    def read(limit: int) -> Document:
+        page: Document = client.get(
+            f"/projects/{segment(project)}/goals", limit=limit, cursor=cursor
+        )
+        return page | {"items": [_head(goal) for goal in page["items"]]}
+
+    return fitted(read, limit)
+
+
+def get_goal(client: Client, goal: GoalId) -> Document:
+    """A Goal's state, frontier and latest events, and its claim on the held-out Cases."""
+    path = f"/goals/{segment(goal)}"
+    found, candidates = client.get(path), client.get(f"{path}/evolution")["candidates"]
+    return (
+        _head(found)
+        | picked(found["session"], "question", "cause", "evaluations", "proposals", "search_ended")
+        | {
+            "claim": found["claim"] and picked(found["claim"], "candidate", "harness", "evidence"),
+            "candidates": len(candidates),
+            "frontier": [
+                picked(each, "number", "harness", "estimated_score")
+                for each in candidates
+                if each["on_frontier"]
+            ],
+            "events": [{e["kind"]: clipped(e["text"])} for e in found["events"][-_LATEST_EVENTS:]],
+        }
+    )
+
+
+def get_goal_candidate(client: Client, goal: GoalId, number: int, offset: Offset = 0) -> Document:
+    """One candidate of a Goal, as JSON text: its parent, diff, measurements and receipts."""
+    candidates = client.get(f"/goals/{segment(goal)}/evolution")["candidates"]
+    if number not in range(len(candidates)):
+        raise ClientError(f"The Goal's candidates are numbered 0 to {len(candidates) - 1}.")
+    return part_of(json_text(candidates[number]), offset)
+
+
+TOOLS = [list_goals, get_goal, get_goal_candidate]

@@ -1,0 +1,69 @@
+"""Goals on the routing task, with models whose answers depend on what they are sent."""
+
+import json
+
+from benchmarks.goal_task import START, improve, make_tickets, route
+from tests.support.api import Project
+
+ROUTED = {"key": "routed", "check": {"type": "equals", "value_from": "reference"}}
+
+
+def router(call):
+    system, ticket = (message["content"] for message in call.body["messages"])
+    return route(system, ticket, call.body.get("temperature"))
+
+
+def proposal(prompt=None, summary="Add rules.", changes=(), **more):
+    values = dict(changes) | ({"prompts.system": prompt} if prompt else {})
+    edits = [{"path": path, "value": value} for path, value in values.items()]
+    return json.dumps({"changes": edits, "summary": summary} | more)
+
+
+def prompt_in(call):
+    return call.section("harness")["prompts"]["system"]
+
+
+def learner(call):
+    failures = [(failure["input"], failure["reference"]) for failure in call.section("failures")]
+    return proposal(improve(prompt_in(call), failures, blunders=False))
+
+
+class Routing:
+    """A Project with tickets, and a Harness `router` that has yet to learn its rules."""
+
+    def __init__(self, api, provider, propose=learner, count=70, name=None, rubrics=(), **parts):
+        self.api, self.project, self.tickets = api, Project(api), make_tickets(count, products=6)
+        self.model, self.proposer = provider.model(router, name), provider.model(propose)
+        cases = [
+            {"key": t.key, "content": {"input": t.text}, "reference": t.queue} for t in self.tickets
+        ]
+        self.version = self.project.version(cases, [ROUTED, *rubrics])
+        harness = {"key": "router", "prompts": {"system": START}, "model": self.model.settings()}
+        self.project.publish("harnesses", [harness | parts])
+
+    def request(self, **terms):
+        usual = {"criteria": [{"at_least": 0.9}], "proposer": self.proposer.settings()}
+        return {"harness": "router@1"} | usual | terms
+
+    def start(self, **terms):
+        goal = self.api.post(f"{self.version.path}/goals", self.request(**terms))
+        self.path = f"/v1/goals/{goal['id']}"
+        return goal
+
+    def until(self, state):
+        goal = self.api.get(self.path, wait=60)
+        assert goal["session"]["state"] == state, (goal["session"], goal["events"][-3:])
+        return goal
+
+    def complete(self, **terms):
+        self.start(**terms)
+        return self.until("completed")
+
+    def candidates(self):
+        return self.api.get(f"{self.path}/evolution")["candidates"]
+
+    def cases_of(self, receipt):
+        """The keys of the Cases that a receipt's Run has results for."""
+        path = f"{self.version.path}/matrix"
+        rows = self.api.all(path, runs=receipt["run_id"], outcome=["pass", "fail"], limit=1000)
+        return {row["key"] for row in rows}
