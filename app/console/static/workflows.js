@@ -4,9 +4,10 @@
 // data-keep="ID": when the answer is a page, that part of it replaces this page's.
 // data-refresh="ID": a control, or a group of them, whose change presses that button.
 // data-forget="ID": a control whose change empties that element first.
+// data-scriptless: a button that is needed only where no script runs.
 // data-confirm: a question to ask before a button sends its form.
 (() => {
-  let latest = 0;
+  const latest = new WeakMap();
 
   function send(form, button) {
     const address = new URL(button?.getAttribute("formaction") ?? form.action, location.href);
@@ -19,13 +20,19 @@
     return fetch(address, { method: "POST", body });
   }
 
-  function refuse(form, button, notice) {
-    if (!notice) {
-      notice = Object.assign(document.createElement("div"), { className: "notice bad", role: "alert" });
-      notice.textContent = form.querySelector("[type=file]")
-        ? "That could not be sent. If the file has changed, choose it again."
-        : "That could not be sent. Check your connection, and try again.";
+  function excuse(form, response) {
+    const notice = Object.assign(document.createElement("div"), { className: "notice bad", role: "alert" });
+    if (response?.status === 401) {
+      notice.textContent = "You are signed out, so this was not saved. Copy what you wrote, and sign in or open your link again.";
+    } else if (form.querySelector("[type=file]")) {
+      notice.textContent = "That could not be sent. If the file has changed, choose it again.";
+    } else {
+      notice.textContent = "That could not be sent. Check your connection, and try again.";
     }
+    return notice;
+  }
+
+  function refuse(form, button, notice) {
     notice.dataset.refusal = "";
     const row = button?.closest(".row");
     row && form.contains(row) ? row.before(notice) : form.append(notice);
@@ -50,18 +57,23 @@
     event.preventDefault();
     // A form that was sent twice would be refused, and hide the first answer.
     if (form.ariaBusy && button && !button.formNoValidate) return;
-    const turn = ++latest;
+    if (form.querySelector("[type=file]")?.reportValidity() === false) return;
+    latest.set(form, event);
     form.ariaBusy = "true";
     const response = await send(form, button).catch(() => null);
     const html = await response?.text().catch(() => "");
+    if (response?.redirected) {
+      scrollTo(0, 0);
+      return location.assign(response.url);
+    }
+    if (latest.get(form) !== event) return;
     form.ariaBusy = null;
-    if (turn !== latest) return;
-    if (response?.redirected) return location.assign(response.url);
     for (const old of document.querySelectorAll("[data-refusal]")) old.remove();
     const page = new DOMParser().parseFromString(html ?? "", "text/html");
     const id = form.dataset.keep;
     const next = id === "main" && !response?.ok ? null : page.getElementById(id);
-    if (!next) return refuse(form, button, page.querySelector("[role=alert]"));
+    const said = response?.status === 401 ? null : page.querySelector("[role=alert]");
+    if (!next) return refuse(form, button, said ?? excuse(form, response));
     replace(document.getElementById(id), next);
     if (form.method === "get") history.replaceState(null, "", response.url);
   });
@@ -73,5 +85,8 @@
     target.form.requestSubmit(button);
   });
 
+  addEventListener("pageshow", () => {
+    for (const form of document.forms) form.ariaBusy = null;
+  });
   for (const button of document.querySelectorAll("[data-scriptless]")) button.hidden = true;
 })();
