@@ -2,6 +2,8 @@ FROM python:3.12-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY app app
+COPY docs docs
+COPY examples examples
 COPY migrations migrations
 RUN python -m venv /opt/trialbook \
     && /opt/trialbook/bin/pip install --no-cache-dir -c constraints.txt .

@@ -1,6 +1,8 @@
 """The example benchmark that `serve --demo` loads."""
 
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 from app.bundled import bundled
@@ -54,6 +56,8 @@ def show_demo(url: str, token: str, token_file: Path | None) -> None:
     address = f"{url}/v1{version_path(version)}/matrix?group_by=policy"
     say(f'  curl -H "Authorization: Bearer {secret}" "{address}"')
     say("\nTry these in another terminal:\n", "bold")
+    if not shutil.which("trialbook"):
+        say(f'  export PATH={shlex.quote(str(Path(sys.argv[0]).resolve().parent))}:"$PATH"')
     say(f"  export TRIALBOOK_URL={url}" + ("" if token_file else f' TRIALBOOK_TOKEN="{secret}"'))
     say(f"  trialbook compare assistant@v1 assistant@v2 --in {name}")
     say(f"  trialbook gate assistant@v2 --baseline assistant@v1 --in {name}")
