@@ -2,18 +2,22 @@
 
 import hashlib
 import secrets
-from functools import cache, partial
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import Request, Response
+from markupsafe import Markup
 
 from app.console.plots import Axis, heat
 from app.console.wording import FILTERS
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+    from jinja2.runtime import Macro
 
 STATIC = Path(__file__).with_name("static")
 
@@ -38,7 +42,7 @@ def url(path: str, /, **query: Any) -> str:
 def _here(request: Request, /, **changes: Any) -> str:
     """This page with some of its query changed, from the start unless a cursor is given."""
     query = {name: request.query_params.getlist(name) for name in request.query_params}
-    return url(request.url.path, **query | {"cursor": None} | changes)
+    return url(quote(request.scope["path"]), **query | {"cursor": None} | changes)
 
 
 @cache
@@ -46,6 +50,12 @@ def _static(name: str) -> str:
     return (
         f"/console/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:8]}"
     )
+
+
+def _for_each(macro: "Macro") -> Callable[[Iterable[Any]], Markup]:
+    """Renders items by a macro that takes their fields by name, and remembers what it gives."""
+    fields, remembered = attrgetter(*macro.arguments), lru_cache(2048)(macro)
+    return lambda items: Markup("".join([remembered(*fields(item)) for item in items]))
 
 
 @cache
@@ -61,13 +71,14 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters.update({function.__name__: function for function in (*FILTERS, heat)})
-    environment.globals.update(axis_over=Axis.over)
+    environment.globals.update(axis_over=Axis.over, for_each=_for_each)
     environment.globals.update(url=url, static=_static, new_form_key=secrets.token_urlsafe)
     return environment
 
 
 def render(screen: Screen, request: Request, frame: dict[str, Any]) -> Response:
-    values = frame | {"request": request, "here": partial(_here, request)} | screen.values
+    values = frame | screen.values
+    values.update(request=request, here=partial(_here, request))
     if values["version"]:
         values["project_key"] = values["version"].project
     environment = _environment()

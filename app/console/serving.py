@@ -18,7 +18,9 @@ from app.console.rendering import STATIC, Screen, render, see_other, url
 from app.console.routing import Answer, Route, all_routes
 from app.domain.errors import Conflict, NotFound, Problem, Unauthenticated
 from app.domain.model import Params
+from app.domain.versions import Version
 from app.services import idempotency, owners, sessions, versions
+from app.services.cache import remember
 from app.services.runtime import Caller, Runtime, Tx
 
 _HEADERS = {
@@ -92,7 +94,13 @@ async def _let_in(route: Route, request: Request, frame: dict[str, Any]) -> None
             if actor.role_in(project):
                 frame["project_key"] = project
                 if route.owner == "version":
-                    frame["version"] = await versions.get_version(Tx(db, caller, True), value)
+                    frame["version"] = await _version(Tx(db, caller, read_only=True), value)
+
+
+async def _version(tx: Tx, version_id: str) -> Version:
+    """For the navigation of someone who has been let in."""
+    load = partial(versions.get_version, tx, version_id)
+    return await remember(("version", version_id), load, lambda v: 2000 + 4 * len(v.note or ""))
 
 
 async def _post(route: Route, request: Request) -> Answer:
@@ -152,7 +160,7 @@ async def _once(request: Request, form: Fields, act: Callable[[Tx], Awaitable[An
 
 def _refusal(route: Route, request: Request, problem: Problem) -> Answer:
     if problem.code == "token_required" and route.method == "GET":
-        target = url(request.url.path) + (f"?{request.url.query}" if request.url.query else "")
+        target = request.url.path + (f"?{request.url.query}" if request.url.query else "")
         return see_other(url("/console/sign-in", next=None if target == "/console" else target))
     title = HTTPStatus(problem.status).phrase
     return Screen(

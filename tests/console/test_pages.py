@@ -2,6 +2,7 @@
 
 import html
 import re
+from urllib.parse import quote
 
 import pytest
 
@@ -96,7 +97,7 @@ def test_odd_content_in_twenty_columns_is_shown(admin, project):
     version = project.version([*odd, case(key)], [SAYS_YES | {"points": -2, "gate": True}])
     responses = ["a\0b", "", None, 0, False, [], {"items": 1}, "a b " * 25_000, "b a a " * 17_000]
     for response in (responses * 3)[:21]:
-        version.run({"c000": response, key: response})
+        run = version.run({"c000": response, key: response})
     root = f"/console/versions/{version.id}"
     for view in (*VIEWS, *(f"/cases/{item['key']}" for item in odd)):
         admin.html(root + view)
@@ -105,6 +106,8 @@ def test_odd_content_in_twenty_columns_is_shown(admin, project):
     page = admin.html(link(matrix, "a/b") + "&diff=true")
     assert "a\N{SYMBOL FOR NULL}b" in page
     assert "No result was submitted" not in page
+    by_key = admin.html(f"{root}/cases/{quote(key)}?runs={run['id']}&runs={run['id']}")
+    admin.html(link(by_key, "Plain"))
 
 
 @pytest.mark.parametrize(

@@ -167,6 +167,16 @@ def test_a_form_needs_its_role_and_its_own_csrf_token(server, api, project, corr
     assert count() == 0
 
 
+def test_an_upload_needs_the_csrf_token_too(server, api, project):
+    version, admin = project.version(cases(1)), Visitor(server.url, api.token)
+    uploads = [r for r in all_routes() if "file" in r.parameters and r.owner == "version"]
+    assert uploads
+    for route in uploads:
+        path, files = route.path.format(version=version.id), {"file": ("a.csv", b"id,response")}
+        answer = admin.http.post(path, data={"candidate": "a"}, files=files)
+        assert (answer.status_code, "csrf_failed" in answer.text) == (403, True)
+
+
 def test_a_form_that_is_sent_twice_is_carried_out_once(server, api, correction):
     path, form, count = correction
     admin = Visitor(server.url, api.token)

@@ -14,7 +14,7 @@ from app.domain.errors import Invalid
 from app.domain.layout import Layout
 from app.domain.matrix import MatrixQuery
 from app.domain.model import Params, Ref
-from app.domain.slices import GroupBy
+from app.domain.slices import FACETS, GroupBy
 from app.services import comparisons, dashboards, matrix, versions
 from app.services.run_choices import newest_runs
 from app.services.runtime import Tx
@@ -51,7 +51,8 @@ def _filterable(layout: Layout) -> dict[str, object]:
     """The values that each filter can take."""
     standard, roster = layout.standard, layout.roster
     rules = {"policy": standard.policy_keys, "rubric": standard.rubric_keys}
-    return {**rules, **roster.facets, "case": roster.keys}
+    facets = {str(kind): values for kind, values in roster.facets.items() if kind in FACETS}
+    return {**rules, **facets, "case": roster.keys}
 
 
 @pages.get(f"{VERSION}/arena", "viewer")

@@ -1,6 +1,9 @@
 // Small conveniences, each asked for by a `data-` attribute.
 const all = (selector) => document.querySelectorAll(selector);
 
+// On a narrow screen the current tab may lie beyond the edge.
+for (const tab of all(".tabs [aria-current]")) tab.parentNode.scrollLeft = tab.offsetLeft - innerWidth / 2;
+
 // data-fragment: an input that takes the secret after `#`, which a browser never sends or logs.
 // data-with-fragment and data-without-fragment are shown accordingly.
 function takeFragment() {
