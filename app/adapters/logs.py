@@ -2,18 +2,24 @@
 
 import logging
 import sys
+import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import TracebackType
 
 import structlog
 from pydantic_core import to_json
+from structlog.typing import EventDict
 
 log = structlog.get_logger()
+_hush = threading.Event()
 
 
 def configure(level: str) -> None:
     structlog.configure(
         processors=[
+            _unless_hushed,
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             lambda _logger, _level, event: to_json(event, fallback=str),
@@ -23,6 +29,22 @@ def configure(level: str) -> None:
         cache_logger_on_first_use=True,
     )
     logging.basicConfig(level=logging.WARNING, handlers=[_Libraries()], force=True)
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Log only warnings and errors for a while."""
+    _hush.set()
+    try:
+        yield
+    finally:
+        _hush.clear()
+
+
+def _unless_hushed(_logger: object, level: str, event: EventDict) -> EventDict:
+    if level == "info" and _hush.is_set():
+        raise structlog.DropEvent
+    return event
 
 
 def describe(error: BaseException | None) -> dict[str, object]:

@@ -12,7 +12,7 @@ from pydantic import SecretStr, ValidationError
 from pydantic_settings import SettingsError
 
 from app import server
-from app.adapters import embedded
+from app.adapters import embedded, logs
 from app.cli.demo import show_demo
 from app.cli.errors import CommandError
 from app.client.credentials import credentials_path, save_token, write_private
@@ -104,7 +104,8 @@ def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
 
         def announce(link: str | None) -> None:
             if demo:
-                show_demo(url, token, token_file)
+                with logs.hushed():
+                    show_demo(url, token, token_file)
             print(f"Trialbook is serving {url}", flush=True)
             if token_file:
                 print(f"The admin token is in {token_file}", flush=True)

@@ -1,0 +1,32 @@
+"""The README's quickstart runs as it is written, and the manual's links lead somewhere."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from tests.support.data import ROOT
+from tests.support.processes import TRIALBOOK, environment
+
+
+def test_the_quickstart_ends_in_a_gate_that_passes(server, tmp_path):
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    (script,) = [block for block in blocks if "trialbook init" in block]
+    env = environment(tmp_path, url=server.url, token=server.admin.token)
+    env["PATH"] = f"{Path(TRIALBOOK).parent}{os.pathsep}{env['PATH']}"
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "passed" in (done.stdout + done.stderr).lower()
+
+
+def test_every_link_has_its_target():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            if heading:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert heading in anchors, f"{page.name} links to {path}#{heading}"
