@@ -119,3 +119,25 @@ def test_a_manager_sees_what_a_proposal_changes_and_decides(project, manager):
     assert Visitor(editor.url, editor.token).post(path, **ruling).status_code == 403
     assert "Nothing awaits approval" in manager.post(path, **ruling, note="Agreed.").text
     assert editor.get(f"{project.path}/policies/quality")["decisions"][-1]["note"] == "Agreed."
+
+
+def test_a_manager_rewords_merges_and_rejects(project, manager):
+    project.version(cases(1))
+    contribution = Contribution(project, [{"type": "checkpoint"}])
+    rubric = contribution.propose(1, "rubric", "Is rude.", unwanted=True)
+    policy = contribution.propose(1, "policy", "Be exact.")
+    example = contribution.propose(1, "case", "Can I swap?", expected="Yes.")
+    contribution.finish(1)
+
+    def decide(artifact, **fields):
+        path = f"/console/projects/{project.key}/contributions/{contribution.id}/artifacts"
+        return manager.post(f"{path}/{artifact['id']}", **fields)
+
+    decide(rubric, decision="accept", key="rude", policy="quality", points="-2", text="Insults.")
+    saved = project.api.get(f"{project.path}/rubrics/rude")
+    assert (saved["criterion"], saved["points"]) == ("Insults.", -2)
+    assert "edited_by" in saved["provenance"]["origin"]
+    decide(policy, decision="merge", key="quality")
+    assert project.api.get(f"{project.path}/policies/quality")["statement"] == "Be exact."
+    assert "Nothing waits" in decide(example, decision="reject", key="swap", text="Hm.").text
+    project.api.refused(404, "GET", f"{project.path}/cases/swap")

@@ -2,7 +2,7 @@ from html import unescape
 
 from tests.support.api import cases
 from tests.support.console import Visitor
-from tests.support.harnesses import activate, ended, launch
+from tests.support.harnesses import activate, code, ended, launch, needs_sandbox
 from tests.support.provider import error
 
 
@@ -40,3 +40,12 @@ def test_a_stopped_run_group_says_why_and_is_resumed_or_cancelled(project, provi
     visitor.post(f"/console/run-groups/{first['id']}/resume")
     visitor.post(f"/console/run-groups/{second['id']}/cancel")
     assert [ended(project.api, g)["state"] for g in (first, second)] == ["completed", "cancelled"]
+
+
+@needs_sandbox
+def test_a_harnesss_code_is_shown_as_text(project):
+    harness = activate(project, code("def run(case, harness): return '</pre>'", seconds=5))
+    visitor = Visitor(project.api.url, project.api.token)
+    shown = visitor.html(f"/console/projects/{project.key}/harnesses/saved/{harness}")
+    assert "return &#39;&lt;/pre&gt;&#39;" in shown
+    assert "main:run" in shown
