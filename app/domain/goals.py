@@ -226,8 +226,10 @@ class EvaluationReceipt(View):
     run_id: str
     snapshots: list[SnapshotRevision]
     cases: int
+    unknown: int = 0
+    """Those of its Cases that failed to execute, or lack a result or a judgment."""
     score: float | None
-    """Over those of its Cases that were scored."""
+    """Over the others."""
     created_at: datetime
 
 

@@ -47,8 +47,10 @@ async def _readings(
     tx: Tx, layout: Layout, column: Column, criterion: Criterion, positions: Sequence[int]
 ) -> Readings:
     if criterion.is_usage:
-        field = "cost" if criterion.measure == "cost" else "latency_ms"
-        recorded = await goals.usage(tx, [trial.id for trial in column.trials], positions, field)
+        recorded = await goals.usage(
+            *(tx, [trial.id for trial in column.trials], positions),
+            "cost" if criterion.measure == "cost" else "latency_ms",
+        )
         values = np.array([recorded.get(position) for position in positions], np.float64)
         return Readings(values, values)
     scores = await _scores(tx, layout, column, criterion, positions)
@@ -78,6 +80,7 @@ async def observe(
         run_id=run_id,
         snapshots=column.head().snapshots,
         cases=len(cases),
+        unknown=int((~scores.scored).sum()),
         score=float(scores.low[scores.scored].mean()) if scores.scored.any() else None,
         created_at=datetime.now(UTC),
     )

@@ -168,6 +168,8 @@ async def _take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
     receipt = seen[0].receipt
     scored = "had no score" if receipt.score is None else f"scored {receipt.score:.3f}"
     said = f"Candidate {receipt.candidate} {scored} on {receipt.cases:,} development Case(s)."
+    if receipt.unknown:
+        said += f" {receipt.unknown:,} failed to execute or to be judged: see {receipt.run_id}."
     if launch.purpose == "screen":
         if search.beats(newest.number, newest.parent or 0):
             newest, taken = newest.but(status="kept"), taken.with_session(fruitless=0)

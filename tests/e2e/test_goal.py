@@ -259,16 +259,16 @@ def test_a_providers_fault_pauses_until_it_is_resumed_or_concluded(api, provider
 
 
 def test_a_killed_worker_resumes_without_repeating_a_run_or_a_proposal(start, new_store, provider):
-    settings = new_store() | {"providers": {"local": provider.settings()}, "lease_seconds": 1}
-    worker, api = start("worker", **settings), start("api", **settings).ready().admin
-    task, release = Routing(api, provider), threading.Event()
+    settings = new_store() | {"providers": {"local": provider.settings()}, "lease_seconds": 2}
+    first = start("serve", **settings).ready()
+    task, release = Routing(first.admin, provider), threading.Event()
     # The 21st call is the first of the first candidate's screen.
     task.model.answer = held_until(release, router, from_call=21)
     task.start()
     eventually(lambda: len(task.model.calls) > 20)
-    worker.kill()
+    first.kill()
     release.set()
-    start("worker", **settings)
+    api = task.api = start("serve", **settings).ready().admin
     goal = task.until("completed")
 
     assert goal["outcome"] == "achieved"

@@ -12,7 +12,7 @@ from tests.support.api import Project
 from tests.support.data import public_data
 
 URL, MODEL = os.environ.get("REAL_MODEL_URL"), os.environ.get("REAL_MODEL", "default")
-INTENTS = ("card_arrival", "exchange_rate", "pin_blocked")
+LABELS = {"card_arrival": "card", "exchange_rate": "exchange", "pin_blocked": "pin"}
 
 
 @pytest.mark.skipif(not URL, reason="REAL_MODEL_URL names no model server")
@@ -20,30 +20,37 @@ def test_a_goal_on_a_slice_of_banking77_ends_in_a_held_out_claim(start, new_stor
     with (public_data("banking77") / "test.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     cases = [
-        {"key": f"{index}-{n}", "content": {"input": row["text"]}, "reference": intent}
-        for index, intent in enumerate(INTENTS)
+        {"key": f"{index}-{n}", "content": {"input": row["text"]}, "reference": LABELS[intent]}
+        for index, intent in enumerate(LABELS)
         for n, row in enumerate([row for row in rows if row["category"] == intent][:14])
     ]
     providers = {"real": {"kind": "openai", "base_url": URL, "concurrency": 1, "timeout": 300}}
     api = start("serve", providers=providers, **new_store()).ready().admin
     project, model = Project(api), {"provider": "real", "model": MODEL}
-    check = {"type": "equals", "value_from": "reference", "extract": f"({'|'.join(INTENTS)})"}
-    rubric = {"key": "intent", "criterion": "The first intent that it names is right."}
+    first_label = rf"(?i)\b({'|'.join(LABELS.values())})"
+    check = {
+        "type": "equals",
+        "value_from": "reference",
+        "extract": first_label,
+        "ignore_case": True,
+    }
+    rubric = {"key": "intent", "criterion": "The first label that it names is right."}
     version = project.version(cases, [rubric | {"check": check}])
     harness = {
         "key": "intents",
         "model": model,
         "prompts": {
-            "system": f"Reply with one label only: {', '.join(INTENTS)}.",
-            "user": "Message: {{input}}\nLabel:",
+            "system": "Give a two-word title for the message.",
+            "user": "Message: {{input}}\nTitle:",
         },
-        "configuration": {"temperature": 0, "max_tokens": 16},
+        "configuration": {"temperature": 0, "max_tokens": 40},
     }
     project.publish("harnesses", [harness])
     terms = {
         "harness": "intents@1",
-        "criteria": [{"at_least": 0.7}],
-        "proposer": model | {"max_tokens": 200, "temperature": 0.7},
+        "criteria": [{"at_least": 0.9}],
+        "instructions": "Make one change, of one short sentence.",
+        "proposer": model | {"max_tokens": 350, "temperature": 0.7},
         "settings": {"held_out": 0.5, "examples": 3},
         "budget": {"proposals": 3, "evaluations": 130},
     }
@@ -59,4 +66,4 @@ def test_a_goal_on_a_slice_of_banking77_ends_in_a_held_out_claim(start, new_stor
     assert goal["session"]["evaluations"] <= 130
     (measured,) = goal["claim"]["measurements"]
     assert measured["cases"] == 21
-    assert (goal["outcome"] == "achieved") == (measured["value"] >= 0.7)
+    assert (goal["outcome"] == "achieved") == (measured["value"] >= 0.9)
