@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.api import SAYS_YES, case, cases
+from tests.support.provider import verdict
 
 SAYS_PLEASE = {"key": "says-please", "check": {"type": "contains", "value": "please"}}
 
@@ -10,6 +11,18 @@ def reevaluated(api, run, **request):
     for trial in answer["trials"]:
         api.wait(trial["id"])
     return answer, api.get(f"/v1/runs/{answer['run']['id']}")
+
+
+def shares_of(new, baseline, candidate):
+    """The Cases and the change of score of each cause. The changes must add up to the whole."""
+    runs = {"baseline": baseline["id"], "candidate": candidate["id"]}
+    score = new.api.get(f"{new.path}/diff", **runs)["score"]
+    assert score["delta"] == pytest.approx(sum(share["delta"] for share in score["shares"]))
+    return {"+".join(s["causes"]): (s["examples"], round(s["delta"], 9)) for s in score["shares"]}
+
+
+def on(*keys, **rubric):
+    return rubric | {"applies_to": {"cases": keys}}
 
 
 def test_proposals_are_listed_until_they_are_decided(api, project):
@@ -69,6 +82,64 @@ def test_a_change_of_score_is_split_among_its_causes(api, project):
     assert score["delta"] == pytest.approx(sum(shares.values())) == 2.5 / 4 - 3 / 5
 
 
+def test_each_edit_is_blamed_for_the_cases_that_it_reaches_and_no_others(api, project):
+    matches = {"key": "matches", "check": {"type": "equals", "value_from": "reference"}}
+    rubrics = [
+        on("c000", "c004", **matches),
+        on("c001", "c004", **SAYS_YES),
+        on("c002", "c003", key="plain", check=SAYS_YES["check"]),
+        on("c002", **SAYS_PLEASE),
+    ]
+    old = project.version([c | {"reference": "yes"} for c in cases(5)], rubrics)
+    baseline = old.run(["yes"] * 5)
+    edits = [case(key, reference="no") for key in ("c000", "c004")]
+    rubrics = [on("c001", "c004", **SAYS_YES | {"check": SAYS_PLEASE["check"]})]
+    # No check reads a Policy, so its new words are no cause.
+    reworded = [{"key": "quality", "statement": "Other words."}]
+    new = project.version(edits, [*rubrics, on("c003", **SAYS_PLEASE)], reworded)
+    shares = shares_of(new, baseline, reevaluated(api, baseline)[1])
+    assert shares == {
+        "case_edited": (["c000"], -0.2),
+        "rubric_edited": (["c001"], -0.2),
+        "applicability": (["c002", "c003"], 0),
+        "case_edited+rubric_edited": (["c004"], -0.2),
+    }
+
+
+def test_a_policy_or_a_judge_is_blamed_only_where_the_judge_decides(api, project, provider):
+    judge = provider.model(lambda call: verdict("Be strict." not in call.prompt)).settings()
+    rubrics = [on("c000", key="kind"), on("c001", **SAYS_YES)]
+    baseline = project.version(cases(2), rubrics, judge=judge).run(["yes", "yes"])
+
+    strict = [{"key": "quality", "statement": "Be strict."}]
+    second = project.version(cases(2), rubrics, strict, judge=judge)
+    stricter = reevaluated(api, baseline)[1]
+    assert shares_of(second, baseline, stricter) == {"policy_edited": (["c000"], -0.5)}
+
+    third = project.version(cases(2), rubrics, strict, judge=provider.model().settings())
+    assert shares_of(third, stricter, third.run(["yes", "no"])) == {
+        "judge_settings": (["c000"], 0.5),
+        "responses": (["c001"], -0.5),
+    }
+
+
+def test_more_trials_a_filled_gap_and_a_correction_are_told_apart(api, project):
+    baseline = project.version(cases(3)).run(["yes", "yes"])
+    new = project.version(cases(3), note="Again")
+    repeated = new.run(["yes", "yes", "no"], ["no", "yes", "no"])
+    assert shares_of(new, baseline, repeated) == {
+        "trial_plan": (["c000"], -0.25),
+        "newly_scored": (["c002"], -0.25),
+    }
+
+    again = reevaluated(api, baseline)[1]
+    assert shares_of(new, baseline, again) == {}
+    case_id = api.all(f"{new.path}/manifest")[1]["case_id"]
+    path = f"/v1/trials/{again['trials'][0]['id']}/results/{case_id}/judgments/says-yes/corrections"
+    api.post(path, {"outcome": "fail", "reason": "It is sarcastic."})
+    assert shares_of(new, baseline, again) == {"judgment": (["c001"], -0.5)}
+
+
 def test_a_reevaluation_copies_only_what_the_candidate_would_see_unchanged(api, project):
     responses = ["yes", "yes please", "yes", RuntimeError("crashed"), "yes"]
     run = project.version(cases(5)).run(responses, responses, aggregation="all")
@@ -105,9 +176,6 @@ def test_an_open_run_cannot_be_reevaluated(api, project):
 
 
 def test_the_rubric_report_finds_overlaps_only_where_rubrics_meet(api, project):
-    def on(*keys, **rubric):
-        return rubric | {"applies_to": {"cases": keys}}
-
     yes, please = SAYS_YES["check"], SAYS_PLEASE["check"]
     rubrics = [
         on("c000", "c001", key="a", check=yes),

@@ -2,6 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from app.storage.tables import all_tables
 from tests.support.api import SAYS_YES, Project, cases, results
+from tests.support.console import Visitor
+from tests.support.everything import MODEL, one_of_everything
+from tests.support.harnesses import draft, ended
 from tests.support.processes import eventually
 
 INSTANCE_TABLES = {"users", "groups", "group_members", "ip_allowlist", "provider_shares"}
@@ -51,6 +54,21 @@ def test_a_purge_leaves_one_audit_event_and_other_projects_whole(api, server, pr
     assert rows_naming(server, *others) == before
     api.post("/v1/projects", {"key": doomed.key})
     api.refused(404, "GET", f"/v1/runs/{names[2]}")
+
+
+def test_a_purge_takes_drafts_run_groups_goals_contributions_and_sessions(api, server):
+    project, ids = one_of_everything(api)
+    draft(project, {"model": MODEL, "prompts": {"system": "Help."}})
+    ended(api, {"id": ids["run_group"]})
+    viewer = project.client("viewer")
+    Visitor(api.url, viewer.token)
+    names = [name for parameter, name in ids.items() if parameter not in ("key", "benchmark")]
+    names.append(viewer.get("/v1/me")["token_id"])
+    filled_tables = {"harness_drafts", "run_groups", "goal_events", "contributions"}
+    assert filled_tables | {"goals", "console_sessions"} <= rows_naming(server, *names).keys()
+
+    api.delete(project.path, confirm=project.key)
+    assert rows_naming(server, *names) == {"audit_events": 1}
 
 
 def test_a_purge_is_safe_against_submissions_and_jobs_under_way(api, server, project):
