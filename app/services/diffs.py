@@ -8,6 +8,7 @@ import numpy as np
 
 from app.domain.assets import Kind, Revision
 from app.domain.cases import CASES
+from app.domain.checks import LimitCheck
 from app.domain.diffs import (
     Change,
     ChangeQuery,
@@ -21,7 +22,7 @@ from app.domain.diffs import (
     changed_fields,
 )
 from app.domain.errors import Invalid, NotFound
-from app.domain.groups import split
+from app.domain.groups import Flags, Indexes, split
 from app.domain.layout import Layout
 from app.domain.paging import Page
 from app.domain.score_moves import Movement, ScoredColumn, ScoreMove
@@ -160,13 +161,21 @@ async def _score_move(tx: Tx, difference: Difference, query: DiffQuery) -> Score
 
     movement = Movement(await scores_of(tx, old, first), await scores_of(tx, new, second), earlier)
     responses, moved = np.zeros(len(earlier), np.bool_), movement.moved
+    places = earlier[moved], moved, await _measured(tx, new, moved)
     for one, other in zip(first.trials, second.trials, strict=False):
-        responses[await carried_results.differing(tx, one.id, other.id, earlier[moved], moved)] = (
-            True
-        )
+        responses[await carried_results.differing(tx, one.id, other.id, *places)] = True
     plans = {(head.planned_trials, head.aggregation) for head in (baseline, candidate)}
     replanned = len(plans) > 1 and max(plans)[0] > 1
     touched = await compute(is_large(new), difference.touched)
     touched |= {"responses": responses, "trial_plan": np.full(len(earlier), replanned)}
     shares = movement.shares(touched, old.roster.keys, new.roster.keys)
     return move.but(delta=candidate.summary.score - baseline.summary.score, shares=shares)
+
+
+async def _measured(tx: Tx, layout: Layout, positions: Indexes) -> Flags:
+    """Which of these Cases have a `limit` check. Latency always differs, but only that reads it."""
+    cases, rubrics = layout.pairs
+    checked = np.unique(rubrics[np.isin(cases, positions) & ~layout.judged])
+    contents = await assets.contents(tx, RUBRICS, [layout.standard.rubric_ids[r] for r in checked])
+    limits = checked[[isinstance(rubric.check, LimitCheck) for rubric in contents]]
+    return np.isin(positions, cases[np.isin(rubrics, limits)])

@@ -1,6 +1,6 @@
 """Results of the same Cases in Trials of two Versions, where their positions differ."""
 
-from app.domain.groups import Indexes
+from app.domain.groups import Flags, Indexes
 from app.domain.results import StoredResult
 from app.storage.database import Db
 
@@ -29,13 +29,17 @@ async def copy(db: Db, source: str, target: str, old: Indexes, new: Indexes) -> 
     return copied, failures
 
 
-async def differing(db: Db, first: str, second: str, old: Indexes, new: Indexes) -> list[int]:
-    """The new positions where the two Trials hold different results."""
+async def differing(
+    db: Db, first: str, second: str, old: Indexes, new: Indexes, measured: Flags
+) -> list[int]:
+    """The new positions where two Trials' results differ, in measurements only if `measured`."""
     found = await db.value(
         f"""SELECT array_agg(becomes)
-            FROM {_PLACES}, {_at("$1", "was")} AS a, {_at("$2", "becomes")} AS b
-            WHERE (a.response, a.trajectory, a.latency_ms, a.tokens, a.cost)
-                  IS DISTINCT FROM (b.response, b.trajectory, b.latency_ms, b.tokens, b.cost)""",
-        *(first, second, old.tolist(), new.tolist()),
+            FROM unnest($3::int[], $4::int[], $5::bool[]) AS place (was, becomes, measured),
+                 {_at("$1", "was")} AS a, {_at("$2", "becomes")} AS b
+            WHERE (a.response, a.trajectory) IS DISTINCT FROM (b.response, b.trajectory)
+               OR measured AND (a.latency_ms, a.tokens, a.cost)
+                               IS DISTINCT FROM (b.latency_ms, b.tokens, b.cost)""",
+        *(first, second, old.tolist(), new.tolist(), measured.tolist()),
     )
     return found or []

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.api import SAYS_YES, case, cases
+from tests.support.api import SAYS_YES, case, cases, results
 from tests.support.provider import verdict
 
 SAYS_PLEASE = {"key": "says-please", "check": {"type": "contains", "value": "please"}}
@@ -138,6 +138,19 @@ def test_more_trials_a_filled_gap_and_a_correction_are_told_apart(api, project):
     path = f"/v1/trials/{again['trials'][0]['id']}/results/{case_id}/judgments/says-yes/corrections"
     api.post(path, {"outcome": "fail", "reason": "It is sarcastic."})
     assert shares_of(new, baseline, again) == {"judgment": (["c001"], -0.5)}
+
+
+def test_another_latency_is_a_cause_only_under_a_limit(api, project):
+    def run(version, latency):
+        return version.run([], results=[r | {"latency_ms": latency} for r in results(["yes"] * 2)])
+
+    quick = on("c000", key="quick", check={"type": "limit", "metric": "latency_ms", "max": 50})
+    baseline = run(project.version(cases(2), [quick, on("c001", **SAYS_YES)]), 10)
+    new = project.version(cases(2), [on("c001", **SAYS_PLEASE)])
+    assert shares_of(new, baseline, run(new, 90)) == {
+        "responses": (["c000"], -0.5),
+        "rubric_added": (["c001"], -0.25),
+    }
 
 
 def test_a_reevaluation_copies_only_what_the_candidate_would_see_unchanged(api, project):
