@@ -1,4 +1,7 @@
-"""Labels. Of a labeller's labels on one pair, the newest is in force."""
+"""Labels. Of a labeller's labels on one pair, the newest is in force.
+
+An import never replaces a case review's label, whatever name it gives its labeller.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,9 +14,9 @@ from app.domain.labels import Label, LabelOrigin, Maker, StoredLabel
 from app.storage.database import Db
 from app.storage.tables.contributions import labels
 
-_IN_FORCE = """(SELECT DISTINCT ON (pair, labeller) * FROM labels
+_IN_FORCE = """(SELECT DISTINCT ON (pair, labeller, made_by) * FROM labels
                 WHERE trial_id = $1 AND made_by = ANY($2) {}
-                ORDER BY pair, labeller, id DESC) AS in_force"""
+                ORDER BY pair, labeller, made_by, id DESC) AS in_force"""
 
 
 async def add(

@@ -25,6 +25,16 @@ def label(api, trial, outcomes, name="Support", made_by="human", rubric="good"):
     api.post(f"{trial}/labels", {"source": {"made_by": made_by, "name": name}, "labels": labels})
 
 
+def test_an_import_in_an_experts_name_does_not_replace_their_blind_label(api, project, provider):
+    trial = judged(project, provider, ["yes"])
+    asked = Contribution(project, [{"type": "case_review", "run": trial.split("/")[-1]}], ["c000"])
+    asked.answer(1, case="c000", criteria={"good": "not_met"})
+    label(api, trial, ["pass"], name=asked.document["recipient"]["name"])
+    report = api.get(f"{trial}/agreement")
+    assert (report["overall"]["contested"], report["overall"]["not_compared"]["tied"]) == (1, 1)
+    assert [source["blind"] for source in report["sources"]] == [True, False]
+
+
 def test_unknowns_and_corrections_stand_apart(api, project, provider):
     trial = judged(project, provider, ["yes", "yes", "no", "no", "no", "error", OSError(), "yes"])
     label(api, trial, ["pass", "fail", "pass", "fail", "fail", "pass", "pass", "unsure"])
