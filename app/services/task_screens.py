@@ -126,7 +126,11 @@ async def conversation_of(
     if task.type not in LED_BY_MODEL:
         return None
     turns = await expert_answers.turns(tx, contribution.id, task.number)
-    return Conversation.from_turns(turns, cancelled=contribution.state == "cancelled")
+    conversation = Conversation.from_turns(turns, cancelled=contribution.state == "cancelled")
+    # A fault can quote the Project's spending, or what a provider says of its account.
+    if conversation.fault and not tx.actor.can("viewer", contribution.project):
+        return conversation.but(fault="The Project's members can read the cause in this Task.")
+    return conversation
 
 
 async def _show(tx: Tx, task: ExpertTask, item: TaskItem, screen: ReviewScreen) -> ShownItem:

@@ -153,7 +153,7 @@ def test_a_providers_fault_is_shown_and_the_reply_can_be_retried(api, project, p
     asked = Contribution(project, [{"type": "chat"}], interviewer=model.settings())
     conversation = asked.say(1, "Sale items count too.")["conversation"]
     assert (conversation["state"], len(conversation["messages"])) == ("failed", 1)
-    assert "refused its API key" in conversation["fault"]
+    assert "refused its API key" in api.get(asked.task(1))["conversation"]["fault"]
 
     def retry(answer):
         model.answer = answer
@@ -171,6 +171,13 @@ def test_a_providers_fault_is_shown_and_the_reply_can_be_retried(api, project, p
     assert [m["text"] for m in screen["conversation"]["messages"]][1:] == ["Noted\0."]
     assert [(a["proposed_by"], a["state"]) for a in screen["artifacts"]] == [("model", "proposed")]
     assert api.get(f"{project.path}/budget")["used"]["calls"] >= 7
+
+
+def test_an_outside_expert_is_not_told_the_projects_budget(api, project, provider):
+    api.put(f"{project.path}/budget", {"calls": 0})
+    asked = Contribution(project, [{"type": "chat"}], interviewer=provider.model().settings())
+    assert "budget" not in asked.say(1, "Hello.")["conversation"]["fault"]
+    assert "budget of calls is 0" in api.get(asked.task(1))["conversation"]["fault"]
 
 
 def test_a_message_is_stored_at_once_and_the_task_waits_for_the_reply(project, provider):
