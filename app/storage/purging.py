@@ -52,4 +52,10 @@ async def _delete(db: Db, project: str) -> None:
     for table in tables:
         if "project" in table.c:
             await db.execute(table.delete().filter_by(project=project))
+    # The key that created the Project belongs to none, but shares its transaction's time.
+    await db.execute(
+        """DELETE FROM idempotency_keys
+           WHERE project = '' AND created_at = (SELECT created_at FROM projects WHERE key = $1)""",
+        project,
+    )
     await db.execute("DELETE FROM projects WHERE key = $1", project)

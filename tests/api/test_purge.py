@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from app.storage.tables import all_tables
-from tests.support.api import SAYS_YES, Project, cases, results
+from tests.support.api import SAYS_YES, Project, cases, new_key, results
 from tests.support.console import Visitor
 from tests.support.everything import MODEL, one_of_everything
 from tests.support.harnesses import draft, ended
@@ -69,6 +69,14 @@ def test_a_purge_takes_drafts_run_groups_goals_contributions_and_sessions(api, s
 
     api.delete(project.path, confirm=project.key)
     assert rows_naming(server, *names) == {"audit_events": 1}
+
+
+def test_the_answer_that_created_a_project_is_not_replayed_after_its_purge(api):
+    doomed, kept = ({"body": {"key": new_key()}, "key": new_key()} for _ in range(2))
+    first = [api.post("/v1/projects", **request) for request in (doomed, kept)]
+    api.delete(path := f"/v1/projects/{first[0]['key']}", confirm=first[0]["key"])
+    assert api.post("/v1/projects", **doomed) == api.get(path) != first[0]
+    assert api.post("/v1/projects", **kept) == first[1]
 
 
 def test_a_purge_is_safe_against_submissions_and_jobs_under_way(api, server, project):
