@@ -2,17 +2,20 @@
 
 The second Version edits the reference of a tenth of 100,000 Cases and drops a Rubric. A first read
 is timed once; a repeated one is a median of five. The audit log holds the Project's own events and
-one for each of 2,000 further writes. The Rubric report is of 50,000 Rubrics, ten for each Case.
+100,000 later ones, which are inserted with SQL. The Rubric report is of 50,000 Rubrics, ten for
+each Case.
 """
 
 import json
 from collections.abc import AsyncIterator
-from typing import Any
 
+import asyncpg
+
+from app.adapters.embedded import postgres
 from benchmarks.bench import Bench
 from benchmarks.data import make_cases, verify
 from benchmarks.figures import Figure
-from benchmarks.timing import batches, in_flight, median, timed
+from benchmarks.timing import batches, median, timed
 from benchmarks.trialbook import (
     BATCH_SIZE,
     BENCHMARK,
@@ -49,15 +52,27 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
     verify("change of score", explained, diff["score"]["delta"])
     yield Figure(f"Version diff at {count:,} Cases, with the score split by cause", seconds)
 
-    async def write(number: int) -> Any:
-        return await api.post(f"{project}/benchmarks", {"key": f"other-{number}"})
-
-    await in_flight(8, write, range(bench.size(2_000)))
+    await _fill_audit_log(api, old.project, count)
     path, oldest = f"{project}/audit-events", [("action", "project.created")]
     verify("events found", len((await api.get(path, oldest))["items"]), 1)
-    yield Figure(f"Audit listing at {count:,} Cases", await _repeated(api, path, ()))
+    yield Figure(f"Audit listing of {count:,} events", await _repeated(api, path, ()))
     yield Figure("Audit listing, filtered to the oldest event", await _repeated(api, path, oldest))
     yield await _rubric_report(api, bench.size(5_000))
+
+
+async def _fill_audit_log(api: Trialbook, project: str, count: int) -> None:
+    """A request for each event would take minutes."""
+    cluster = api.server.folder / "data" / postgres.CLUSTER
+    connection = await asyncpg.connect(postgres.database_url(cluster))
+    try:
+        await connection.execute(
+            """INSERT INTO audit_events (project, action, subject, details, author)
+               SELECT $1, 'benchmark.created', 'other-' || n, '{}', 'admin'
+               FROM generate_series(1, $2) AS n""",
+            *(project, count),
+        )
+    finally:
+        await connection.close()
 
 
 async def _repeated(api: Trialbook, path: str, query: Query) -> float:
