@@ -6,7 +6,7 @@ from app.domain.assets import Publication
 from app.domain.cases import Case
 from app.domain.errors import Cause
 from app.domain.files.cases import CaseColumns, CaseFile
-from app.domain.imports import EXAMPLES, Upload, in_file_order, invalid_row
+from app.domain.imports import EXAMPLES, MOST_FAULTS, Upload, in_file_order, invalid_row
 from app.domain.limits import Limits
 from app.domain.model import Json, Text, View
 
@@ -39,8 +39,10 @@ class CaseImportPreview(View):
 class CaseSurvey:
     """A file read through, as Cases and faults."""
 
-    def __init__(self, upload: Upload, columns: CaseColumns, limits: Limits) -> None:
+    def __init__(self, upload: Upload, columns: CaseColumns, limits: Limits, preview: bool) -> None:
         self.source = CaseFile(*upload, columns, limits)
+        if not preview:
+            self.source.table.most_faults = MOST_FAULTS
         self.cases: list[Case] = []
         faults: list[Cause] = []
         places: dict[str, str] = {}

@@ -109,16 +109,26 @@ def in_file_order(faults: Sequence[Cause]) -> list[Cause]:
 
 
 class Survey:
-    """A file read through, with each result matched to its Case."""
+    """A file read through, with each result matched to its Case.
 
-    def __init__(self, upload: Upload, columns: ResultColumns, roster: Roster, limits: Limits):
+    A preview counts every row. An import reads no further than the faults that it can report.
+    """
+
+    def __init__(
+        self, upload: Upload, columns: ResultColumns, roster: Roster, limits: Limits, preview: bool
+    ) -> None:
         self.source = ResultFile(*upload, columns, limits)
+        if not preview:
+            self.source.table.most_faults = MOST_FAULTS
         self.results: list[CaseResult] = []
         self._roster = roster
         self._places: list[str] = []
         self._bad_rows: list[Cause] = []
         for row_place, result in self.source.read(self._bad_rows):
             self._add(row_place, result)
+            # Each result past the number of Cases is unknown or repeated.
+            if not preview and len(self.results) >= len(roster) + MOST_FAULTS:
+                break
         if not self.results and not self._bad_rows:
             raise Invalid.at("file", "empty_file", "No row of the file has a result.")
         self._positions = place(roster, self.results)

@@ -19,14 +19,14 @@ async def preview_results(
     """What importing the file would do. It stores nothing."""
     if how.candidate:
         how.plan(tx.limits)
-    survey, elsewhere = await _survey(tx, version_id, upload, how)
+    survey, elsewhere = await _survey(tx, version_id, upload, how, preview=True)
     return await compute(True, survey.preview, elsewhere, allow_partial=how.allow_partial)
 
 
 async def import_results(tx: Tx, version_id: str, upload: Upload, how: ResultImport) -> Receipt:
     """Create a Run whose first Trial holds the file's results, and complete that Trial."""
     plan = how.plan(tx.limits)
-    survey, elsewhere = await _survey(tx, version_id, upload, how)
+    survey, elsewhere = await _survey(tx, version_id, upload, how, preview=False)
     if faults := await compute(len(survey.results) > 1000, survey.faults, elsewhere):
         raise Invalid.of(faults)
     new = NewRun.model_construct(
@@ -37,10 +37,10 @@ async def import_results(tx: Tx, version_id: str, upload: Upload, how: ResultImp
 
 
 async def _survey(
-    tx: Tx, version_id: str, upload: Upload, how: ResultImport
+    tx: Tx, version_id: str, upload: Upload, how: ResultImport, *, preview: bool
 ) -> tuple[Survey, dict[str, str]]:
     layout = await open_layout(tx, version_id, "submitter")
-    survey = await compute(True, Survey, upload, how, layout.roster, tx.limits)
+    survey = await compute(True, Survey, upload, how, layout.roster, tx.limits, preview)
     strays = [name for name, is_id in survey.strays.items() if is_id]
     return survey, await submissions.trace_cases(tx, layout.version.project, strays)
 
@@ -48,13 +48,13 @@ async def _survey(
 async def preview_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) -> CaseImportPreview:
     """What importing the file would do. It stores nothing."""
     tx.actor.require("editor", project)
-    survey = await compute(True, CaseSurvey, upload, how, tx.limits)
+    survey = await compute(True, CaseSurvey, upload, how, tx.limits, preview=True)
     return survey.preview(await publish_cases(tx, project, survey.cases, Publishing(dry_run=True)))
 
 
 async def import_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) -> ImportedCases:
     tx.actor.require("editor", project)
-    survey = await compute(True, CaseSurvey, upload, how, tx.limits)
+    survey = await compute(True, CaseSurvey, upload, how, tx.limits, preview=False)
     if survey.faults:
         raise Invalid.of(survey.faults)
     mapping = survey.source.mapping()

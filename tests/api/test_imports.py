@@ -236,3 +236,20 @@ def test_an_export_imports_as_it_is(api, project, format_):
             for trial in (run["trials"][0], receipt["trial"])
         )
         assert all(first.get(name) == again.get(name) for name in ("response", "failure"))
+
+
+@pytest.mark.parametrize(("row", "code"), [(b",yes\n", "blank_id"), (b"x,yes\n", "unknown_case")])
+def test_an_import_stops_reading_at_the_faults_it_can_report(api, version, row, code):
+    data = b"case_id,response\n" + row * 1500
+    # Reading on would meet the open quote, and refuse the file for that alone.
+    refused = faults(imported(version, data + b'c000,"open\n'))
+    assert refused == [(f"line {line}", code) for line in range(2, 1002)]
+    assert runs(version) == []
+    preview = accepted(upload(api, f"{version.path}/imports/preview", data + b"c000,yes\n"), 200)
+    assert preview["supplied"]["count"] == 1
+
+
+def test_an_import_of_cases_stops_reading_at_the_faults_it_can_report(api, project):
+    data = b"key,input\n" + b"a,\n" * 1500 + b'b,"open\n'
+    refused = faults(upload(api, f"{project.path}/case-imports", data))
+    assert refused == [(f"line {line}", "no_input") for line in range(2, 1002)]

@@ -94,6 +94,26 @@ def test_a_short_file_is_decoded_right(text, encoding):
     assert results(f"id,response\n1,{text}".encode(encoding))[0]["response"] == text
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("sound", ["é", "Größe €5", "“ok”", "日本語"])
+@pytest.mark.parametrize("damage", [b"\xff", b"\xc3x", b"\xe2x\xac", b"caf\xe9"])
+def test_utf8_with_a_damaged_byte_is_refused_at_its_line(encoding, sound, damage):
+    data = f"id,response\r\na,{sound}\r\nb,".encode(encoding) + damage + b"\r\nc,plain\r\n"
+    assert refusal(results, data) == ("line 3", "unreadable_file")
+
+
+def test_windows_1252_that_is_partly_utf8_by_chance_is_read():
+    text = "Die Tür ist „groß“ und schön"
+    assert results(f"id,response\n1,{text}".encode("cp1252"))[0]["response"] == text
+
+
+def test_a_file_of_blank_lines_is_refused_before_its_end():
+    file = as_file("\n" * 2**20)
+    with pytest.raises(Invalid, match="blank lines"):
+        Table(file, "f")
+    assert file.tell() < 2**17
+
+
 def test_csv_cells_are_text_as_typed():
     cells = ["007", "true", "null", "1e3", "", " a ", "x" * 200_000, "one\r\ntwo\n", "a\0b"]
     data = "id,response\n" + "".join(f'{n},"{cell}"\n' for n, cell in enumerate(cells))

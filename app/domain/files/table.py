@@ -18,6 +18,7 @@ Format = Literal["csv", "json", "jsonl"]
 Row = dict[str, Any]
 
 _ROWS_AHEAD = 100
+_MOST_OPENING_BLANKS = 10_000
 
 
 class Table:
@@ -29,6 +30,8 @@ class Table:
         self.name, self.limits = name, limits or Limits()
         # A client cannot know how many Cases the server allows.
         self._most_rows = limits.version_cases if limits else math.inf
+        self.most_faults = math.inf
+        """Once this many are collected, the file is refused and the rest of it is not read."""
         file.seek(0)
         self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         self.encoding = encoding_of(file)
@@ -67,6 +70,8 @@ class Table:
         for count, (place, row) in enumerate(self.rows, 1):
             if count > self._most_rows:
                 self.limits.enforce("version_cases", count, "rows a file, a Case a row", place)
+            if faults and len(faults) >= self.most_faults:
+                raise Invalid.of(faults)
             if len(self.columns) > seen:
                 seen = len(self.columns)
                 choose_columns()
@@ -117,6 +122,9 @@ def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
         if first.strip():
             break
         blank += 1
+        if blank > _MOST_OPENING_BLANKS:
+            message = f"The file opens with over {_MOST_OPENING_BLANKS:,} blank lines. Remove them."
+            raise Invalid.at("file", "empty_file", message)
     if first.startswith("```"):
         # Copied from a chat or a document, with its code fence.
         blank, lines = blank + 1, _before_closing_fence(lines)

@@ -29,10 +29,31 @@ def encoding_of(file: BinaryIO) -> str:
     readings = from_bytes(
         sample, steps=1, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
     )
+    if all(reading.encoding == "cp1252" for reading in readings):
+        _refuse_damaged_utf8(sample)
     if not readings:
         message = f"This is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AGAIN}"
         raise Invalid.at("file", "unreadable_file", message)
     return codecs.lookup(min((r.encoding for r in readings), key=_ENCODINGS.index)).name
+
+
+def _refuse_damaged_utf8(sample: bytes) -> None:
+    """Nearly any bytes pass for Windows-1252, which would garble each character that is sound."""
+    try:
+        sample.decode()
+    except UnicodeDecodeError as error:
+        kept = sample.decode(errors="ignore")
+        sound = len(kept) - len(kept.encode("ascii", "ignore"))
+        broken = len(sample.decode(errors="replace")) - len(kept)
+        # One bad byte can break a character in two. Windows-1252 seldom makes a sound one.
+        if 2 * sound >= broken:
+            line = len(sample[: error.start + 1].splitlines())
+            message = (
+                f"The file is UTF-8, but line {line} has a byte that is not "
+                f"(0x{sample[error.start]:02X}): it is damaged, or mixes encodings. "
+                "Mend that line, or save the file again in UTF-8."
+            )
+            raise Invalid.at(f"line {line}", "unreadable_file", message) from None
 
 
 def lines_of(file: BinaryIO, encoding: str) -> Iterator[str]:
