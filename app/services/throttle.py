@@ -78,7 +78,8 @@ class Throttle:
                 await self._renew()
             await asyncio.sleep(_RENEW_SECONDS)
             if not self._is_wanted():
-                self._share = 0
+                # Time in which nobody calls is not time spent waiting out a rate limit.
+                self._share, self.throttled_since = 0, None
                 self._waiting.clear()
                 with suppress(Unavailable):
                     async with self._database.connect() as db:

@@ -73,15 +73,13 @@ class Worker:
                     task.result()
         except LeaseLost:
             log.info("job dropped", job=job.id, kind=job.kind, subject=job.subject)
-        except Unavailable:
-            # The database's fault, not the job's.
-            await self._release(job, delay=1)
         except asyncio.CancelledError:
             await self._release(job)
             raise
         except Exception as error:
             log.warning("job failed", job=job.id, kind=job.kind, **describe(error))
-            expected = isinstance(error, TryAgain)
+            # An outage counts too, or one that this job alone meets would be retried for ever.
+            expected = isinstance(error, TryAgain | Unavailable)
             reason = str(error) if expected else f"It raised {type(error).__name__}: see the log."
             await self._release(job, min(0.5 * 2 ** min(job.failures, 10), 30), reason)
 

@@ -187,3 +187,11 @@ def test_optional_settings_are_sent_only_when_set(judge):
 
 def test_a_key_that_a_reply_echoes_is_not_kept(judge):
     assert judge(lambda _: verdict(True, f"Key {API_KEY}"))[2]["rationale"] == "Key [key]"
+
+
+def test_an_old_rate_limit_uses_up_no_patience(judge):
+    # No call succeeds after the first 429, and then none is made for longer than the patience.
+    judge(lambda call: error(429 if call.number == 1 else 400, message="No."), via="hasty")
+    time.sleep(1.1)
+    _, evaluation, _ = judge(lambda call: error(429) if call.number == 1 else YES, via="hasty")
+    assert evaluation["state"] == "completed"

@@ -110,3 +110,21 @@ def test_a_provider_out_of_reach_is_tried_again_and_at_last_given_up(front, sett
     ended = front.admin.wait(trial)["evaluation"]
     assert (ended["state"], ended["progress"]["pending"]) == ("admission_failed", 3)
     assert "cannot be reached" in ended["cause"]["message"]
+
+
+def test_an_outage_that_one_job_always_meets_ends_its_evaluation(front, settings, start, provider):
+    trial = submit(front, 1, provider.model().settings())
+    front.sql(
+        """CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql
+           AS 'BEGIN RAISE disk_full; END'"""
+    )
+    front.sql(
+        f"""CREATE TRIGGER no_room BEFORE INSERT ON result_snapshots FOR EACH ROW
+            WHEN (NEW.trial_id = '{trial}') EXECUTE FUNCTION no_room()"""
+    )
+    start("worker", **settings)
+    hurry = "UPDATE jobs SET failures = 8 WHERE subject = $1 AND failures > 1 RETURNING 1"
+    eventually(lambda: front.sql(hurry, trial))
+    ended = front.admin.wait(trial)["evaluation"]
+    assert (ended["state"], ended["cause"]["code"]) == ("admission_failed", "repeated_failure")
+    assert "database" in ended["cause"]["message"]
