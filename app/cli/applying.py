@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass, field
 
 from app.cli.benchmark_file import BenchmarkFile
 from app.cli.errors import CommandError
-from app.cli.output import Cell, caption, counted, note, table
+from app.cli.output import Cell, caption, note, table
 from app.client.batches import body_with, in_batches
 from app.client.errors import Refused, list_faults
 from app.client.http import Client, Document
 from app.client.manifest import case_ids
 from app.client.names import version_name, version_path
+from app.domain.plurals import counted
 
 _NOUNS = {
     "policies": ("Policy", "Policies"),

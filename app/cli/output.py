@@ -126,7 +126,3 @@ def _log_tenths(label: str, total: int) -> Callable[[int], None]:
             note(f"{label} {done:,} of {total:,}")
 
     return advance
-
-
-def counted(amount: int, noun: str, plural: str = "") -> str:
-    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"

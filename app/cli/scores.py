@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from app.cli.output import Cell, caption, counted, table
+from app.cli.output import Cell, caption, table
 from app.client.http import Document
 from app.client.names import candidate_label, version_name
+from app.domain.plurals import counted
 
 UNKNOWNS = {
     "missing": "missing",

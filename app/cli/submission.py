@@ -4,13 +4,14 @@ import time
 from collections.abc import Sequence
 
 from app.cli.errors import CommandError
-from app.cli.output import counted, note, print_json, progress, say
+from app.cli.output import note, print_json, progress, say
 from app.cli.revision import git_revision
 from app.cli.scores import score_sentence
 from app.client.errors import Unreachable
 from app.client.http import Client, Document
 from app.client.names import candidate_label, version_name
 from app.client.submitting import Responses, Submitted, submit
+from app.domain.plurals import counted
 
 _UNFINISHED = ("queued", "running")
 

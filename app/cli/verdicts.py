@@ -1,10 +1,11 @@
 """Comparisons, gates and failures, in words and tables."""
 
-from app.cli.output import Cell, caption, counted, say, table
+from app.cli.output import Cell, caption, say, table
 from app.cli.scores import UNKNOWNS, figure, score_sentence, span
 from app.client.http import Document
 from app.client.names import candidate_label, version_name
 from app.client.text import json_text, one_line
+from app.domain.plurals import counted
 
 _STYLES = {"passed": "green", "failed": "red", "inconclusive": "yellow"}
 _FINDINGS = {

@@ -7,16 +7,14 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from app.domain.plurals import counted
+
 UNKNOWN = "\N{EM DASH}"
 MINUS = "\N{MINUS SIGN}"
 
 
 def number(value: int) -> str:
     return f"{value:,}"
-
-
-def counted(value: int, noun: str, plural: str = "") -> str:
-    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
 
 
 def percent(value: float | None) -> str:

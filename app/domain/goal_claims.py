@@ -6,6 +6,7 @@ from typing import NamedTuple
 from app.domain.differences import Difference
 from app.domain.goal_criteria import Measurement
 from app.domain.goals import Claim, GoalCandidate, GoalOutcome
+from app.domain.plurals import counted
 
 # With fewer, even a perfect score has a 95% interval that reaches below 0.84.
 LEAST_CASES = 20
@@ -59,8 +60,8 @@ def _evidence(look: FinalLook) -> Iterator[str]:
     yield _against_start(look)
     if look.other_claims:
         yield (
-            f"Other Goals have made {look.other_claims} claim(s) on this Benchmark. Each further "
-            "look at the same held-out Cases makes a lucky result likelier."
+            f"Other Goals have made {counted(look.other_claims, 'claim')} on this Benchmark. Each "
+            "further look at the same held-out Cases makes a lucky result likelier."
         )
 
 

@@ -11,6 +11,7 @@ from app.domain.goal_search import EndSearch, Observation, Propose, Search
 from app.domain.goals import Goal, GoalCandidate
 from app.domain.harness_diffs import diff
 from app.domain.harnesses import HARNESSES, Harness
+from app.domain.plurals import counted
 from app.domain.providers import Blocked, CallFailed, Chat, Spending, Transient
 from app.services import harnesses
 from app.services.budgets import require_room
@@ -56,7 +57,7 @@ async def prepare_request(
     if session.proposals >= contract.budget.proposals:
         return EndSearch("The budget of proposals is used up.")
     if session.fruitless >= contract.settings.patience:
-        return EndSearch(f"The last {session.fruitless} proposal(s) gained nothing.")
+        return EndSearch(f"{counted(session.fruitless, 'proposal')} in a row gained nothing.")
     if not move.failures and not any(demand.is_usage for demand in contract.demands):
         return EndSearch("The only failures left are on Cases that the agent doubts.")
     await require_room(tx, goal.project, contract.proposer.provider, contract.proposer.model)

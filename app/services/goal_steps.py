@@ -9,6 +9,7 @@ from app.domain.goal_search import EndSearch, Evaluate, Propose, Search
 from app.domain.goals import AdvanceGoal, Goal, Launch, Purpose
 from app.domain.harnesses import HARNESSES
 from app.domain.jobs import LeaseLost
+from app.domain.plurals import counted
 from app.domain.providers import Blocked, Spending
 from app.domain.run_groups import LaunchPlan, RunGroupReport
 from app.services import run_groups
@@ -167,7 +168,9 @@ async def _take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
         return taken.with_session(state="completed").but(outcome=claim.outcome, claim=claim)
     receipt = seen[0].receipt
     scored = "had no score" if receipt.score is None else f"scored {receipt.score:.3f}"
-    said = f"Candidate {receipt.candidate} {scored} on {receipt.cases:,} development Case(s)."
+    said = (
+        f"Candidate {receipt.candidate} {scored} on {counted(receipt.cases, 'development Case')}."
+    )
     if receipt.unknown:
         said += f" {receipt.unknown:,} failed to execute or to be judged: see {receipt.run_id}."
     if launch.purpose == "screen":

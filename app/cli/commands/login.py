@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from app.cli.options import AsJson
-from app.cli.output import counted, print_json, say
+from app.cli.output import print_json, say
+from app.domain.plurals import counted
 
 commands = typer.Typer(rich_help_panel="Set up")
 

@@ -1,0 +1,52 @@
+"""What a released Trialbook stored opens, whole, in this one."""
+
+import gzip
+import json
+import subprocess
+
+import pytest
+
+from app.adapters.embedded.programs import find_postgres
+from tests.support.api import results
+from tests.support.processes import new_database
+from tests.support.release import RELEASED, parsed
+
+DUMPS = sorted(RELEASED.glob("*.dump"))
+
+
+def differences(then, now, path=""):
+    """Where `now` departs from `then`. It may have more fields."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return [d for k in then for d in differences(then[k], now.get(k, "absent"), f"{path}.{k}")]
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return [d for pair in zip(then, now, strict=True) for d in differences(*pair, f"{path}[]")]
+    return [] if now == (pytest.approx(then) if isinstance(then, float) else then) else [path]
+
+
+def require_whole(api, dump):
+    recorded = json.loads(gzip.decompress(dump.with_suffix(".json.gz").read_bytes()))
+    assert len(recorded) > 50
+    assert [
+        d for p in recorded for d in differences(recorded[p], parsed(api.send("GET", p)), p)
+    ] == []
+    runs = [
+        run for path, page in recorded.items() if path.endswith("/runs") for run in page["items"]
+    ]
+    (trial,) = [t["id"] for run in runs for t in run["trials"] if t["state"] == "open"]
+    batch = {"results": results({"c001": "yes"}), "complete": True, "allow_partial": True}
+    api.post(f"/v1/trials/{trial}/results", batch)
+    assert api.wait(trial)["evaluation"]["progress"]["judged"] == 2
+
+
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
+def test_a_released_backup_restores_upgrades_and_reads_in_full(dump, start, tmp_path):
+    assert start("restore", dump, "--data-dir", tmp_path / "store").popen.wait() == 0
+    require_whole(start("serve", "--data-dir", tmp_path / "store").ready().admin, dump)
+
+
+def test_a_backup_moves_to_an_operators_own_postgresql(servers, start):
+    url = new_database(servers.database_url)
+    options = ["--no-owner", "--no-privileges", "--single-transaction", "--dbname", url]
+    subprocess.run([find_postgres() / "pg_restore", *options, DUMPS[-1]], check=True)
+    server = start("serve", database_url=url, redis_url=f"{servers.redis_url}?db=14")
+    require_whole(server.ready().admin, DUMPS[-1])
