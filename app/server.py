@@ -17,9 +17,9 @@ import uvloop
 from app.adapters import logs
 from app.api.application import create_app
 from app.console.serving import add_console
-from app.services import sessions
+from app.services.access import sessions
+from app.services.access.tokens import set_admin_token
 from app.services.runtime import Runtime, open_runtime, running
-from app.services.tokens import set_admin_token
 from app.settings import Settings
 from app.storage.migrate import SchemaError, migrate
 from app.workers.worker import Worker

@@ -7,7 +7,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.domain.limits import Limits
 from app.domain.model import Slug
-from app.domain.providers import ProviderSettings
+from app.domain.models.providers import ProviderSettings
 
 
 class Settings(BaseSettings):

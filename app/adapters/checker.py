@@ -17,8 +17,8 @@ from typing import Any, Self
 
 from app.adapters import checker_process
 from app.adapters.checker_process import INTEGER, NOT_STARTED, OUT_OF_MEMORY, Answer, Task
-from app.domain.checking import Finding, Subject
-from app.domain.checks import Check, needs_case
+from app.domain.checks.findings import Finding, Subject
+from app.domain.checks.models import Check, needs_case
 from app.domain.errors import Unavailable, locate
 from app.domain.model import Json
 

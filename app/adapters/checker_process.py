@@ -20,9 +20,9 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from app.domain.check_schemas import compile_schema, faults
-from app.domain.check_values import brief
-from app.domain.checking import Evidence, Undecidable, compile_check, compile_value_from
+from app.domain.checks.findings import Evidence, Undecidable, compile_check, compile_value_from
+from app.domain.checks.schemas import compile_schema, faults
+from app.domain.checks.values import brief
 
 Task = Literal["run", "unusable_values", "schema_faults"]
 # A Finding, except that a schema's faults stand in place of the rationale.

@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeVar
 from starlette.routing import compile_path
 
 from app.api import routes as route_modules
-from app.domain.access import Role
+from app.domain.access.actors import Role
 from app.domain.model import Model, Params
 from app.services.owners import names_owner
 

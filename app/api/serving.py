@@ -18,7 +18,8 @@ from app.api.idempotency import digest_request, key_of
 from app.api.operations import Operation
 from app.domain.errors import Conflict, Invalid, NotFound
 from app.domain.model import Model
-from app.services import idempotency, owners, tokens
+from app.services import idempotency, owners
+from app.services.access import tokens
 from app.services.cache import compute
 from app.services.idempotency import Keyed
 from app.services.runtime import Caller, Runtime, Tx

@@ -11,15 +11,15 @@ from app.cli.errors import CommandError
 from app.cli.files import faults_in
 from app.cli.yaml_values import Steps, YamlFile
 from app.client.errors import list_faults
+from app.domain.agents.briefs import NewBrief
 from app.domain.assets import Content
-from app.domain.briefs import NewBrief
-from app.domain.cases import Case
+from app.domain.benchmarks.cases import Case
+from app.domain.benchmarks.facets import TopicGroup
+from app.domain.benchmarks.standards import Policy, Rubric
+from app.domain.benchmarks.versions import JudgeSettings
 from app.domain.errors import Cause, causes_of, locate
-from app.domain.facets import TopicGroup
 from app.domain.files.cases import CaseColumns, CaseFile
 from app.domain.model import Json, Model, Name, Slug, Text
-from app.domain.standards import Policy, Rubric
-from app.domain.versions import JudgeSettings
 
 M = TypeVar("M", bound=Model)
 

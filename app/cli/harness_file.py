@@ -13,11 +13,11 @@ from app.cli.errors import CommandError
 from app.cli.yaml_values import Steps, YamlFile
 from app.client.errors import list_faults
 from app.client.http import Client, Document, segment
-from app.domain.bundles import MOST_BYTES, MOST_FILES, unzip
 from app.domain.errors import causes_of, locate
-from app.domain.harnesses import Definition
+from app.domain.harnesses.bundles import MOST_BYTES, MOST_FILES, unzip
+from app.domain.harnesses.harnesses import Definition
+from app.domain.harnesses.worlds import ProjectTool, World
 from app.domain.model import Model, Slug
-from app.domain.worlds import ProjectTool, World
 
 _TEXT_PLACES = re.compile(
     r"project|key|(model|prompts|code|tools|worlds|weights)\b.*|configuration\.reply", re.DOTALL

@@ -16,7 +16,7 @@ from app.client.http import Document
 from app.domain.errors import Invalid, causes_of, describe
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
-from app.domain.results import CaseResult
+from app.domain.runs.results import CaseResult
 
 _MOST_OUTPUT = 8 * 2**20
 _STDERR_KEPT = 2000

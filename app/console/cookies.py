@@ -8,9 +8,9 @@ import hmac
 
 from fastapi import Request, Response
 
-from app.domain.access import Actor
+from app.domain.access.actors import Actor
 from app.domain.errors import Forbidden
-from app.services import sessions
+from app.services.access import sessions
 from app.services.runtime import Runtime
 
 COOKIE = "trialbook_session"

@@ -23,7 +23,7 @@ from starlette.routing import compile_path
 
 from app.console import pages as page_modules
 from app.console.rendering import Screen
-from app.domain.access import Role
+from app.domain.access.actors import Role
 from app.services.owners import names_owner
 from app.services.runtime import Tx
 

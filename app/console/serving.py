@@ -16,10 +16,12 @@ from app.console import cookies
 from app.console.inputs import Fields, model_from, posted
 from app.console.rendering import STATIC, Screen, render, see_other, url
 from app.console.routing import Answer, Route, all_routes
+from app.domain.benchmarks.versions import Version
 from app.domain.errors import Conflict, NotFound, Problem, Unauthenticated
 from app.domain.model import Params
-from app.domain.versions import Version
-from app.services import idempotency, owners, sessions, versions
+from app.services import idempotency, owners
+from app.services.access import sessions
+from app.services.benchmarks import versions
 from app.services.cache import remember
 from app.services.runtime import Caller, Runtime, Tx
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from app.domain.access.projects import ArchiveQuery, Benchmark
+from app.domain.benchmarks.versions import Version
 from app.domain.paging import Paging
-from app.domain.projects import ArchiveQuery, Benchmark
-from app.domain.versions import Version
-from app.services import projects, versions
+from app.services.access import projects
+from app.services.benchmarks import versions
 from app.services.runtime import Tx
 
 

@@ -7,7 +7,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict
 
-from app.domain.access import Role
+from app.domain.access.actors import Role
 from app.domain.errors import Conflict
 from app.domain.model import Model, Text, View
 from app.domain.paging import Paging

@@ -2,7 +2,7 @@
 
 from cachetools import LRUCache
 
-from app.domain.access import Actor, Role
+from app.domain.access.actors import Actor, Role
 from app.domain.errors import NotFound
 from app.storage import contributions, owners
 from app.storage.database import Db

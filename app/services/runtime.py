@@ -8,9 +8,9 @@ from typing import Any
 
 from app.adapters.checker import Checker
 from app.adapters.queue import Queue
-from app.domain.access import Actor
+from app.domain.access.actors import Actor
 from app.domain.jobs import Lane, Task
-from app.services.gateway import Gateway
+from app.services.models.gateway import Gateway
 from app.settings import Settings
 from app.storage import audit, jobs
 from app.storage.database import Database, Db

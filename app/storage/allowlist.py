@@ -1,6 +1,6 @@
 """The IP allowlist."""
 
-from app.domain.allowlist import AllowedNetwork, Allowlist
+from app.domain.access.allowlist import AllowedNetwork, Allowlist
 from app.storage.database import Db
 
 ADMITS = """(NOT EXISTS (SELECT FROM ip_allowlist)

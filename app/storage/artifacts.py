@@ -4,11 +4,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.domain.artifacts import Artifact, ArtifactDraft, NewConfirmation
 from app.domain.errors import NotFound
+from app.domain.experts.artifacts import Artifact, ArtifactDraft, NewConfirmation
+from app.domain.experts.reconciliations import ArtifactQuery, QueuedArtifact, suggest_key
 from app.domain.ids import new_id
 from app.domain.paging import Page
-from app.domain.reconciliations import ArtifactQuery, QueuedArtifact, suggest_key
 from app.storage.database import Db, Row
 from app.storage.tables import Key
 from app.storage.tables.contributions import (

@@ -5,8 +5,8 @@ from typing import Any
 import asyncpg
 import sqlalchemy as sa
 
-from app.domain.access import Actor
-from app.domain.audit import AuditEvent, AuditQuery
+from app.domain.access.actors import Actor
+from app.domain.access.audit import AuditEvent, AuditQuery
 from app.domain.errors import NotFound
 from app.domain.paging import Page
 from app.storage.database import Db

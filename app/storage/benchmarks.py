@@ -3,9 +3,9 @@
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from app.domain.access.projects import Amendment, ArchiveQuery, Benchmark, NewBenchmark
 from app.domain.errors import NotFound
 from app.domain.paging import Page
-from app.domain.projects import Amendment, ArchiveQuery, Benchmark, NewBenchmark
 from app.storage.database import Db
 from app.storage.tables.benchmarks import benchmark_versions as versions
 from app.storage.tables.benchmarks import benchmarks

@@ -1,7 +1,7 @@
 """Budgets, and the model usage that counts against them."""
 
-from app.domain.budgets import Budget, BudgetReport, Used
-from app.domain.providers import Spending
+from app.domain.models.budgets import Budget, BudgetReport, Used
+from app.domain.models.providers import Spending
 from app.storage.database import Db
 
 _MONTH = "date_trunc('month', now() AT TIME ZONE 'UTC')::date"

@@ -1,7 +1,7 @@
 """Results of the same Cases in Trials of two Versions, where their positions differ."""
 
 from app.domain.groups import Flags, Indexes
-from app.domain.results import StoredResult
+from app.domain.runs.results import StoredResult
 from app.storage.database import Db
 
 _CONTENT = ", ".join(name for name in StoredResult._fields if name != "position")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from app.domain.case_drafts import CaseDraft, Drafting, DraftingState, DraftStatus
-from app.domain.cases import Case
+from app.domain.benchmarks.cases import Case
+from app.domain.coverage.case_drafts import CaseDraft, Drafting, DraftingState, DraftStatus
 from app.domain.errors import NotFound
-from app.domain.evaluations import Obstacle
+from app.domain.evaluation.evaluations import Obstacle
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
 from app.storage.database import Db

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from app.domain.contributions import (
+from app.domain.errors import NotFound
+from app.domain.experts.contributions import (
     Attachment,
     Contribution,
     ContributionQuery,
     Interviewer,
     NewContribution,
 )
-from app.domain.errors import NotFound
-from app.domain.expert_tasks import ExpertTask
+from app.domain.experts.tasks import ExpertTask
 from app.domain.ids import new_id
 from app.domain.paging import Page
 from app.storage.database import Db, Row

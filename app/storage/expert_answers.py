@@ -1,7 +1,7 @@
 """An expert's answers, and the turns of their conversations."""
 
-from app.domain.conversations import Turn, TurnKind
-from app.domain.expert_answers import ExpertAnswer, GivenAnswer
+from app.domain.experts.answers import ExpertAnswer, GivenAnswer
+from app.domain.experts.conversations import Turn, TurnKind
 from app.storage.database import Db
 from app.storage.tables.contributions import contribution_answers, contribution_turns
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from app.domain.errors import NotFound
-from app.domain.goal_search import Observation, Split
-from app.domain.goals import EvaluationReceipt, EventKind, Goal, GoalCandidate, GoalEvent
+from app.domain.goals.goals import EvaluationReceipt, EventKind, Goal, GoalCandidate, GoalEvent
+from app.domain.goals.search import Observation, Split
 from app.domain.paging import Page, Paging
 from app.storage import notifications
 from app.storage.database import Db

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from app.domain.errors import NotFound
-from app.domain.harnesses import HARNESSES, Definition, Draft
+from app.domain.harnesses.harnesses import HARNESSES, Definition, Draft
 from app.domain.paging import Page, Paging
 from app.storage.database import Db
 from app.storage.tables.harnesses import harness_drafts

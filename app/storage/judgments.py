@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from app.domain.evaluation.judgments import Correction, JudgeCall, NewCorrection, Ruling
+from app.domain.evaluation.outcomes import Verdicts
 from app.domain.groups import Indexes
 from app.domain.ids import new_id
-from app.domain.judgments import Correction, JudgeCall, NewCorrection, Ruling
-from app.domain.outcomes import Verdicts
-from app.domain.trials import Trial
+from app.domain.runs.trials import Trial
 from app.storage.database import Db
 from app.storage.tables.runs import corrections, judge_errors, judgments
 

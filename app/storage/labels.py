@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.domain.agreement import Votes
-from app.domain.judgments import Ruling
-from app.domain.labels import Label, LabelOrigin, Maker, StoredLabel
+from app.domain.evaluation.judgments import Ruling
+from app.domain.experts.agreement import Votes
+from app.domain.experts.labels import Label, LabelOrigin, Maker, StoredLabel
 from app.storage.database import Db
 from app.storage.tables.contributions import labels
 

@@ -1,6 +1,6 @@
 """Project Memos."""
 
-from app.domain.briefs import Memo
+from app.domain.agents.briefs import Memo
 from app.storage.database import Db
 
 

@@ -5,9 +5,9 @@ from collections.abc import Collection
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from app.domain.access.projects import Amendment, ArchiveQuery, NewProject, Project
 from app.domain.errors import NotFound
 from app.domain.paging import Page
-from app.domain.projects import Amendment, ArchiveQuery, NewProject, Project
 from app.storage.database import Db
 from app.storage.tables.access import projects
 

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from pydantic_core import from_json
 
+from app.domain.governance.proposals import Proposal
 from app.domain.paging import Page, Paging
-from app.domain.proposals import Proposal
 from app.storage.database import Db
 from app.storage.tables.benchmarks import assets
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from app.domain.coverage.passages import Passage
+from app.domain.coverage.references import Block, Language, MaterialGeneration
 from app.domain.ids import new_ids
-from app.domain.passages import Passage
-from app.domain.references import Block, Language, MaterialGeneration
 from app.storage.database import Db
 
 _BLOCKS = """SELECT b.id, a.key AS material, b.material_id, a.number AS generation,

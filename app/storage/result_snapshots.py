@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.domain.outcomes import Outcomes
+from app.domain.evaluation.outcomes import Outcomes
 from app.storage.database import Db
 
 

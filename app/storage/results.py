@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.domain.groups import Indexes
-from app.domain.results import StoredResult
-from app.domain.trials import Measurements
+from app.domain.runs.results import StoredResult
+from app.domain.runs.trials import Measurements
 from app.storage.database import Db
 from app.storage.tables.runs import results
 

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 
 from app.domain.errors import NotFound
+from app.domain.harnesses.run_groups import RunGroup
 from app.domain.paging import Page, Paging
-from app.domain.run_groups import RunGroup
 from app.storage import notifications
 from app.storage.database import Db
 from app.storage.tables.harnesses import run_groups

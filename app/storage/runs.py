@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from app.domain.benchmarks.versions import Version
 from app.domain.errors import NotFound
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
-from app.domain.runs import Candidate, Representation, Run, RunOrigin, RunPlan, RunQuery
-from app.domain.versions import Version
+from app.domain.runs.runs import Candidate, Representation, Run, RunOrigin, RunPlan, RunQuery
 from app.storage.database import Db
 from app.storage.tables.runs import runs
 

@@ -6,11 +6,11 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from app.domain.access import Role
+from app.domain.access.actors import Role
+from app.domain.access.tokens import Token
 from app.domain.errors import Conflict
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
-from app.domain.tokens import Token
 from app.storage.allowlist import ADMITS
 from app.storage.database import Db, Row
 from app.storage.tables.access import tokens

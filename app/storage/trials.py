@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from app.domain.errors import NotFound
-from app.domain.evaluations import Attempt, Evaluation
+from app.domain.evaluation.evaluations import Attempt, Evaluation
 from app.domain.ids import new_id
-from app.domain.runs import Run
-from app.domain.trials import Trial
+from app.domain.runs.runs import Run
+from app.domain.runs.trials import Trial
 from app.storage import notifications
 from app.storage.database import Db, Row
 from app.storage.tables.runs import evaluation_attempts, trials

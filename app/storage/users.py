@@ -3,11 +3,19 @@
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from app.domain.access.projects import ArchiveQuery
+from app.domain.access.users import (
+    Group,
+    Member,
+    Membership,
+    NewGroup,
+    NewUser,
+    User,
+    UserAmendment,
+)
 from app.domain.errors import NotFound
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
-from app.domain.projects import ArchiveQuery
-from app.domain.users import Group, Member, Membership, NewGroup, NewUser, User, UserAmendment
 from app.storage.database import Db
 from app.storage.tables.access import group_members, groups, members, users
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from app.domain.verdicts import Verdict
+from app.domain.evaluation.verdicts import Verdict
 from app.storage.database import Db
 
 

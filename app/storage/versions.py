@@ -2,10 +2,10 @@
 
 import sqlalchemy as sa
 
+from app.domain.benchmarks.versions import Version
 from app.domain.errors import NotFound
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
-from app.domain.versions import Version
 from app.storage.database import Db
 from app.storage.tables.benchmarks import benchmark_versions as versions
 

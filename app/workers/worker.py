@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 
 from app.adapters.logs import describe, log
-from app.domain.access import SYSTEM
+from app.domain.access.actors import SYSTEM
 from app.domain.errors import Unavailable
 from app.domain.jobs import LANES, Job, Lane, LeaseLost, TryAgain
 from app.services.runtime import Runtime, running

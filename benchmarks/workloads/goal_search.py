@@ -20,8 +20,8 @@ from typing import Any
 
 from aiohttp import web
 
-from app.domain.goal_search import split_cases
-from app.domain.goals import GoalSettings
+from app.domain.goals.goals import GoalSettings
+from app.domain.goals.search import split_cases
 from benchmarks.bench import Bench
 from benchmarks.data import verify
 from benchmarks.figures import Figure

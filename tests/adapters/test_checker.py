@@ -10,8 +10,8 @@ import uvloop
 from pydantic import TypeAdapter
 
 from app.adapters.checker import Checker
-from app.domain.checking import Subject
-from app.domain.checks import Check
+from app.domain.checks.findings import Subject
+from app.domain.checks.models import Check
 
 CHECKS = TypeAdapter(list[Check]).validate_python
 RUNAWAY = {"type": "regex", "pattern": "^(a+)+$"}
@@ -186,7 +186,7 @@ def test_the_child_imports_little():
 PARENT = f"""
 import uvloop
 from app.adapters.checker import Checker, Subject
-from app.domain.checks import RegexCheck
+from app.domain.checks.models import RegexCheck
 
 async def main():
     async with Checker(1, 30) as checker:

@@ -5,7 +5,7 @@ import pytest
 from starlette.requests import Request
 
 from app.api.operations import all_operations
-from app.domain.access import Actor
+from app.domain.access.actors import Actor
 from app.domain.errors import Forbidden, NotFound
 from app.services.runtime import Caller, open_runtime
 from app.settings import Settings

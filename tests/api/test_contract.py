@@ -19,6 +19,7 @@ def test_the_committed_contract_is_the_one_served(api):
 
 def test_every_operation_is_named_described_and_has_typed_errors():
     assert len({route.name for route in routes()}) == len(routes())
+    assert not [name for name in document()["components"]["schemas"] if "__" in name]
     for route in routes():
         assert route.name.isidentifier()
         assert route.described["description"], route.name

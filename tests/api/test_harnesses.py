@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from app.domain.access import SYSTEM
-from app.domain.harness_diffs import changed_parts
-from app.domain.run_groups import LaunchPlan
-from app.services import harnesses, run_groups
+from app.domain.access.actors import SYSTEM
+from app.domain.harnesses.diffs import changed_parts
+from app.domain.harnesses.run_groups import LaunchPlan
+from app.services.harnesses import harnesses, run_groups
 from app.services.runtime import Caller, open_runtime
 from app.settings import Settings
 from tests.support.api import case, cases, results

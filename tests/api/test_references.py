@@ -7,8 +7,8 @@ import pytest
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
-from app.domain.documents import read_text
-from app.domain.passages import BLOCK_CHARACTERS, Passage, split_markdown, split_text
+from app.domain.coverage.documents import read_text
+from app.domain.coverage.passages import BLOCK_CHARACTERS, Passage, split_markdown, split_text
 from tests.support.api import Project, cases
 
 TERMS = "# Terms\n\n## Returns\n\nReturns are accepted for 30 days.\n\n## Post\n\nIt costs 5 €.\n"

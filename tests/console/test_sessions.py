@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from app.console.routing import all_routes
-from app.domain.tokens import hash_secret
+from app.domain.access.tokens import hash_secret
 from tests.support.api import Project, cases
 from tests.support.console import Visitor
 

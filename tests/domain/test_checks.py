@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from app.domain.checking import Evidence, Subject, Undecidable, compile_check
-from app.domain.checks import Check, needs_case, needs_trajectory
+from app.domain.checks.findings import Evidence, Subject, Undecidable, compile_check
+from app.domain.checks.models import Check, needs_case, needs_trajectory
 
 CHECK = TypeAdapter(Check)
 GSM8K = Path(__file__).parents[3] / "shared/data/gsm8k/example_model_solutions.jsonl"

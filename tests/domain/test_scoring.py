@@ -8,10 +8,10 @@ from statistics import fmean, median
 import numpy as np
 import pytest
 
-from app.domain import scoring
-from app.domain.outcomes import FAIL, MISSING, OUTCOMES, PASS
-from app.domain.slices import FACETS, Scope, rows_of, units_of
-from app.domain.summaries import overall, summarize
+from app.domain.evaluation.outcomes import FAIL, MISSING, OUTCOMES, PASS
+from app.domain.scores import scoring
+from app.domain.scores.slices import FACETS, Scope, rows_of, units_of
+from app.domain.scores.summaries import overall, summarize
 from tests.support.layouts import random_layout, random_trials, resolutions
 
 RULES = {"mean": fmean, "any": max, "all": min, "majority": median}

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from app.domain.differences import compare
-from app.domain.gates import GateRequest, decide
-from app.domain.significance import holm, p_value
+from app.domain.scores.differences import compare
+from app.domain.scores.gates import GateRequest, decide
+from app.domain.scores.significance import holm, p_value
 from tests.support.layouts import layout_of, random_layout, random_trials, resolutions, scored
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.domain.judge_prompt import quote
-from app.domain.providers import Unreadable
-from app.domain.verdicts import Verdict, parse_verdict
+from app.domain.evaluation.judge_prompt import quote
+from app.domain.evaluation.verdicts import Verdict, parse_verdict
+from app.domain.models.providers import Unreadable
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 

@@ -9,10 +9,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from app.domain.layout import Layout, Pairs, Standard
-from app.domain.outcomes import FAIL, PASS
-from app.domain.snapshots import Roster
-from app.services.outcomes import rebuild_outcomes
+from app.domain.benchmarks.layout import Layout, Pairs, Standard
+from app.domain.benchmarks.snapshots import Roster
+from app.domain.evaluation.outcomes import FAIL, PASS
+from app.services.evaluation.outcomes import rebuild_outcomes
 from app.storage import result_snapshots, snapshots, trials, versions
 from app.storage.database import Database
 from tests.support.api import SAYS_YES, Project, case, cases, results

@@ -39,7 +39,7 @@ def test_the_records_of_a_verdict_are_all_permanent():
 
 @pytest.mark.parametrize("table", PERMANENT, ids=lambda table: table.name)
 def test_the_database_itself_refuses_to_change_what_is_permanent(server, table):
-    fixed = [name for name in table.c.keys() if name not in table.info.get("mutable", [])]
+    fixed = [c.name for c in table.c if c.name not in table.info.get("mutable", [])]
     statements = [f'UPDATE {table.name} SET "{name}" = "{name}"' for name in fixed]
 
     async def attempt():

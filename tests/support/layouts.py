@@ -4,16 +4,16 @@ from itertools import product
 
 import numpy as np
 
-from app.domain.columns import Column
-from app.domain.layout import Layout, Pairs, Standard
-from app.domain.matrix import ScoredColumn
-from app.domain.outcomes import FAIL, MISSING, PASS, PENDING
-from app.domain.runs import Candidate, Run
-from app.domain.scoring import score
-from app.domain.slices import FACETS
-from app.domain.snapshots import Roster
-from app.domain.summaries import overall
-from app.domain.versions import Version
+from app.domain.benchmarks.layout import Layout, Pairs, Standard
+from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.versions import Version
+from app.domain.evaluation.outcomes import FAIL, MISSING, PASS, PENDING
+from app.domain.runs.runs import Candidate, Run
+from app.domain.scores.columns import Column
+from app.domain.scores.matrix import ScoredColumn
+from app.domain.scores.scoring import score
+from app.domain.scores.slices import FACETS
+from app.domain.scores.summaries import overall
 
 
 def layout_of(cases, points, gates=None, pairs=None, facets=None):

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from app.adapters.providers.faults import classify
 from app.adapters.providers.protocols import WIRES, Completion
-from app.domain.providers import (
+from app.domain.models.providers import (
     CallFailed,
     Chat,
     ProviderSettings,

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from app.domain.providers import Blocked, CallFailed, Chat, Throttled, Transient
+from app.domain.models.providers import Blocked, CallFailed, Chat, Throttled, Transient
 
 _TOO_LONG = re.compile(
     "exceed_context_size_error|context_length_exceeded|maximum context length|prompt is too long"

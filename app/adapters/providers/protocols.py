@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Any, Literal, NamedTuple, Protocol
 
-from app.domain.providers import Chat, ProviderSettings
+from app.domain.models.providers import Chat, ProviderSettings
 
 
 class Completion(NamedTuple):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from app.adapters.sandbox import seccomp
 from app.adapters.sandbox.settings import sandbox_settings
-from app.domain.providers import Blocked
+from app.domain.models.providers import Blocked
 
 _PYTHON = Path(sys.executable).resolve()
 _LIBRARIES = Path(sys.base_prefix, sys.platlibdir).resolve()

@@ -13,9 +13,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from app.adapters.sandbox.settings import sandbox_settings
-from app.domain.bundles import unzip
+from app.domain.harnesses.bundles import unzip
 from app.domain.ids import digest_of
-from app.domain.providers import Blocked
+from app.domain.models.providers import Blocked
 
 _SECONDS = 600
 _MOST_FILES = 100_000

@@ -18,8 +18,8 @@ from pydantic_core import to_json
 from app.adapters.sandbox.command import command, unavailable
 from app.adapters.sandbox.settings import sandbox_settings
 from app.domain.errors import Invalid
-from app.domain.harness_prompts import CaseFailed
-from app.domain.harnesses import CaseLimits
+from app.domain.harnesses.harnesses import CaseLimits
+from app.domain.harnesses.prompts import CaseFailed
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
 

@@ -1,9 +1,9 @@
 from app.api.operations import Routes
-from app.domain.allowlist import Allowlist
-from app.domain.audit import AuditEvent, AuditQuery, InstanceAuditQuery
-from app.domain.explanations import AccessQuery, Explanation, OwnAccessQuery
+from app.domain.access.allowlist import Allowlist
+from app.domain.access.audit import AuditEvent, AuditQuery, InstanceAuditQuery
+from app.domain.access.explanations import AccessQuery, Explanation, OwnAccessQuery
 from app.domain.paging import Page
-from app.services import allowlist, audit, explanations
+from app.services.access import allowlist, audit, explanations
 from app.services.runtime import Tx
 
 routes = Routes("Access and audit")

@@ -1,8 +1,13 @@
 from app.api.operations import Routes
-from app.domain.agreement import AgreementQuery, AgreementReport, Disagreement, DisagreementQuery
-from app.domain.labels import LabelImport, LabelReceipt
+from app.domain.experts.agreement import (
+    AgreementQuery,
+    AgreementReport,
+    Disagreement,
+    DisagreementQuery,
+)
+from app.domain.experts.labels import LabelImport, LabelReceipt
 from app.domain.paging import Page
-from app.services import agreement
+from app.services.experts import agreement
 from app.services.runtime import Tx
 
 routes = Routes("Judge agreement")

@@ -1,9 +1,10 @@
 from app.api.operations import Routes
-from app.domain.cases import CaseRevision
+from app.domain.access.projects import Amendment, ArchiveQuery, Benchmark, NewBenchmark
+from app.domain.benchmarks.cases import CaseRevision
+from app.domain.benchmarks.snapshots import NewSnapshot, Snapshot
 from app.domain.paging import Page, Paging
-from app.domain.projects import Amendment, ArchiveQuery, Benchmark, NewBenchmark
-from app.domain.snapshots import NewSnapshot, Snapshot
-from app.services import projects, snapshots
+from app.services.access import projects
+from app.services.benchmarks import snapshots
 from app.services.runtime import Tx
 
 routes = Routes("Benchmarks")

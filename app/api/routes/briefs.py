@@ -1,10 +1,10 @@
 from fastapi import Request
 
 from app.api.operations import Routes
-from app.domain.agent_tasks import AgentTask, TaskRequest
-from app.domain.briefs import BriefVersion, Memo, NewBrief, NewMemo
+from app.domain.agents.agent_tasks import AgentTask, TaskRequest
+from app.domain.agents.briefs import BriefVersion, Memo, NewBrief, NewMemo
 from app.domain.paging import Page, Paging
-from app.services import agent_tasks, briefs, memos
+from app.services.agents import agent_tasks, briefs, memos
 from app.services.runtime import Tx
 
 routes = Routes("Briefs and agent tasks")

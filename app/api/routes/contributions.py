@@ -2,7 +2,7 @@ from fastapi import Request
 
 from app.api.asset_routes import add_asset_routes
 from app.api.operations import Routes
-from app.domain.contributions import (
+from app.domain.experts.contributions import (
     Contribution,
     ContributionOverview,
     ContributionQuery,
@@ -10,9 +10,9 @@ from app.domain.contributions import (
     NewContribution,
     NewInvitation,
 )
+from app.domain.experts.review_screens import COMPARISON_DIRECTIONS, REVIEW_SCREENS
 from app.domain.paging import Page
-from app.domain.review_screens import COMPARISON_DIRECTIONS, REVIEW_SCREENS
-from app.services import contributions
+from app.services.experts import contributions
 from app.services.runtime import Tx
 
 routes = Routes("Expert Contributions")

@@ -1,19 +1,20 @@
 from app.api.asset_routes import add_asset_routes
 from app.api.operations import Routes
 from app.domain.assets import AssetQuery, Note, Publication
-from app.domain.case_drafts import (
+from app.domain.benchmarks.facets import TOPIC_GROUPS
+from app.domain.coverage.case_drafts import (
     DraftAdoption,
     DraftDiscarding,
     Drafting,
     DraftingDetail,
     NewDrafting,
 )
-from app.domain.coverage import CoverageQuery, CoverageReport
-from app.domain.coverage_stories import PublishCoverageStories, StoryVersion
-from app.domain.facets import TOPIC_GROUPS
-from app.domain.ontology import DIMENSIONS, PATTERNS, SCENARIOS, TOPICS
+from app.domain.coverage.ontology import DIMENSIONS, PATTERNS, SCENARIOS, TOPICS
+from app.domain.coverage.reports import CoverageQuery, CoverageReport
+from app.domain.coverage.stories import PublishCoverageStories, StoryVersion
 from app.domain.paging import Page, Paging
-from app.services import case_drafts, coverage
+from app.services.coverage import case_drafts
+from app.services.coverage import reports as coverage
 from app.services.runtime import Tx
 
 routes = Routes("Coverage")

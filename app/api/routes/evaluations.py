@@ -1,14 +1,15 @@
 from pydantic import Field
 
 from app.api.operations import Routes
-from app.domain.budgets import Budget, BudgetReport
-from app.domain.evaluations import Attempt
+from app.domain.evaluation.evaluations import Attempt
+from app.domain.evaluation.previews import EstimateQuery, Forecast
 from app.domain.model import Params
+from app.domain.models.budgets import Budget, BudgetReport
+from app.domain.models.providers import ProviderInfo
 from app.domain.paging import Page, Paging
-from app.domain.previews import EstimateQuery, Forecast
-from app.domain.providers import ProviderInfo
-from app.domain.trials import Trial
-from app.services import admission, budgets, evaluations
+from app.domain.runs.trials import Trial
+from app.services.evaluation import admission, evaluations
+from app.services.models import budgets
 from app.services.runtime import Caller, Tx
 
 routes = Routes("Evaluation")

@@ -1,14 +1,14 @@
 """A recipient has no role, so their routes leave it to the service to say who may."""
 
 from app.api.operations import Routes
-from app.domain.artifacts import Artifact, ArtifactDraft, NewConfirmation
-from app.domain.contributions import ContributionOverview
-from app.domain.conversations import NewExpertMessage
-from app.domain.expert_answers import ExpertAnswer
+from app.domain.experts.answers import ExpertAnswer
+from app.domain.experts.artifacts import Artifact, ArtifactDraft, NewConfirmation
+from app.domain.experts.contributions import ContributionOverview
+from app.domain.experts.conversations import NewExpertMessage
+from app.domain.experts.reconciliations import ArtifactQuery, NewReconciliation, QueuedArtifact
+from app.domain.experts.task_screens import TaskRecord, TaskScreen, TaskScreenQuery
 from app.domain.paging import Page
-from app.domain.reconciliations import ArtifactQuery, NewReconciliation, QueuedArtifact
-from app.domain.task_screens import TaskRecord, TaskScreen, TaskScreenQuery
-from app.services import answering, interviewing, reconciling, task_screens
+from app.services.experts import answering, interviewing, reconciling, task_screens
 from app.services.runtime import Caller, Tx
 
 routes = Routes("Expert Contributions")

@@ -1,11 +1,12 @@
 from pydantic import Field
 
 from app.api.operations import Routes
-from app.domain.goal_views import Evolution, GoalHarnesses, GoalReport, GoalResults
-from app.domain.goals import Goal, GoalEvent, NewGoal, NewMessage
+from app.domain.goals.goals import Goal, GoalEvent, NewGoal, NewMessage
+from app.domain.goals.views import Evolution, GoalHarnesses, GoalReport, GoalResults
 from app.domain.model import Params
 from app.domain.paging import Page, Paging
-from app.services import goal_views, goals
+from app.services.goals import goals
+from app.services.goals import views as goal_views
 from app.services.runtime import Caller, Tx
 
 routes = Routes("Goals")

@@ -1,12 +1,17 @@
 from app.api.asset_routes import add_reading_routes
 from app.api.operations import Routes
-from app.domain.diffs import Change, ChangeQuery, DiffQuery, VersionDiff
-from app.domain.input_schemas import INPUT_SCHEMAS, PublishInputSchemas, SchemaPublication
+from app.domain.benchmarks.input_schemas import (
+    INPUT_SCHEMAS,
+    PublishInputSchemas,
+    SchemaPublication,
+)
+from app.domain.governance.diffs import Change, ChangeQuery, DiffQuery, VersionDiff
+from app.domain.governance.proposals import Proposal
+from app.domain.governance.reevaluations import NewReevaluation, Reevaluation
+from app.domain.governance.rubric_reports import FindingQuery, RubricReport
 from app.domain.paging import Page, Paging
-from app.domain.proposals import Proposal
-from app.domain.reevaluations import NewReevaluation, Reevaluation
-from app.domain.rubric_reports import FindingQuery, RubricReport
-from app.services import cases, diffs, proposals, reevaluations, rubric_reports
+from app.services.benchmarks import cases
+from app.services.governance import diffs, proposals, reevaluations, rubric_reports
 from app.services.runtime import Tx
 
 routes = Routes("Governance")

@@ -3,8 +3,8 @@ from pydantic import Field
 from app.api.asset_routes import add_asset_routes
 from app.api.operations import Routes
 from app.domain.assets import Note
-from app.domain.harness_diffs import DiffQuery, HarnessDiff
-from app.domain.harnesses import (
+from app.domain.harnesses.diffs import DiffQuery, HarnessDiff
+from app.domain.harnesses.harnesses import (
     HARNESSES,
     Debugging,
     DebugReport,
@@ -13,12 +13,13 @@ from app.domain.harnesses import (
     HarnessVersion,
     Validation,
 )
+from app.domain.harnesses.run_groups import NewRunGroup, RunGroupReport
+from app.domain.harnesses.weights import WEIGHTS
+from app.domain.harnesses.worlds import TOOLS, WORLDS
 from app.domain.model import Params
 from app.domain.paging import Page, Paging
-from app.domain.run_groups import NewRunGroup, RunGroupReport
-from app.domain.weights import WEIGHTS
-from app.domain.worlds import TOOLS, WORLDS
-from app.services import harness_drafts, harnesses, run_groups
+from app.services.harnesses import drafts as harness_drafts
+from app.services.harnesses import harnesses, run_groups
 from app.services.runtime import Caller, Tx
 
 routes = Routes("Harnesses")

@@ -3,10 +3,10 @@ from typing import Annotated
 from fastapi import Form, UploadFile
 
 from app.api.operations import Routes
-from app.domain.case_imports import CaseImport, CaseImportPreview, ImportedCases
-from app.domain.imports import ImportPreview, ResultImport, Upload
-from app.domain.submissions import Receipt
-from app.services import imports
+from app.domain.benchmarks.case_imports import CaseImport, CaseImportPreview, ImportedCases
+from app.domain.runs.imports import ImportPreview, ResultImport, Upload
+from app.domain.runs.submissions import Receipt
+from app.services.runs import imports
 from app.services.runtime import Tx
 
 routes = Routes("Files")

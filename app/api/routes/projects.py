@@ -1,9 +1,9 @@
 from app.api.operations import Routes
+from app.domain.access.projects import Amendment, ArchiveQuery, NewProject, Project
+from app.domain.access.tokens import IssuedToken, NewToken, Token
 from app.domain.model import Params
 from app.domain.paging import Page, Paging
-from app.domain.projects import Amendment, ArchiveQuery, NewProject, Project
-from app.domain.tokens import IssuedToken, NewToken, Token
-from app.services import projects, tokens
+from app.services.access import projects, tokens
 from app.services.runtime import Tx
 
 routes = Routes("Projects")

@@ -4,8 +4,7 @@ from fastapi import Form, UploadFile
 
 from app.api.asset_routes import add_reading_routes
 from app.api.operations import Routes
-from app.domain.paging import Page
-from app.domain.references import (
+from app.domain.coverage.references import (
     MATERIALS,
     Block,
     BlockQuery,
@@ -13,8 +12,9 @@ from app.domain.references import (
     MaterialUpload,
     Search,
 )
-from app.services import references
-from app.services.reference_uploads import upload_material
+from app.domain.paging import Page
+from app.services.coverage import references
+from app.services.coverage.reference_uploads import upload_material
 from app.services.runtime import Tx
 
 routes = Routes("Reference Materials")

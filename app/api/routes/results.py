@@ -2,25 +2,28 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 
 from app.api.operations import Routes
-from app.domain.arenas import Arena, ArenaQuery
-from app.domain.case_views import CaseView, CaseViewQuery
-from app.domain.comparisons import Comparison, ComparisonQuery
-from app.domain.dashboards import Dashboard, DashboardQuery
-from app.domain.exports import ExportQuery
-from app.domain.gate_reports import junit, markdown
-from app.domain.gates import Gate, GateQuery, GateRequest
-from app.domain.judgments import ExplainedJudgment, NewCorrection, ResultDetail
-from app.domain.matrix import Matrix, MatrixQuery
+from app.domain.evaluation.judgments import ExplainedJudgment, NewCorrection, ResultDetail
 from app.domain.paging import Page, Paging
-from app.domain.runs import Representation, RunQuery, RunReport
-from app.services import case_views, comparisons, dashboards, exports, gates, matrix, results, runs
+from app.domain.runs.exports import ExportQuery
+from app.domain.runs.runs import Representation, RunQuery, RunReport
+from app.domain.scores.arenas import Arena, ArenaQuery
+from app.domain.scores.case_views import CaseView, CaseViewQuery
+from app.domain.scores.comparisons import Comparison, ComparisonQuery
+from app.domain.scores.dashboards import Dashboard, DashboardQuery
+from app.domain.scores.gate_reports import junit, markdown
+from app.domain.scores.gates import Gate, GateQuery, GateRequest
+from app.domain.scores.matrix import Matrix, MatrixQuery
+from app.services.runs import exports, results, runs
 from app.services.runtime import Caller, Tx
+from app.services.scores import case_views, comparisons, dashboards, gates, matrix
 
 routes = Routes("Results")
 VERSION = "/v1/benchmark-versions/{version}"
 RESULT = "/v1/trials/{trial}/results/{case_id:path}"
 XML, MARKDOWN = "application/xml", "text/markdown"
 EXPORTS = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
+
+_NO_BARS = GateRequest()
 
 
 @routes.get("/v1/runs/{run}", "viewer")
@@ -72,7 +75,9 @@ async def get_dashboard(tx: Tx, version: str, query: DashboardQuery) -> Dashboar
 
 
 @routes.post("/v1/runs/{run}/gate", "viewer", writes=False, media=(XML, MARKDOWN))
-async def check_gate(tx: Tx, run: str, query: GateQuery, bars: GateRequest) -> Gate | Response:
+async def check_gate(
+    tx: Tx, run: str, query: GateQuery, bars: GateRequest = _NO_BARS
+) -> Gate | Response:
     """Whether a Run may ship: passed, failed or inconclusive, with reasons. It changes nothing."""
     gate = await gates.check_gate(tx, run, bars)
     if query.format == "json":

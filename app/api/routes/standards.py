@@ -1,10 +1,10 @@
 from app.api.asset_routes import add_asset_routes
 from app.api.operations import Routes
-from app.domain.previews import RubricPreview, RubricTrial
-from app.domain.standards import POLICIES, RUBRICS
-from app.services import previews
+from app.domain.benchmarks.standards import POLICIES, RUBRICS
+from app.domain.evaluation.previews import RubricPreview, RubricTrial
+from app.services.benchmarks.standards import publish_rubrics
+from app.services.evaluation import previews
 from app.services.runtime import Caller
-from app.services.standards import publish_rubrics
 
 routes = Routes("Policies and Rubrics")
 add_asset_routes(routes, POLICIES)

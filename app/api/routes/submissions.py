@@ -1,6 +1,6 @@
 from app.api.operations import Routes
-from app.domain.submissions import Completion, NewRun, NewTrial, Receipt, ResultBatch
-from app.services import submissions
+from app.domain.runs.submissions import Completion, NewRun, NewTrial, Receipt, ResultBatch
+from app.services.runs import submissions
 from app.services.runtime import Tx
 
 routes = Routes("Submission")

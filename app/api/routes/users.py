@@ -1,9 +1,18 @@
 from app.api.operations import Routes
+from app.domain.access.projects import ArchiveQuery
+from app.domain.access.tokens import IssuedToken, NewUserToken, Token
+from app.domain.access.users import (
+    Group,
+    Me,
+    Member,
+    Membership,
+    NewGroup,
+    NewUser,
+    User,
+    UserAmendment,
+)
 from app.domain.paging import Page, Paging
-from app.domain.projects import ArchiveQuery
-from app.domain.tokens import IssuedToken, NewUserToken, Token
-from app.domain.users import Group, Me, Member, Membership, NewGroup, NewUser, User, UserAmendment
-from app.services import tokens, users
+from app.services.access import tokens, users
 from app.services.runtime import Caller, Tx
 
 routes = Routes("Users and groups")

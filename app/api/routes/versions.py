@@ -2,12 +2,12 @@ from fastapi import Request
 from fastapi.responses import StreamingResponse
 
 from app.api.operations import Routes
-from app.domain.cases import CaseIds, ManifestItem
-from app.domain.instructions import Instructions
+from app.domain.benchmarks.cases import CaseIds, ManifestItem
+from app.domain.benchmarks.instructions import Instructions
+from app.domain.benchmarks.standards import PolicyVersion, RubricVersion
+from app.domain.benchmarks.versions import NewVersion, Version
 from app.domain.paging import Page, Paging
-from app.domain.standards import PolicyVersion, RubricVersion
-from app.domain.versions import NewVersion, Version
-from app.services import freezing, versions
+from app.services.benchmarks import freezing, versions
 from app.services.runtime import Caller, Tx
 
 routes = Routes("Benchmark Versions")

@@ -6,12 +6,14 @@ from pydantic import Field
 from app.console.inputs import validated
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Answer, Pages
-from app.domain.agent_tasks import TaskRequest
-from app.domain.directions import DIRECTIONS, Direction
+from app.domain.agents.agent_tasks import TaskRequest
+from app.domain.agents.directions import DIRECTIONS, Direction
 from app.domain.errors import Invalid
 from app.domain.model import Params, Ref
 from app.domain.paging import Paging
-from app.services import agent_tasks, run_choices, versions
+from app.services.agents import agent_tasks
+from app.services.benchmarks import versions
+from app.services.runs import run_choices
 from app.services.runtime import Tx
 
 pages = Pages()

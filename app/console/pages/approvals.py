@@ -10,12 +10,13 @@ from app.console.routing import Pages
 from app.console.text_diff import Piece, diff
 from app.console.wording import as_text
 from app.domain.assets import Kind
+from app.domain.benchmarks.standards import POLICIES, RUBRICS
+from app.domain.governance.proposals import Proposal
 from app.domain.model import Params, Ref, Text
 from app.domain.paging import Paging
-from app.domain.proposals import Proposal
-from app.domain.standards import POLICIES, RUBRICS
-from app.services import assets, proposals
+from app.services import assets
 from app.services.cache import compute
+from app.services.governance import proposals
 from app.services.runtime import Tx
 
 pages = Pages()

@@ -9,11 +9,13 @@ from pydantic import Field
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Pages
 from app.console.text_diff import diff
-from app.domain.case_views import CaseViewQuery
-from app.domain.judgments import NewCorrection
+from app.domain.evaluation.judgments import NewCorrection
 from app.domain.model import Ref, Text
-from app.services import case_views, evaluations, results
+from app.domain.scores.case_views import CaseViewQuery
+from app.services.evaluation import evaluations
+from app.services.runs import results
 from app.services.runtime import Tx
+from app.services.scores import case_views
 
 pages = Pages()
 

@@ -9,26 +9,25 @@ from app.console.inputs import validated
 from app.console.rendering import Screen, see_other
 from app.console.routing import Pages
 from app.console.version_picker import PickQuery, pick_version
-from app.domain.artifacts import ArtifactDraft
 from app.domain.assets import AssetQuery
-from app.domain.contributions import ContributionQuery, NewContribution, NewInvitation
+from app.domain.benchmarks.standards import POLICIES
 from app.domain.errors import NotFound
+from app.domain.experts.artifacts import ArtifactDraft
+from app.domain.experts.contributions import ContributionQuery, NewContribution, NewInvitation
+from app.domain.experts.reconciliations import ArtifactQuery, NewReconciliation
+from app.domain.experts.review_screens import (
+    COMPARISON_DIRECTIONS,
+    REVIEW_SCREENS,
+    ComparisonDirection,
+)
 from app.domain.ids import digest_of
 from app.domain.model import Params
 from app.domain.paging import Paging
-from app.domain.reconciliations import ArtifactQuery, NewReconciliation
-from app.domain.review_screens import COMPARISON_DIRECTIONS, REVIEW_SCREENS, ComparisonDirection
-from app.domain.standards import POLICIES
-from app.services import (
-    assets,
-    budgets,
-    contributions,
-    project_contributions,
-    reconciling,
-    run_choices,
-    task_screens,
-    versions,
-)
+from app.services import assets
+from app.services.benchmarks import versions
+from app.services.experts import contributions, project_contributions, reconciling, task_screens
+from app.services.models import budgets
+from app.services.runs import run_choices
 from app.services.runtime import Caller, Tx
 
 pages = Pages()

@@ -9,13 +9,13 @@ from app.console import cookies
 from app.console.inputs import Fields, validated
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Answer, Pages
-from app.domain.artifacts import ArtifactDraft, NewConfirmation
-from app.domain.contributions import ContributionQuery
-from app.domain.conversations import NewExpertMessage
 from app.domain.errors import Invalid, Unauthenticated, causes_of
-from app.domain.expert_answers import ExpertAnswer
+from app.domain.experts.answers import ExpertAnswer
+from app.domain.experts.artifacts import ArtifactDraft, NewConfirmation
+from app.domain.experts.contributions import ContributionQuery
+from app.domain.experts.conversations import NewExpertMessage
 from app.domain.model import Params, Ref
-from app.services import answering, contributions, interviewing, task_screens
+from app.services.experts import answering, contributions, interviewing, task_screens
 from app.services.runtime import Caller, Tx
 
 pages = Pages()

@@ -5,11 +5,12 @@ from fastapi import Response
 from app.console.inputs import validated
 from app.console.rendering import Screen, see_other
 from app.console.routing import Pages
-from app.domain.directions import DIRECTIONS
-from app.domain.goals import NewMessage
+from app.domain.agents.directions import DIRECTIONS
+from app.domain.goals.goals import NewMessage
 from app.domain.model import Params
 from app.domain.paging import Paging
-from app.services import goal_views, goals
+from app.services.goals import goals
+from app.services.goals import views as goal_views
 from app.services.runtime import Tx
 
 pages = Pages()

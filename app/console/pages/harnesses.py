@@ -11,12 +11,14 @@ from app.console.routing import Pages
 from app.console.version_picker import PickQuery, pick_version
 from app.domain.assets import AssetQuery
 from app.domain.errors import Invalid
-from app.domain.harness_diffs import DiffQuery
-from app.domain.harnesses import HARNESSES
+from app.domain.harnesses.diffs import DiffQuery
+from app.domain.harnesses.harnesses import HARNESSES
+from app.domain.harnesses.run_groups import NewRunGroup
 from app.domain.model import Params, Ref
 from app.domain.paging import Paging
-from app.domain.run_groups import NewRunGroup
-from app.services import assets, harnesses, run_groups, versions
+from app.services import assets
+from app.services.benchmarks import versions
+from app.services.harnesses import harnesses, run_groups
 from app.services.runtime import Tx
 
 pages = Pages()

@@ -8,8 +8,9 @@ from starlette.datastructures import UploadFile
 from app.console.rendering import Screen, see_other
 from app.console.routing import Pages
 from app.domain.errors import Invalid
-from app.domain.imports import ResultImport, Upload
-from app.services import file_columns, imports, versions
+from app.domain.runs.imports import ResultImport, Upload
+from app.services.benchmarks import versions
+from app.services.runs import file_columns, imports
 from app.services.runtime import Tx
 
 pages = Pages()

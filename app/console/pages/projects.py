@@ -2,9 +2,10 @@
 
 from app.console.rendering import Screen, see_other
 from app.console.routing import Answer, Pages
+from app.domain.access.projects import ArchiveQuery
 from app.domain.paging import Paging
-from app.domain.projects import ArchiveQuery
-from app.services import projects, versions
+from app.services.access import projects
+from app.services.benchmarks import versions
 from app.services.runtime import Tx
 
 pages = Pages()

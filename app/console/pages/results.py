@@ -7,17 +7,18 @@ from pydantic import Field
 from app.console.inputs import Fields, model_from
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Answer, Pages
-from app.domain.arenas import ArenaQuery
-from app.domain.comparisons import ComparisonQuery
-from app.domain.dashboards import DashboardQuery
+from app.domain.benchmarks.layout import Layout
 from app.domain.errors import Invalid
-from app.domain.layout import Layout
-from app.domain.matrix import MatrixQuery
 from app.domain.model import Params, Ref
-from app.domain.slices import FACETS, GroupBy
-from app.services import comparisons, dashboards, matrix, versions
-from app.services.run_choices import newest_runs
+from app.domain.scores.arenas import ArenaQuery
+from app.domain.scores.comparisons import ComparisonQuery
+from app.domain.scores.dashboards import DashboardQuery
+from app.domain.scores.matrix import MatrixQuery
+from app.domain.scores.slices import FACETS, GroupBy
+from app.services.benchmarks import versions
+from app.services.runs.run_choices import newest_runs
 from app.services.runtime import Tx
+from app.services.scores import comparisons, dashboards, matrix
 
 pages = Pages()
 VERSION = "/console/versions/{version}"

@@ -5,9 +5,10 @@ from fastapi import Response
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Pages
 from app.domain.model import Params
-from app.domain.runs import RunQuery
-from app.domain.trials import Trial
-from app.services import evaluations, runs
+from app.domain.runs.runs import RunQuery
+from app.domain.runs.trials import Trial
+from app.services.evaluation import evaluations
+from app.services.runs import runs
 from app.services.runtime import Tx
 
 pages = Pages()

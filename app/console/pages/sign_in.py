@@ -9,7 +9,7 @@ from app.console.rendering import Screen, see_other
 from app.console.routing import Answer, Pages
 from app.domain.errors import Unauthenticated
 from app.domain.model import Params
-from app.services import sessions
+from app.services.access import sessions
 
 pages = Pages()
 

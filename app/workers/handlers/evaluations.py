@@ -1,10 +1,10 @@
 """The jobs that evaluate a Trial."""
 
 from app.domain.jobs import AdmitEvaluation, RunChecks, RunJudge
-from app.services.admission import admit
-from app.services.checking import run_checks
-from app.services.judging import run_judge
-from app.services.recording import give_up
+from app.services.evaluation.admission import admit
+from app.services.evaluation.checking import run_checks
+from app.services.evaluation.judging import run_judge
+from app.services.evaluation.recording import give_up
 from app.workers.handler import Handler
 
 HANDLERS = [

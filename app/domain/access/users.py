@@ -1,0 +1,97 @@
+"""Users, their groups, and the roles that Projects give them."""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from app.domain.access.actors import Role
+from app.domain.model import Model, Name, Ref, Slug, View
+
+
+class NewUser(Model):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"key": "support-lead"}]})
+
+    key: Slug
+    """What is recorded as the author of all that they write. It never changes."""
+    name: Name | None = None
+    admin: bool = False
+    """An admin manages the instance and every Project."""
+
+
+class UserAmendment(Model):
+    """Only the fields that are sent change."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "Support lead"}]})
+
+    name: Name | None = None
+    admin: bool = False
+    archived: bool = False
+    """Archiving revokes the user's tokens. Restoring does not bring them back."""
+
+
+class User(View):
+    key: str
+    name: str | None
+    admin: bool
+    archived: bool
+    author: str
+    created_at: datetime
+
+
+class NewGroup(Model):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"key": "support-team"}]})
+
+    key: Slug
+    name: Name | None = None
+
+
+class Group(View):
+    key: str
+    name: str | None
+    author: str
+    created_at: datetime
+
+
+class Membership(Model):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"user": "support-lead", "role": "editor"}]}
+    )
+
+    user: Ref | None = None
+    group: Ref | None = None
+    role: Role
+
+    @model_validator(mode="after")
+    def _one_holder(self) -> Self:
+        if (self.user is None) == (self.group is None):
+            raise ValueError("give exactly one of `user` and `group`")
+        return self
+
+
+class Member(View):
+    id: str
+    project: str
+    user: str | None = Field(validation_alias="user_key")
+    group: str | None = Field(validation_alias="group_key")
+    role: Role
+    author: str
+    created_at: datetime
+
+
+class Me(View):
+    """Who a token acts as, and how far it reaches."""
+
+    name: str
+    """What is recorded as the author: a user's key, or `token:NAME`."""
+    user: str | None
+    token_id: str | None
+    admin: bool
+    roles: dict[str, Role]
+    """By Project. An admin is a manager of every Project, listed or not."""
+    narrowed: bool
+    """The token is confined to one Project or one Contribution."""
+    contribution: str | None
+    expires_at: datetime | None
+    address: str | None
+    """The address that the IP allowlist sees."""

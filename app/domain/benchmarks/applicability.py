@@ -1,0 +1,56 @@
+"""Where each Rubric applies, resolved once, when a Version is frozen."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from app.domain.benchmarks.facets import AppliesTo
+from app.domain.benchmarks.layout import Pairs
+from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.standards import Policy, Rubric
+from app.domain.groups import Flags, Indexes
+from app.domain.limits import Limits
+
+
+class Applicability:
+    def __init__(self, roster: Roster, policies: Sequence[Policy]) -> None:
+        self._roster = roster
+        self._policies = {policy.key: policy for policy in policies}
+        self._having = lru_cache(maxsize=128)(roster.having)
+        self._under = lru_cache(maxsize=128)(self._under_policy)
+
+    def cases_of(self, rubric: Rubric) -> Indexes:
+        """The positions of the Cases where the Rubric and its Policy both apply."""
+        matching = self._matching(rubric.applies_to)
+        return matching[self._under(rubric.policy)[matching]]
+
+    def _under_policy(self, key: str) -> Flags:
+        under = np.zeros(len(self._roster), np.bool_)
+        under[self._matching(self._policies[key].applies_to)] = True
+        return under
+
+    def _matching(self, scope: AppliesTo | None) -> Indexes:
+        having = self._having(scope.facet_conditions() if scope else ())
+        if scope is None or scope.cases is None:
+            return np.flatnonzero(having)
+        # By lookup, not by a mask: a benchmark may have Rubrics of its own for every Case.
+        by_key = self._roster.by_key
+        named = {by_key[key] for key in scope.cases if key in by_key}
+        return np.array(sorted(position for position in named if having[position]), np.int64)
+
+
+def resolve_pairs(
+    roster: Roster, policies: Sequence[Policy], rubrics: Sequence[Rubric], limits: Limits
+) -> Pairs:
+    applicability = Applicability(roster, policies)
+    found: list[Indexes] = []
+    total = 0
+    for rubric in rubrics:
+        found.append(applicability.cases_of(rubric))
+        total += len(found[-1])
+        limits.enforce("version_pairs", total, "Case-Rubric pairs in a Version", "rubrics")
+    cases = np.concatenate([np.empty(0, np.int64), *found])
+    owners = np.repeat(np.arange(len(rubrics)), [len(positions) for positions in found])
+    order = np.argsort(cases, kind="stable")
+    return Pairs(cases[order].astype(np.int32), owners[order].astype(np.int32))

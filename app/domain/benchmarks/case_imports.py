@@ -1,0 +1,70 @@
+"""Importing a file of Cases."""
+
+from pydantic import ValidationError
+
+from app.domain.assets import Publication
+from app.domain.benchmarks.cases import Case
+from app.domain.errors import Cause
+from app.domain.files.cases import CaseColumns, CaseFile
+from app.domain.limits import Limits
+from app.domain.model import Json, Text, View
+from app.domain.runs.imports import EXAMPLES, MOST_FAULTS, Upload, in_file_order, invalid_row
+
+
+class CaseImport(CaseColumns):
+    note: Text | None = None
+    """Recorded as the provenance of each new version, beside the file's name and digest."""
+
+
+class ImportedCases(Publication):
+    mapping: dict[str, Json]
+    """The file's name, digest, format and encoding, and the columns that were chosen."""
+
+
+class CaseImportPreview(View):
+    importable: bool
+    mapping: dict[str, Json]
+    columns: list[str]
+    """All that the file has."""
+    sample: list[Case]
+    """The first rows, as they would be stored."""
+    created: int
+    updated: int
+    unchanged: int
+    """These three count the rows that have no fault."""
+    errors: list[Cause]
+    """Why an import would be refused, by line. The first 1,000."""
+
+
+class CaseSurvey:
+    """A file read through, as Cases and faults."""
+
+    def __init__(self, upload: Upload, columns: CaseColumns, limits: Limits, preview: bool) -> None:
+        self.source = CaseFile(*upload, columns, limits)
+        if not preview:
+            self.source.table.most_faults = MOST_FAULTS
+        self.cases: list[Case] = []
+        faults: list[Cause] = []
+        places: dict[str, str] = {}
+        for place, fields in self.source.read(faults):
+            if (first := places.setdefault(fields["key"], place)) != place:
+                message = f"{first} has the key {fields['key'][:255]!r} too. Give each its own."
+                faults.append(Cause(location=place, code="duplicate_key", message=message))
+                continue
+            try:
+                self.cases.append(Case.model_validate(fields))
+            except ValidationError as error:
+                faults.append(invalid_row(error, place))
+        self.faults = in_file_order(faults)
+
+    def preview(self, changes: Publication) -> CaseImportPreview:
+        return CaseImportPreview(
+            importable=not self.faults,
+            mapping=self.source.mapping(),
+            columns=list(self.source.table.columns),
+            sample=self.cases[:EXAMPLES],
+            created=changes.created,
+            updated=changes.updated,
+            unchanged=changes.unchanged,
+            errors=self.faults,
+        )

@@ -1,0 +1,60 @@
+"""The Input Schema: what the content of a Project's Cases must look like."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from app.domain.assets import Content, Kind, Publication, Publishing, Revision
+from app.domain.benchmarks.cases import CaseContent
+from app.domain.checks.models import JsonSchema
+from app.domain.model import Json, View
+
+_EXAMPLE: Json = {"schema": {"properties": {"input": {"type": "string"}}}}
+
+
+def _describes_content(schema: dict[str, Json] | bool) -> dict[str, Json] | bool:
+    """A schema written for the input alone would pass every Case, or fail every one."""
+    if isinstance(schema, dict):
+        named = {*schema.get("properties", ()), *schema.get("required", ())}
+        if named - CaseContent.model_fields.keys() or "object" not in schema.get("type", "object"):
+            raise ValueError(
+                "must describe a Case's `content`, an object of `input` and `case_materials`; "
+                'put a schema of the input under {"properties": {"input": …}}'
+            )
+    return schema
+
+
+class InputSchema(Content):
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
+    key: Literal["default"] = "default"
+    """A Project has one."""
+    schema_: Annotated[JsonSchema, AfterValidator(_describes_content)] = Field(alias="schema")
+    """A JSON Schema of a Case's `content`, with no remote references."""
+
+
+class InputSchemaVersion(InputSchema, Revision):
+    pass
+
+
+class PublishInputSchemas(Publishing):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"input_schemas": [_EXAMPLE]}]})
+
+    input_schemas: list[InputSchema] = Field(min_length=1, max_length=1)
+
+
+class NonconformingCase(View):
+    key: str
+    location: str
+    message: str
+    """Of its first fault."""
+
+
+class SchemaPublication(Publication):
+    nonconforming_count: int
+    """Current Cases that do not meet the schema. They stay as they are."""
+    nonconforming: list[NonconformingCase]
+    """The first 1,000 of them, in key order."""
+
+
+INPUT_SCHEMAS = Kind("Input Schema", "input_schemas", "isch", InputSchema, InputSchemaVersion)

@@ -1,0 +1,96 @@
+"""A Version's applicable (Case, Rubric) pairs, in the order that result snapshots follow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.versions import Version
+from app.domain.groups import Flags, Floats, Groups, Indexes
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What scoring needs of a Version's Policies and Rubrics, each in key order."""
+
+    policy_ids: list[str]
+    policy_keys: list[str]
+    rubric_ids: list[str]
+    rubric_keys: list[str]
+    policies: Indexes
+    """Each Rubric's Policy."""
+    points: Floats
+    gates: Flags
+    judged: Flags
+    """Rubrics that the AI judge decides."""
+
+    @cached_property
+    def rubric_by_key(self) -> dict[str, int]:
+        return {key: index for index, key in enumerate(self.rubric_keys)}
+
+    @cached_property
+    def policy_by_key(self) -> dict[str, int]:
+        return {key: index for index, key in enumerate(self.policy_keys)}
+
+    def pack(self) -> bytes:
+        stored = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return to_json(stored, fallback=np.ndarray.tolist)
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        stored = from_json(packed, cache_strings=False)
+        types = {"policies": np.int32, "points": np.float64, "gates": np.bool_, "judged": np.bool_}
+        return cls(**stored | {name: np.array(stored[name], kind) for name, kind in types.items()})
+
+
+class Pairs(NamedTuple):
+    """The position and the Rubric of each pair, sorted by position and then by Rubric."""
+
+    cases: Indexes
+    rubrics: Indexes
+
+    def pack(self) -> bytes:
+        return np.array(self, "<i4").tobytes()
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        return cls(*np.frombuffer(packed, "<i4").reshape(2, -1))
+
+
+@dataclass(frozen=True)
+class Layout:
+    version: Version
+    roster: Roster
+    standard: Standard
+    pairs: Pairs
+
+    def __len__(self) -> int:
+        return len(self.pairs.cases)
+
+    @cached_property
+    def by_case(self) -> Groups:
+        """Each Case's pairs."""
+        sizes = np.bincount(self.pairs.cases, minlength=len(self.roster))
+        return Groups.sized(np.arange(len(self), dtype=np.int32), sizes)
+
+    @cached_property
+    def judged(self) -> Flags:
+        """Pairs that the AI judge decides."""
+        return self.standard.judged[self.pairs.rubrics]
+
+    def pairs_of(self, positions: range) -> range:
+        offsets = self.by_case.offsets
+        return range(int(offsets[positions.start]), int(offsets[positions.stop]))
+
+    def find_pair(self, position: int, rubric_key: str) -> int | None:
+        pairs = self.by_case[position]
+        found = pairs[self.pairs.rubrics[pairs] == self.standard.rubric_by_key.get(rubric_key, -1)]
+        return int(found[0]) if len(found) else None
+
+    @property
+    def weight(self) -> int:
+        """Roughly its bytes in memory."""
+        return 400 * len(self.roster) + 300 * len(self.standard.rubric_ids) + 16 * len(self) + 2000

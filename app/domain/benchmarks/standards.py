@@ -1,0 +1,79 @@
+"""Policies and Rubrics: the standard that responses are judged by."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from app.domain.assets import Content, Kind, Revision
+from app.domain.benchmarks.facets import AppliesTo
+from app.domain.checks.models import Check
+from app.domain.model import Many, Ref, Slug, Text
+
+
+class Policy(Content):
+    """A rule in words."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"key": "accuracy", "statement": "State the shop's terms correctly."}]
+        }
+    )
+
+    key: Slug
+    statement: Text
+    applies_to: AppliesTo | None = None
+    """Absent means every Case."""
+
+
+def _weighty(points: float) -> float:
+    if abs(points) < 1e-6:
+        raise ValueError("must not be zero: positive rewards a criterion, negative penalizes it")
+    return points
+
+
+class Rubric(Content):
+    """One yes-or-no criterion under a Policy."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "key": "states-window",
+                    "policy": "accuracy",
+                    "criterion": "Says that returns are accepted for 30 days.",
+                    "check": {"type": "contains", "value": "30 days"},
+                }
+            ]
+        }
+    )
+
+    key: Slug
+    policy: Slug
+    criterion: Text
+    points: Annotated[float, Field(ge=-1e6, le=1e6), AfterValidator(_weighty)] = 1.0
+    """Not zero. Negative points describe something unwanted: the Rubric passes when not met."""
+    gate: bool = False
+    """Failing it caps the Case's score at 0."""
+    applies_to: AppliesTo | None = None
+    """It applies where it and its Policy both do."""
+    check: Check | None = None
+    """With no check, the AI judge decides."""
+    uses_trajectory: bool = False
+    """Show the judge the result's trajectory too."""
+    cites: Many[Ref] = Field(default_factory=list, max_length=20)
+    """Ids of Reference Material blocks, which the judge is shown as the criterion's sources."""
+
+    def passes(self, met: bool) -> bool:
+        return met == (self.points > 0)
+
+
+class PolicyVersion(Policy, Revision):
+    pass
+
+
+class RubricVersion(Rubric, Revision):
+    pass
+
+
+POLICIES = Kind("Policy", "policies", "pol", Policy, PolicyVersion, "approval")
+RUBRICS = Kind("Rubric", "rubrics", "rub", Rubric, RubricVersion, "approval")

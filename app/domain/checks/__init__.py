@@ -1,0 +1,1 @@
+"""Rubrics that a rule decides."""

@@ -1,0 +1,258 @@
+"""Checks: the Rubrics that a rule decides. A check is data, never code."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from importlib import import_module
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic_core import MISSING
+
+from app.domain.checks.paths import selector
+from app.domain.checks.schemas import compile_schema
+from app.domain.checks.values import as_number, as_text, brief, quote
+from app.domain.model import Count, Json, Model, Name, Quantity
+
+MAX_PATTERN_CHARACTERS = 10_000
+MAX_SCHEMA_CHARACTERS = 100_000
+MAX_SCHEMA_UNICODE_CLASSES = 100
+
+# Parsing is quick for any pattern, while re.compile visits every character of every range.
+_parser = import_module("re._parser")
+
+
+def _parts(tree: Any) -> Iterator[Any]:
+    """Every part of a parsed pattern or of a JSON value."""
+    pending = [tree]
+    while pending:
+        yield (part := pending.pop())
+        if isinstance(part, list | tuple | _parser.SubPattern):
+            pending.extend(part)
+        elif isinstance(part, dict):
+            pending.extend(part.values())
+
+
+def _schema_patterns(schema: Json) -> Iterator[str]:
+    for part in _parts(schema):
+        if isinstance(part, dict):
+            if isinstance(part.get("pattern"), str):
+                yield part["pattern"]
+            if isinstance(part.get("patternProperties"), dict):
+                yield from part["patternProperties"]
+
+
+@lru_cache(maxsize=1024)
+def _valid_pattern(pattern: str) -> str:
+    if re.search(r"\[\^?\[:[a-z]+:\]", pattern):
+        raise ValueError(r"uses a POSIX class, which Python lacks; write \d, \s, \w or [A-Za-z]")
+    try:
+        tree = _parser.parse(pattern)
+        for part in _parts(tree) if "(?<" in pattern else ():
+            match part:
+                case (_parser.ASSERT | _parser.ASSERT_NOT, (-1, behind)):
+                    if len(set(behind.getwidth())) > 1:
+                        raise re.error("look-behind requires a fixed width")
+    except RecursionError:
+        raise ValueError("is nested too deeply; use fewer groups") from None
+    except (re.error, OverflowError, ValueError) as error:
+        raise ValueError(
+            f"is not a valid Python pattern ({brief(str(error), 160)}); "
+            "correct it, or put a backslash before a character that is meant literally"
+        ) from None
+    return pattern
+
+
+def _valid_expression(expression: str) -> str:
+    selector(expression)
+    return expression
+
+
+def _valid_schema(schema: dict[str, Json] | bool) -> dict[str, Json] | bool:
+    if len(text := as_text(schema)) > MAX_SCHEMA_CHARACTERS:
+        raise ValueError(
+            f"is longer than {MAX_SCHEMA_CHARACTERS:,} characters; share repeated parts under $defs"
+        )
+    patterns = "".join(_schema_patterns(schema)).lower()
+    if len(patterns) > MAX_PATTERN_CHARACTERS or patterns.count(r"\p") > MAX_SCHEMA_UNICODE_CLASSES:
+        raise ValueError(
+            f"has more than {MAX_PATTERN_CHARACTERS:,} characters of patterns, or more than "
+            f"{MAX_SCHEMA_UNICODE_CLASSES} Unicode classes in them; use fewer or shorter patterns"
+        )
+    # Compiling a pattern unrolls repeats such as {1000} and, under (?i), folds every character of
+    # every range. Both can take seconds, so the schema is tried with cheap stand-ins.
+    text = re.sub(r"\{ *[0-9][0-9, ]*\}", "{1}", text)
+    compile_schema(json.loads(re.sub(r"\(\?[imsxRUu-]+(?=[:)])", "(?s", text)))
+    return schema
+
+
+Pattern = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=MAX_PATTERN_CHARACTERS),
+    AfterValidator(_valid_pattern),
+]
+Expression = Annotated[
+    str, StringConstraints(min_length=1, max_length=1_000), AfterValidator(_valid_expression)
+]
+JsonSchema = Annotated[dict[str, Json] | bool, AfterValidator(_valid_schema)]
+
+
+class _Check(Model):
+    # Declared here so that it comes first in every check's JSON.
+    type: str
+    negate: bool = False
+    """Reverse the finding. Nothing to select or extract is still not met."""
+
+
+class _ResponseCheck(_Check):
+    select: Expression | None = None
+    """JMESPath that narrows the response, such as `answer.total`."""
+    extract: Pattern | None = None
+    """A Python pattern that narrows the text to its first group, or to its match if it has none."""
+    last: bool = False
+    """Take the last match of `extract` instead of the first."""
+    ignore_case: bool = False
+    """Ignore letter case in comparisons, in `pattern` and in `extract`."""
+
+    @model_validator(mode="after")
+    def _last_has_extract(self) -> Self:
+        if self.last and self.extract is None:
+            raise ValueError("last chooses among the matches of extract; add extract or drop last")
+        return self
+
+
+class _Comparison(_ResponseCheck):
+    value: Json = MISSING
+    """What to compare with. Give this or `value_from`."""
+    value_from: Expression | None = None
+    """JMESPath over the Case that finds what to compare with, such as `reference.answer`."""
+
+    @model_validator(mode="after")
+    def _has_one_value(self) -> Self:
+        if self.value is MISSING and self.value_from is None:
+            raise ValueError("give value, or value_from with a path such as reference.answer")
+        if self.value is not MISSING and self.value_from is not None:
+            raise ValueError("give value or value_from, not both")
+        return self
+
+
+class _Range(_ResponseCheck):
+    min: Count | None = None
+    """The least that is allowed, inclusive."""
+    max: Count | None = None
+    """The most that is allowed, inclusive."""
+
+    @model_validator(mode="after")
+    def _has_range(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give min, max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max}); lower min or raise max")
+        return self
+
+
+class EqualsCheck(_Comparison):
+    """Met when the response is the same JSON value. Text is trimmed first."""
+
+    type: Literal["equals"]
+
+
+class NumberCheck(_Comparison):
+    """Met when the response is, or spells, the same number: `1,234` equals `1234.0`."""
+
+    type: Literal["number"]
+    tolerance: Annotated[float, Field(ge=0)] = 0
+    """The largest absolute difference that still counts as equal."""
+
+    @model_validator(mode="after")
+    def _value_is_number(self) -> Self:
+        if self.value is not MISSING and as_number(self.value) is None:
+            raise ValueError(f"value {quote(self.value)} is not a number; write one like 1234.5")
+        return self
+
+
+class ContainsCheck(_Comparison):
+    """Met when the text contains the value."""
+
+    type: Literal["contains"]
+
+    @model_validator(mode="after")
+    def _value_is_not_empty(self) -> Self:
+        if self.value == "":
+            raise ValueError("every text contains an empty value; give the text to look for")
+        return self
+
+
+class RegexCheck(_ResponseCheck):
+    """Met when the pattern is found in the text."""
+
+    type: Literal["regex"]
+    pattern: Pattern
+    """A Python pattern, searched for anywhere in the text."""
+
+
+class LengthCheck(_Range):
+    """Met when the text's number of characters is within `min` and `max`."""
+
+    type: Literal["length"]
+
+
+class CountCheck(_Range):
+    """Met when the pattern's number of matches is within `min` and `max`."""
+
+    type: Literal["count"]
+    pattern: Pattern
+    """A Python pattern. Its matches do not overlap."""
+
+
+class JsonSchemaCheck(_ResponseCheck):
+    """Met when the value, or text parsed as JSON, meets the schema."""
+
+    type: Literal["json_schema"]
+    schema_: JsonSchema = Field(alias="schema")
+    """A JSON Schema with no remote references. Draft 2020-12, unless `$schema` names another."""
+
+
+class ToolCallCheck(_Check):
+    """Met when the trajectory has a call of this tool; with `negate`, when it has none."""
+
+    type: Literal["tool_call"]
+    name: Name
+    """The tool's name."""
+    arguments: dict[str, Json] | None = None
+    """Arguments that the call must have. It may have others too."""
+    ignore_case: bool = False
+    """Ignore letter case in the name and in the arguments' text."""
+
+
+class LimitCheck(_Check):
+    """Met when a recorded measurement is at most `max`."""
+
+    type: Literal["limit"]
+    metric: Literal["latency_ms", "cost", "tokens"]
+    """The result's measurement to test."""
+    max: Quantity
+    """The most that is allowed, inclusive."""
+
+
+Check = Annotated[
+    EqualsCheck
+    | NumberCheck
+    | ContainsCheck
+    | RegexCheck
+    | LengthCheck
+    | CountCheck
+    | JsonSchemaCheck
+    | ToolCallCheck
+    | LimitCheck,
+    Field(discriminator="type"),
+]
+
+
+def needs_case(check: Check) -> bool:
+    return isinstance(check, _Comparison) and check.value_from is not None
+
+
+def needs_trajectory(check: Check) -> bool:
+    return isinstance(check, ToolCallCheck)

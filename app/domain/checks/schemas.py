@@ -1,0 +1,60 @@
+"""JSON Schemas that never reach outside themselves."""
+
+import re
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from app.domain.checks.values import brief
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Validator
+
+Fault = tuple[list[str | int], str]
+
+_PATTERN_FAILURES = ("BacktrackLimitExceeded", "RegexEngineFailure")
+
+
+def compile_schema(schema: Any) -> "Validator":
+    """Raise ValueError, with the fix, for a schema that cannot be used."""
+    # Imported on first use: it is a third of a checking process's start.
+    import jsonschema_rs
+
+    remote: list[str] = []
+
+    def refuse(uri: str) -> NoReturn:
+        remote.append(uri)
+        raise ValueError(uri)
+
+    # A pattern that gives up would pass for one that did not match, so only the timer stops it.
+    patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=2**62)
+    try:
+        validator = jsonschema_rs.validator_for(schema, retriever=refuse, pattern_options=patterns)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        # A $dynamicRef is refused without asking the retriever.
+        remote += re.findall(r"^Resource '(.*)' is not present", str(error))
+        if not remote:
+            where = "/".join(map(str, getattr(error, "instance_path", ())))
+            reason = brief(str(error).partition("\n")[0], 200)
+            raise ValueError(
+                f"is not a valid JSON Schema; correct {brief(where) or 'it'}: {reason}"
+            ) from None
+    if remote:
+        raise ValueError(
+            f"refers to {brief(remote[0])}, and remote references are never fetched; "
+            'copy that schema under $defs and refer to it as "#/$defs/name"'
+        )
+    return validator
+
+
+def faults(validator: "Validator", document: Any, limit: int) -> list[Fault]:
+    if validator.is_valid(document):
+        return []
+    errors = list(islice(validator.iter_errors(document), limit))
+    if any(type(error.kind).__name__ in _PATTERN_FAILURES for error in errors):
+        raise ValueError("a pattern in the schema backtracks too much")
+    return [(error.instance_path, _shorten(error.message)) for error in errors]
+
+
+def _shorten(message: str) -> str:
+    # A message begins with the value, of any size, and ends with what is wrong with it.
+    return brief(message if len(message) <= 200 else f"{message[:80]}…{message[-119:]}", 200)

@@ -1,0 +1,154 @@
+"""Case Draftings: a model writes Cases for a gap, which wait apart until someone adopts them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from app.domain.benchmarks.cases import Case
+from app.domain.benchmarks.facets import FacetFilter, Facets, TopicGroup
+from app.domain.errors import Invalid
+from app.domain.evaluation.evaluations import Obstacle
+from app.domain.jobs import Task
+from app.domain.model import Many, Model, Name, Ref, Slug, Text, View
+
+DraftingState = Literal["queued", "running", "completed", "completed_with_errors", "failed"]
+DraftStatus = Literal["proposed", "invalid", "adopted", "discarded"]
+
+
+class Drafter(Model):
+    provider: Slug
+    """The name of a provider that the operator has configured."""
+    model: Name
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(None, ge=1, le=1_000_000)
+
+
+class NewDrafting(Model):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "gap": {"dimensions": {"language": ["de"]}, "topics": ["returns"]},
+                    "pattern": "false-premise",
+                    "count": 3,
+                    "drafter": {"provider": "local", "model": "qwen3"},
+                }
+            ]
+        }
+    )
+
+    gap: FacetFilter
+    """The `facets` of a gap in a coverage report. Drafts take a list's values in turn."""
+    pattern: Ref
+    count: int = Field(5, ge=1, le=50)
+    drafter: Drafter
+    instructions: Text | None = None
+    search: str | None = Field(None, min_length=1, max_length=1000)
+    """Finds the references to draft from. The default is any word that describes the gap."""
+
+
+class Sources(View):
+    """What the model is shown, fixed when the drafting is asked for."""
+
+    pattern_id: str
+    brief_id: str | None
+    block_ids: list[str]
+    facets: list[Facets]
+    """Of each draft."""
+    meanings: dict[str, str]
+    """The descriptions of those facets."""
+
+
+class Drafting(View):
+    id: str
+    project: str
+    request: NewDrafting
+    sources: Sources
+    state: DraftingState
+    outcome: Obstacle | None
+    """How it ended, in words. Null until then."""
+    author: str
+    created_at: datetime
+
+
+class CaseDraft(View):
+    id: str
+    status: DraftStatus
+    content: Case | None
+    """Null when the model gave nothing readable."""
+    fault: Obstacle | None
+    """Why it is invalid."""
+    case_id: str | None
+    """The Case that it became."""
+    decided_by: str | None
+
+
+class DraftingDetail(Drafting):
+    drafts: list[CaseDraft]
+
+
+class AdoptedDraft(Model):
+    id: Ref
+    key: Name | None = None
+    """For the new Case, in place of the draft's own. No Case may have it already."""
+
+
+class DraftAdoption(Model):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"drafts": [{"id": "draft_01", "key": "refund-18"}]}]}
+    )
+
+    drafts: Many[AdoptedDraft] = Field(min_length=1)
+    note: Text | None = None
+
+
+class DraftDiscarding(Model):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"drafts": ["draft_01"]}]})
+
+    drafts: Many[Ref] = Field(min_length=1)
+
+
+class DraftCases(Task):
+    kind = "draft_cases"
+    lane = "agent"
+
+
+def plan_facets(new: NewDrafting, pattern: str, groups: Sequence[TopicGroup]) -> list[Facets]:
+    """For each draft, facets that fall in the gap."""
+    gap = new.gap
+    if gap.patterns and pattern not in gap.patterns:
+        message = f"Cases of Pattern {pattern!r} cannot fill this gap. Use {gap.patterns[0]!r}."
+        raise Invalid.at("pattern", "outside_gap", message)
+    grouped = [topic for g in groups if g.key in gap.topic_groups for topic in g.topics]
+    if gap.topic_groups and not grouped:
+        message = "No Topic is in these Topic Groups. Publish them with their Topics first."
+        raise Invalid.at("gap.topic_groups", "unknown_key", message)
+    in_group = set(grouped)
+    shared = [topic for topic in gap.topics if topic in in_group]
+
+    def facets(turn: int) -> Facets:
+        def one(values: Sequence[str]) -> list[str]:
+            return [values[turn % len(values)]] if values else []
+
+        return Facets(
+            dimensions={key: one(values) for key, values in gap.dimensions.items() if values},
+            topics=one(shared) or one(gap.topics) + one(grouped),
+            scenarios=one(gap.scenarios),
+            patterns=[pattern],
+        )
+
+    return [facets(turn) for turn in range(new.count)]
+
+
+def conclude(
+    wanted: int, drafts: Sequence[CaseDraft], obstacle: Obstacle | None
+) -> tuple[DraftingState, Obstacle]:
+    usable = sum(draft.status != "invalid" for draft in drafts)
+    tally = f"{usable} of {wanted} Cases were drafted."
+    if usable == wanted:
+        return "completed", Obstacle(code="drafted", message=f"{tally} Adopt or discard each.")
+    cause = obstacle or next(draft.fault for draft in drafts if draft.fault)
+    outcome = cause.but(message=f"{tally} {cause.message}")
+    return "completed_with_errors" if usable else "failed", outcome

@@ -1,0 +1,244 @@
+"""How a Snapshot's Cases cover the declared facets, and a Coverage Story's requirements."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple, cast
+
+import numpy as np
+from pydantic import Field
+
+from app.domain.benchmarks.facets import FACET_KINDS, FacetFilter, FacetKind, dimension_value
+from app.domain.benchmarks.snapshots import Roster
+from app.domain.coverage.ontology import Ontology
+from app.domain.coverage.stories import Requirement, StoryVersion
+from app.domain.groups import Flags, Indexes
+from app.domain.model import Params, Ref, View
+
+MOST_COMBINATIONS = 20_000
+_COMBINATIONS_A_REPORT = 100_000
+
+Outcome = Literal["met", "not_met", "unknown"]
+_NOBODY: Indexes = np.zeros(0, np.int32)
+
+
+class CoverageQuery(Params):
+    story: Ref | None = None
+    """A key, or the id of an exact version. The default is all the Benchmark's Stories in force."""
+    limit: int = Field(100, ge=1, le=MOST_COMBINATIONS)
+    """The most entries in each list of gaps or values. The counts beside them are never cut."""
+
+
+class Gap(View):
+    facets: FacetFilter
+    """Pass this as the `gap` of a Case Drafting."""
+    cases: int
+    to_add: int | None
+    """New Cases that would close it. Null when only removing others can."""
+
+
+class RequirementReport(View):
+    key: str
+    outcome: Outcome
+    reason: str | None = None
+    """Why the outcome is unknown."""
+    required: int
+    """Cases for each combination."""
+    combinations: int = 0
+    fewest: int | None = None
+    """Cases of the combination that has the fewest."""
+    gap_count: int = 0
+    gaps: list[Gap] = Field(default_factory=list)
+    """Emptiest first."""
+
+
+class StoryReport(View):
+    id: str
+    key: str
+    number: int
+    outcome: Outcome
+    requirements: list[RequirementReport]
+
+
+class ValueCount(View):
+    value: str
+    cases: int
+
+
+class FacetReport(View):
+    kind: FacetKind
+    declared_count: int
+    declared: list[ValueCount]
+    """Rarest first. A parent counts the Cases of the values below it."""
+    undeclared_count: int
+    undeclared: list[ValueCount]
+    """Values that Cases carry and nobody has declared, commonest first."""
+    cases_without: int
+    """Cases with no value of this kind."""
+
+
+class CoverageReport(View):
+    snapshot_id: str
+    case_count: int
+    ontology_digest: str
+    """Of the declarations in force, which the report is read against."""
+    stories: list[StoryReport]
+    facets: list[FacetReport]
+
+
+class Axis(NamedTuple):
+    kind: FacetKind
+    dimension: str
+    values: list[str]
+
+    def name(self, value: str) -> str:
+        return dimension_value(self.dimension, value) if self.dimension else value
+
+
+def axes_of(requirement: Requirement, ontology: Ontology) -> list[Axis]:
+    """The values that each `for_each` runs over: those in `where`, or else all declared."""
+    axes = []
+    for axis in requirement.for_each:
+        name, _, dimension = axis.partition(":")
+        kind = cast(FacetKind, name)
+        if dimension:
+            named = requirement.where.dimensions.get(dimension)
+            declared = [
+                v.value for d in ontology.dimensions if d.key == dimension for v in d.values
+            ]
+        else:
+            named, declared = getattr(requirement.where, f"{kind}s"), [*ontology.meanings[kind]]
+        axes.append(Axis(kind, dimension, list(dict.fromkeys(named or declared))))
+    return axes
+
+
+def obstacle_to(requirement: Requirement, axes: Sequence[Axis]) -> str | None:
+    """Why a requirement cannot be counted. Over no values it would be met without a Case."""
+    for name, axis in zip(requirement.for_each, axes, strict=True):
+        if not axis.values:
+            return f"No value of `{name}` is declared. Publish some, or list them in `where`."
+    if (count := math.prod(len(axis.values) for axis in axes)) > MOST_COMBINATIONS:
+        return (
+            f"The limit is {MOST_COMBINATIONS:,} combinations, and this has {count:,}. "
+            "List fewer values in `where`."
+        )
+    return None
+
+
+class Census:
+    """Counts a Roster's Cases by what an ontology says of their facets."""
+
+    def __init__(self, roster: Roster, ontology: Ontology, limit: int) -> None:
+        self._ontology, self._limit, self._room = ontology, limit, _COMBINATIONS_A_REPORT
+        carried = roster.facets["dimension"]
+        self._cases = roster.facets.copy()
+        self._cases["dimension"] = carried | {
+            parent: _with_any(carried, family)
+            for parent, family in ontology.families.items()
+            if len(family) > 1
+        }
+        # Not as the Snapshot froze them, or a group declared since would seem to have no Cases.
+        self._cases["topic_group"] = {
+            group.key: _with_any(roster.facets["topic"], group.topics)
+            for group in ontology.topic_groups
+        }
+        self._roster = replace(roster, facets=self._cases)
+
+    def report(self, snapshot_id: str, stories: Sequence[StoryVersion]) -> CoverageReport:
+        return CoverageReport(
+            snapshot_id=snapshot_id,
+            case_count=len(self._roster),
+            ontology_digest=self._ontology.digest,
+            stories=[self._story(story) for story in stories],
+            facets=[self._facet(kind) for kind in FACET_KINDS],
+        )
+
+    def _count(self, kind: FacetKind, value: str) -> int:
+        return len(self._cases[kind].get(value, _NOBODY))
+
+    def _facet(self, kind: FacetKind) -> FacetReport:
+        meanings, carried = self._ontology.meanings[kind], self._roster.facets[kind]
+        declared = sorted((self._count(kind, value), value) for value in meanings)
+        undeclared = Counter({v: len(cases) for v, cases in carried.items() if v not in meanings})
+        return FacetReport(
+            kind=kind,
+            declared_count=len(declared),
+            declared=[ValueCount(value=v, cases=n) for n, v in declared[: self._limit]],
+            undeclared_count=len(undeclared),
+            undeclared=[
+                ValueCount(value=v, cases=n) for v, n in undeclared.most_common(self._limit)
+            ],
+            cases_without=int(np.count_nonzero(~self._roster.having([(kind, [*carried])]))),
+        )
+
+    def _story(self, story: StoryVersion) -> StoryReport:
+        requirements = [self._requirement(requirement) for requirement in story.requirements]
+        found = {requirement.outcome for requirement in requirements}
+        outcome = next(worst for worst in ("not_met", "unknown", "met") if worst in found)
+        return StoryReport.of(story, outcome=outcome, requirements=requirements)
+
+    def _requirement(self, requirement: Requirement) -> RequirementReport:
+        total = len(self._roster)
+        key, required = requirement.key, requirement.required(total)
+        axes = axes_of(requirement, self._ontology)
+        if reason := obstacle_to(requirement, axes) or self._reserve(axes):
+            return RequirementReport(key=key, outcome="unknown", reason=reason, required=required)
+        # The longest axis goes last, where a value costs its own Cases and not a pass over all.
+        axes.sort(key=lambda axis: len(axis.values))
+        matching = self._roster.having(requirement.where.facet_conditions())
+        counts = sorted(self._combinations(matching, axes), key=lambda counted: counted[0])
+        gaps = [counted for counted in counts if counted[0] < required]
+        return RequirementReport(
+            key=key,
+            outcome="not_met" if gaps else "met",
+            required=required,
+            combinations=len(counts),
+            fewest=counts[0][0],
+            gap_count=len(gaps),
+            gaps=[
+                Gap(
+                    facets=_narrowed(requirement.where, axes, values),
+                    cases=cases,
+                    to_add=requirement.to_add(cases, total),
+                )
+                for cases, values in gaps[: self._limit]
+            ],
+        )
+
+    def _reserve(self, axes: Sequence[Axis]) -> str | None:
+        if (count := math.prod(len(axis.values) for axis in axes)) > self._room:
+            return (
+                f"The limit is {_COMBINATIONS_A_REPORT:,} combinations a report. "
+                "Ask for one `story`, or split this one."
+            )
+        self._room -= count
+        return None
+
+    def _combinations(
+        self, matching: Flags, axes: Sequence[Axis], chosen: tuple[str, ...] = ()
+    ) -> Iterator[tuple[int, tuple[str, ...]]]:
+        if not axes:
+            yield int(np.count_nonzero(matching)), chosen
+            return
+        axis, *rest = axes
+        for value in axis.values:
+            cases = self._cases[axis.kind].get(axis.name(value), _NOBODY)
+            both = matching.take(cases)
+            if rest:
+                both, among = np.zeros_like(matching), both
+                both[cases] = among
+            yield from self._combinations(both, rest, (*chosen, value))
+
+
+def _with_any(cases: dict[str, Indexes], values: Sequence[str]) -> Indexes:
+    return np.unique(np.concatenate([_NOBODY, *(cases.get(value, _NOBODY) for value in values)]))
+
+
+def _narrowed(where: FacetFilter, axes: Sequence[Axis], values: Sequence[str]) -> FacetFilter:
+    for axis, value in zip(axes, values, strict=True):
+        if axis.dimension:
+            where = where.but(dimensions=where.dimensions | {axis.dimension: [value]})
+        else:
+            where = where.but(**{f"{axis.kind}s": [value]})
+    return where

@@ -1,0 +1,88 @@
+"""The state of a Trial's evaluation, which is apart from the Trial's own."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+import numpy as np
+
+from app.domain.errors import Conflict
+from app.domain.evaluation.outcomes import (
+    EXECUTION_FAILED,
+    FAIL,
+    JUDGE_ERROR,
+    PASS,
+    PENDING,
+    Outcomes,
+)
+from app.domain.model import View
+
+EvaluationState = Literal[
+    "queued", "running", "completed", "completed_with_errors", "admission_failed", "cancelled"
+]
+
+
+class Progress(View):
+    """In Case-Rubric pairs that have a response to judge. All are 0 until admission."""
+
+    total: int = 0
+    judged: int = 0
+    errors: int = 0
+    pending: int = 0
+
+    @classmethod
+    def counting(cls, outcomes: Outcomes) -> Self:
+        passed, failed, errors, pending = (
+            int(np.count_nonzero(outcomes == code)) for code in (PASS, FAIL, JUDGE_ERROR, PENDING)
+        )
+        total = int(np.count_nonzero(outcomes < EXECUTION_FAILED))
+        return cls(total=total, judged=passed + failed, errors=errors, pending=pending)
+
+
+class Obstacle(View):
+    """Why the work cannot go on, and what to do before a retry."""
+
+    code: str
+    message: str
+
+
+class Estimate(View):
+    """What the AI judge will be asked."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    """Null where the operator has set no prices for the model."""
+
+
+class Evaluation(View):
+    state: EvaluationState = "queued"
+    attempt: int = 1
+    progress: Progress = Progress()
+    cause: Obstacle | None = None
+    estimate: Estimate | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+    def end(self) -> Self:
+        """Its state once no job is left."""
+        if self.cause:
+            return self.but(state="admission_failed")
+        return self.but(state="completed_with_errors" if self.progress.errors else "completed")
+
+    def cancel(self) -> Self:
+        if self.ended:
+            raise Conflict("evaluation_ended", f"The evaluation has already ended: {self.state}.")
+        return self.but(state="cancelled")
+
+    def retry(self) -> "Evaluation":
+        return Evaluation(attempt=self.attempt + 1)
+
+
+class Attempt(Evaluation):
+    """One attempt at an evaluation, as it ended."""
+
+    ended_by: str
+    ended_at: datetime

@@ -1,0 +1,44 @@
+"""Outcomes, and the byte that stands for each in a result snapshot."""
+
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.groups import Flags, Indexes
+
+Outcome = Literal[
+    "pass", "fail", "pending", "judge_error", "execution_failed", "missing", "not_applicable"
+]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+
+# These bytes are stored. They are ordered so that the greatest of several is their joint outcome.
+PASS, FAIL, PENDING, JUDGE_ERROR, EXECUTION_FAILED, MISSING, NOT_APPLICABLE = range(7)
+
+Outcomes: TypeAlias = NDArray[np.uint8]
+
+
+class Verdicts(NamedTuple):
+    pairs: Indexes
+    passed: Flags
+
+
+def rebuild(
+    layout: Layout,
+    *,
+    answered: Indexes,
+    failed: Indexes,
+    errors: Indexes,
+    judgments: Verdicts,
+    corrections: Verdicts,
+) -> Outcomes:
+    """A Trial's result snapshot, from the records that it stands for."""
+    cases = np.full(len(layout.roster), MISSING, np.uint8)
+    cases[answered] = PENDING
+    cases[failed] = EXECUTION_FAILED
+    outcomes = cases[layout.pairs.cases]
+    outcomes[errors] = JUDGE_ERROR
+    for verdicts in (judgments, corrections):
+        outcomes[verdicts.pairs] = np.where(verdicts.passed, PASS, FAIL)
+    return outcomes

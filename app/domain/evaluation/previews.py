@@ -1,0 +1,78 @@
+"""Trying a draft Rubric, and asking what an evaluation would cost. Neither creates a Run."""
+
+from typing import Literal, Self
+
+from pydantic import MISSING, ConfigDict, Field, model_validator
+
+from app.domain.benchmarks.cases import Case
+from app.domain.benchmarks.standards import Rubric
+from app.domain.benchmarks.versions import JudgeSettings
+from app.domain.evaluation.evaluations import Estimate, Obstacle
+from app.domain.evaluation.judgments import JudgeCall
+from app.domain.model import Model, Params, Ref, Text, View
+from app.domain.runs.results import Answer
+
+
+class Example(Answer):
+    case_key: Ref | None = None
+    """One of the Project's Cases, by key or id."""
+    case: Case | None = None
+    """Or a Case that is not stored."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.case_key is None) == (self.case is None):
+            raise ValueError("give exactly one of `case_key` and `case`")
+        if self.response is MISSING or self.failure:
+            raise ValueError("give a `response` to judge, and no `failure`")
+        return self
+
+
+class RubricTrial(Model):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "rubric": {
+                        "key": "states-window",
+                        "policy": "accuracy",
+                        "criterion": "Says that returns are accepted for 30 days.",
+                        "check": {"type": "contains", "value": "30 days"},
+                    },
+                    "examples": [{"case_key": "refund-17", "response": "You have 30 days."}],
+                }
+            ]
+        }
+    )
+
+    rubric: Rubric
+    """It is tried on every example, whatever its `applies_to`."""
+    statement: Text | None = None
+    """A draft of the Policy's statement. The default is the Policy's newest."""
+    judge: JudgeSettings | None = None
+    """Needed when the Rubric has no check."""
+    examples: list[Example] = Field(min_length=1, max_length=20)
+
+
+class PreviewedJudgment(View):
+    case_key: str
+    outcome: Literal["pass", "fail", "judge_error"]
+    rationale: str
+    judge: JudgeCall | None
+
+
+class RubricPreview(View):
+    items: list[PreviewedJudgment]
+
+
+class EstimateQuery(Params):
+    response_bytes: int = Field(1000, ge=0, le=10**8)
+    """The size of a typical response."""
+    trials: int = Field(1, ge=1, le=1000)
+
+
+class Forecast(View):
+    estimate: Estimate
+    admissible: bool
+    cause: Obstacle | None
+    """Why admission would fail now."""

@@ -1,0 +1,175 @@
+"""How far the AI judge's original judgments agree with labels."""
+
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, PASS, PENDING, Outcomes, Verdicts
+from app.domain.experts.labels import Label, LabelOrigin, Maker
+from app.domain.groups import Indexes
+from app.domain.model import Ref, View
+from app.domain.paging import Page, Paging
+
+LabelSet = Literal["human", "expert", "model"]
+MAKERS: dict[LabelSet, list[Maker]] = {
+    "human": ["expert", "human"],
+    "expert": ["expert"],
+    "model": ["model"],
+}
+
+# Every labelled pair is exactly one of these. The first four are the confusion counts.
+CELLS = (
+    *("both_pass", "false_fail", "false_pass", "both_fail"),
+    *("tied", "unsure", "judge_error", "pending", "no_response"),
+)
+FALSE_FAIL, FALSE_PASS = 1, 2
+
+
+class AgreementQuery(Paging):
+    labels: LabelSet = "human"
+    """`human` is case reviews and imports by people, and `expert` is case reviews alone.
+    Labels that a model made are never mixed with either."""
+
+
+class DisagreementQuery(AgreementQuery):
+    rubric: Ref | None = None
+
+
+class Votes(NamedTuple):
+    """For each labelled pair, in order, how many labellers passed it and how many failed it."""
+
+    pairs: Indexes
+    passes: Indexes
+    fails: Indexes
+
+
+class Confusion(View):
+    both_pass: int
+    false_fail: int
+    """The judge failed what the label passes."""
+    false_pass: int
+    """The judge passed what the label fails."""
+    both_fail: int
+
+    @property
+    def kappa(self) -> float | None:
+        # Cohen's kappa of a two-by-two table, in whole numbers until the one division.
+        a, b, c, d = self.both_pass, self.false_fail, self.false_pass, self.both_fail
+        room = (a + b) * (b + d) + (a + c) * (c + d)
+        return 2 * (a * d - b * c) / room if room else None
+
+
+class NotCompared(View):
+    """Labelled pairs that are neither agreement nor disagreement."""
+
+    tied: int
+    """As many labellers passed it as failed it."""
+    unsure: int
+    judge_error: int
+    pending: int
+    no_response: int
+
+
+class Agreement(View):
+    compared: int
+    """Pairs with a label and a judgment. Each counts once, by the majority of its labellers."""
+    agreed: int
+    agreement: float | None
+    kappa: float | None
+    """Cohen's. Null with nothing compared, or when both sides only ever gave one same outcome."""
+    confusion: Confusion
+    not_compared: NotCompared
+    contested: int
+    """Pairs, compared or not, on which labellers differed among themselves."""
+
+    @classmethod
+    def counting(cls, cells: Indexes, contested: int, **more: object) -> Self:
+        counts = dict(zip(CELLS, cells.tolist(), strict=True))
+        confusion = Confusion.of(counts)
+        compared, agreed = int(cells[:4].sum()), confusion.both_pass + confusion.both_fail
+        return cls.of(
+            more,
+            compared=compared,
+            agreed=agreed,
+            agreement=agreed / compared if compared else None,
+            kappa=confusion.kappa,
+            confusion=confusion,
+            not_compared=NotCompared.of(counts),
+            contested=contested,
+        )
+
+
+class RubricAgreement(Agreement):
+    rubric: str
+    decided_by: Literal["model", "check"]
+
+
+class CorrectionCounts(View):
+    """Managers correct what they notice, so these are a biased sample and stand apart."""
+
+    pass_to_fail: int
+    fail_to_pass: int
+    upheld: int
+    """The correction in force says what the original did."""
+    supplied: int
+    """There was no original judgment."""
+
+    @classmethod
+    def counting(cls, original: Outcomes, corrections: Verdicts) -> Self:
+        before, passed = original[corrections.pairs], corrections.passed
+        return cls(
+            pass_to_fail=int(((before == PASS) & ~passed).sum()),
+            fail_to_pass=int(((before == FAIL) & passed).sum()),
+            upheld=int((before == np.where(passed, PASS, FAIL)).sum()),
+            supplied=int((before > FAIL).sum()),
+        )
+
+
+class AgreementReport(Page[RubricAgreement]):
+    """Its items are the Rubrics that have labels, in key order."""
+
+    trial_id: str
+    version_id: str
+    revision: int
+    labels: LabelSet
+    sources: list[LabelOrigin]
+    overall: Agreement
+    """Over the Rubrics that the AI judge decides. Checks are left out, and listed in `items`."""
+    corrections: CorrectionCounts
+
+
+class Disagreement(View):
+    case_id: str
+    key: str
+    rubric: str
+    criterion: str
+    judged: Literal["pass", "fail"]
+    """The original judgment, whatever was corrected since."""
+    rationale: str
+    labelled: Literal["pass", "fail"]
+    labels: list[Label]
+    link: str
+    """The path of the result, with its response and any corrections."""
+
+
+def original_outcomes(current: Outcomes, judgments: Verdicts, corrections: Verdicts) -> Outcomes:
+    """A result snapshot as it would be without corrections."""
+    outcomes = np.array(current)
+    # A pair can be corrected without having a judgment only after a judge error.
+    outcomes[corrections.pairs] = JUDGE_ERROR
+    outcomes[judgments.pairs] = np.where(judgments.passed, PASS, FAIL)
+    return outcomes
+
+
+def classify(original: Outcomes, votes: Votes) -> Indexes:
+    """Each labelled pair's place in CELLS."""
+    judged = original[votes.pairs]
+    apart = {
+        "unsure": votes.passes + votes.fails == 0,
+        "tied": votes.passes == votes.fails,
+        "judge_error": judged == JUDGE_ERROR,
+        "pending": judged == PENDING,
+        "no_response": judged > JUDGE_ERROR,
+    }
+    compared = 2 * (votes.fails > votes.passes) + (judged == FAIL)
+    return np.select(list(apart.values()), [CELLS.index(name) for name in apart], compared)

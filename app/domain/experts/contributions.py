@@ -1,0 +1,183 @@
+"""Expert Contributions: a request to one expert, worked through Task by Task."""
+
+import re
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal, NamedTuple, Self
+
+from pydantic import ConfigDict, Field
+
+from app.domain.access.actors import Actor
+from app.domain.access.tokens import Expiry
+from app.domain.errors import Conflict, NotFound
+from app.domain.experts.tasks import MOST_CASES, ExpertTask, NewExpertTask, TaskState, TaskSummary
+from app.domain.model import Many, Model, Name, Ref, Slug, Text, View
+from app.domain.paging import Paging
+
+ContributionState = Literal["open", "completed", "cancelled"]
+
+
+class Recipient(Model):
+    name: Name
+    user: Ref | None = None
+    """The key of a user, who can then answer with their own token."""
+
+
+class Attachment(Model):
+    name: Name
+    text: Text
+
+
+class Interviewer(Model):
+    """The model that leads chat and interview Tasks."""
+
+    provider: Slug
+    model: Name
+    max_tokens: int | None = Field(None, ge=1, le=1_000_000)
+
+
+class NewInvitation(Model):
+    model_config = ConfigDict(json_schema_extra={"examples": [{}]})
+
+    expires_at: Expiry | None = None
+    """When the link stops working. The default is in 30 days."""
+
+
+class NewContribution(NewInvitation):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "title": "Return windows",
+                    "objective": "Settle what a good answer about returns must say.",
+                    "recipient": {"name": "Returns specialist"},
+                    "cases": ["refund-17"],
+                    "tasks": [{"type": "case_review"}],
+                }
+            ]
+        }
+    )
+
+    title: Name
+    objective: Text
+    recipient: Recipient
+    cases: Many[Ref] = Field(default_factory=list, max_length=MOST_CASES)
+    """Case keys, or ids of exact revisions."""
+    attachments: Many[Attachment] = Field(default_factory=list, max_length=20)
+    tasks: Many[NewExpertTask] = Field(min_length=1, max_length=50)
+    """Done in order. A Checkpoint is added unless the last is one."""
+    interviewer: Interviewer | None = None
+    """Needed only for chat and interview Tasks."""
+
+
+class Standing(NamedTuple):
+    is_recipient: bool
+    ready_tasks: int
+    reason: str
+
+
+class Contribution(View):
+    """Holds nothing that a blind expert may not see."""
+
+    id: str
+    project: str
+    benchmark: str
+    title: str
+    objective: str
+    recipient: Recipient
+    state: ContributionState
+    task_count: int
+    finished_tasks: int
+    author: str
+    created_at: datetime
+
+    def is_for(self, actor: Actor) -> bool:
+        if actor.contribution:
+            return actor.contribution == self.id
+        # A token narrowed to a role was not given the right to speak as its user.
+        return actor.user is not None and actor.user == self.recipient.user and not actor.narrowed
+
+    def standing(self, actor: Actor) -> Standing:
+        mine = self.is_for(actor)
+        if self.state == "cancelled":
+            why = "a manager cancelled this Contribution"
+        elif self.state == "completed":
+            why = "every Task is finished"
+        elif not mine:
+            why = f"only the recipient, {self.recipient.name}, can answer"
+        else:
+            ready = f"Task {self.finished_tasks + 1} of {self.task_count} is ready."
+            return Standing(True, 1, ready)
+        return Standing(mine, 0, f"No tasks available: {why}.")
+
+    def task_number(self, task: str | int) -> int:
+        if str(task) not in map(str, range(1, self.task_count + 1)):
+            raise NotFound("Task", task)
+        return int(task)
+
+    def state_of(self, number: int) -> TaskState:
+        if number <= self.finished_tasks:
+            return "finished"
+        if self.state == "cancelled":
+            return "cancelled"
+        return "ready" if number == self.finished_tasks + 1 else "waiting"
+
+    def summarize(self, task: ExpertTask, answered: int) -> TaskSummary:
+        state = self.state_of(task.number)
+        return TaskSummary.of(
+            task, state=state, answered=answered, answers_needed=task.answers_needed
+        )
+
+    def require_open(self) -> None:
+        if self.state != "open":
+            detail = f"This Contribution is {self.state}, so it can no longer change."
+            raise Conflict(f"contribution_{self.state}", detail)
+
+    def require_ready(self, number: int) -> None:
+        self.require_open()
+        if (state := self.state_of(number)) != "ready":
+            detail = f"Task {number} is {state}. Task {self.finished_tasks + 1} is the one to do."
+            raise Conflict(f"task_{state}", detail)
+
+    def finish_task(self) -> Self:
+        finished = self.finished_tasks + 1
+        state = "completed" if finished == self.task_count else "open"
+        return self.but(finished_tasks=finished, state=state)
+
+    def cancel(self) -> Self:
+        self.require_open()
+        return self.but(state="cancelled")
+
+
+class Invitation(View):
+    token: str
+    link: str
+    """Opens this Contribution and nothing else. Send it to the recipient."""
+    expires_at: datetime
+
+
+class InvitedContribution(Contribution):
+    invitation: Invitation | None
+    """Shown once. It is null in an idempotent replay."""
+
+
+class ContributionOverview(Contribution):
+    """The expert's first screen."""
+
+    attachments: list[Attachment]
+    tasks: list[TaskSummary]
+    is_recipient: bool
+    next_task: int | None
+    """The Task that this caller can do now."""
+    reason: str
+    """Which Task is ready, or why none is."""
+
+
+class ContributionQuery(Paging):
+    state: ContributionState | None = None
+
+
+def naming(candidates: Collection[str]) -> re.Pattern[str]:
+    """Finds these candidates' names in prose. One or two letters would match ordinary words."""
+    names = sorted((name for name in candidates if len(name) > 2), key=len, reverse=True)
+    return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names)) or '(?!)'})(?!\w)", re.I)

@@ -1,0 +1,90 @@
+"""All that one Task's screen shows the expert, and the full record that members read."""
+
+from pydantic import Field
+
+from app.domain.experts.answers import ExpertAnswer, GivenAnswer
+from app.domain.experts.artifacts import Artifact
+from app.domain.experts.contributions import Contribution
+from app.domain.experts.conversations import Conversation, Turn
+from app.domain.experts.review_screens import ComparisonDirection, ShownCase
+from app.domain.experts.tasks import ExpertTask, FormQuestion, ResponseSource, TaskSummary
+from app.domain.model import Json, Params, Ref, View
+
+
+class TaskScreenQuery(Params):
+    case: Ref | None = None
+    """The key of the Case to show. The default is the first that has no answer."""
+    wait: float = Field(0, ge=0, le=600)
+    """Hold the request while the model is replying, for this many seconds at most."""
+
+
+class ShownResponse(View):
+    response: Json
+    trajectory: list[Json] | None
+
+
+class ShownCriterion(View):
+    key: str
+    criterion: str
+    policy: str
+    """The rule that it stands under."""
+
+
+class ShownItem(View):
+    case: ShownCase
+    responses: list[ShownResponse]
+    """One in the review of a Run. In a comparison, the left and then the right."""
+    criteria: list[ShownCriterion]
+
+
+class CaseProgress(View):
+    key: str
+    answered: bool
+
+
+class TaskScreen(TaskSummary):
+    contribution: Contribution
+    can_answer: bool
+    """The caller is the recipient, and this is the Task that is ready."""
+    instructions: str | None
+    guidance: str | None
+    questions: list[FormQuestion]
+    direction: ComparisonDirection | None
+    cases: list[CaseProgress]
+    item: ShownItem | None
+    """One of `cases`, as far as the Review Screen allows."""
+    answer: ExpertAnswer | None
+    """The expert's answer so far, to the form or to the Case shown."""
+    conversation: Conversation | None
+    artifacts: list[Artifact]
+    """Those proposed in this Task or, at a Checkpoint, those to confirm."""
+    policies: list[Artifact]
+    """What a proposed Rubric can stand under."""
+    notes: list[ExpertAnswer]
+    """At a Checkpoint, the answers that the expert has commented on, to propose from."""
+
+
+class RecordedAnswer(GivenAnswer):
+    case_id: str | None
+    preferred: ResponseSource | None
+    """In a comparison, whose response was chosen, whichever side it was on."""
+
+
+class TaskRecord(ExpertTask):
+    answers: list[RecordedAnswer]
+    """Oldest first, with those that the expert replaced."""
+    wins: dict[str, int]
+    """In a comparison, the Cases on which each Trial was preferred."""
+    turns: list[Turn]
+
+
+def record_of(task: ExpertTask, given: list[GivenAnswer], turns: list[Turn]) -> TaskRecord:
+    answers = []
+    wins = {source.trial_id: 0 for source in task.sources if task.type == "comparison"}
+    for one in given:
+        item, preferred = None if task.type == "form" else task.items[one.item], None
+        if item and one.answer.preferred in ("left", "right"):
+            preferred = task.sources[(one.answer.preferred == "right") != item.swapped]
+            wins[preferred.trial_id] += one.in_force
+        answers.append(RecordedAnswer.of(one, case_id=item and item.case_id, preferred=preferred))
+    return TaskRecord.of(task, answers=answers, wins=wins, turns=turns)

@@ -1,0 +1,114 @@
+"""What a Goal asks for, and whether some Cases' outcomes meet it."""
+
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from app.domain.groups import Flags, Floats
+from app.domain.model import Model, Quantity, Slug, View
+from app.domain.scores.differences import EPSILON
+
+Measure = Literal["score", "gate_failures", "cost", "latency_ms", "latency_ms_p95"]
+Standing = Literal["met", "unmet", "undecided", "unmeasured"]
+
+
+class Criterion(Model):
+    measure: Measure = "score"
+    """`cost` and `latency_ms` are means for one execution. `gate_failures` counts Cases."""
+    policy: Slug | None = None
+    """Score only the Rubrics under this Policy."""
+    rubric: Slug | None = None
+    at_least: Quantity | None = None
+    """For a score, from 0 to 1."""
+    at_most: Quantity | None = None
+    """For any other measure."""
+
+    @model_validator(mode="after")
+    def _has_its_limit(self) -> Self:
+        if self.measure == "score":
+            if self.at_least is None or self.at_least > 1 or self.at_most is not None:
+                raise ValueError("a score takes `at_least`, from 0 to 1: write 90% as 0.9")
+        elif self.at_most is None or self.at_least is not None:
+            raise ValueError(f"`{self.measure}` takes `at_most`")
+        if self.policy and self.rubric:
+            raise ValueError("name a `policy` or a `rubric`, not both")
+        if self.is_usage and (self.policy or self.rubric):
+            raise ValueError(f"`{self.measure}` belongs to a whole Case, not a Policy or a Rubric")
+        return self
+
+    @property
+    def is_usage(self) -> bool:
+        return self.measure not in ("score", "gate_failures")
+
+    @property
+    def limit(self) -> float:
+        return self.at_least or self.at_most or 0
+
+    @property
+    def text(self) -> str:
+        part = f" of {self.policy or self.rubric}" if self.policy or self.rubric else ""
+        side = "at least" if self.measure == "score" else "at most"
+        return f"{self.measure}{part} {side} {self.limit:g}"
+
+    def total(self, values: Floats) -> float:
+        if self.measure == "latency_ms_p95":
+            return float(np.quantile(values, 0.95))
+        return float(values.sum() if self.measure == "gate_failures" else values.mean())
+
+    def gap(self, value: float, margin: float = 0) -> float:
+        """How far the value falls short, on a scale that is alike for every measure."""
+        if self.measure == "score":
+            short = min(self.limit + margin, 1) - value
+        elif self.is_usage:
+            short = (value - self.limit) / max(value, EPSILON)
+        else:
+            short = (value - self.limit) / (value + 1)
+        return short if short > EPSILON else 0
+
+
+class Readings(NamedTuple):
+    """One Criterion's value in each Case, if its unknown outcomes fell worst, and best.
+
+    NaN is a Case that it does not apply to or, for cost and latency, one with no record.
+    """
+
+    worst: Floats
+    best: Floats
+
+
+class Measurement(View):
+    criterion: Criterion
+    text: str
+    """The Criterion in words."""
+    constraint: bool
+    cases: int
+    """How many Cases it rests on."""
+    value: float | None
+    """If every unknown outcome fell worst. Null when it is unmeasured."""
+    best_value: float | None
+    """If every one fell best."""
+    standing: Standing
+    """`undecided` when the unknown outcomes decide it."""
+
+
+def measure(
+    criterion: Criterion, readings: Readings, among: Flags, *, constraint: bool
+) -> Measurement:
+    recorded = among & ~np.isnan(readings.worst)
+    worst = best = None
+    standing: Standing = "unmeasured"
+    if recorded.any() and not (criterion.is_usage and (among & ~recorded).any()):
+        worst, best = (criterion.total(values[recorded]) for values in readings)
+        standing = "unmet" if criterion.gap(best) else "met"
+        if standing == "met" and criterion.gap(worst):
+            standing = "undecided"
+    return Measurement(
+        criterion=criterion,
+        text=criterion.text,
+        constraint=constraint,
+        cases=int(recorded.sum()),
+        value=worst,
+        best_value=best,
+        standing=standing,
+    )

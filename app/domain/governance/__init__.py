@@ -1,0 +1,1 @@
+"""Approvals, and what a change of standard did."""

@@ -1,0 +1,244 @@
+"""What differs between two Benchmark Versions."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+from pydantic_core import from_json, to_json
+
+from app.domain.assets import Decision, Provenance
+from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.versions import Version
+from app.domain.governance.score_moves import ScoreMove
+from app.domain.groups import Flags, Indexes
+from app.domain.model import Json, Params, Ref, View
+from app.domain.paging import Paging
+
+Part = Literal["cases", "policies", "rubrics"]
+Edit = Literal["added", "removed", "edited"]
+
+# The parts of a Case that a candidate was given, or could query.
+SEEN_BY_CANDIDATE = ("input", "case_materials", "world_instance_ref")
+
+
+class Since(Params):
+    since: Ref | None = None
+    """The earlier Version's id. The default is the Benchmark's Version before this one."""
+
+
+class DiffQuery(Since):
+    baseline: Ref | None = None
+    """A Run of the earlier Version."""
+    candidate: Ref | None = None
+    """A Run of this Version. With both, the change of score is split by cause."""
+    limit: int = Field(20, ge=0, le=1000)
+    """The most items in each list. Counts are always whole."""
+
+
+class ChangeQuery(Since, Paging):
+    kind: Part = "cases"
+    change: Edit | None = None
+
+
+class Side(View):
+    """One of the two revisions, and where it came from."""
+
+    id: str
+    number: int
+    author: str
+    created_at: datetime
+    provenance: Provenance
+    decisions: list[Decision]
+    values: dict[str, Json]
+    """Of the fields that changed, or all of an added or removed one. Empty for a Case."""
+
+
+class Change(View):
+    key: str
+    change: Edit
+    fields: list[str]
+    """Of an edit."""
+    before: Side | None
+    after: Side | None
+
+
+class Changes(View):
+    added: int
+    removed: int
+    edited: int
+    unchanged: int
+    fields: dict[str, int]
+    """How many were edited in each field."""
+    items: list[Change]
+    """The first, in key order."""
+
+
+class Reach(View):
+    rubric: str
+    gained: int
+    lost: int
+
+
+class ApplicabilityChanges(View):
+    """Case-Rubric pairs that began or ceased to apply, of Cases and Rubrics in both Versions."""
+
+    gained: int
+    lost: int
+    rubric_count: int
+    items: list[Reach]
+
+
+class VersionDiff(View):
+    before: Version
+    after: Version
+    cases: Changes
+    policies: Changes
+    rubrics: Changes
+    applicability: ApplicabilityChanges
+    judge: list[str]
+    """The judge settings that differ. Their values are in `before` and `after`."""
+    score: ScoreMove | None
+
+
+def changed_fields(
+    positions: Sequence[int], before: Sequence[bytes], after: Sequence[bytes]
+) -> dict[str, list[int]]:
+    """For each field, the positions whose stored documents differ in it."""
+    changed = defaultdict(list)
+    for position, *documents in zip(positions, before, after, strict=True):
+        old, new = map(_fields, documents)
+        for name in old.keys() | new.keys():
+            if old.get(name) != new.get(name):
+                changed[name].append(position)
+    return changed
+
+
+def _fields(document: bytes) -> dict[str, bytes]:
+    """As JSON text, since Python holds `1`, `1.0` and `true` equal."""
+    fields = from_json(document)
+    fields |= fields.pop("content", {})
+    return {name: to_json(value) for name, value in fields.items()}
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Two lists of revisions in key order, matched by key."""
+
+    old_keys: list[str]
+    new_keys: list[str]
+    old_ids: list[str]
+    new_ids: list[str]
+    earlier: Indexes
+    """For each new position the old one, or -1."""
+    fields: dict[str, Flags]
+    """For each field, the new positions that were edited in it."""
+
+    @cached_property
+    def later(self) -> Indexes:
+        """For each old position the new one, or -1."""
+        later, kept = np.full(len(self.old_keys), -1), np.flatnonzero(self.earlier >= 0)
+        later[self.earlier[kept]] = kept
+        return later
+
+    def edited(self, fields: Collection[str] | None = None) -> Flags:
+        edited = np.zeros(len(self.new_keys), np.bool_)
+        for name, flags in self.fields.items():
+            if fields is None or name in fields:
+                edited |= flags
+        return edited
+
+    @cached_property
+    def changes(self) -> list[tuple[str, Edit, int, int]]:
+        """Each one's key, what happened, and its old and new positions."""
+        changes: list[tuple[str, Edit, int, int]] = [
+            (self.old_keys[old], "removed", old, -1)
+            for old in np.flatnonzero(self.later < 0).tolist()
+        ]
+        touched = np.flatnonzero(self.edited() | (self.earlier < 0))
+        for new, old in zip(touched.tolist(), self.earlier[touched].tolist(), strict=True):
+            changes.append((self.new_keys[new], "added" if old < 0 else "edited", old, new))
+        return sorted(changes)
+
+    def tally(self, items: list[Change]) -> Changes:
+        added, edited = int((self.earlier < 0).sum()), int(self.edited().sum())
+        return Changes(
+            added=added,
+            removed=int((self.later < 0).sum()),
+            edited=edited,
+            unchanged=len(self.new_keys) - added - edited,
+            fields={name: int(flags.sum()) for name, flags in self.fields.items()},
+            items=items,
+        )
+
+    @property
+    def weight(self) -> int:
+        return 350 * (len(self.old_keys) + len(self.new_keys)) + 1000
+
+
+@dataclass(frozen=True)
+class Difference:
+    old: Layout
+    new: Layout
+    cases: Matching
+    policies: Matching
+    rubrics: Matching
+
+    @cached_property
+    def _moved_pairs(self) -> tuple[Flags, Flags]:
+        """The new pairs that were gained, and the old that were lost."""
+        old, new, width = self.old.pairs, self.new.pairs, len(self.rubrics.new_keys)
+        cases, rubrics = self.cases.later[old.cases], self.rubrics.later[old.rubrics]
+        old_shared = (cases >= 0) & (rubrics >= 0)
+        gained = (self.cases.earlier[new.cases] >= 0) & (self.rubrics.earlier[new.rubrics] >= 0)
+        were = (cases * width + rubrics)[old_shared]
+        are = new.cases.astype(np.int64) * width + new.rubrics
+        old_shared[old_shared] = ~np.isin(were, are, assume_unique=True)
+        return gained & ~np.isin(are, were, assume_unique=True), old_shared
+
+    def applicability(self, limit: int) -> ApplicabilityChanges:
+        keys, (gained_pairs, lost_pairs) = self.rubrics.new_keys, self._moved_pairs
+        gained = np.bincount(self.new.pairs.rubrics[gained_pairs], minlength=len(keys))
+        lost_by = self.rubrics.later[self.old.pairs.rubrics[lost_pairs]]
+        lost = np.bincount(lost_by, minlength=len(keys))
+        moved = np.flatnonzero(gained + lost)
+        items = [
+            Reach(rubric=keys[r], gained=int(gained[r]), lost=int(lost[r])) for r in moved[:limit]
+        ]
+        return ApplicabilityChanges(
+            gained=int(gained.sum()), lost=int(lost.sum()), rubric_count=len(moved), items=items
+        )
+
+    def judge(self) -> list[str]:
+        old, new = (dict(layout.version.judge or {}) for layout in (self.old, self.new))
+        return [name for name in old | new if old.get(name) != new.get(name)]
+
+    def touched(self) -> dict[str, Flags]:
+        """For each change that can move a score, the new positions of the Cases that it reaches."""
+        old, new, (gained, lost) = self.old, self.new, self._moved_pairs
+
+        def now(pairs: Flags) -> Flags:
+            return np.bincount(new.pairs.cases[pairs], minlength=len(new.roster)) > 0
+
+        def then(pairs: Flags) -> Flags:
+            had = np.bincount(old.pairs.cases[pairs], minlength=len(old.roster)) > 0
+            return had[self.cases.earlier] & (self.cases.earlier >= 0)
+
+        rubrics = new.pairs.rubrics
+        reworded = self.policies.edited(["statement"])[new.standard.policies]
+        return {
+            "case_edited": self.cases.edited(),
+            "rubric_added": now((self.rubrics.earlier < 0)[rubrics]),
+            "rubric_removed": then((self.rubrics.later < 0)[old.pairs.rubrics]),
+            "rubric_edited": now(
+                self.rubrics.edited(self.rubrics.fields.keys() - {"applies_to"})[rubrics]
+            ),
+            # Only the judge reads a Policy.
+            "policy_edited": now(reworded[rubrics] & new.judged),
+            "applicability": now(gained) | then(lost),
+            "judge_settings": now(new.judged & bool(self.judge())),
+        }

@@ -1,0 +1,106 @@
+"""Rubrics that never apply, and Rubrics that ask the same thing of the same Case."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.groups import Flags
+from app.domain.model import View
+from app.domain.paging import Page, Paging
+
+FindingKind = Literal["never_applies", "contradiction", "same_check", "same_criterion"]
+
+_WORD = re.compile(r"\w+(?:[.,]\d+)*|[^\w\s.,;:!?]")
+_MOST_NAMED = 20
+
+
+class FindingQuery(Paging):
+    kind: FindingKind | None = None
+
+
+class RubricFinding(View):
+    kind: FindingKind
+    """A contradiction is an overlap in which one Rubric passes just when another fails."""
+    rubric_count: int
+    rubrics: list[str]
+    """The first 20 keys."""
+    case_count: int
+    """Cases where at least two of them apply."""
+    first_case: str | None
+
+
+class RubricReport(Page[RubricFinding]):
+    version_id: str
+    counts: dict[FindingKind, int]
+    cases_without_rubric: int
+
+
+class Ask(NamedTuple):
+    """What a Rubric asks, apart from how it is spelled."""
+
+    criterion: str
+    check: bytes | None
+    negated: bool
+
+
+def asks_of(documents: Sequence[bytes]) -> list[Ask]:
+    """Read stored Rubrics as plain JSON, which is several times quicker than as models."""
+    asks = []
+    for rubric in map(from_json, documents):
+        check = rubric.get("check", {})
+        negated = check.pop("negate", False)
+        words = " ".join(_WORD.findall(rubric["criterion"].casefold()))
+        asks.append(Ask(words, to_json(check) if check else None, negated))
+    return asks
+
+
+def findings_of(layout: Layout, asks: Sequence[Ask]) -> list[RubricFinding]:
+    keys, rewarded = layout.standard.rubric_keys, layout.standard.points > 0
+    negated = np.array([ask.negated for ask in asks], np.bool_)
+    overlaps: dict[Hashable, RubricFinding] = {}
+    for finding in (
+        *_overlaps(layout, "same_check", [ask.check for ask in asks], rewarded ^ negated),
+        *_overlaps(layout, "same_criterion", [ask.criterion for ask in asks], rewarded),
+    ):
+        overlaps.setdefault((finding.rubric_count, *finding.rubrics), finding)
+    idle = np.flatnonzero(np.bincount(layout.pairs.rubrics, minlength=len(keys)) == 0)
+    return [
+        *overlaps.values(),
+        *(
+            RubricFinding(
+                kind="never_applies",
+                rubric_count=1,
+                rubrics=[keys[rubric]],
+                case_count=0,
+                first_case=None,
+            )
+            for rubric in idle
+        ),
+    ]
+
+
+def _overlaps(
+    layout: Layout, kind: FindingKind, asked: Sequence[Hashable | None], wanted: Flags
+) -> Iterator[RubricFinding]:
+    """Sorting the pairs by question and Case finds them without comparing every two Rubrics."""
+    first: dict[Hashable, int] = {}
+    questions = np.array([first.setdefault(q or r, r) for r, q in enumerate(asked)], np.int64)
+    codes = questions[layout.pairs.rubrics] * len(layout.roster) + layout.pairs.cases
+    order = np.argsort(codes, kind="stable")
+    twins = np.flatnonzero(np.diff(codes[order]) == 0)
+    ones, others = layout.pairs.rubrics[order[twins]], layout.pairs.rubrics[order[twins + 1]]
+    cases, opposed = layout.pairs.cases[order[twins]], wanted[ones] != wanted[others]
+    edges = np.flatnonzero(np.diff(questions[ones], prepend=-1, append=-1)).tolist()
+    for run in map(slice, edges, edges[1:]):
+        rubrics = sorted({*ones[run].tolist(), *others[run].tolist()})
+        yield RubricFinding(
+            kind="contradiction" if opposed[run].any() else kind,
+            rubric_count=len(rubrics),
+            rubrics=[layout.standard.rubric_keys[rubric] for rubric in rubrics[:_MOST_NAMED]],
+            case_count=len(set(cases[run].tolist())),
+            first_case=layout.roster.keys[cases[run.start]],
+        )

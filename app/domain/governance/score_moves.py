@@ -1,0 +1,92 @@
+"""Splitting a change of score between two Versions among its causes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from app.domain.groups import Flags, Floats, Indexes
+from app.domain.model import View
+from app.domain.scores.columns import ColumnHead
+from app.domain.scores.scoring import Scores
+from app.domain.scores.summaries import Summary
+
+_EXAMPLES = 5
+
+
+class Share(View):
+    causes: list[str]
+    """Several when they reach the same Cases, where their effects cannot be told apart."""
+    delta: float
+    cases: int
+    examples: list[str]
+    """Keys of the Cases that weigh most."""
+
+
+class ScoredColumn(ColumnHead):
+    summary: Summary
+
+
+class ScoreMove(View):
+    baseline: ScoredColumn
+    candidate: ScoredColumn
+    delta: float | None
+    """Null when either has no score."""
+    shares: list[Share]
+    """Largest first. Their deltas add up to the whole."""
+
+
+class Movement:
+    """Two Runs' scores, where `earlier` gives each new Case's old position, or -1."""
+
+    def __init__(self, old: Scores, new: Scores, earlier: Indexes) -> None:
+        self._old, self._new, self._earlier = old, new, earlier
+        self._paired = new.scored & (earlier >= 0) & old.scored[earlier]
+        self._change = np.where(self._paired, new.low - old.low[earlier], 0)
+        self.moved: Indexes = np.flatnonzero(np.round(self._change, 12))
+
+    def shares(
+        self, touched: Mapping[str, Flags], old_keys: list[str], new_keys: list[str]
+    ) -> list[Share]:
+        shares = [*self._of_population(old_keys, new_keys), *self._of_paired(touched, new_keys)]
+        return sorted((share for share in shares if share.cases), key=lambda s: -abs(s.delta))
+
+    def _of_population(self, old_keys: list[str], new_keys: list[str]) -> list[Share]:
+        """A Case scored on one side moves that mean by its distance from the paired Cases'."""
+        old, new, earlier, paired = self._old, self._new, self._earlier, self._paired
+        kept, were_paired = np.zeros((2, len(old_keys)), np.bool_)
+        kept[earlier[earlier >= 0]] = were_paired[earlier[paired]] = True
+        old_mean = old.low[were_paired if paired.any() else old.scored].mean()
+        new_mean = new.low[paired].mean() if paired.any() else old_mean
+        leaving = (old_mean - old.low) / old.scored.sum()
+        entering = (new.low - new_mean) / new.scored.sum()
+        populations = {
+            "case_removed": (old.scored & ~kept, leaving, old_keys),
+            "no_longer_scored": (old.scored & kept & ~were_paired, leaving, old_keys),
+            "case_added": (new.scored & (earlier < 0), entering, new_keys),
+            "newly_scored": (new.scored & (earlier >= 0) & ~paired, entering, new_keys),
+        }
+        return [
+            _share([cause], np.flatnonzero(cases), effects, keys)
+            for cause, (cases, effects, keys) in populations.items()
+        ]
+
+    def _of_paired(self, touched: Mapping[str, Flags], keys: list[str]) -> list[Share]:
+        effects = self._change / max(self._paired.sum(), 1)
+        mixes = np.zeros(len(self.moved), np.int64)
+        for bit, cases in enumerate(touched.values()):
+            mixes[cases[self.moved]] |= 1 << bit
+        return [
+            _share(
+                [cause for bit, cause in enumerate(touched) if mix >> bit & 1] or ["judgment"],
+                self.moved[mixes == mix],
+                effects,
+                keys,
+            )
+            for mix in np.unique(mixes)
+        ]
+
+
+def _share(causes: list[str], cases: Indexes, effects: Floats, keys: list[str]) -> Share:
+    heaviest = cases[np.argsort(-np.abs(effects[cases]), kind="stable")[:_EXAMPLES]]
+    delta = float(effects[cases].sum())
+    return Share(causes=causes, delta=delta, cases=len(cases), examples=[keys[c] for c in heaviest])

@@ -1,0 +1,1 @@
+"""Saved candidates, and running them."""

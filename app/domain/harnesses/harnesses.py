@@ -1,0 +1,161 @@
+"""Harnesses: candidates that Trialbook keeps and runs, declared in parts."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from app.domain.assets import Content, Kind, Revision
+from app.domain.errors import Cause
+from app.domain.harnesses.bundles import Files
+from app.domain.harnesses.prompts import check_templates
+from app.domain.model import Json, Model, Name, Ref, Slug, Text, View
+from app.domain.runs.results import Answer
+
+_VERSION = r"(?:[=!~<>]=|[<>]) *[\w.*+!]+"
+_REQUIREMENT = re.compile(
+    rf"([A-Za-z0-9][\w.-]*)(?:\[[\w.,-]+\])? *(?:{_VERSION}(?: *, *{_VERSION})*)?", re.ASCII
+)
+# pip takes a name with one of these endings for a file.
+_ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|gz|bz2|xz|lz|lzma)\b", re.IGNORECASE)
+
+_EXAMPLE: dict[str, Any] = {
+    "prompts": {"system": "You answer questions on returns. Customers have 30 days."},
+    "model": {"provider": "local", "model": "small"},
+}
+
+
+def _plain_requirement(text: str) -> str:
+    if not _REQUIREMENT.fullmatch(text) or _ARCHIVE.search(text):
+        raise ValueError("name a package and its version, like `rapidfuzz==3.9.7`: no URL or path")
+    return text
+
+
+class Code(Model):
+    files: Files
+    """Text by path."""
+    entry_point: str = Field("main:run", max_length=200, pattern=r"^[A-Za-z_]\w*:[A-Za-z_]\w*$")
+    """A top-level module and its function, which is called with `(case, harness)`."""
+    dependencies: list[Annotated[Name, AfterValidator(_plain_requirement)]] = Field(
+        default_factory=list, max_length=100
+    )
+    """Packages, which are installed from wheels only."""
+
+    @model_validator(mode="after")
+    def _has_its_entry(self) -> Self:
+        if (path := f"{self.entry_point.partition(':')[0]}.py") not in self.files:
+            raise ValueError(f"the entry point is in {path}, which is not among the files")
+        return self
+
+
+class ModelChoice(Model):
+    provider: Slug
+    model: Name
+
+
+class CaseLimits(Model):
+    """What the code may use on one Case."""
+
+    seconds: float = Field(60, gt=0, le=3600)
+    """Not counting the wait for the model."""
+    memory_mb: int = Field(512, ge=64, le=2**20)
+    """Address space, of each process."""
+    processes: int = Field(8, ge=1, le=256)
+    """Threads included."""
+    disk_mb: int = Field(64, ge=1, le=4096)
+    output_kb: int = Field(4096, ge=1, le=16384)
+    """Its response, what it prints, its requests to the model and its tools' answers."""
+    calls: int = Field(50, ge=0, le=1000)
+    """To the model and to tools."""
+
+
+class Configuration(Model):
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(None, ge=1, le=10**7)
+    reply: Literal["text", "json"] = "text"
+    """Without code: whether the response is the reply's text, or the JSON object in it."""
+    parameters: dict[str, Json] = Field(default_factory=dict)
+    """The code's own settings."""
+    fresh_process: bool = False
+    """Give each Case a process of its own, so that not even a library's state reaches the next."""
+    limits: CaseLimits = Field(default_factory=CaseLimits)
+
+
+class Definition(Model):
+    """A Harness's parts. Prompts and a model are enough, and so is code."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
+    code: Code | None = None
+    tools: list[Ref] = Field(default_factory=list, max_length=100)
+    """Project tools that the code may call, by key or by the id of an exact version."""
+    prompts: Annotated[
+        dict[Slug, Text], AfterValidator(lambda prompts: dict(sorted(prompts.items())))
+    ] = Field(default_factory=dict, max_length=100)
+    model: ModelChoice | None = None
+    """The only model that it can call."""
+    weights: list[Ref] = Field(default_factory=list, max_length=100)
+    """Weights that it cites. A saved Version holds their exact ids."""
+    configuration: Configuration = Field(default_factory=Configuration)
+
+    @model_validator(mode="after")
+    def _can_answer(self) -> Self:
+        if self.code is None:
+            if self.model is None:
+                raise ValueError("give `code`, a `model`, or both")
+            if self.tools:
+                raise ValueError("only code can call `tools`")
+            check_templates(self.prompts)
+        return self
+
+
+class Harness(Definition, Content):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"key": "assistant"} | _EXAMPLE]})
+
+    key: Slug
+
+
+class HarnessVersion(Harness, Revision):
+    @property
+    def name(self) -> str:
+        return f"{self.key}@{self.number}"
+
+
+HARNESSES = Kind("Harness", "harnesses", "harness", Harness, HarnessVersion, "activation")
+
+
+class Draft(View):
+    """The one mutable copy of a Harness. No Run is ever made of it."""
+
+    key: str
+    definition: Definition
+    revision: int
+    """Counts its saves."""
+    author: str
+    updated_at: datetime
+
+
+class Validation(View):
+    valid: bool
+    faults: list[Cause]
+
+
+class Debugging(Model):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"cases": ["refund-17"]}]})
+
+    cases: list[Ref] | None = Field(None, min_length=1, max_length=20)
+    """Keys or ids. The default is the Project's first three Cases."""
+
+
+class Rehearsal(View):
+    """One Case's execution, of which nothing is stored."""
+
+    case_key: str
+    result: Answer
+    log: str
+    """What the code printed, and its traceback."""
+
+
+class DebugReport(View):
+    items: list[Rehearsal]

@@ -1,0 +1,111 @@
+"""Run Groups: Harness Versions launched together against one Benchmark Version."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from app.domain.evaluation.evaluations import Obstacle
+from app.domain.jobs import Task
+from app.domain.model import Model, Ref, View
+from app.domain.models.providers import Spending
+from app.domain.runs.trials import Trial
+from app.domain.scores.scoring import Aggregation
+
+GroupState = Literal["running", "evaluating", "completed", "stopped", "cancelled"]
+
+
+class LaunchPlan(Model):
+    trials: int = Field(1, ge=1)
+    """How many times each Case is executed."""
+    aggregation: Aggregation = "mean"
+    use_for_score: bool = False
+    """Make each Run its Harness Version's representative. Only a manager can."""
+
+
+class NewRunGroup(LaunchPlan):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"harnesses": ["assistant@1"]}]})
+
+    harnesses: list[Ref] = Field(min_length=1, max_length=20)
+    """Active Harness Versions, each as its id or as `KEY@NUMBER`."""
+
+
+class GroupedRun(View):
+    """One Harness Version's Run."""
+
+    run_id: str
+    harness_id: str
+    harness: str
+    """As `KEY@NUMBER`."""
+    tools: dict[str, str]
+    """The id of the version that is pinned, by key."""
+
+
+class Spent(View):
+    """By the Harnesses' own model calls. The judge's are not among them."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """Null where no call had a price."""
+
+    def plus(self, more: Spending) -> "Spent":
+        total = Spending(**dict(self))
+        total.add(more)
+        return Spent.of(vars(total))
+
+
+class RunGroup(View):
+    id: str
+    project: str
+    version_id: str
+    state: GroupState
+    """`stopped` has a `cause` that is no fault of a candidate, and can be resumed."""
+    cause: Obstacle | None
+    members: list[GroupedRun]
+    case_count: int
+    """The Cases that each Trial executes."""
+    spent: Spent
+    origin: dict[str, str]
+    author: str
+    created_at: datetime
+
+
+class ExecutionProgress(View):
+    """In executions: one Case in one Trial."""
+
+    total: int
+    finished: int
+    failed: int
+    """Of those finished."""
+
+
+class RunGroupReport(RunGroup):
+    progress: ExecutionProgress
+    trials: list[Trial]
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("running", "evaluating")
+
+    @classmethod
+    def on(cls, group: RunGroup, trials: list[Trial]) -> "RunGroupReport":
+        progress = ExecutionProgress(
+            total=group.case_count * len(trials),
+            finished=sum(trial.counts.submitted for trial in trials),
+            failed=sum(trial.counts.failed for trial in trials),
+        )
+        judged = all(trial.evaluation and trial.evaluation.ended for trial in trials)
+        state = "evaluating" if group.state == "completed" and not judged else group.state
+        return cls(**dict(group.but(state=state)), progress=progress, trials=trials)
+
+
+class ExecuteCases(Task):
+    """Those of some positions that have no result in a Trial. Its subject is the Run Group."""
+
+    kind = "execute_cases"
+    lane = "harness"
+
+    trial_id: str
+    positions: list[int]

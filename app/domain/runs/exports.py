@@ -1,0 +1,125 @@
+"""A Run's results as lines of a file: one for each Trial and Case."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.evaluation.judgments import Correction, Ruling, judgment_of
+from app.domain.evaluation.outcomes import OUTCOMES, Outcomes
+from app.domain.model import Params
+from app.domain.runs.results import StoredResult
+from app.domain.runs.trials import Trial
+from app.domain.scores.scoring import score
+
+Format = Literal["jsonl", "csv"]
+
+_HEAD = ("version_id", "run_id", "trial_id", "trial_number", "counted", "revision")
+_CASE = ("case_id", "key", "outcome", "score")
+_ANSWER = ("response", "failure", "latency_ms", "tokens", "cost")
+# Without the byte order mark, Excel does not read the file as UTF-8.
+CSV_HEADER = ",".join([*_HEAD, *_CASE, *_ANSWER, "failed_rubrics", "judgments\r\n"]).encode(
+    "utf-8-sig"
+)
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+class ExportQuery(Params):
+    format: Format = "jsonl"
+    """JSONL is exact. CSV is for spreadsheets, and leaves out trajectories."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """What is recorded of consecutive Cases in one Trial."""
+
+    layout: Layout
+    trial: Trial
+    outcomes: Outcomes
+    positions: range
+    results: Mapping[int, StoredResult]
+    rulings: Mapping[int, Ruling]
+    corrections: Mapping[int, list[Correction]]
+
+    def render(self, format_: Format) -> bytes:
+        return self._jsonl() if format_ == "jsonl" else self._csv()
+
+    def _rows(self) -> Iterator[tuple[dict[str, Any], StoredResult | None, list[dict[str, Any]]]]:
+        layout, trial, keys = self.layout, self.trial, self.layout.standard.rubric_keys
+        pairs = layout.pairs_of(self.positions)
+        within = slice(pairs.start, pairs.stop)
+        ruling, corrections = self.rulings.get, self.corrections.get
+        judgments = [
+            judgment_of(keys[rubric], OUTCOMES[code], ruling(pair), corrections(pair) or [])
+            for pair, rubric, code in zip(
+                pairs,
+                layout.pairs.rubrics[within].tolist(),
+                self.outcomes[within].tolist(),
+                strict=True,
+            )
+        ]
+        units = layout.by_case.take(np.array(self.positions))
+        scores, offsets = score(layout, units, [self.outcomes]), units.offsets.tolist()
+        about = trial.version_id, trial.run_id, trial.id, trial.number, trial.counted
+        head = dict(zip(_HEAD, (*about, trial.revision), strict=True))
+        columns = scores.outcome.tolist(), scores.low.tolist(), scores.scored.tolist()
+        for index, (code, value, scored) in enumerate(zip(*columns, strict=True)):
+            position = self.positions[index]
+            fields = head | {
+                "case_id": layout.roster.ids[position],
+                "key": layout.roster.keys[position],
+                "outcome": OUTCOMES[code],
+                "score": value if scored else None,
+            }
+            yield fields, self.results.get(position), judgments[offsets[index] : offsets[index + 1]]
+
+    def _jsonl(self) -> bytes:
+        lines = b"".join(
+            b'%s,%s"judgments":%s}\n'
+            % (
+                to_json(fields)[:-1],
+                result.as_json()[1:-1] + b"," if result else b"",
+                to_json(judgments),
+            )
+            for fields, result, judgments in self._rows()
+        )
+        if not lines.isascii():
+            # JSON allows these raw, but many readers would break a line at them.
+            for separator in "\x85\u2028\u2029":
+                lines = lines.replace(separator.encode(), b"\\u%04x" % ord(separator))
+        return lines
+
+    def _csv(self) -> bytes:
+        text = io.StringIO()
+        csv.writer(text).writerows(
+            map(_inert, (*fields.values(), *_answer(result), *_judged(judgments)))
+            for fields, result, judgments in self._rows()
+        )
+        return text.getvalue().encode()
+
+
+def _answer(result: StoredResult | None) -> Iterable[object]:
+    if result is None:
+        return [None] * len(_ANSWER)
+    response = result.response and (
+        from_json(result.response) if result.response[:1] == b'"' else result.response.decode()
+    )
+    failure = result.failure and from_json(result.failure)["message"]
+    return response, failure, result.latency_ms, result.tokens, result.cost
+
+
+def _judged(judgments: list[dict[str, Any]]) -> tuple[str, str]:
+    failed = " ".join(each["rubric"] for each in judgments if each["outcome"] == "fail")
+    return failed, to_json(judgments).decode()
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that begins like a formula, unless an apostrophe leads it."""
+    if isinstance(cell, str) and cell.lstrip("\0").lstrip().startswith(_FORMULA_STARTS):
+        return "'" + cell
+    return cell

@@ -1,0 +1,89 @@
+"""Runs: one candidate against one Benchmark Version."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from app.domain.model import Json, Model, Name, Ref, View
+from app.domain.paging import Paging
+from app.domain.runs.trials import Trial
+from app.domain.scores.scoring import Aggregation
+from app.domain.scores.summaries import Summary
+
+RunSource = Literal["imported", "managed"]
+
+
+class Candidate(Model):
+    name: Name
+    revision: Name | None = None
+    """What tells this build from the others of its name, such as a git commit."""
+    metadata: dict[str, Json] = Field(default_factory=dict)
+    weights: list[Ref] = Field(default_factory=list, max_length=100, exclude_if=lambda ids: not ids)
+    """The Project's Weights that it ran with, by key or id. The Run holds their exact ids."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}@{self.revision}" if self.revision else self.name
+
+
+class RunPlan(Model):
+    """What a Run fixes when it is created."""
+
+    candidate: Candidate
+    planned_trials: int = Field(1, ge=1)
+    """How many Trials make up the score. Later ones never alter it."""
+    aggregation: Aggregation = "mean"
+    """How a Case's Trials combine: their mean, the best, the worst, or the median."""
+    use_for_score: bool = False
+    """Make this the candidate's representative Run. Only a manager can."""
+    settings: dict[str, Json] = Field(default_factory=dict)
+    """The conditions that it ran under. A comparison points out those that differ."""
+
+
+class RunOrigin(View):
+    """Where a Run's results came from."""
+
+    source: RunSource = "imported"
+    mapping: dict[str, Json] | None = None
+    """For a file: its name, its digest and the columns that were read."""
+    origin: dict[str, str] = Field(default_factory=dict)
+    """Ids of what it was made from, such as a Harness Version or an earlier Run."""
+
+
+class Run(RunOrigin):
+    id: str
+    project: str
+    version_id: str
+    candidate: Candidate
+    planned_trials: int
+    aggregation: Aggregation
+    settings: dict[str, Json]
+    used_for_score: bool
+    """It is its candidate's representative Run, which default views show."""
+    author: str
+    created_at: datetime
+
+
+class RunReport(Run):
+    trials: list[Trial]
+    summary: Summary
+
+
+class RunQuery(Paging):
+    candidate: Name | None = None
+    """A candidate's name."""
+    revision: Name | None = None
+    source: RunSource | None = None
+    used_for_score: bool | None = None
+
+
+class Representation(View):
+    """A Run's becoming its candidate's representative."""
+
+    run_id: str = Field(validation_alias="id")
+    candidate: Candidate
+    reason: Literal["first_run", "use_for_score"] = Field(validation_alias="represents")
+    current: bool = Field(validation_alias="used_for_score")
+    author: str
+    created_at: datetime

@@ -1,0 +1,84 @@
+"""Trials: one pass over a Version's Cases, open to results until it is completed."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from app.domain.errors import Conflict
+from app.domain.evaluation.evaluations import Evaluation
+from app.domain.model import View
+
+
+class TrialCounts(View):
+    expected: int
+    """Cases in the Version."""
+    submitted: int
+    """Cases with a result: a response or a failure."""
+    failed: int
+    missing: int
+
+
+class Measurements(View):
+    """What the candidate's results recorded. A figure that none recorded is null."""
+
+    latency_count: int
+    latency_ms_mean: float | None
+    latency_ms_p50: float | None
+    latency_ms_p95: float | None
+    cost_count: int
+    cost: float | None
+    tokens: int | None
+
+
+class Trial(View):
+    id: str
+    project: str
+    version_id: str
+    run_id: str
+    number: int
+    corrects: str | None
+    """The Trial whose responses this one corrects."""
+    counted: bool
+    """It is one of the planned Trials that make up the Run's score."""
+    state: Literal["open", "completed"]
+    counts: TrialCounts
+    revision: int
+    """Of its result snapshot. New results, judgments and corrections each advance it."""
+    evaluation: Evaluation | None
+    """Null while the Trial is open."""
+    measurements: Measurements | None
+    """Null until its evaluation is admitted."""
+    author: str
+    created_at: datetime
+    completed_at: datetime | None
+
+    def require_open(self) -> None:
+        if self.state != "open":
+            detail = (
+                f"Trial {self.id} is completed, so its results are frozen. "
+                "Submit a new Trial that `corrects` it, or a new Run."
+            )
+            raise Conflict("trial_completed", detail)
+
+    def require_evaluation(self) -> Evaluation:
+        if self.evaluation is None:
+            raise Conflict("trial_open", f"Trial {self.id} is still open. Complete it first.")
+        return self.evaluation
+
+    def receive(self, results: int, failures: int) -> Self:
+        counts = TrialCounts(
+            expected=self.counts.expected,
+            submitted=self.counts.submitted + results,
+            failed=self.counts.failed + failures,
+            missing=self.counts.missing - results,
+        )
+        return self.but(counts=counts, revision=self.revision + 1) if results else self
+
+    def complete(self, now: datetime) -> Self:
+        return self.but(state="completed", completed_at=now, evaluation=Evaluation())
+
+    def incomplete(self, first_missing: str) -> Conflict:
+        detail = (
+            f"{self.counts.missing:,} of {self.counts.expected:,} Cases have no result "
+            f"(first: {first_missing}). Submit them, or complete with allow_partial."
+        )
+        return Conflict("trial_incomplete", detail)

@@ -1,0 +1,1 @@
+"""Scores, and everything that is read from them."""

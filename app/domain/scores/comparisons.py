@@ -1,0 +1,222 @@
+"""A comparison of two Runs: whether the candidate got better, where, and what may mislead."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+from urllib.parse import urlencode
+
+import numpy as np
+from pydantic import Field
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.evaluation.outcomes import PASS, Outcomes
+from app.domain.groups import Flags, Floats, Indexes
+from app.domain.model import Json, Ref, View
+from app.domain.scores.columns import Column
+from app.domain.scores.differences import ALPHA, Change, Changes, Difference, compare
+from app.domain.scores.matrix import (
+    MatrixColumn,
+    Population,
+    ScoredColumn,
+    case_link,
+    matrix_column,
+)
+from app.domain.scores.scoring import Scores, changes
+from app.domain.scores.significance import holm
+from app.domain.scores.slices import GroupBy, Rows, Slice, narrowed
+
+T = TypeVar("T")
+
+
+class ComparisonQuery(Slice):
+    baseline: Ref
+    """The id of a Run, or of a single Trial."""
+    candidate: Ref
+    limit: int = Field(50, ge=1, le=1000)
+    """The most items in each list. The matrix pages through the rest."""
+
+
+class Listing(View, Generic[T]):
+    """The first items of a list that is ordered by how much they need attention."""
+
+    items: list[T]
+    total: int
+    omitted: int
+    """How many `limit` left out."""
+
+
+class CaseChange(View):
+    key: str
+    case_id: str
+    link: str
+    baseline_score: float
+    candidate_score: float
+    delta: float
+    correction_only: bool
+    """The responses are identical, and only corrected judgments differ."""
+
+
+class GroupChange(Change):
+    group_by: GroupBy
+    key: str
+    link: str
+    """The matrix of its Cases, the greatest regression first."""
+    adjusted_p_value: float | None
+    """By Holm's method, over the whole list, omitted items included."""
+    significant: bool
+    """The adjusted p-value is at most 0.05."""
+
+
+class Unpaired(View):
+    """Cases that apply but could not be paired, by the side on which they are unknown."""
+
+    baseline: int
+    candidate: int
+    both: int
+    link: str
+
+
+class DifferingCondition(View):
+    """Something recorded that is not the same for both. Null where one did not record it."""
+
+    name: str
+    baseline: Json
+    candidate: Json
+
+
+class Comparison(Difference):
+    version_id: str
+    filter: dict[str, Json]
+    population: Population
+    baseline: MatrixColumn
+    candidate: MatrixColumn
+    unknown: Unpaired
+    differing_conditions: list[DifferingCondition]
+    correction_only: int
+    """Changed Cases whose responses are identical, and differ only in corrected judgments."""
+    cases: Listing[CaseChange]
+    """Those that changed: regressions first, then gains, each from the greatest."""
+    rubrics: Listing[GroupChange]
+    """Regressions first, then gains, each from the most certain; then the unchanged."""
+    slices: Listing[GroupChange]
+    """Policies and facet values, in the same order."""
+
+
+class Grouping(NamedTuple):
+    group_by: GroupBy
+    rows: Rows
+    baseline: Scores
+    candidate: Scores
+
+
+def build_comparison(
+    layout: Layout,
+    query: ComparisonQuery,
+    population: Flags,
+    sides: Sequence[ScoredColumn],
+    groupings: Sequence[Grouping],
+    correction_only: set[int],
+) -> Comparison:
+    before, after = (side.cases for side in sides)
+    filter_ = query.slice_filter
+    runs = urlencode({"runs": [query.baseline, query.candidate]}, True)
+    matrix = f"/v1/benchmark-versions/{layout.version.id}/matrix?{runs}"
+    change = np.nan_to_num(changes(before, after)) * population
+    changed = np.flatnonzero(change)
+    order = changed[np.lexsort((-np.abs(change[changed]), change[changed] > 0))]
+    cases = [
+        CaseChange(
+            key=layout.roster.keys[position],
+            case_id=layout.roster.ids[position],
+            link=case_link(layout, position, runs),
+            baseline_score=float(before.low[position]),
+            candidate_score=float(after.low[position]),
+            delta=float(change[position]),
+            correction_only=position in correction_only,
+        )
+        for position in order[: query.limit].tolist()
+    ]
+    lacks_before, lacks_after = (population & s.applicable & ~s.scored for s in (before, after))
+    unknowns = {"outcome": ["pending", "judge_error", "execution_failed", "missing"]}
+    return Comparison(
+        **dict(compare(before, after, population)),
+        version_id=layout.version.id,
+        filter=filter_,
+        population=Population.marked(population),
+        baseline=matrix_column(sides[0], population if filter_ else None),
+        candidate=matrix_column(sides[1], population if filter_ else None),
+        unknown=Unpaired(
+            baseline=int((lacks_before & ~lacks_after).sum()),
+            candidate=int((lacks_after & ~lacks_before).sum()),
+            both=int((lacks_before & lacks_after).sum()),
+            link=f"{matrix}&{urlencode(filter_ | unknowns, True)}",
+        ),
+        differing_conditions=differing_conditions(sides[0].column, sides[1].column),
+        correction_only=len(correction_only),
+        cases=Listing[CaseChange](items=cases, total=len(order), omitted=len(order) - len(cases)),
+        rubrics=_family([g for g in groupings if g.group_by == "rubric"], query, matrix),
+        slices=_family([g for g in groupings if g.group_by != "rubric"], query, matrix),
+    )
+
+
+def _family(
+    groupings: Sequence[Grouping], query: ComparisonQuery, matrix: str
+) -> Listing[GroupChange]:
+    """Test every row of these groupings, correct for their number, and list the first."""
+    tables = [Changes.between(g.baseline, g.candidate, g.rows.units) for g in groupings]
+    found = Changes(*map(np.concatenate, zip(*(vars(t).values() for t in tables), strict=True)))
+    starts = np.cumsum([0, *(len(g.rows.keys) for g in groupings)])
+    adjusted, tested = np.ones(len(found.paired)), found.paired > 0
+    adjusted[tested] = holm(found.p_value[tested])
+    shown = np.flatnonzero(found.paired + found.unpaired)
+    direction = np.where(found.delta == 0, 2, np.sign(found.delta))
+    keys = (-np.abs(found.delta[shown]), found.p_value[shown], direction[shown])
+    items, filter_ = [], query.slice_filter
+    for index in shown[np.lexsort(keys)[: query.limit]].tolist():
+        which = int(np.searchsorted(starts, index, "right")) - 1
+        group_by, rows, *_ = groupings[which]
+        key = rows.keys[index - starts[which]]
+        item = GroupChange.of(
+            found.row(index),
+            group_by=group_by,
+            key=key,
+            link=f"{matrix}&sort=delta&{urlencode(narrowed(filter_, group_by, key), True)}",
+            adjusted_p_value=float(adjusted[index]) if tested[index] else None,
+            significant=bool(adjusted[index] <= ALPHA),
+        )
+        items.append(item)
+    return Listing[GroupChange](items=items, total=len(shown), omitted=len(shown) - len(items))
+
+
+def differing_conditions(baseline: Column, candidate: Column) -> list[DifferingCondition]:
+    before, after = dict(_conditions(baseline)), dict(_conditions(candidate))
+    return [
+        DifferingCondition(name=name, baseline=before.get(name), candidate=after.get(name))
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _conditions(column: Column) -> Iterator[tuple[str, Json]]:
+    run = column.run
+    yield "source", run.source
+    yield "planned_trials", column.planned_trials
+    yield "aggregation", run.aggregation
+    recorded: Mapping[str, Mapping[str, Any]] = {
+        "settings": run.settings,
+        "candidate.metadata": run.candidate.metadata,
+        "origin": run.origin,
+    }
+    for prefix, values in recorded.items():
+        yield from ((f"{prefix}.{name}", value) for name, value in values.items())
+
+
+def explained_by_corrections(
+    layout: Layout, change: Floats, sides: Sequence[Sequence[Outcomes]], corrected: Indexes
+) -> list[int]:
+    """The changed Cases in which the two sides differ on corrected pairs alone."""
+    positions = np.unique(layout.pairs.cases[corrected])
+    positions = positions[np.nan_to_num(change[positions]) != 0]
+    pairs = layout.by_case.take(positions)
+    before, after = (np.mean([t[pairs.members] == PASS for t in side], axis=0) for side in sides)
+    otherwise = pairs.sum((before != after) & ~np.isin(pairs.members, corrected))
+    return [int(position) for position in positions[otherwise == 0]]

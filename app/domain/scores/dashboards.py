@@ -1,0 +1,94 @@
+"""A Version at a glance: who leads, where the weak spots are, and how scores have moved."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from datetime import datetime
+from urllib.parse import urlencode
+
+import numpy as np
+from pydantic import Field
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.model import Name, Params, Ref, View
+from app.domain.runs.runs import Candidate
+from app.domain.runs.trials import Measurements
+from app.domain.scores.columns import Column, ColumnHead
+from app.domain.scores.scoring import Scores
+from app.domain.scores.slices import GroupBy, Rows
+from app.domain.scores.summaries import Summary, mean_scores, summarize
+
+
+class DashboardQuery(Params):
+    limit: int = Field(20, ge=1, le=1000)
+    """The most items in each list."""
+    candidate: Name | None = None
+    """Only the revisions of the candidate with this name."""
+    focus: Ref | None = None
+    """The Run or Trial whose weakest Policies and slices are listed. The default is the leader."""
+
+
+class Standing(ColumnHead):
+    rank: int | None
+    """By the low end of `bounds`, so that unknown outcomes never help. Null with no score."""
+    summary: Summary
+    measurements: Measurements
+    """Latency, cost and tokens, over the Trials that count."""
+    created_at: datetime
+
+
+class WeakSpot(View):
+    group_by: GroupBy
+    key: str
+    link: str
+    """The matrix of its Cases, the worst first."""
+    summary: Summary
+
+
+class HistoryPoint(View):
+    run_id: str
+    candidate: Candidate
+    created_at: datetime
+    summary: Summary
+
+
+class Dashboard(View):
+    version_id: str
+    run_count: int
+    candidate_count: int
+    """Candidates, each of which has one representative Run."""
+    omitted_runs: int
+    """The oldest representative Runs, which were not ranked because there are too many."""
+    candidates: list[Standing]
+    """The best first."""
+    focus: ColumnHead | None
+    weakest_policies: list[WeakSpot]
+    weakest_slices: list[WeakSpot]
+    history: list[HistoryPoint]
+    """The newest representative Runs, oldest first."""
+
+
+def ranked(summaries: Sequence[Summary]) -> list[tuple[int, int | None]]:
+    """Each summary's index and rank, the best first. Equals share a rank, the newest first."""
+    keys = [
+        -round(s.bounds[0], 9) if s.bounds and s.score is not None else np.inf for s in summaries
+    ]
+    ladder = sorted(keys)
+    return [
+        (index, None if keys[index] == np.inf else bisect_left(ladder, keys[index]) + 1)
+        for index in sorted(range(len(keys)), key=lambda index: (keys[index], -index))
+    ]
+
+
+def weakest(
+    layout: Layout, column: Column, scores: Scores, group_by: GroupBy, rows: Rows, limit: int
+) -> list[WeakSpot]:
+    means = mean_scores(scores, rows.units)
+    order = np.argsort(means, kind="stable")[:limit]
+    order = order[~np.isnan(means[order])]
+    matrix = f"/v1/benchmark-versions/{layout.version.id}/matrix?runs={column.id}&sort=score"
+    summaries = summarize(scores, rows.units.take(order), rows.totals[order])
+    keys = [rows.keys[index] for index in order]
+    return [
+        WeakSpot(group_by=group_by, key=k, link=f"{matrix}&{urlencode([(group_by, k)])}", summary=s)
+        for k, s in zip(keys, summaries, strict=True)
+    ]

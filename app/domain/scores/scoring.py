@@ -1,0 +1,150 @@
+"""Case scores from outcomes. Every aggregate in the product starts here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.evaluation.outcomes import FAIL, MISSING, NOT_APPLICABLE, PASS, Outcomes
+from app.domain.groups import Flags, Floats, Groups, Indexes
+
+Aggregation = Literal["mean", "any", "all", "majority"]
+
+_COMBINE: dict[Aggregation, Callable[..., Floats]] = {
+    "mean": np.mean,
+    "any": np.max,
+    "all": np.min,
+    "majority": np.median,
+}
+
+# Trials are combined for this many (Trial, unit) scores at a time, to bound memory.
+_BLOCK = 2_000_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """An entry for each unit: a Case, or the part of one under a Policy or a Rubric."""
+
+    trials: int
+    outcome: Outcomes
+    low: Floats
+    """The score if every unknown outcome went badly. For a scored unit it is the score."""
+    high: Floats
+    passes: NDArray[np.int16]
+    """How many Trials it passed in."""
+    failures: NDArray[np.int16]
+    """How many Trials it was scored in and did not pass."""
+    pass_rate: Floats
+    gate_failed: Flags
+    """A gate Rubric failed, in any Trial."""
+    gate_unknown: Flags
+    """A gate Rubric has no judgment, in any Trial."""
+
+    @property
+    def scored(self) -> Flags:
+        return self.outcome <= FAIL
+
+    @property
+    def applicable(self) -> Flags:
+        return self.outcome < NOT_APPLICABLE
+
+    @property
+    def flaky(self) -> Flags:
+        return (self.passes > 0) & (self.failures > 0)
+
+    @property
+    def weight(self) -> int:
+        return 31 * len(self.outcome) + 1500
+
+    @classmethod
+    def joining(cls, parts: Sequence[Self]) -> Self:
+        arrays = list(cls.__dataclass_fields__)[1:]
+        joined = (np.concatenate([getattr(part, name) for part in parts]) for name in arrays)
+        return parts[0] if len(parts) == 1 else cls(parts[0].trials, *joined)
+
+
+def score(
+    layout: Layout,
+    units: Groups,
+    trials: Sequence[Outcomes],
+    planned: int = 1,
+    aggregation: Aggregation = "mean",
+) -> Scores:
+    """Score groups of pairs over a Run's Trials. A planned Trial not yet begun is all missing."""
+    trials = [*trials, *[np.full(len(layout), MISSING, np.uint8)] * (planned - len(trials))]
+    step = _BLOCK // planned
+    if len(units) <= step:
+        return _score_block(layout, units, trials, aggregation)
+    blocks: list[Indexes] = np.array_split(np.arange(len(units)), len(units) // step + 1)
+    return Scores.joining(
+        [_score_block(layout, units.take(b), trials, aggregation) for b in blocks]
+    )
+
+
+def _score_block(
+    layout: Layout, units: Groups, trials: Sequence[Outcomes], aggregation: Aggregation
+) -> Scores:
+    rubrics = layout.pairs.rubrics[units.members]
+    points, gates = layout.standard.points[rubrics], layout.standard.gates[rubrics]
+    reward, penalty = np.maximum(points, 0), np.minimum(points, 0)
+    possible, at_risk = units.sum(reward), -units.sum(penalty)
+    # With only negative Rubrics, a Case starts from 1 and loses its share of the penalties.
+    start = np.where(possible > 0, 0.0, 1.0)
+    scale = np.where(possible > 0, possible, np.where(at_risk > 0, at_risk, 1))
+    has_gates = gates.any()
+
+    def any_gate(among: Flags) -> Flags:
+        if not has_gates:
+            return np.zeros(len(units), np.bool_)
+        return units.reduce(np.logical_or, gates & among, False)
+
+    def score_if(passed: Flags) -> Floats:
+        earned: Floats = start + units.sum(np.where(passed, reward, penalty)) / scale
+        return np.where(any_gate(~passed), np.minimum(earned, 0), earned)
+
+    joint, lows, highs = [], [], []
+    gate_failed, gate_unknown = np.zeros((2, len(units)), np.bool_)
+    for trial in trials:
+        outcomes = trial[units.members]
+        unknown = outcomes > FAIL
+        joint.append(units.reduce(np.maximum, outcomes, NOT_APPLICABLE))
+        lows.append(score_if(outcomes == PASS))
+        highs.append(score_if(outcomes != FAIL) if unknown.any() else lows[-1])
+        gate_failed |= any_gate(outcomes == FAIL)
+        gate_unknown |= any_gate(unknown)
+
+    def combine(scores: list[Floats]) -> Floats:
+        return scores[0] if len(scores) == 1 else _COMBINE[aggregation](scores, axis=0)
+
+    by_trial = np.array(joint)
+    passes = (by_trial == PASS).sum(axis=0, dtype=np.int16)
+    pass_rate = _pass_rate(passes, len(trials), aggregation)
+    worst = by_trial.max(axis=0)
+    return Scores(
+        trials=len(trials),
+        outcome=np.where((worst == FAIL) & (pass_rate == 1), np.uint8(PASS), worst),
+        low=combine(lows),
+        high=combine(highs),
+        passes=passes,
+        failures=(by_trial == FAIL).sum(axis=0, dtype=np.int16),
+        pass_rate=pass_rate,
+        gate_failed=gate_failed,
+        gate_unknown=gate_unknown,
+    )
+
+
+def _pass_rate(passes: NDArray[np.int16], trials: int, aggregation: Aggregation) -> Floats:
+    if aggregation == "mean":
+        return passes / trials
+    needed = {"any": 1, "all": trials, "majority": trials // 2 + 1}[aggregation]
+    return (passes >= needed).astype(np.float64)
+
+
+def changes(baseline: Scores, candidate: Scores) -> Floats:
+    """Each unit's change of score. It is NaN unless the unit is scored on both sides."""
+    # Rounded, so that one score reached by two different sums is no change.
+    change = np.round(candidate.low - baseline.low, 12)
+    return np.where(baseline.scored & candidate.scored, change, np.nan)

@@ -1,0 +1,1 @@
+"""What a Project tells an agent, and what it keeps from one."""

@@ -1,0 +1,16 @@
+"""The Project Memo. Only the routes and pages that show it to a manager may import this."""
+
+from app.domain.agents.briefs import Memo, NewMemo
+from app.services.runtime import Tx
+from app.storage import memos
+
+
+async def get_memo(tx: Tx, project: str) -> Memo:
+    tx.actor.require("manager", project)
+    return await memos.get(tx, project)
+
+
+async def save_memo(tx: Tx, project: str, new: NewMemo) -> Memo:
+    tx.actor.require("manager", project)
+    await tx.audit(project, "memo.saved", project)
+    return await memos.save(tx, project, new.text, tx.actor.name)

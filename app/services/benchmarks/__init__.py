@@ -1,0 +1,1 @@
+"""Cases and standards, and the Versions that freeze them."""

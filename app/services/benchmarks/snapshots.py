@@ -1,0 +1,92 @@
+"""Dataset Snapshots."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.domain.benchmarks.cases import CASES, CaseRevision
+from app.domain.benchmarks.facets import TOPIC_GROUPS
+from app.domain.benchmarks.snapshots import BATCH_BYTES, FacetIndex, NewSnapshot, Roster, Snapshot
+from app.domain.errors import Invalid
+from app.domain.groups import split
+from app.domain.ids import digest_of
+from app.domain.paging import Page, Paging
+from app.services.access.projects import get_benchmark, require_open_benchmark
+from app.services.assets import select
+from app.services.cache import compute, remember
+from app.services.runtime import Tx
+from app.storage import assets, snapshots
+
+
+class Draft(NamedTuple):
+    """A Snapshot that is not stored yet."""
+
+    roster: Roster
+    digest: str
+
+
+async def draft_snapshot(tx: Tx, project: str, refs: list[str] | None) -> Draft:
+    stamps = await select(tx, project, CASES, refs)
+    if not stamps:
+        raise Invalid.at("cases", "no_cases", "There are no Cases to freeze. Publish some first.")
+    tx.limits.enforce("version_cases", len(stamps), "Cases in a Version", "cases")
+    ids = [stamp.id for stamp in stamps]
+    sizes = np.array([stamp.size for stamp in stamps])
+    index = FacetIndex()
+    for batch in split(sizes, BATCH_BYTES):
+        documents = await assets.documents(tx, ids[batch.start : batch.stop])
+        await compute(len(batch) > 1000, index.add, batch, documents)
+    group_ids = [stamp.id for stamp in await assets.in_force(tx, project, TOPIC_GROUPS)]
+    facets = index.finish(await assets.contents(tx, TOPIC_GROUPS, group_ids))
+    groups = {key: cases.tolist() for key, cases in facets["topic_group"].items()}
+    digest = digest_of([[stamp.digest for stamp in stamps], groups])
+    return Draft(Roster(ids, [stamp.key for stamp in stamps], sizes, facets), digest)
+
+
+async def store_snapshot(tx: Tx, project: str, benchmark: str, draft: Draft) -> Snapshot:
+    return await snapshots.add(
+        tx,
+        project=project,
+        benchmark=benchmark,
+        case_count=len(draft.roster),
+        digest=draft.digest,
+        roster=draft.roster.pack(),
+        author=tx.actor.name,
+    )
+
+
+async def create_snapshot(tx: Tx, project: str, benchmark: str, new: NewSnapshot) -> Snapshot:
+    tx.actor.require("editor", project)
+    await require_open_benchmark(tx, project, benchmark)
+    await assets.lock(tx, project)
+    draft = await draft_snapshot(tx, project, new.cases)
+    snapshot = await store_snapshot(tx, project, benchmark, draft)
+    await tx.audit(project, "snapshot.created", snapshot.id)
+    return snapshot
+
+
+async def get_snapshot(tx: Tx, snapshot_id: str) -> Snapshot:
+    snapshot = await snapshots.get(tx, snapshot_id)
+    tx.actor.require("viewer", snapshot.project, ("Dataset Snapshot", snapshot_id))
+    return snapshot
+
+
+async def list_snapshots(tx: Tx, project: str, benchmark: str, paging: Paging) -> Page[Snapshot]:
+    await get_benchmark(tx, project, benchmark)
+    return await snapshots.page(tx, project, benchmark, paging)
+
+
+async def read_roster(tx: Tx, snapshot_id: str) -> Roster:
+    packed = await snapshots.packed_roster(tx, snapshot_id)
+    return await compute(len(packed) > 2**20, Roster.unpack, packed)
+
+
+async def roster_of(tx: Tx, snapshot: Snapshot) -> Roster:
+    return await remember(snapshot.id, lambda: read_roster(tx, snapshot.id), lambda r: 400 * len(r))
+
+
+async def list_cases(tx: Tx, snapshot_id: str, paging: Paging) -> Page[CaseRevision]:
+    roster = await roster_of(tx, await get_snapshot(tx, snapshot_id))
+    window, cursor = paging.window(len(roster))
+    items = await assets.revisions(tx, CASES, roster.ids[window.start : window.stop])
+    return Page(items=items, next_cursor=cursor)

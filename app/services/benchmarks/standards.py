@@ -1,0 +1,38 @@
+"""Publishing Rubrics, whose Policy and cited blocks must exist."""
+
+from collections.abc import Sequence
+
+from app.domain.assets import Publication, Publishing
+from app.domain.benchmarks.standards import POLICIES, RUBRICS, Rubric
+from app.domain.errors import Cause, Invalid
+from app.services import assets
+from app.services.coverage.references import require_blocks
+from app.services.runtime import Tx
+from app.storage.assets import stamps
+
+
+async def publish_rubrics(
+    tx: Tx,
+    project: str,
+    rubrics: Sequence[Rubric],
+    how: Publishing | None = None,
+    origin: dict[str, str] | None = None,
+) -> Publication:
+    tx.actor.require("editor", project)
+    wanted = list({rubric.policy for rubric in rubrics})
+    policies = {stamp.key for stamp in await stamps(tx, project, POLICIES, wanted)}
+    causes = [
+        Cause(
+            location=f"rubrics[{row}].policy",
+            code="unknown_policy",
+            message=f"The Project has no Policy {rubric.policy!r}. Publish it first.",
+        )
+        for row, rubric in enumerate(rubrics)
+        if rubric.policy not in policies
+    ]
+    # A dry run may be for Policies that were themselves only tried.
+    if causes and not (how and how.dry_run):
+        raise Invalid.of(causes)
+    cited = {f"rubrics[{row}].cites": r.cites for row, r in enumerate(rubrics) if r.cites}
+    await require_blocks(tx, project, cited)
+    return await assets.publish(tx, project, RUBRICS, rubrics, how, origin)

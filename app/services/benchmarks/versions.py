@@ -1,0 +1,107 @@
+"""Reading Benchmark Versions."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from pydantic_core import from_json, to_json
+
+from app.domain.access.actors import Role
+from app.domain.benchmarks.cases import CaseIds, ManifestItem
+from app.domain.benchmarks.instructions import Instructions, instructions_for
+from app.domain.benchmarks.layout import Layout, Pairs, Standard
+from app.domain.benchmarks.standards import POLICIES, RUBRICS, PolicyVersion, RubricVersion
+from app.domain.benchmarks.versions import Version
+from app.domain.errors import NotFound
+from app.domain.paging import Page, Paging
+from app.services.access.projects import get_benchmark
+from app.services.benchmarks.snapshots import read_roster
+from app.services.cache import compute, remember
+from app.services.runtime import Caller, Tx
+from app.storage import assets, versions
+
+
+async def get_version(tx: Tx, version_id: str, role: Role = "viewer") -> Version:
+    version = await versions.get(tx, version_id)
+    tx.actor.require(role, version.project, ("Benchmark Version", version_id))
+    return version
+
+
+async def find_version(tx: Tx, project: str, benchmark: str, number: str) -> Version:
+    """By its number, or `latest`."""
+    await get_benchmark(tx, project, benchmark)
+    if number == "latest" or (number.isascii() and number.isdecimal() and len(number) < 10):
+        wanted = None if number == "latest" else int(number)
+        if version := await versions.numbered(tx, project, benchmark, wanted):
+            return version
+    raise NotFound("Benchmark Version", f"{project}/{benchmark}@{number}")
+
+
+async def list_versions(tx: Tx, project: str, benchmark: str, paging: Paging) -> Page[Version]:
+    await get_benchmark(tx, project, benchmark)
+    return await versions.page(tx, project, benchmark, paging)
+
+
+async def open_layout(tx: Tx, version_id: str, role: Role = "viewer") -> Layout:
+    await get_version(tx, version_id, role)
+    return await layout_of(tx, version_id)
+
+
+async def layout_of(tx: Tx, version_id: str) -> Layout:
+    """For a caller who has already been let in, by way of a Run or a Trial."""
+
+    async def load() -> Layout:
+        version = await versions.get(tx, version_id)
+        roster = await read_roster(tx, version.snapshot_id)
+        packed, pairs = await versions.packed(tx, version_id)
+        standard = await compute(len(packed) > 2**20, Standard.unpack, packed)
+        return Layout(version, roster, standard, Pairs.unpack(pairs))
+
+    return await remember(version_id, load, lambda layout: layout.weight)
+
+
+async def list_policies(tx: Tx, version_id: str, paging: Paging) -> Page[PolicyVersion]:
+    ids = Page.cut((await open_layout(tx, version_id)).standard.policy_ids, paging)
+    return Page(items=await assets.revisions(tx, POLICIES, ids.items), next_cursor=ids.next_cursor)
+
+
+async def list_rubrics(tx: Tx, version_id: str, paging: Paging) -> Page[RubricVersion]:
+    ids = Page.cut((await open_layout(tx, version_id)).standard.rubric_ids, paging)
+    return Page(items=await assets.revisions(tx, RUBRICS, ids.items), next_cursor=ids.next_cursor)
+
+
+async def read_manifest(tx: Tx, version_id: str, paging: Paging) -> Page[ManifestItem]:
+    ids = Page.cut((await open_layout(tx, version_id)).roster.ids, paging)
+    items = _manifest_items(ids.items, await assets.documents(tx, ids.items))
+    return Page(items=[ManifestItem.of(item) for item in items], next_cursor=ids.next_cursor)
+
+
+async def read_case_ids(tx: Tx, version_id: str) -> CaseIds:
+    roster = (await open_layout(tx, version_id)).roster
+    return CaseIds(case_ids=dict(zip(roster.keys, roster.ids, strict=True)))
+
+
+async def stream_manifest(caller: Caller, version_id: str) -> AsyncIterator[bytes]:
+    async with caller.reading() as tx:
+        roster = (await open_layout(tx, version_id)).roster
+
+    async def lines() -> AsyncIterator[bytes]:
+        for batch in roster.batches():
+            ids = roster.ids[batch.start : batch.stop]
+            # A transaction a batch, so that a slow reader holds no connection.
+            async with caller.reading() as tx:
+                documents = await assets.documents(tx, ids)
+            yield b"".join(to_json(item) + b"\n" for item in _manifest_items(ids, documents))
+
+    return lines()
+
+
+def _manifest_items(ids: Sequence[str], documents: Sequence[bytes]) -> list[dict[str, object]]:
+    """A candidate gets a Case's content, and never its reference."""
+    return [
+        {"case_id": case_id, "key": case["key"], "content": case["content"]}
+        for case_id, case in zip(ids, map(from_json, documents), strict=True)
+    ]
+
+
+async def get_instructions(tx: Tx, version_id: str, base_url: str) -> Instructions:
+    layout = await open_layout(tx, version_id)
+    return instructions_for(layout.version, layout.roster.ids, base_url, tx.limits)

@@ -1,0 +1,1 @@
+"""Reference Materials, what a Benchmark covers, and drafting Cases for its gaps."""

@@ -1,0 +1,104 @@
+"""The job that has a model draft Cases, one a call, saving each as it comes."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from app.domain.agents.briefs import BRIEFS
+from app.domain.assets import Publishing
+from app.domain.benchmarks.cases import Case
+from app.domain.benchmarks.input_schemas import INPUT_SCHEMAS
+from app.domain.coverage.case_drafts import DraftCases, Drafting, conclude
+from app.domain.coverage.drafting_prompt import drafting_chat, read_draft
+from app.domain.coverage.ontology import PATTERNS
+from app.domain.errors import Invalid
+from app.domain.evaluation.evaluations import Obstacle
+from app.domain.models.providers import Blocked, CallFailed, Spending, Unreadable
+from app.services.benchmarks.cases import publish_cases
+from app.services.coverage.references import block_texts
+from app.services.models.budgets import require_room
+from app.services.runtime import Tx
+from app.services.work import Work
+from app.storage import assets, budgets, case_drafts
+
+
+async def draft_cases(work: Work, _: DraftCases) -> None:
+    async with work.reading() as tx:
+        drafting = await case_drafts.get(tx, work.job.subject)
+        shared = await _shared_sections(tx, drafting)
+        done = len(await case_drafts.drafts_of(tx, drafting.id))
+    if drafting.state == "queued":
+        async with work.writing() as tx:
+            await case_drafts.set_state(tx, drafting.id, "running")
+    for turn in range(done, drafting.request.count):
+        spent = Spending()
+        try:
+            await _draft_one(work, drafting, shared, turn, spent)
+        except Blocked as blocked:
+            return await _end(work, blocked.obstacle, spent)
+        except CallFailed as failure:
+            return await _end(work, Obstacle(code="model_call_failed", message=str(failure)), spent)
+    return await _end(work)
+
+
+async def give_up(work: Work, error: str) -> None:
+    await _end(work, Obstacle(code="gave_up", message=f"The job failed too often. {error}"))
+
+
+async def _end(work: Work, obstacle: Obstacle | None = None, spent: Spending | None = None) -> None:
+    async with work.writing() as tx:
+        await budgets.charge(tx, work.job.project, spent or Spending())
+        drafting = await case_drafts.get(tx, work.job.subject)
+        drafts = await case_drafts.drafts_of(tx, drafting.id)
+        state, outcome = conclude(drafting.request.count, drafts, obstacle)
+        await case_drafts.set_state(tx, drafting.id, state, outcome)
+        await work.finish(tx)
+
+
+async def _shared_sections(tx: Tx, drafting: Drafting) -> dict[str, Any]:
+    sources = drafting.sources
+    (pattern,) = await assets.contents(tx, PATTERNS, [sources.pattern_id])
+    briefs = await assets.contents(tx, BRIEFS, [sources.brief_id] if sources.brief_id else [])
+    schema = await assets.find(tx, drafting.project, INPUT_SCHEMAS, "default", "approved")
+    return {
+        "brief": briefs and briefs[0].text,
+        "references": await block_texts(tx, drafting.project, sources.block_ids),
+        "input_schema": schema and schema.schema_,
+        "pattern": {"instructions": pattern.instructions, "examples": pattern.examples},
+        "instructions": drafting.request.instructions,
+        "meanings": sources.meanings,
+    }
+
+
+async def _draft_one(
+    work: Work, drafting: Drafting, shared: dict[str, Any], turn: int, spent: Spending
+) -> None:
+    drafter, facets = drafting.request.drafter, drafting.sources.facets[turn]
+    async with work.reading() as tx:
+        await require_room(tx, drafting.project, drafter.provider, drafter.model)
+        drafts = await case_drafts.drafts_of(tx, drafting.id)
+    earlier = [draft.content.content.input for draft in drafts if draft.content and not draft.fault]
+    chat = drafting_chat(drafter, shared, {"facets": facets, "earlier": earlier})
+    key = f"drafted-{drafting.id[-8:]}-{turn + 1:02}"
+    read = partial(read_draft, key=key, facets=facets, limits=tx.limits)
+    case, fault = None, None
+    try:
+        case = await work.runtime.gateway.ask(chat, read, spent)
+    except Unreadable as unreadable:
+        fault = Obstacle(code="unreadable_reply", message=str(unreadable))
+    # One write: any write forgives a job's failures, so a charge alone would let it loop.
+    async with work.writing() as tx:
+        if case:
+            fault = await _fault_of(tx, drafting.project, case, earlier)
+        await case_drafts.add_draft(tx, drafting.id, case, fault)
+        await budgets.charge(tx, drafting.project, spent)
+
+
+async def _fault_of(tx: Tx, project: str, case: Case, earlier: Sequence[Any]) -> Obstacle | None:
+    if case.content.input in earlier:
+        return Obstacle(code="duplicate_draft", message="The model repeated an earlier draft.")
+    try:
+        await publish_cases(tx, project, [case], Publishing(dry_run=True))
+    except Invalid as refusal:
+        return Obstacle(code=refusal.code, message=refusal.detail)
+    return None

@@ -1,0 +1,1 @@
+"""From a completed Trial to its judgments."""

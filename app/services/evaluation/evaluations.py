@@ -1,0 +1,75 @@
+"""Following, retrying and cancelling a Trial's evaluation."""
+
+import asyncio
+from contextlib import suppress
+
+from app.domain.access.actors import Role
+from app.domain.evaluation.evaluations import Attempt
+from app.domain.evaluation.outcomes import JUDGE_ERROR, PENDING
+from app.domain.jobs import AdmitEvaluation
+from app.domain.paging import Page, Paging
+from app.domain.runs.trials import Trial
+from app.services.benchmarks.versions import layout_of
+from app.services.evaluation.outcomes import advance, editable_outcomes
+from app.services.runtime import Caller, Tx
+from app.storage import jobs, trials
+
+
+async def get_trial(tx: Tx, trial_id: str) -> Trial:
+    trial = await trials.get(tx, trial_id)
+    tx.actor.require("viewer", trial.project, ("Trial", trial_id))
+    return trial
+
+
+async def lock_trial(tx: Tx, trial_id: str, role: Role) -> Trial:
+    """Lock it, so that nothing else changes its results or outcomes until the commit."""
+    trial = await trials.lock(tx, trial_id)
+    tx.actor.require(role, trial.project, ("Trial", trial_id))
+    return trial
+
+
+async def wait_for_trial(caller: Caller, trial_id: str, seconds: float) -> Trial:
+    """The Trial once its evaluation has ended, or as it is after `seconds`."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + seconds
+    # Watching begins before the first read, so that no ending can fall between the two.
+    with caller.runtime.notifications.watching(trial_id) as ended:
+        while True:
+            ended.clear()
+            async with caller.reading() as tx:
+                trial = await get_trial(tx, trial_id)
+            if (trial.evaluation and trial.evaluation.ended) or clock() >= deadline:
+                return trial
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), deadline - clock())
+
+
+async def retry_evaluation(tx: Tx, trial_id: str) -> Trial:
+    """Evaluate again whatever has no verdict. With nothing to do, nothing changes."""
+    trial = await lock_trial(tx, trial_id, "submitter")
+    evaluation = trial.require_evaluation()
+    if not evaluation.ended or evaluation.state == "completed":
+        return trial
+    outcomes = await editable_outcomes(tx, await layout_of(tx, trial.version_id), trial)
+    outcomes[outcomes == JUDGE_ERROR] = PENDING
+    trial = await advance(tx, trial.but(evaluation=evaluation.retry()), outcomes)
+    await trials.save(tx, trial)
+    await tx.enqueue(trial.project, trial.id, [AdmitEvaluation()])
+    await tx.audit(trial.project, "evaluation.retried", trial.id)
+    return trial
+
+
+async def cancel_evaluation(tx: Tx, trial_id: str) -> Trial:
+    """Stop evaluating. Verdicts so far are kept, and a retry resumes from them."""
+    trial = await lock_trial(tx, trial_id, "submitter")
+    cancelled = trial.require_evaluation().cancel()
+    await jobs.cancel(tx, trial.id)
+    await trials.save(tx, trial := trial.but(evaluation=cancelled))
+    await trials.end_attempt(tx, trial.id, cancelled, tx.actor.name)
+    await tx.audit(trial.project, "evaluation.cancelled", trial.id)
+    return trial
+
+
+async def list_attempts(tx: Tx, trial_id: str, paging: Paging) -> Page[Attempt]:
+    await get_trial(tx, trial_id)
+    return Page.cut(await trials.attempts(tx, trial_id), paging)

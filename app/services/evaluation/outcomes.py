@@ -1,0 +1,44 @@
+"""A Trial's result snapshot: reading it, rebuilding it and advancing it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.evaluation.evaluations import Progress
+from app.domain.evaluation.outcomes import Outcomes, rebuild
+from app.domain.runs.trials import Trial
+from app.storage import judgments, result_snapshots, results
+from app.storage.database import Db
+
+
+async def outcomes_of(db: Db, layout: Layout, trials: Sequence[Trial]) -> list[Outcomes]:
+    """A Trial has no stored snapshot until it is admitted, so that adding a result stays cheap."""
+    stored = await result_snapshots.get_many(db, [trial.id for trial in trials])
+    return [
+        stored[t.id] if t.id in stored else await rebuild_outcomes(db, layout, t) for t in trials
+    ]
+
+
+async def rebuild_outcomes(db: Db, layout: Layout, trial: Trial) -> Outcomes:
+    answered, failed = await results.positions(db, trial.id)
+    attempt = trial.evaluation.attempt if trial.evaluation else 0
+    return rebuild(
+        layout,
+        answered=answered,
+        failed=failed,
+        errors=await judgments.errors(db, trial.id, attempt),
+        judgments=await judgments.verdicts(db, trial.id),
+        corrections=await judgments.corrected(db, trial.id),
+    )
+
+
+async def editable_outcomes(db: Db, layout: Layout, trial: Trial) -> Outcomes:
+    return np.array((await outcomes_of(db, layout, [trial]))[0])
+
+
+async def advance(db: Db, trial: Trial, outcomes: Outcomes) -> Trial:
+    """Store a locked Trial's outcomes as its next revision. The caller then saves the Trial."""
+    await result_snapshots.save(db, trial.id, outcomes)
+    evaluation = trial.require_evaluation().but(progress=Progress.counting(outcomes))
+    return trial.but(revision=trial.revision + 1, evaluation=evaluation)

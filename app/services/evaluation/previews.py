@@ -1,0 +1,110 @@
+"""Trying a draft Rubric on a few responses."""
+
+import asyncio
+from collections.abc import Sequence
+
+from app.domain.benchmarks.cases import CASES, Case
+from app.domain.benchmarks.standards import POLICIES, Policy
+from app.domain.checks.models import Check
+from app.domain.errors import Conflict, Invalid
+from app.domain.evaluation.judge_prompt import Question, describe_result
+from app.domain.evaluation.judgments import Ruling
+from app.domain.evaluation.previews import PreviewedJudgment, RubricPreview, RubricTrial
+from app.domain.models.providers import Blocked, Spending
+from app.domain.runs.results import StoredResult
+from app.services.coverage.references import require_blocks
+from app.services.evaluation.checking import subject_of
+from app.services.evaluation.judging import hear, ruling_of
+from app.services.evaluation.questions import NO_TRAJECTORY, describe_standards
+from app.services.models.budgets import require_room
+from app.services.runtime import Caller, Tx, running
+from app.storage import assets, budgets
+
+Examples = Sequence[tuple[Case, StoredResult]]
+
+
+async def preview_rubric(caller: Caller, project: str, draft: RubricTrial) -> RubricPreview:
+    caller.actor.require("editor", project)
+    async with caller.reading() as tx:
+        await require_blocks(tx, project, {"rubric.cites": draft.rubric.cites})
+        examples = [
+            (
+                example.case or await _stored_case(tx, project, row, example.case_key),
+                example.stored(row),
+            )
+            for row, example in enumerate(draft.examples)
+        ]
+    try:
+        if draft.rubric.check:
+            rulings = await _check(caller, draft, draft.rubric.check, examples)
+        else:
+            rulings = await _judge(caller, project, draft, examples)
+    except Blocked as blocked:
+        raise Conflict(blocked.obstacle.code, blocked.obstacle.message) from None
+    return RubricPreview(
+        items=[
+            PreviewedJudgment(
+                case_key=case.key,
+                outcome=ruling.outcome,
+                rationale=ruling.rationale,
+                judge=ruling.judge,
+            )
+            for (case, _), ruling in zip(examples, rulings, strict=True)
+        ]
+    )
+
+
+async def _stored_case(tx: Tx, project: str, row: int, ref: str | None) -> Case:
+    if found := await assets.find(tx, project, CASES, ref or ""):
+        return Case.of(found)
+    raise Invalid.at(
+        f"examples[{row}].case_key", "unknown_case", f"The Project has no Case {ref!r}."
+    )
+
+
+async def _check(
+    caller: Caller, draft: RubricTrial, check: Check, examples: Examples
+) -> list[Ruling]:
+    subjects = [subject_of(result, case.stored(), [0]) for case, result in examples]
+    return [
+        Ruling(0, None if met is None else draft.rubric.passes(met), rationale)
+        for met, rationale in await caller.runtime.checker.run([check], subjects)
+    ]
+
+
+async def _judge(
+    caller: Caller, project: str, draft: RubricTrial, examples: Examples
+) -> list[Ruling]:
+    rubric, judge, spent = draft.rubric, draft.judge, Spending()
+    if judge is None:
+        raise Invalid.at("judge", "judge_required", "The Rubric has no check, so name a `judge`.")
+    async with caller.reading() as tx:
+        await require_room(tx, project, judge.provider, judge.model, calls=len(examples))
+        policy = await _policy(tx, project, draft)
+        (standard,) = await describe_standards(tx, project, [(policy, rubric)])
+
+    async def rule(case: Case, result: StoredResult) -> Ruling:
+        if rubric.uses_trajectory and result.trajectory is None:
+            return Ruling(0, None, NO_TRAJECTORY)
+        trajectory = result.trajectory if rubric.uses_trajectory else None
+        question = Question(describe_result(case, result.response or b"", trajectory), standard)
+        heard = await hear(caller.runtime.gateway, judge, question)
+        spent.add(heard.spending)
+        return ruling_of(0, rubric, heard, judge)
+
+    try:
+        async with running(*(rule(case, result) for case, result in examples)) as tasks:
+            return list(await asyncio.gather(*tasks))
+    finally:
+        async with caller.writing() as tx:
+            await budgets.charge(tx, project, spent)
+
+
+async def _policy(tx: Tx, project: str, draft: RubricTrial) -> Policy:
+    key = draft.rubric.policy
+    if draft.statement:
+        return Policy(key=key, statement=draft.statement)
+    if policy := await assets.find(tx, project, POLICIES, key):
+        return policy
+    message = f"The Project has no Policy {key!r}. Publish it, or give a draft `statement`."
+    raise Invalid.at("rubric.policy", "unknown_policy", message)

@@ -1,0 +1,99 @@
+"""What evaluation jobs share: reading their pairs, recording rulings, and ending."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.standards import RUBRICS, Rubric
+from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.judgments import Ruling
+from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, PASS, PENDING
+from app.domain.groups import Indexes
+from app.domain.jobs import Chunk
+from app.domain.runs.results import StoredResult
+from app.domain.runs.trials import Trial
+from app.services.benchmarks.versions import layout_of
+from app.services.evaluation.outcomes import advance, editable_outcomes, outcomes_of
+from app.services.runtime import Tx
+from app.services.work import Work
+from app.storage import assets, jobs, judgments, results, trials
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Pairs to rule on, with their Rubrics."""
+
+    trial: Trial
+    layout: Layout
+    pairs: Indexes
+    rubrics: dict[int, Rubric]
+
+    @property
+    def positions(self) -> list[int]:
+        positions: list[int] = np.unique(self.layout.pairs.cases[self.pairs]).tolist()
+        return positions
+
+    def each(self) -> list[tuple[int, int, int]]:
+        """Every pair, with its position and its Rubric's index."""
+        columns = (self.pairs, *(column[self.pairs] for column in self.layout.pairs))
+        return list(zip(*(column.tolist() for column in columns), strict=True))
+
+    async def results(self, tx: Tx, *, trajectories: bool) -> dict[int, StoredResult]:
+        return await results.at(tx, self.trial.id, self.positions, trajectories=trajectories)
+
+    async def cases(self, tx: Tx) -> dict[int, bytes]:
+        positions = self.positions
+        documents = await assets.documents(tx, [self.layout.roster.ids[p] for p in positions])
+        return dict(zip(positions, documents, strict=True))
+
+
+async def batch_of(tx: Tx, trial: Trial, layout: Layout, pairs: Indexes) -> Batch:
+    indexes = np.unique(layout.pairs.rubrics[pairs]).tolist()
+    rubrics = await assets.contents(tx, RUBRICS, [layout.standard.rubric_ids[i] for i in indexes])
+    return Batch(trial, layout, pairs, dict(zip(indexes, rubrics, strict=True)))
+
+
+async def pending_batch(tx: Tx, trial_id: str, chunk: Chunk, *, judged: bool) -> Batch:
+    """The chunk's pairs that still need a ruling from the judge, or from a check."""
+    trial = await trials.get(tx, trial_id)
+    layout = await layout_of(tx, trial.version_id)
+    (outcomes,), part = await outcomes_of(tx, layout, [trial]), slice(chunk.start, chunk.stop)
+    pending = (outcomes[part] == PENDING) & (layout.judged[part] == judged)
+    return await batch_of(tx, trial, layout, chunk.start + np.flatnonzero(pending))
+
+
+async def record(tx: Tx, trial: Trial, rulings: Sequence[Ruling]) -> Trial:
+    """Store rulings on a locked Trial, each only if its pair is still pending."""
+    outcomes = await editable_outcomes(tx, await layout_of(tx, trial.version_id), trial)
+    is_pending = outcomes[[ruling.pair for ruling in rulings]] == PENDING
+    if not is_pending.all():
+        rulings = [ruling for ruling, keep in zip(rulings, is_pending, strict=True) if keep]
+    if not rulings:
+        return trial
+    await judgments.add(tx, trial.id, trial.require_evaluation().attempt, rulings)
+    codes = {True: PASS, False: FAIL, None: JUDGE_ERROR}
+    outcomes[[ruling.pair for ruling in rulings]] = [codes[ruling.passed] for ruling in rulings]
+    return await advance(tx, trial, outcomes)
+
+
+async def finish(work: Work, tx: Tx, trial: Trial, obstacle: Obstacle | None = None) -> None:
+    """End the job and save its locked Trial. The last job to end ends the evaluation."""
+    await work.finish(tx)
+    evaluation = trial.require_evaluation()
+    if obstacle:
+        evaluation = evaluation.but(cause=obstacle)
+        await jobs.cancel(tx, trial.id, "judge")
+    if not await jobs.any_left(tx, trial.id):
+        evaluation = evaluation.end()
+        await trials.end_attempt(tx, trial.id, evaluation, tx.actor.name)
+    await trials.save(tx, trial.but(evaluation=evaluation))
+
+
+async def give_up(work: Work, reason: str) -> None:
+    """A job has failed too often. Its pairs stay unknown, for a retry to take up."""
+    message = f"The work failed {work.job.failures} times in a row. {reason} Retry to resume it."
+    async with work.writing() as tx:
+        trial = await trials.lock(tx, work.job.subject)
+        await finish(work, tx, trial, Obstacle(code="repeated_failure", message=message))

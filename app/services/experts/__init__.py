@@ -1,0 +1,1 @@
+"""Expert Contributions, and the judge's agreement with experts."""

@@ -1,0 +1,175 @@
+"""Importing labels, and holding a Trial's original judgments against them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.standards import RUBRICS
+from app.domain.errors import Cause, Invalid
+from app.domain.experts.agreement import (
+    CELLS,
+    FALSE_FAIL,
+    FALSE_PASS,
+    MAKERS,
+    Agreement,
+    AgreementQuery,
+    AgreementReport,
+    CorrectionCounts,
+    Disagreement,
+    DisagreementQuery,
+    LabelSet,
+    RubricAgreement,
+    Votes,
+    classify,
+    original_outcomes,
+)
+from app.domain.experts.labels import LabelImport, LabelReceipt, NewLabel, StoredLabel
+from app.domain.groups import Indexes
+from app.domain.paging import Page, cursor_at
+from app.domain.runs.trials import Trial
+from app.services.benchmarks.versions import layout_of
+from app.services.cache import compute
+from app.services.evaluation.evaluations import get_trial
+from app.services.evaluation.outcomes import outcomes_of
+from app.services.runtime import Tx
+from app.storage import assets, judgments, labels
+
+
+async def import_labels(tx: Tx, trial_id: str, batch: LabelImport) -> LabelReceipt:
+    """Accept all of them, or none."""
+    trial = await get_trial(tx, trial_id)
+    tx.actor.require("editor", trial.project)
+    layout = await layout_of(tx, trial.version_id)
+    stored = await compute(len(batch.labels) > 1000, _resolve, layout, batch)
+    made_by, source = batch.source.made_by, batch.source.name
+    await labels.add(
+        tx, trial_id, stored, made_by=made_by, source=source, blind=False, author=tx.actor.name
+    )
+    await tx.audit(
+        trial.project, "labels.imported", trial_id, count=len(stored), **dict(batch.source)
+    )
+    return LabelReceipt(trial_id=trial_id, imported=len(stored))
+
+
+def _resolve(layout: Layout, batch: LabelImport) -> list[StoredLabel]:
+    stored, causes = [], []
+    first: dict[tuple[int, str], int] = {}
+    for row, label in enumerate(batch.labels):
+        labeller = label.labeller or batch.source.name
+        try:
+            pair = _pair_of(layout, label, f"labels[{row}]")
+        except Invalid as invalid:
+            causes += invalid.causes
+            continue
+        if (twin := first.setdefault((pair, labeller), row)) != row:
+            message = f"labels[{twin}] is for the same Case and Rubric. Name each `labeller`."
+            causes.append(Cause(location=f"labels[{row}]", code="duplicate_label", message=message))
+        passed = None if label.outcome == "unsure" else label.outcome == "pass"
+        stored.append(StoredLabel(pair, labeller, passed, label.comment))
+    if causes:
+        raise Invalid.of(causes)
+    return stored
+
+
+def _pair_of(layout: Layout, label: NewLabel, where: str) -> int:
+    position = layout.roster.by_id.get(label.case, layout.roster.by_key.get(label.case))
+    if position is None:
+        message = f"{layout.version.name} has no Case {label.case!r}."
+        raise Invalid.at(f"{where}.case", "unknown_case", message)
+    if (pair := layout.find_pair(position, label.rubric)) is None:
+        message = f"No Rubric {label.rubric!r} applies to this Case in {layout.version.name}."
+        raise Invalid.at(f"{where}.rubric", "unknown_rubric", message)
+    return pair
+
+
+class _Labelled(NamedTuple):
+    trial: Trial
+    layout: Layout
+    votes: Votes
+    cells: Indexes
+    rubrics: Indexes
+    corrections: CorrectionCounts
+
+
+async def _labelled(tx: Tx, trial_id: str, label_set: LabelSet) -> _Labelled:
+    trial = await get_trial(tx, trial_id)
+    layout = await layout_of(tx, trial.version_id)
+    (current,) = await outcomes_of(tx, layout, [trial])
+    corrected = await judgments.corrected(tx, trial_id)
+    original = original_outcomes(current, await judgments.verdicts(tx, trial_id), corrected)
+    votes = await labels.votes(tx, trial_id, MAKERS[label_set])
+    cells, rubrics = classify(original, votes), layout.pairs.rubrics[votes.pairs]
+    return _Labelled(
+        trial, layout, votes, cells, rubrics, CorrectionCounts.counting(original, corrected)
+    )
+
+
+async def report_agreement(tx: Tx, trial_id: str, query: AgreementQuery) -> AgreementReport:
+    trial, layout, votes, cells, rubrics, corrections = await _labelled(tx, trial_id, query.labels)
+    standard = layout.standard
+    counts = np.zeros((len(standard.rubric_keys), len(CELLS)), np.int64)
+    np.add.at(counts, (rubrics, cells), 1)
+    contested = np.bincount(rubrics[(votes.passes > 0) & (votes.fails > 0)], minlength=len(counts))
+    shown, cursor = _page_of(np.unique(rubrics), query)
+    return AgreementReport(
+        trial_id=trial.id,
+        version_id=trial.version_id,
+        revision=trial.revision,
+        labels=query.labels,
+        sources=await labels.origins(tx, trial_id, MAKERS[query.labels]),
+        overall=Agreement.counting(
+            counts[standard.judged].sum(axis=0), int(contested[standard.judged].sum())
+        ),
+        corrections=corrections,
+        items=[
+            RubricAgreement.counting(
+                counts[rubric],
+                int(contested[rubric]),
+                rubric=standard.rubric_keys[rubric],
+                decided_by="model" if standard.judged[rubric] else "check",
+            )
+            for rubric in shown
+        ],
+        next_cursor=cursor,
+    )
+
+
+async def list_disagreements(tx: Tx, trial_id: str, query: DisagreementQuery) -> Page[Disagreement]:
+    _, layout, votes, cells, rubrics, _ = await _labelled(tx, trial_id, query.labels)
+    standard, differs = layout.standard, np.isin(cells, (FALSE_FAIL, FALSE_PASS))
+    if query.rubric is None:
+        differs &= standard.judged[rubrics]
+    elif query.rubric in standard.rubric_by_key:
+        differs &= rubrics == standard.rubric_by_key[query.rubric]
+    else:
+        message = f"{layout.version.name} has no Rubric {query.rubric!r}."
+        raise Invalid.at("rubric", "unknown_rubric", message)
+    pairs, cursor = _page_of(votes.pairs[differs], query)
+    said = await labels.on_pairs(tx, trial_id, MAKERS[query.labels], pairs)
+    rulings = await labels.judgments_of(tx, trial_id, pairs)
+    rubric_ids = [standard.rubric_ids[rubric] for rubric in layout.pairs.rubrics[pairs]]
+    items = []
+    for pair, rubric in zip(pairs, await assets.contents(tx, RUBRICS, rubric_ids), strict=True):
+        position, ruling = layout.pairs.cases[pair], rulings[pair]
+        disagreement = Disagreement(
+            case_id=layout.roster.ids[position],
+            key=layout.roster.keys[position],
+            rubric=rubric.key,
+            criterion=rubric.criterion,
+            judged="pass" if ruling.passed else "fail",
+            rationale=ruling.rationale,
+            labelled="fail" if ruling.passed else "pass",
+            labels=said[pair],
+            link=f"/v1/trials/{trial_id}/results/{layout.roster.ids[position]}",
+        )
+        items.append(disagreement)
+    return Page(items=items, next_cursor=cursor)
+
+
+def _page_of(ascending: Indexes, query: AgreementQuery) -> tuple[list[int], str | None]:
+    """By value and not by offset, since labels may arrive between two pages."""
+    after = query.after(int)
+    rest = ascending if after is None else ascending[ascending > after]
+    page = rest[: query.limit].tolist()
+    return page, cursor_at(page[-1]) if len(rest) > query.limit else None

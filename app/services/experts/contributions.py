@@ -1,0 +1,167 @@
+"""Asking an expert for a Contribution, and who may open it."""
+
+from datetime import UTC, datetime, timedelta
+
+from app.domain.access.actors import Actor
+from app.domain.access.tokens import expiry_within, hash_secret, new_secret
+from app.domain.errors import Conflict, Forbidden, Invalid
+from app.domain.experts.contributions import (
+    Contribution,
+    ContributionOverview,
+    ContributionQuery,
+    Invitation,
+    InvitedContribution,
+    NewContribution,
+    NewInvitation,
+    Standing,
+)
+from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask
+from app.domain.models.providers import Blocked
+from app.domain.paging import Page
+from app.services.access.projects import get_benchmark
+from app.services.experts.pinning import pin_tasks
+from app.services.runtime import Tx
+from app.storage import benchmarks, contributions, jobs, notifications, tokens
+
+_LINK_LIFE = timedelta(days=30)
+
+
+async def open_contribution(tx: Tx, contribution_id: str, *, lock: bool = False) -> Contribution:
+    """For its recipient, or any member of its Project."""
+    contribution = await contributions.get(tx, contribution_id, lock=lock)
+    if not contribution.is_for(tx.actor):
+        tx.actor.require("viewer", contribution.project, ("Contribution", contribution_id))
+    return contribution
+
+
+async def lock_as_recipient(tx: Tx, contribution_id: str) -> Contribution:
+    contribution = await open_contribution(tx, contribution_id, lock=True)
+    if not contribution.is_for(tx.actor):
+        detail = f"Only the recipient, {contribution.recipient.name}, can answer."
+        raise Forbidden("not_recipient", detail)
+    return contribution
+
+
+async def lock_ready_task(
+    tx: Tx, contribution_id: str, task: str | int
+) -> tuple[Contribution, ExpertTask]:
+    contribution = await lock_as_recipient(tx, contribution_id)
+    contribution.require_ready(number := contribution.task_number(task))
+    return contribution, await contributions.task(tx, contribution_id, number)
+
+
+async def lock_as_manager(tx: Tx, contribution_id: str) -> Contribution:
+    contribution = await contributions.get(tx, contribution_id, lock=True)
+    tx.actor.require("manager", contribution.project, ("Contribution", contribution_id))
+    return contribution
+
+
+async def standing(tx: Tx, contribution_id: str, actor: Actor) -> Standing:
+    """Whether `actor`, who need not be the caller, has a Task to do, and why."""
+    return (await open_contribution(tx, contribution_id)).standing(actor)
+
+
+async def create_contribution(
+    tx: Tx, project: str, benchmark: str, new: NewContribution, base_url: str
+) -> InvitedContribution:
+    """It takes a manager, since its link shows Cases to someone outside the Project."""
+    tx.actor.require("manager", project)
+    await get_benchmark(tx, project, benchmark)
+    if await benchmarks.is_archived(tx, project, benchmark):
+        raise Conflict("archived", "This Benchmark or its Project is archived. Restore it first.")
+    user = new.recipient.user
+    if user and await contributions.user_reads(tx, user, project) is None:
+        raise Invalid.at("recipient.user", "unknown_user", f"There is no user {user!r}.")
+    if any(task.type in LED_BY_MODEL for task in new.tasks):
+        _require_interviewer(tx, new)
+    tasks = await pin_tasks(tx, project, benchmark, new)
+    contribution = await contributions.add(tx, project, benchmark, new, tasks, tx.actor.name)
+    await tx.audit(project, "contribution.created", contribution.id, recipient=new.recipient.name)
+    return await _invite(tx, contribution, new, base_url)
+
+
+def _require_interviewer(tx: Tx, new: NewContribution) -> None:
+    if new.interviewer is None:
+        message = "Chat and interview Tasks are led by a model. Name an `interviewer`."
+        raise Invalid.at("interviewer", "interviewer_required", message)
+    try:
+        tx.runtime.gateway.settings_of(new.interviewer.provider)
+    except Blocked as blocked:
+        raise Invalid.at("interviewer.provider", blocked.obstacle.code, str(blocked)) from None
+
+
+async def _invite(
+    tx: Tx, contribution: Contribution, new: NewInvitation, base_url: str
+) -> InvitedContribution:
+    secret = new_secret()
+    expires_at = expiry_within(tx.actor, new.expires_at) or datetime.now(UTC) + _LINK_LIFE
+    # It belongs to no user, so that it can never stand in for one elsewhere.
+    token = await tokens.add(
+        tx,
+        hash_secret(secret),
+        name=contribution.recipient.name,
+        author=tx.actor.name,
+        project=contribution.project,
+        contribution=contribution.id,
+        expires_at=expires_at,
+    )
+    await tx.audit(contribution.project, "contribution.invited", contribution.id, token_id=token.id)
+    # A browser sends no fragment, which keeps the secret out of servers' logs.
+    link = f"{base_url.rstrip('/')}/console/expert#{secret}"
+    invitation = Invitation(token=secret, link=link, expires_at=expires_at)
+    return InvitedContribution.of(contribution, invitation=invitation)
+
+
+async def reissue_invitation(
+    tx: Tx, contribution_id: str, new: NewInvitation, base_url: str
+) -> InvitedContribution:
+    contribution = await lock_as_manager(tx, contribution_id)
+    await tokens.revoke(tx, contribution=contribution_id)
+    return await _invite(tx, contribution, new, base_url)
+
+
+async def revoke_invitation(tx: Tx, contribution_id: str) -> Contribution:
+    contribution = await lock_as_manager(tx, contribution_id)
+    await tokens.revoke(tx, contribution=contribution_id)
+    await tx.audit(contribution.project, "contribution.link_revoked", contribution_id)
+    return contribution
+
+
+async def cancel_contribution(tx: Tx, contribution_id: str) -> Contribution:
+    contribution = (await lock_as_manager(tx, contribution_id)).cancel()
+    await contributions.save(tx, contribution)
+    await jobs.cancel(tx, contribution_id)
+    await notifications.notify(tx, contribution_id)
+    await tx.audit(contribution.project, "contribution.cancelled", contribution_id)
+    return contribution
+
+
+async def get_overview(tx: Tx, contribution_id: str) -> ContributionOverview:
+    contribution = await open_contribution(tx, contribution_id)
+    answered = await contributions.answered(tx, contribution_id)
+    tasks = await contributions.tasks(tx, contribution_id)
+    is_recipient, ready, reason = contribution.standing(tx.actor)
+    return ContributionOverview.of(
+        contribution,
+        attachments=await contributions.attachments(tx, contribution_id),
+        tasks=[contribution.summarize(task, answered.get(task.number, 0)) for task in tasks],
+        is_recipient=is_recipient,
+        next_task=contribution.finished_tasks + 1 if ready else None,
+        reason=reason,
+    )
+
+
+async def list_contributions(
+    tx: Tx, project: str, benchmark: str, query: ContributionQuery
+) -> Page[Contribution]:
+    await get_benchmark(tx, project, benchmark)
+    return await contributions.page(tx, query, project=project, benchmark=benchmark)
+
+
+async def list_own_contributions(tx: Tx, query: ContributionQuery) -> Page[Contribution]:
+    actor = tx.actor
+    if actor.contribution:
+        return await contributions.page(tx, query, id=actor.contribution)
+    if actor.user and not actor.narrowed:
+        return await contributions.page(tx, query, recipient_user=actor.user)
+    return Page(items=[], next_cursor=None)

@@ -1,0 +1,144 @@
+"""Chat and interview turns. The expert's message is stored at once, and a job gets the reply."""
+
+from functools import partial
+
+from app.domain.benchmarks.cases import CASES
+from app.domain.errors import Conflict
+from app.domain.experts.artifacts import MOST_ARTIFACTS, policies_among
+from app.domain.experts.contributions import Contribution, naming
+from app.domain.experts.conversations import Conversation, NewExpertMessage, ReplyToExpert, TurnKind
+from app.domain.experts.interview_prompt import Reply, interview_chat, parse_reply
+from app.domain.experts.task_screens import TaskScreen
+from app.domain.experts.tasks import ExpertTask
+from app.domain.models.providers import Blocked, CallFailed, Chat, Spending
+from app.services.agents.briefs import current_brief
+from app.services.experts.contributions import lock_ready_task
+from app.services.experts.task_screens import conversation_of, review_screen_of, screen_of
+from app.services.models.budgets import require_room
+from app.services.runtime import Tx
+from app.services.work import Work
+from app.storage import artifacts, assets, budgets, contributions, expert_answers, notifications
+
+
+async def send_message(
+    tx: Tx, contribution_id: str, number: str | int, message: NewExpertMessage
+) -> TaskScreen:
+    contribution, task = await lock_ready_task(tx, contribution_id, number)
+    conversation = await _conversation(tx, contribution, task)
+    conversation.require_pause()
+    conversation.require_room()
+    await _call_on_model(tx, contribution, task, "expert", message.text)
+    return await screen_of(tx, contribution, task)
+
+
+async def request_reply(tx: Tx, contribution_id: str, number: str | int) -> TaskScreen:
+    """Have the model open the conversation, or try again. With nothing to do, nothing changes."""
+    contribution, task = await lock_ready_task(tx, contribution_id, number)
+    if (await _conversation(tx, contribution, task)).lacks_reply:
+        await _call_on_model(tx, contribution, task, "request", "")
+    return await screen_of(tx, contribution, task)
+
+
+async def _conversation(tx: Tx, contribution: Contribution, task: ExpertTask) -> Conversation:
+    if conversation := await conversation_of(tx, contribution, task):
+        return conversation
+    raise Conflict("wrong_task_type", f"Task {task.number} is not a chat or an interview.")
+
+
+async def _call_on_model(
+    tx: Tx, contribution: Contribution, task: ExpertTask, kind: TurnKind, text: str
+) -> None:
+    await expert_answers.add_turn(tx, contribution.id, task.number, kind, text, tx.actor.name)
+    await tx.enqueue(contribution.project, contribution.id, [ReplyToExpert(number=task.number)])
+
+
+async def reply_to_expert(work: Work, job: ReplyToExpert) -> None:
+    spent = Spending()
+    try:
+        async with work.reading() as tx:
+            chat, cases = await _prepare(tx, work.job.subject, job.number)
+            await require_room(tx, work.job.project, chat.provider, chat.model)
+        reply = await work.runtime.gateway.ask(chat, partial(parse_reply, cases), spent)
+    except (Blocked, CallFailed) as fault:
+        await record_fault(work, str(fault), spent)
+        return
+    async with work.writing() as tx:
+        await contributions.get(tx, work.job.subject, lock=True)
+        author = f"model:{chat.provider}/{chat.model}"
+        await _add_proposals(tx, work.job.subject, job.number, reply, author)
+        await _end_turn(work, tx, "model", reply.message, author, spent)
+
+
+async def record_fault(work: Work, fault: str, spent: Spending | None = None) -> None:
+    async with work.writing() as tx:
+        await contributions.get(tx, work.job.subject, lock=True)
+        await _end_turn(work, tx, "fault", fault, tx.actor.name, spent or Spending())
+
+
+async def _end_turn(
+    work: Work, tx: Tx, kind: TurnKind, text: str, author: str, spent: Spending
+) -> None:
+    number = ReplyToExpert.of(work.job.payload).number
+    await expert_answers.add_turn(tx, work.job.subject, number, kind, text, author)
+    await budgets.charge(tx, work.job.project, spent)
+    await notifications.notify(tx, work.job.subject)
+    await work.finish(tx)
+
+
+async def _prepare(tx: Tx, contribution_id: str, number: int) -> tuple[Chat, list[str]]:
+    """The call, and the keys of its Cases. A model cannot let slip what it was never shown."""
+    contribution = await contributions.get(tx, contribution_id)
+    tasks = await contributions.tasks(tx, contribution_id)
+    task, interviewer = tasks[number - 1], await contributions.interviewer(tx, contribution_id)
+    assert interviewer is not None
+    screen = await review_screen_of(tx, task)
+    cases = await assets.contents(tx, CASES, [item.case_id for item in task.items])
+    brief = await current_brief(tx, contribution.project)
+    candidates = naming({source.candidate for one in tasks for source in one.sources})
+    background = {
+        "objective": contribution.objective,
+        "instructions": task.instructions,
+        "questions": [question.prompt for question in task.questions],
+        "brief": brief and candidates.sub("[a candidate]", brief.text),
+        "attachments": await contributions.attachments(tx, contribution_id),
+        "cases": [screen.show(case) for case in cases],
+        "earlier_answers": await _earlier_answers(tx, contribution, tasks[: number - 1]),
+    }
+    proposed = [a.current for a in await artifacts.of_contribution(tx, contribution_id)]
+    conversation = await _conversation(tx, contribution, task)
+    chat = interview_chat(interviewer, task.type, background, proposed, conversation)
+    return chat, [case.key for case in cases]
+
+
+async def _earlier_answers(
+    tx: Tx, contribution: Contribution, tasks: list[ExpertTask]
+) -> list[dict[str, object]]:
+    given = await expert_answers.given(tx, contribution.id, range(1, len(tasks) + 1))
+    earlier: list[dict[str, object]] = []
+    for task in tasks:
+        answers = [
+            one.answer.model_dump(exclude_none=True)
+            for one in given
+            if one.in_force and one.task == task.number
+        ]
+        conversation = await conversation_of(tx, contribution, task)
+        said = [{turn.kind: turn.text} for turn in conversation.messages] if conversation else []
+        questions = [question.prompt for question in task.questions]
+        earlier.append({"task": task.title, "questions": questions, "answers": answers + said})
+    return [task for task in earlier if task["answers"]]
+
+
+async def _add_proposals(
+    tx: Tx, contribution_id: str, number: int, reply: Reply, author: str
+) -> None:
+    proposed = await artifacts.of_contribution(tx, contribution_id)
+    known = {(p.kind, p.text) for a in proposed for p in (a.proposal, a.current)}
+    policies = {policy.current.text: policy.id for policy in policies_among(proposed)}
+    # Policies first, so that a Rubric finds the one that came with it.
+    in_order = sorted(reply.proposals, key=lambda one: one[0].kind != "policy")
+    for proposal, under in in_order[: MOST_ARTIFACTS - len(proposed)]:
+        if (proposal.kind, proposal.text) not in known:
+            known.add((proposal.kind, proposal.text))
+            placed = proposal.but(policy=policies.get(under or ""))
+            added = await artifacts.add(tx, contribution_id, number, placed, "model", author)
+            policies |= {proposal.text: added} if proposal.kind == "policy" else {}

@@ -1,0 +1,112 @@
+"""A manager's queue of confirmed artifacts, and publishing them with their provenance."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.domain.assets import Publication, Publishing
+from app.domain.errors import Conflict, Invalid, causes_of
+from app.domain.experts.reconciliations import (
+    BECOMES,
+    ArtifactQuery,
+    NewReconciliation,
+    QueuedArtifact,
+    asset_fields,
+)
+from app.domain.paging import Page
+from app.services.assets import publish
+from app.services.benchmarks.cases import publish_cases
+from app.services.benchmarks.standards import publish_rubrics
+from app.services.experts.contributions import lock_as_manager
+from app.services.runtime import Tx
+from app.storage import artifacts, assets, contributions
+
+_OUTCOMES = {"accept": "accepted", "merge": "merged", "reject": "rejected"}
+
+
+async def list_artifacts(tx: Tx, project: str, query: ArtifactQuery) -> Page[QueuedArtifact]:
+    tx.actor.require("viewer", project)
+    return await artifacts.page(tx, project, query)
+
+
+async def reconcile_artifact(
+    tx: Tx, contribution_id: str, artifact_id: str, new: NewReconciliation
+) -> QueuedArtifact:
+    project = (await lock_as_manager(tx, contribution_id)).project
+    artifact = await artifacts.get(tx, contribution_id, artifact_id)
+    artifact.require_submitted()
+    artifact.require_same_kind(new.edited)
+    settings = new.settings_for(artifact.current.kind)
+    if new.edited:
+        siblings = await artifacts.of_contribution(tx, contribution_id)
+        new.edited.require_known(await contributions.case_keys(tx, contribution_id), siblings)
+    published = {}
+    if new.decision != "reject" and artifact.current.kind in BECOMES:
+        (item,) = (await _publish(tx, project, artifact, new, settings)).items
+        published = {"key": item["key"], "asset_id": item["id"]}
+    elif new.decision == "merge":
+        message = "An observation has no key to merge into. Accept it or reject it."
+        raise Invalid.at("decision", "nothing_to_merge", message)
+    outcome = _OUTCOMES[new.decision]
+    decided = {"outcome": outcome, "edited": new.edited, "note": new.note}
+    await artifacts.reconcile(tx, artifact_id, **decided, **published, author=tx.actor.name)
+    await tx.audit(project, f"artifact.{outcome}", artifact_id, contribution_id=contribution_id)
+    return await artifacts.get(tx, contribution_id, artifact_id)
+
+
+async def _publish(
+    tx: Tx, project: str, artifact: QueuedArtifact, new: NewReconciliation, settings: dict[str, Any]
+) -> Publication:
+    proposal = new.edited or artifact.current
+    kind, key = BECOMES[proposal.kind], new.key or artifact.suggested_key or ""
+    fields = asset_fields(proposal, await _merged_into(tx, project, artifact, new, key), settings)
+    if proposal.kind == "rubric" and "policy" not in fields:
+        fields["policy"] = await _policy_key(tx, artifact.contribution_id, proposal.policy)
+    try:
+        content = kind.content.of(fields, key=key)
+    except ValidationError as error:
+        raise Invalid.of(causes_of(error.errors())) from None
+    if proposal.kind == "rubric" and (content.points < 0) != proposal.unwanted:
+        message = "The sign of `points` would reverse the criterion. Unwanted ones are negative."
+        raise Invalid.at("points", "wrong_sign", message)
+    how = Publishing(note=new.note)
+    origin = {
+        "contribution_id": artifact.contribution_id,
+        "artifact_id": artifact.id,
+        "expert": artifact.expert,
+        "proposed_by": artifact.proposed_by,
+    }
+    if proposal != artifact.current:
+        origin["edited_by"] = tx.actor.name
+    if proposal.kind == "rubric":
+        return await publish_rubrics(tx, project, [content], how, origin)
+    if proposal.kind == "case":
+        return await publish_cases(tx, project, [content], how, origin)
+    return await publish(tx, project, kind, [content], how, origin)
+
+
+async def _merged_into(
+    tx: Tx, project: str, artifact: QueuedArtifact, new: NewReconciliation, key: str
+) -> dict[str, Any]:
+    """The fields of the version in force under `key`. To accept, the key must be free."""
+    kind = BECOMES[artifact.current.kind]
+    # Held from here, so that nobody takes or changes the key before it is published.
+    await assets.lock(tx, project)
+    if new.decision == "accept":
+        if await assets.find(tx, project, kind, key):
+            detail = f"The Project has a {kind.noun} {key!r}. Merge into it, or choose a new key."
+            raise Conflict("key_taken", detail)
+        return {}
+    existing = await assets.find(tx, project, kind, key, "approved")
+    if existing is None or existing.key != key:
+        raise Invalid.at("key", "unknown_key", f"The Project has no approved {kind.noun} {key!r}.")
+    return dict(kind.content.of(existing))
+
+
+async def _policy_key(tx: Tx, contribution_id: str, policy_id: str | None) -> str:
+    policy = await artifacts.get(tx, contribution_id, policy_id) if policy_id else None
+    if policy and policy.reconciliation and policy.reconciliation.key:
+        return policy.reconciliation.key
+    first = f"Accept {policy.id} first, or name" if policy and policy.state == "submitted" else None
+    message = f"A Rubric stands under a Policy. {first or 'Name'} an existing one as `policy`."
+    raise Invalid.at("policy", "policy_required", message)

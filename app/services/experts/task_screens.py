@@ -1,0 +1,174 @@
+"""Showing a Task: to the expert as its Review Screen allows, and to members in full."""
+
+import asyncio
+from contextlib import suppress
+
+from pydantic_core import from_json
+
+from app.domain.benchmarks.cases import CASES
+from app.domain.benchmarks.standards import POLICIES, RUBRICS
+from app.domain.errors import Conflict, Forbidden
+from app.domain.experts.answers import item_of
+from app.domain.experts.artifacts import policies_among
+from app.domain.experts.contributions import Contribution
+from app.domain.experts.conversations import Conversation
+from app.domain.experts.review_screens import (
+    COMPARISON_DIRECTIONS,
+    DEFAULT_SCREEN,
+    REVIEW_SCREENS,
+    ComparisonDirection,
+    ReviewScreen,
+)
+from app.domain.experts.task_screens import (
+    CaseProgress,
+    ShownCriterion,
+    ShownItem,
+    ShownResponse,
+    TaskRecord,
+    TaskScreen,
+    TaskScreenQuery,
+    record_of,
+)
+from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask, TaskItem
+from app.services.benchmarks.versions import layout_of
+from app.services.experts.contributions import open_contribution
+from app.services.runtime import Caller, Tx
+from app.storage import artifacts, assets, contributions, expert_answers, results
+
+
+async def get_screen(
+    tx: Tx, contribution_id: str, task: str | int, case: str | None = None
+) -> TaskScreen:
+    contribution = await open_contribution(tx, contribution_id)
+    number = contribution.task_number(task)
+    state = contribution.state_of(number)
+    # A later Task may show the reference, which would colour the labels of an earlier one.
+    if contribution.is_for(tx.actor) and state in ("waiting", "cancelled"):
+        detail = f"Task {number} is {state}. {contribution.standing(tx.actor).reason}"
+        raise Conflict(f"task_{state}", detail)
+    pinned = await contributions.task(tx, contribution_id, number)
+    return await screen_of(tx, contribution, pinned, case)
+
+
+async def wait_for_screen(
+    caller: Caller, contribution_id: str, task: str | int, query: TaskScreenQuery
+) -> TaskScreen:
+    """The screen once the model has replied, or as it is after `wait` seconds."""
+    # Watching begins before the first read, so that no reply can fall between the two.
+    with caller.runtime.notifications.watching(contribution_id) as replied:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + query.wait
+        while True:
+            replied.clear()
+            async with caller.reading() as tx:
+                screen = await get_screen(tx, contribution_id, task, query.case)
+            replying = screen.conversation and screen.conversation.state == "replying"
+            if not replying or clock() >= deadline:
+                return screen
+            with suppress(TimeoutError):
+                await asyncio.wait_for(replied.wait(), deadline - clock())
+
+
+async def screen_of(
+    tx: Tx, contribution: Contribution, task: ExpertTask, case: str | None = None
+) -> TaskScreen:
+    """For a caller who has already been let in."""
+    checkpoint = task.type == "checkpoint"
+    tasks = range(1 if checkpoint else task.number, task.number + 1)
+    given = [one for one in await expert_answers.given(tx, contribution.id, tasks) if one.in_force]
+    answers = {one.item: one.answer for one in given if one.task == task.number}
+    by_case = task.type != "form"
+    unanswered = (place for place in range(len(task.items)) if place not in answers)
+    place = item_of(task, case) if case else next(unanswered, 0) * by_case
+    review_screen = await review_screen_of(tx, task)
+    proposed = await artifacts.of_contribution(tx, contribution.id)
+    summary = contribution.summarize(task, len(answers))
+    return TaskScreen.of(
+        summary,
+        contribution=contribution,
+        can_answer=summary.state == "ready" and contribution.is_for(tx.actor),
+        instructions=task.instructions,
+        guidance=review_screen.guidance,
+        questions=task.questions,
+        direction=await direction_of(tx, task),
+        cases=[
+            CaseProgress(key=item.key, answered=by_case and row in answers)
+            for row, item in enumerate(task.items)
+        ],
+        item=await _show(tx, task, task.items[place], review_screen) if task.items else None,
+        answer=answers.get(place * by_case),
+        conversation=await conversation_of(tx, contribution, task),
+        artifacts=[
+            artifact
+            for artifact in proposed
+            if (artifact.is_due_at(task.number) if checkpoint else artifact.task == task.number)
+        ],
+        policies=policies_among(proposed),
+        notes=[o.answer for o in given if checkpoint and (o.answer.comment or o.answer.expected)],
+    )
+
+
+async def review_screen_of(tx: Tx, task: ExpertTask) -> ReviewScreen:
+    if task.review_screen_id is None:
+        return DEFAULT_SCREEN
+    return (await assets.contents(tx, REVIEW_SCREENS, [task.review_screen_id]))[0]
+
+
+async def direction_of(tx: Tx, task: ExpertTask) -> ComparisonDirection | None:
+    if task.direction_id is None:
+        return None
+    return (await assets.contents(tx, COMPARISON_DIRECTIONS, [task.direction_id]))[0]
+
+
+async def conversation_of(
+    tx: Tx, contribution: Contribution, task: ExpertTask
+) -> Conversation | None:
+    if task.type not in LED_BY_MODEL:
+        return None
+    turns = await expert_answers.turns(tx, contribution.id, task.number)
+    conversation = Conversation.from_turns(turns, cancelled=contribution.state == "cancelled")
+    # A fault can quote the Project's spending, or what a provider says of its account.
+    if conversation.fault and not tx.actor.can("viewer", contribution.project):
+        return conversation.but(fault="The Project's members can read the cause in this Task.")
+    return conversation
+
+
+async def _show(tx: Tx, task: ExpertTask, item: TaskItem, screen: ReviewScreen) -> ShownItem:
+    (case,) = await assets.contents(tx, CASES, [item.case_id])
+    responses = []
+    for source, position in zip(task.sources, item.positions, strict=True):
+        found = await results.at(
+            tx, source.trial_id, [position], trajectories=screen.show_trajectory
+        )
+        responses.append(ShownResponse.of(from_json(found[position].as_json())))
+    return ShownItem(
+        case=screen.show(case),
+        responses=responses[::-1] if item.swapped else responses,
+        criteria=await _criteria(tx, task, item) if item.pairs else [],
+    )
+
+
+async def _criteria(tx: Tx, task: ExpertTask, item: TaskItem) -> list[ShownCriterion]:
+    standard = (await layout_of(tx, task.sources[0].version_id)).standard
+    rubrics = await assets.contents(tx, RUBRICS, list(item.pairs))
+    policy_ids = [standard.policy_ids[standard.policy_by_key[r.policy]] for r in rubrics]
+    return [
+        ShownCriterion(key=rubric.key, criterion=rubric.criterion, policy=policy.statement)
+        for rubric, policy in zip(
+            rubrics, await assets.contents(tx, POLICIES, policy_ids), strict=True
+        )
+    ]
+
+
+async def get_record(tx: Tx, contribution_id: str, task: str | int) -> TaskRecord:
+    contribution = await contributions.get(tx, contribution_id)
+    tx.actor.require("viewer", contribution.project, ("Contribution", contribution_id))
+    number, user = contribution.task_number(task), contribution.recipient.user
+    if user and user == tx.actor.user and contribution.state == "open":
+        detail = "The record names the candidates, and you are the recipient. Finish it first."
+        raise Forbidden("blind_review", detail)
+    return record_of(
+        await contributions.task(tx, contribution_id, number),
+        await expert_answers.given(tx, contribution_id, range(number, number + 1)),
+        await expert_answers.turns(tx, contribution_id, number),
+    )

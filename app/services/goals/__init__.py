@@ -1,0 +1,1 @@
+"""Improving a Harness toward a measured target."""

@@ -1,0 +1,145 @@
+"""Reading a Goal's evidence from its Runs: receipts, failures and the final claim."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+
+from app.domain.benchmarks.cases import CASES, Case
+from app.domain.benchmarks.layout import Layout
+from app.domain.evaluation.judgments import ResultDetail
+from app.domain.goals.claims import FinalLook, make_claim
+from app.domain.goals.criteria import Criterion, Readings, measure
+from app.domain.goals.goals import Claim, EvaluationReceipt, Goal, GoalCandidate, Purpose
+from app.domain.goals.search import Observation, Search
+from app.domain.groups import Flags, Floats, Groups
+from app.domain.scores.columns import Column
+from app.domain.scores.differences import compare
+from app.domain.scores.scoring import Scores, score
+from app.domain.scores.slices import Slice, one_row
+from app.domain.scores.summaries import summarize
+from app.services.benchmarks.versions import layout_of
+from app.services.evaluation.outcomes import outcomes_of
+from app.services.runs.results import result_details
+from app.services.runtime import Tx
+from app.services.scores.columns import named_columns, units_in
+from app.storage import assets, goals, trials
+
+
+def slice_of(criterion: Criterion) -> Slice:
+    named = {"policy": criterion.policy, "rubric": criterion.rubric}
+    return Slice.of({field: [key] for field, key in named.items() if key})
+
+
+async def _scores(
+    tx: Tx, layout: Layout, column: Column, criterion: Criterion | None, positions: Sequence[int]
+) -> Scores:
+    """Of these Cases alone, in this order."""
+    pairs: Groups = layout.by_case
+    if criterion:
+        pairs = (await units_in(layout, slice_of(criterion).scope(layout))).pairs
+    outcomes = await outcomes_of(tx, layout, column.trials)
+    rule = column.planned_trials, column.run.aggregation
+    return score(layout, pairs.take(np.array(positions)), outcomes, *rule)
+
+
+async def _readings(
+    tx: Tx, layout: Layout, column: Column, criterion: Criterion, positions: Sequence[int]
+) -> Readings:
+    if criterion.is_usage:
+        recorded = await goals.usage(
+            *(tx, [trial.id for trial in column.trials], positions),
+            "cost" if criterion.measure == "cost" else "latency_ms",
+        )
+        values = np.array([recorded.get(position) for position in positions], np.float64)
+        return Readings(values, values)
+    scores = await _scores(tx, layout, column, criterion, positions)
+    ends: tuple[Floats | Flags, ...] = scores.low, scores.high
+    if criterion.measure == "gate_failures":
+        ends = scores.gate_failed | scores.gate_unknown, scores.gate_failed
+    return Readings(*(np.where(scores.applicable, end, np.nan) for end in ends))
+
+
+async def _column(tx: Tx, layout: Layout, run_id: str) -> Column:
+    (column,) = await named_columns(tx, layout, [run_id], "run")
+    # Locked, so that no correction lands between the revision and the outcomes that are read.
+    return Column(column.run, [await trials.lock(tx, trial.id) for trial in column.trials])
+
+
+async def observe(
+    tx: Tx, goal: Goal, candidate: GoalCandidate, purpose: Purpose, run_id: str, cases: list[int]
+) -> Observation:
+    """Record what a finished Run measured of a candidate."""
+    layout = await layout_of(tx, goal.version_id)
+    column = await _column(tx, layout, run_id)
+    scores = await _scores(tx, layout, column, None, cases)
+    receipt = EvaluationReceipt(
+        candidate=candidate.number,
+        purpose=purpose,
+        harness_id=column.run.origin["harness_id"],
+        run_id=run_id,
+        snapshots=column.head().snapshots,
+        cases=len(cases),
+        unknown=int((~scores.scored).sum()),
+        score=float(scores.low[scores.scored].mean()) if scores.scored.any() else None,
+        created_at=datetime.now(UTC),
+    )
+    readings = np.array(
+        [await _readings(tx, layout, column, demand, cases) for demand in goal.contract.demands]
+    )
+    stored = np.where(np.isnan(readings), np.array(None), readings).tolist()
+    observation = Observation(receipt, cases, stored, goal.session.evaluations)
+    await goals.add_observation(tx, goal.id, observation)
+    return observation
+
+
+async def failures_of(
+    tx: Tx, goal: Goal, candidate: int, seen: Sequence[Observation], positions: Sequence[int]
+) -> list[tuple[Case, ResultDetail]]:
+    """Each of these Cases, with the candidate's worst result on it."""
+    layout = await layout_of(tx, goal.version_id)
+    own = [one for one in seen if one.receipt.candidate == candidate]
+    found = []
+    for position in positions:
+        receipt = next(one.receipt for one in own if position in one.positions)
+        ran = await trials.get_many(tx, [snapshot.trial_id for snapshot in receipt.snapshots])
+        (case,) = await assets.contents(tx, CASES, [layout.roster.ids[position]])
+        details = await result_details(tx, layout, ran, position)
+        found.append((case, min(details, key=lambda d: -np.inf if d.score is None else d.score)))
+    return found
+
+
+async def claim_of(tx: Tx, goal: Goal, search: Search, finals: Sequence[Observation]) -> Claim:
+    """From the final Runs: the starting Version's, then the chosen candidate's if it differs."""
+    layout, contract = await layout_of(tx, goal.version_id), goal.contract
+    cases, number = finals[0].positions, finals[-1].receipt.candidate
+    everything = np.ones(len(cases), np.bool_)
+    starting, measurements = (
+        [
+            measure(
+                *(demand, Readings(*np.array(side.readings[row], np.float64)), everything),
+                constraint=row >= len(contract.criteria),
+            )
+            for row, demand in enumerate(contract.demands)
+        ]
+        for side in (finals[0], finals[-1])
+    )
+    columns = [await _column(tx, layout, side.receipt.run_id) for side in finals]
+    intervals = [
+        summarize(await _scores(tx, layout, columns[-1], d, cases), one_row(everything))[0].interval
+        if d.measure == "score"
+        else None
+        for d in contract.demands
+    ]
+    main = search.main_score[1] if search.main_score else None
+    sides = [await _scores(tx, layout, column, main, cases) for column in columns]
+    look = FinalLook(
+        candidate=search.candidates[number],
+        measurements=measurements,
+        intervals=intervals,
+        starting=starting,
+        development=search.measurements(number),
+        comparison=compare(sides[0], sides[-1], everything) if number else None,
+        other_claims=await goals.other_claims(tx, goal),
+    )
+    return make_claim(look)

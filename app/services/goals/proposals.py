@@ -1,0 +1,180 @@
+"""Making a Goal's next candidate: from its options, or by asking its proposing model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from app.domain.agents.briefs import BRIEFS
+from app.domain.errors import Invalid
+from app.domain.goals.changes import BadChange, breach, changed, digest_of_parts, variations
+from app.domain.goals.goals import Goal, GoalCandidate
+from app.domain.goals.prompt import Proposal, Situation, proposal_chat, read_proposal
+from app.domain.goals.search import EndSearch, Observation, Propose, Search
+from app.domain.harnesses.diffs import diff
+from app.domain.harnesses.harnesses import HARNESSES, Harness
+from app.domain.models.providers import Blocked, CallFailed, Chat, Spending, Transient
+from app.domain.plurals import counted
+from app.services.goals.evidence import failures_of
+from app.services.goals.goals import tell
+from app.services.harnesses import harnesses
+from app.services.models.budgets import require_room
+from app.services.runtime import Caller, Tx
+from app.services.work import Work
+from app.storage import assets, budgets, goals
+
+_MOST_MESSAGES = 30
+_LONGEST_REMARK = 1000
+
+
+class Request(NamedTuple):
+    """A call to the proposer, which the budget has been charged for."""
+
+    chat: Chat
+    parent: int
+    shown: list[str]
+
+
+async def _harness(tx: Tx, candidate: GoalCandidate) -> Harness:
+    return (await assets.contents(tx, HARNESSES, [candidate.harness_id or ""]))[0]
+
+
+async def try_an_option(tx: Tx, goal: Goal, search: Search) -> bool:
+    """Add the leader with the first option that makes something new, if there is one."""
+    tried = {candidate.digest for candidate in search.candidates}
+    leader = await _harness(tx, search.candidates[search.leader])
+    for _, words, child in variations(goal.contract.options, leader):
+        if digest_of_parts(child) not in tried:
+            await _add_candidate(tx, goal, search.leader, words, [], child)
+            return True
+    return False
+
+
+async def prepare_request(
+    tx: Tx, goal: Goal, search: Search, seen: Sequence[Observation], move: Propose
+) -> Request | EndSearch:
+    contract, session = goal.contract, goal.session
+    if contract.proposer is None:
+        return EndSearch("Every option has been tried.")
+    if session.proposals >= contract.budget.proposals:
+        return EndSearch("The budget of proposals is used up.")
+    if session.fruitless >= contract.settings.patience:
+        return EndSearch(f"{counted(session.fruitless, 'proposal')} in a row gained nothing.")
+    if not move.failures and not any(demand.is_usage for demand in contract.demands):
+        return EndSearch("The only failures left are on Cases that the agent doubts.")
+    await require_room(tx, goal.project, contract.proposer.provider, contract.proposer.model)
+    briefs = await assets.contents(tx, BRIEFS, [contract.brief_id] if contract.brief_id else [])
+    situation = Situation(
+        contract=contract,
+        brief=briefs[0].text if briefs else None,
+        parent=await _harness(tx, search.candidates[move.parent]),
+        measurements=search.measurements(move.parent),
+        failures=await failures_of(tx, goal, move.parent, seen, move.failures),
+        candidates=search.candidates,
+        conversation=await goals.latest_events(
+            tx, goal.id, _MOST_MESSAGES, ["steering", "question", "answer"]
+        ),
+    )
+    shown = [case.key for case, _ in situation.failures]
+    return Request(proposal_chat(contract.proposer, situation), move.parent, shown)
+
+
+async def ask_proposer(work: Work, request: Request) -> Proposal | CallFailed:
+    """Raises Blocked for a fault of the provider, which gives the proposal back to the budget."""
+    spending, refund = Spending(), False
+    try:
+        # Read afterwards, since the gateway would pay to ask again for an unreadable reply.
+        return read_proposal(await work.runtime.gateway.ask(request.chat, str, spending))
+    except (Blocked, Transient) as fault:
+        refund = not spending.calls
+        if isinstance(fault, Blocked):
+            raise
+        raise Blocked("provider_unavailable", f"{fault} Resume when it is well.") from None
+    except CallFailed as failure:
+        return failure
+    finally:
+        # Outside the lease, which a stopped Session's job no longer holds.
+        async with Caller(work.runtime, work.actor).writing() as tx:
+            goal = await goals.lock(tx, work.job.subject)
+            spent, used = goal.session.proposer_spent.plus(spending), goal.session.proposals
+            await goals.save(tx, goal.with_session(proposer_spent=spent, proposals=used - refund))
+            if spending.calls:
+                await budgets.charge(tx, goal.project, spending)
+
+
+async def take_reply(tx: Tx, goal: Goal, request: Request, reply: Proposal | CallFailed) -> Goal:
+    """Act on the proposer's reply. The caller saves the locked Goal."""
+    fruitless = goal.with_session(fruitless=goal.session.fruitless + 1)
+    if isinstance(reply, CallFailed):
+        # Its own words are left out: a reply that cannot be read may be the model's thinking.
+        fault = str(reply).partition(" It began: ")[0]
+        await tell(tx, goal, "activity", f"The proposer gave nothing usable. {fault}")
+        return fruitless
+    doubted = set(goal.session.set_aside)
+    for concern in reply.concerns:
+        about = f" in {concern.case}" if concern.case in request.shown else ""
+        kind, why = concern.kind.replace("_", " "), concern.explanation[:_LONGEST_REMARK]
+        await tell(tx, goal, "concern", f"Possible {kind}{about}: {why}")
+        if about:
+            doubted.add(concern.case)
+    # It counts as fruitless until its candidate has passed a screen.
+    goal = fruitless.with_session(set_aside=sorted(doubted))
+    question = (reply.question or "").strip()[:_LONGEST_REMARK]
+    if reply.changes:
+        parent = await _harness(tx, (await goals.candidates(tx, goal.id))[request.parent])
+        summary = reply.summary.strip()[:_LONGEST_REMARK] or "The proposer gave no summary."
+        child: Harness | BadChange
+        try:
+            child = changed(parent, {edit.path: edit.value for edit in reply.changes})
+        except BadChange as bad:
+            child = bad
+        shown = [key for key in request.shown if key not in doubted]
+        await _add_candidate(tx, goal, request.parent, summary, shown, child)
+    elif not question and not reply.concerns:
+        await tell(tx, goal, "activity", "The proposer had no change to offer.")
+    if question and not goal.session.search_ended:
+        await tell(tx, goal, "question", question)
+        waited = goal.session.fruitless - 1
+        return goal.with_session(state="waiting", question=question, fruitless=waited)
+    return goal
+
+
+async def _add_candidate(
+    tx: Tx, goal: Goal, parent: int, summary: str, shown: list[str], child: Harness | BadChange
+) -> None:
+    """Save the child as a Harness Version to be screened, or record why it is rejected."""
+    earlier = await goals.candidates(tx, goal.id)
+    candidate = GoalCandidate(
+        number=len(earlier), parent=parent, status="rejected", summary=summary, shown=shown
+    )
+    if isinstance(child, BadChange):
+        candidate = candidate.but(reason=str(child))
+    else:
+        before, digest = await _harness(tx, earlier[parent]), digest_of_parts(child)
+        start, contract = await _harness(tx, earlier[0]), goal.contract
+        reason = breach(contract.direction, contract.options, start, child) or next(
+            (f"It is the same as candidate {c.number}." for c in earlier if c.digest == digest),
+            None,
+        )
+        candidate = candidate.but(diff=diff(before, child), digest=digest, reason=reason)
+        if reason is None:
+            candidate = await _saved(tx, goal, candidate, child, earlier[parent].harness_id)
+    await goals.save_candidate(tx, goal.id, candidate)
+    said = f"Candidate {candidate.number}, from {parent}: {summary}"
+    ending = (
+        f"Rejected. {candidate.reason}" if candidate.reason else f"Saved as {candidate.harness}."
+    )
+    await tell(tx, goal, "activity", f"{said} {ending}", candidate.number)
+
+
+async def _saved(
+    tx: Tx, goal: Goal, candidate: GoalCandidate, child: Harness, parent_id: str | None
+) -> GoalCandidate:
+    try:
+        saved = await harnesses.save_version(
+            *(tx, goal.project, child),
+            parent_id=parent_id,
+            note=f"Candidate {candidate.number} of {goal.id}.",
+            origin={"goal_id": goal.id},
+        )
+    except Invalid as refusal:
+        return candidate.but(reason=refusal.detail)
+    return candidate.but(status="screening", harness_id=saved.id, harness=saved.name)

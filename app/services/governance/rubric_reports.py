@@ -1,0 +1,43 @@
+"""Reporting on a Version's Rubrics."""
+
+from collections import Counter
+from typing import get_args
+
+from app.domain.governance.rubric_reports import (
+    FindingKind,
+    FindingQuery,
+    RubricFinding,
+    RubricReport,
+    asks_of,
+    findings_of,
+)
+from app.services.benchmarks.versions import open_layout
+from app.services.cache import compute, remember
+from app.services.runtime import Tx
+from app.services.scores.columns import is_large
+from app.storage import assets
+
+_BATCH = 2000
+
+
+async def report_rubrics(tx: Tx, version_id: str, query: FindingQuery) -> RubricReport:
+    layout = await open_layout(tx, version_id)
+
+    async def load() -> list[RubricFinding]:
+        ids, asks = layout.standard.rubric_ids, []
+        for start in range(0, len(ids), _BATCH):
+            documents = await assets.documents(tx, ids[start : start + _BATCH])
+            asks += await compute(len(documents) > 200, asks_of, documents)
+        return await compute(is_large(layout) or len(ids) > _BATCH, findings_of, layout, asks)
+
+    findings = await remember(("findings", version_id), load, lambda found: 800 * len(found) + 100)
+    counts = Counter(finding.kind for finding in findings)
+    wanted = [finding for finding in findings if query.kind in (None, finding.kind)]
+    window, cursor = query.window(len(wanted))
+    return RubricReport(
+        items=wanted[window.start : window.stop],
+        next_cursor=cursor,
+        version_id=version_id,
+        counts={kind: counts[kind] for kind in get_args(FindingKind)},
+        cases_without_rubric=int((layout.by_case.sizes == 0).sum()),
+    )

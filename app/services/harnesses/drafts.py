@@ -1,0 +1,136 @@
+"""Harness Drafts: saving, validating, debugging and publishing one."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from app.domain.benchmarks.cases import CASES
+from app.domain.errors import Cause, Conflict, Invalid, causes_of
+from app.domain.harnesses.harnesses import (
+    HARNESSES,
+    Debugging,
+    DebugReport,
+    Definition,
+    Draft,
+    Harness,
+    HarnessVersion,
+    Rehearsal,
+    Validation,
+)
+from app.domain.harnesses.prompts import CaseFailed
+from app.domain.harnesses.worlds import TOOLS
+from app.domain.model import Slug
+from app.domain.models.providers import Blocked, Transient
+from app.domain.paging import Page, Paging
+from app.services.assets import select
+from app.services.harnesses.executor import Executor
+from app.services.harnesses.harnesses import pin_tools, pin_worlds, require_runnable, save_version
+from app.services.models.allowance import Allowance
+from app.services.runtime import Caller, Tx, running
+from app.storage import assets, budgets, harnesses
+
+_DEFAULT_CASES = 3
+
+
+async def save_draft(tx: Tx, project: str, key: str, definition: Definition) -> Draft:
+    tx.actor.require("editor", project)
+    try:
+        TypeAdapter(Slug).validate_python(key)
+    except ValidationError as error:
+        raise Invalid.at("key", "invalid_key", causes_of(error.errors())[0].message) from None
+    await tx.audit(project, "harness_draft.saved", key)
+    return await harnesses.save_draft(tx, project, key, definition, tx.actor.name)
+
+
+async def get_draft(tx: Tx, project: str, key: str) -> Draft:
+    tx.actor.require("viewer", project)
+    return await harnesses.get_draft(tx, project, key)
+
+
+async def list_drafts(tx: Tx, project: str, paging: Paging) -> Page[Draft]:
+    tx.actor.require("viewer", project)
+    return await harnesses.drafts(tx, project, paging)
+
+
+async def discard_draft(tx: Tx, project: str, key: str) -> None:
+    await harnesses.delete_draft(tx, project, (await _editable(tx, project, key)).key)
+    await tx.audit(project, "harness_draft.discarded", key)
+
+
+async def publish_draft(tx: Tx, project: str, key: str, note: str | None) -> HarnessVersion:
+    """Save the Draft as the key's next Version, which is not activated."""
+    harness = Harness.of((await _editable(tx, project, key)).definition, key=key)
+    parent = await assets.find(tx, project, HARNESSES, key)
+    parent_id = parent.id if parent else None
+    return await save_version(tx, project, harness, parent_id=parent_id, note=note)
+
+
+async def validate_draft(caller: Caller, project: str, key: str) -> Validation:
+    """Whether what it names exists, its dependencies install and its code loads."""
+    async with caller.reading() as tx:
+        harness = (await _editable(tx, project, key)).definition
+    faults = []
+    try:
+        async with _executor(caller, project, harness, []) as executor:
+            await executor.check_loads()
+    except Invalid as refusal:
+        faults = refusal.causes
+    except Blocked as blocked:
+        faults = [Cause(location="code", code=blocked.obstacle.code, message=str(blocked))]
+    except CaseFailed as failure:
+        faults = [Cause(location="code", code="does_not_load", message=str(failure))]
+    return Validation(valid=not faults, faults=faults)
+
+
+async def debug_draft(caller: Caller, project: str, key: str, request: Debugging) -> DebugReport:
+    """Execute the Draft on a few Cases. Only the model usage is recorded."""
+    async with caller.reading() as tx:
+        harness = (await _editable(tx, project, key)).definition
+        stamps = await select(tx, project, CASES, request.cases)
+        ids = [stamp.id for stamp in (stamps if request.cases else stamps[:_DEFAULT_CASES])]
+        cases = [from_json(document) for document in await assets.documents(tx, ids)]
+    if not cases:
+        raise Invalid.at("cases", "no_cases", "The Project has no Cases. Publish some first.")
+    try:
+        async with (
+            _executor(caller, project, harness, cases) as executor,
+            running(*map(executor.execute, cases)) as executions,
+        ):
+            endings = await asyncio.gather(*executions)
+    except Blocked as blocked:
+        raise Conflict(blocked.obstacle.code, str(blocked)) from None
+    except Transient as fault:
+        raise Conflict("provider_unavailable", f"{fault} Try again when it is well.") from None
+    return DebugReport(
+        items=[
+            Rehearsal(case_key=case["key"], result=result, log=log)
+            for case, (result, log) in zip(cases, endings, strict=True)
+        ]
+    )
+
+
+async def _editable(tx: Tx, project: str, key: str) -> Draft:
+    tx.actor.require("editor", project)
+    return await harnesses.get_draft(tx, project, key)
+
+
+@asynccontextmanager
+async def _executor(
+    caller: Caller, project: str, harness: Definition, cases: Sequence[dict[str, Any]]
+) -> AsyncIterator[Executor]:
+    async with caller.reading() as tx:
+        await require_runnable(tx, project, harness)
+        tool_ids = [*(await pin_tools(tx, project, harness.tools)).values()]
+        tools = await assets.contents(tx, TOOLS, tool_ids)
+        refs = {ref for case in cases if tools and (ref := case.get("world_instance_ref"))}
+        worlds = await pin_worlds(tx, project, refs)
+        allowance = Allowance(caller.runtime.gateway, await budgets.report(tx, project))
+    try:
+        yield await Executor.prepare(caller, project, harness, tools, worlds, allowance)
+    finally:
+        async with caller.writing() as tx:
+            await budgets.charge(tx, project, allowance.take())

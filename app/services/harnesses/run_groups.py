@@ -1,0 +1,230 @@
+"""Launching, following, cancelling and resuming Run Groups."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+from pydantic_core import from_json
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.snapshots import BATCH_BYTES
+from app.domain.errors import Conflict, Invalid, NotFound
+from app.domain.groups import split
+from app.domain.harnesses.harnesses import HarnessVersion
+from app.domain.harnesses.run_groups import (
+    ExecuteCases,
+    GroupedRun,
+    LaunchPlan,
+    NewRunGroup,
+    RunGroup,
+    RunGroupReport,
+    Spent,
+)
+from app.domain.ids import digest_of, new_id
+from app.domain.paging import Page, Paging
+from app.domain.runs.runs import Candidate, RunOrigin, RunPlan
+from app.domain.runs.trials import Trial
+from app.services.benchmarks.versions import get_version, layout_of, open_layout
+from app.services.evaluation.evaluations import wait_for_trial
+from app.services.harnesses import harnesses
+from app.services.runs.submissions import freeze, start_run, start_trial
+from app.services.runtime import Caller, Tx
+from app.storage import assets, jobs, results, run_groups, trials
+
+_CASES_A_JOB = 500
+_MOST_EXECUTIONS = 2_000_000
+
+
+async def create_run_group(tx: Tx, version_id: str, new: NewRunGroup) -> RunGroupReport:
+    """Launch exact Harness Versions, all of which must be active, on every Case."""
+    project = (await get_version(tx, version_id, "submitter")).project
+    chosen: list[HarnessVersion] = []
+    for row, ref in enumerate(new.harnesses):
+        try:
+            harness = await harnesses.get_version(tx, project, ref)
+        except NotFound:
+            message = f"There is no Harness Version {ref!r}. Give its id, or KEY@NUMBER."
+            raise Invalid.at(f"harnesses[{row}]", "unknown_harness", message) from None
+        if harness.status != "active":
+            raise Conflict("harness_inactive", f"{harness.name} is not active. Activate it first.")
+        if harness in chosen:
+            message = f"{harness.name} is named twice. To repeat it, set `trials`."
+            raise Invalid.at(f"harnesses[{row}]", "duplicate_key", message)
+        chosen.append(harness)
+    return await launch(tx, version_id, chosen, new, may_represent=True)
+
+
+async def launch(
+    tx: Tx,
+    version_id: str,
+    chosen: Sequence[HarnessVersion],
+    plan: LaunchPlan,
+    *,
+    positions: Sequence[int] | None = None,
+    may_represent: bool = False,
+    origin: dict[str, str] | None = None,
+) -> RunGroupReport:
+    """Start a Run of each Version, active or not, on the Cases at `positions` or else on all."""
+    layout = await open_layout(tx, version_id, "submitter")
+    project, everything = layout.version.project, range(len(layout.roster))
+    wanted = list(everything) if positions is None else sorted({int(p) for p in positions})
+    if not (chosen and wanted and wanted[0] in everything and wanted[-1] in everything):
+        raise ValueError("A launch needs a Harness, and positions among the Version's Cases.")
+    tx.limits.enforce("run_trials", plan.trials, "Trials in a Run", "trials")
+    if (executions := len(wanted) * plan.trials * len(chosen)) > _MOST_EXECUTIONS:
+        message = f"The limit is {_MOST_EXECUTIONS:,} executions. This would make {executions:,}."
+        raise Invalid.at("trials", "limit_exceeded", message)
+    for harness in chosen:
+        await harnesses.require_runnable(tx, project, harness)
+    refs = await _world_refs(tx, layout, wanted) if any(h.tools for h in chosen) else set()
+    worlds = await harnesses.pin_worlds(tx, project, refs)
+
+    group_id, members = new_id("rungroup"), {}
+    # In one order, since each Run locks its candidate.
+    for harness in sorted(chosen, key=lambda harness: harness.id):
+        tools = await harnesses.pin_tools(tx, project, harness.tools)
+        ids = (origin or {}) | {"harness_id": harness.id, "run_group_id": group_id}
+        run = await start_run(
+            *(tx, layout, _run_plan(harness, plan, tools, worlds)),
+            RunOrigin(source="managed", origin=ids),
+            may_represent=may_represent and positions is None,
+        )
+        for _ in range(plan.trials):
+            await start_trial(tx, run, layout)
+        members[harness.id] = GroupedRun(
+            run_id=run.id, harness_id=harness.id, harness=harness.name, tools=tools
+        )
+    group = RunGroup(
+        id=group_id,
+        project=project,
+        version_id=version_id,
+        state="running",
+        cause=None,
+        members=[members[harness.id] for harness in chosen],
+        case_count=len(wanted),
+        spent=Spent(),
+        origin=origin or {},
+        author=tx.actor.name,
+        created_at=datetime.now(UTC),
+    )
+    await run_groups.add(tx, group, None if positions is None else wanted, worlds)
+    await _queue_unfinished(tx, group)
+    await tx.audit(project, "run_group.launched", group.id)
+    return await _report(tx, group)
+
+
+def _run_plan(
+    harness: HarnessVersion, plan: LaunchPlan, tools: dict[str, str], worlds: dict[str, str]
+) -> RunPlan:
+    pins = {"tools": tools, "worlds": digest_of(worlds)} if tools else {}
+    sampling = harness.configuration.model_dump(
+        include={"temperature", "max_tokens"}, exclude_none=True
+    )
+    return RunPlan(
+        candidate=Candidate(
+            name=harness.key, revision=str(harness.number), weights=harness.weights
+        ),
+        planned_trials=plan.trials,
+        aggregation=plan.aggregation,
+        use_for_score=plan.use_for_score,
+        settings=dict(harness.model or {}) | sampling | pins,
+    )
+
+
+async def _world_refs(tx: Tx, layout: Layout, positions: list[int]) -> set[str]:
+    refs: set[str | None] = set()
+    for part in split(layout.roster.sizes[positions], BATCH_BYTES):
+        documents = await assets.documents(tx, [layout.roster.ids[positions[i]] for i in part])
+        refs.update(from_json(document).get("world_instance_ref") for document in documents)
+    return {ref for ref in refs if ref}
+
+
+async def _queue_unfinished(tx: Tx, group: RunGroup) -> None:
+    roster = (await layout_of(tx, group.version_id)).roster
+    wanted = np.array(await run_groups.positions(tx, group.id) or range(len(roster)))
+    tasks = []
+    for trial in await trials_of(tx, group):
+        left = wanted
+        if trial.counts.submitted:
+            left = np.setdiff1d(wanted, np.concatenate(await results.positions(tx, trial.id)))
+        weights = np.maximum(roster.sizes[left], BATCH_BYTES // _CASES_A_JOB)
+        tasks += [
+            ExecuteCases(trial_id=trial.id, positions=left[part.start : part.stop].tolist())
+            for part in (split(weights, BATCH_BYTES) if len(left) else [])
+        ]
+    await tx.enqueue(group.project, group.id, tasks)
+
+
+async def trials_of(tx: Tx, group: RunGroup) -> list[Trial]:
+    by_run = await trials.of_runs(tx, [member.run_id for member in group.members])
+    return [trial for found in by_run.values() for trial in found]
+
+
+async def _report(tx: Tx, group: RunGroup) -> RunGroupReport:
+    return RunGroupReport.on(group, await trials_of(tx, group))
+
+
+async def report_run_group(tx: Tx, group_id: str) -> RunGroupReport:
+    group = await run_groups.get(tx, group_id)
+    tx.actor.require("viewer", group.project, ("Run Group", group_id))
+    return await _report(tx, group)
+
+
+async def list_run_groups(tx: Tx, version_id: str, paging: Paging) -> Page[RunGroupReport]:
+    await get_version(tx, version_id)
+    page = await run_groups.page(tx, version_id, paging)
+    return Page(items=[await _report(tx, g) for g in page.items], next_cursor=page.next_cursor)
+
+
+async def wait_for_run_group(caller: Caller, group_id: str, seconds: float) -> RunGroupReport:
+    """The Run Group once it has stopped or been evaluated, or as it is after `seconds`."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + seconds
+    with caller.runtime.notifications.watching(group_id) as executed:
+        while True:
+            executed.clear()
+            async with caller.reading() as tx:
+                report = await report_run_group(tx, group_id)
+            if report.ended or clock() >= deadline:
+                return report
+            if report.state == "running":
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(executed.wait(), deadline - clock())
+            else:
+                for trial in report.trials:
+                    await wait_for_trial(caller, trial.id, deadline - clock())
+
+
+async def cancel_run_group(tx: Tx, group_id: str) -> RunGroupReport:
+    """Stop for good. The results so far are evaluated, and the other Cases stay missing."""
+    group = await _lock(tx, group_id)
+    if group.state == "completed":
+        raise Conflict("run_group_ended", "Every Case has been executed already.")
+    if group.state != "cancelled":
+        for trial in await trials_of(tx, group):
+            if (trial := await trials.lock(tx, trial.id)).state == "open":
+                await trials.save(tx, await freeze(tx, trial, allow_partial=True))
+        await jobs.cancel(tx, group.id)
+        await run_groups.save(tx, group := group.but(state="cancelled"))
+        await tx.audit(group.project, "run_group.cancelled", group.id)
+    return await _report(tx, group)
+
+
+async def resume_run_group(tx: Tx, group_id: str) -> RunGroupReport:
+    """Execute what a stopped Run Group has left. One that is under way or done is unchanged."""
+    group = await _lock(tx, group_id)
+    if group.state == "cancelled":
+        raise Conflict("run_group_ended", "It was cancelled, so its Trials are frozen.")
+    if group.state == "stopped":
+        await run_groups.save(tx, group := group.but(state="running", cause=None))
+        await _queue_unfinished(tx, group)
+        await tx.audit(group.project, "run_group.resumed", group.id)
+    return await _report(tx, group)
+
+
+async def _lock(tx: Tx, group_id: str) -> RunGroup:
+    group = await run_groups.lock(tx, group_id)
+    tx.actor.require("submitter", group.project, ("Run Group", group_id))
+    return group

@@ -1,0 +1,113 @@
+"""Every model call goes through here, for its turn, its retries and its patience."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from app.adapters.providers.client import ProviderClient
+from app.domain.models.providers import (
+    Blocked,
+    Chat,
+    ProviderInfo,
+    ProviderSettings,
+    Spending,
+    Throttled,
+    Transient,
+    Unreadable,
+)
+from app.services.models.throttle import Throttle
+from app.storage.database import Database
+
+T = TypeVar("T")
+
+_READING_ATTEMPTS = 3
+_LONGEST_BACKOFF = 30
+
+
+class Gateway:
+    def __init__(self, providers: Mapping[str, ProviderSettings], database: Database) -> None:
+        self._providers = providers
+        self._clients = {name: ProviderClient(settings) for name, settings in providers.items()}
+        self._throttles = {
+            name: Throttle(name, settings.concurrency, database)
+            for name, settings in providers.items()
+        }
+
+    async def close(self) -> None:
+        for name in self._providers:
+            await self._throttles[name].close()
+            await self._clients[name].close()
+
+    def describe(self) -> list[ProviderInfo]:
+        return [
+            ProviderInfo(
+                name=name, kind=p.kind, concurrency=p.concurrency, priced_models=[*p.prices]
+            )
+            for name, p in sorted(self._providers.items())
+        ]
+
+    def settings_of(self, provider: str) -> ProviderSettings:
+        if provider not in self._providers:
+            raise Blocked(
+                "provider_not_configured",
+                f"No provider named {provider!r} is configured. "
+                "Ask the operator to add it to TRIALBOOK_PROVIDERS, then retry.",
+            )
+        return self._providers[provider]
+
+    async def ask(self, chat: Chat, read: Callable[[str], T], spending: Spending) -> T:
+        """What `read` makes of the reply. If it raises Unreadable, the model is asked again.
+
+        Raises CallFailed when this call is given up, and Blocked when all calls should be.
+        Every attempt is added to `spending`, for the caller to charge to its Project.
+        """
+        settings, throttle = self.settings_of(chat.provider), self._throttles[chat.provider]
+        failures = unreadable = throttles = 0
+        while True:
+            try:
+                async with throttle.slot():
+                    began, answered = time.monotonic(), spending.calls
+                    try:
+                        text = await self._clients[chat.provider].complete(chat, spending)
+                    except Throttled as fault:
+                        throttles += 1
+                        _wait_out(throttle, fault, _delay(settings, fault, throttles), settings)
+                        continue
+                    finally:
+                        if spending.calls > answered:
+                            spending.seconds += time.monotonic() - began
+                throttle.succeeded()
+                return read(text)
+            except Unreadable:
+                unreadable += 1
+                if unreadable >= min(_READING_ATTEMPTS, settings.attempts):
+                    raise
+            except Transient as fault:
+                failures += 1
+                delay = _delay(settings, fault, failures)
+                if failures >= settings.attempts or delay > settings.patience:
+                    raise
+                await asyncio.sleep(delay)
+
+
+def _delay(settings: ProviderSettings, fault: Transient, attempt: int) -> float:
+    if fault.retry_after:
+        return fault.retry_after * random.uniform(1, 1.1)
+    longest: float = min(settings.backoff * 2 ** min(attempt - 1, 16), _LONGEST_BACKOFF)
+    return longest * random.uniform(0.5, 1)
+
+
+def _wait_out(
+    throttle: Throttle, fault: Throttled, delay: float, settings: ProviderSettings
+) -> None:
+    now = time.monotonic()
+    if now + delay - (throttle.throttled_since or now) > settings.patience:
+        # Forgotten, so that a later retry is given its full patience.
+        throttle.throttled_since = None
+        detail = (
+            f"{fault} The rate limit outlasts {settings.patience:g} s. Retry when it has lifted."
+        )
+        raise Blocked("provider_rate_limited", detail)
+    throttle.back_off(delay)

@@ -1,0 +1,1 @@
+"""Runs and Trials, and the results that go in and out of them."""

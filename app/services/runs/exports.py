@@ -1,0 +1,64 @@
+"""Streaming a Run's results."""
+
+import hashlib
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.snapshots import BATCH_BYTES
+from app.domain.groups import split
+from app.domain.runs.exports import CSV_HEADER, Format, Stretch
+from app.services.benchmarks.versions import layout_of
+from app.services.cache import compute
+from app.services.evaluation.outcomes import outcomes_of
+from app.services.runs.runs import get_run
+from app.services.runtime import Caller
+from app.storage import judgments, results, trials
+
+# Roughly what a line, and a judgment in it, add to the result's own bytes.
+_OVERHEAD = 300
+
+
+class Export(NamedTuple):
+    tag: str
+    """Changes whenever the content does."""
+    chunks: AsyncIterator[bytes]
+
+
+async def export_run(caller: Caller, run_id: str, format_: Format) -> Export:
+    async with caller.reading() as tx:
+        run = await get_run(tx, run_id)
+        layout = await layout_of(tx, run.version_id)
+        found = (await trials.of_runs(tx, [run.id]))[run.id]
+
+    async def chunks() -> AsyncIterator[bytes]:
+        if format_ == "csv":
+            yield CSV_HEADER
+        for trial in found:
+            async for stretch in _stretches(caller, layout, trial.id, format_):
+                yield await compute(len(stretch.positions) > 50, stretch.render, format_)
+
+    state = repr([format_, *((trial.id, trial.revision) for trial in found)])
+    return Export(hashlib.sha256(state.encode()).hexdigest()[:32], chunks())
+
+
+async def _stretches(
+    caller: Caller, layout: Layout, trial_id: str, format_: Format
+) -> AsyncIterator[Stretch]:
+    """A Trial as it stood at one revision, though results and corrections arrive meanwhile."""
+    async with caller.reading() as tx:
+        trial = await trials.get(tx, trial_id)
+        (outcomes,) = await outcomes_of(tx, layout, [trial])
+        answers, trajectories = await results.sizes(tx, trial_id, len(layout.roster))
+    whole = format_ == "jsonl"
+    weights = answers + trajectories * whole + _OVERHEAD * (layout.by_case.sizes + 1)
+    for positions in split(weights, BATCH_BYTES):
+        pairs = layout.pairs_of(positions)
+        # A transaction a batch, so that a slow reader holds no connection.
+        async with caller.reading() as tx:
+            stored = await results.at(tx, trial_id, positions, trajectories=whole)
+            rulings = await judgments.rulings(tx, trial_id, pairs)
+            corrections = await judgments.corrections_within(tx, trial, pairs)
+        if trial.state == "open":
+            stored = {position: result for position, result in stored.items() if answers[position]}
+        yield Stretch(layout, trial, outcomes, positions, stored, rulings, corrections)

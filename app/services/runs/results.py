@@ -1,0 +1,107 @@
+"""One result with its judgments, and correcting one of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic_core import from_json
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.standards import RUBRICS
+from app.domain.errors import Conflict, NotFound
+from app.domain.evaluation.judgments import (
+    ExplainedJudgment,
+    NewCorrection,
+    ResultDetail,
+    judgment_of,
+)
+from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, OUTCOMES, PASS
+from app.domain.runs.trials import Trial
+from app.domain.scores.scoring import score
+from app.services.benchmarks.versions import layout_of
+from app.services.evaluation.evaluations import get_trial, lock_trial
+from app.services.evaluation.outcomes import advance, editable_outcomes, outcomes_of
+from app.services.runtime import Tx
+from app.storage import assets, judgments, results, trials
+
+
+def position_of(layout: Layout, case: str) -> int:
+    """Of a Case that is named by its id or by its key."""
+    position = layout.roster.by_id.get(case, layout.roster.by_key.get(case))
+    if position is None:
+        raise NotFound(f"Case in {layout.version.name} called", case)
+    return position
+
+
+async def get_result(tx: Tx, trial_id: str, case: str) -> ResultDetail:
+    trial = await get_trial(tx, trial_id)
+    layout = await layout_of(tx, trial.version_id)
+    return (await result_details(tx, layout, [trial], position_of(layout, case)))[0]
+
+
+async def result_details(
+    tx: Tx, layout: Layout, found: Sequence[Trial], position: int
+) -> list[ResultDetail]:
+    """One Case's result in each of these Trials."""
+    pairs, unit = layout.pairs_of(range(position, position + 1)), np.array([position])
+    ids = [layout.standard.rubric_ids[index] for index in layout.pairs.rubrics[pairs]]
+    rubrics = await assets.revisions(tx, RUBRICS, ids)
+    details = []
+    for trial in found:
+        (outcomes,) = await outcomes_of(tx, layout, [trial])
+        stored = (await results.at(tx, trial.id, [position])).get(position)
+        rulings = await judgments.rulings(tx, trial.id, pairs)
+        corrections = await judgments.corrections_within(tx, trial, pairs)
+        explained = [
+            ExplainedJudgment.of(
+                judgment_of(r.key, OUTCOMES[outcomes[pair]], rulings.get(pair), corrections[pair]),
+                rubric_id=r.id,
+                policy=r.policy,
+                criterion=r.criterion,
+                points=r.points,
+                gate=r.gate,
+                provenance=r.provenance,
+            )
+            for pair, r in zip(pairs, rubrics, strict=True)
+        ]
+        scores = score(layout, layout.by_case.take(unit), [outcomes])
+        detail = ResultDetail.of(
+            from_json(stored.as_json()) if stored else {},
+            case_id=layout.roster.ids[position],
+            key=layout.roster.keys[position],
+            trial_id=trial.id,
+            version_id=trial.version_id,
+            revision=trial.revision,
+            outcome=OUTCOMES[scores.outcome[0]],
+            score=float(scores.low[0]) if scores.scored[0] else None,
+            judgments=explained,
+        )
+        details.append(detail)
+    return details
+
+
+async def correct_judgment(
+    tx: Tx, trial_id: str, case: str, rubric: str, correction: NewCorrection
+) -> ExplainedJudgment:
+    """Overrule a judgment, or supply one that ended in error. The original stays."""
+    trial = await lock_trial(tx, trial_id, "manager")
+    layout = await layout_of(tx, trial.version_id)
+    position = position_of(layout, case)
+    if (pair := layout.find_pair(position, rubric)) is None:
+        raise NotFound("Rubric that applies to this Case called", rubric)
+    outcomes = await editable_outcomes(tx, layout, trial)
+    if outcomes[pair] not in (PASS, FAIL, JUDGE_ERROR):
+        state = OUTCOMES[outcomes[pair]]
+        detail = f"Only a judgment or a judge error can be corrected, and this is {state}."
+        raise Conflict("nothing_to_correct", detail)
+    outcomes[pair] = PASS if correction.outcome == "pass" else FAIL
+    trial = await advance(tx, trial, outcomes)
+    if (evaluation := trial.require_evaluation()).state == "completed_with_errors":
+        trial = trial.but(evaluation=evaluation.end())
+    await judgments.add_correction(tx, trial, pair, correction, tx.actor.name)
+    await trials.save(tx, trial)
+    where = {"case_id": layout.roster.ids[position], "rubric": rubric}
+    await tx.audit(
+        trial.project, "judgment.corrected", trial.id, outcome=correction.outcome, **where
+    )
+    (detail_after,) = await result_details(tx, layout, [trial], position)
+    return next(judgment for judgment in detail_after.judgments if judgment.rubric == rubric)

@@ -1,0 +1,20 @@
+"""Runs to choose from, without the cost of scoring them."""
+
+from app.domain.benchmarks.versions import Version
+from app.domain.paging import Page
+from app.domain.runs.runs import Run, RunQuery
+from app.services.runtime import Tx
+from app.services.scores.columns import derived
+from app.storage import run_counts, runs
+
+_NEWEST = RunQuery(limit=40)
+
+
+async def newest_runs(tx: Tx, version: Version) -> Page[Run]:
+    tx.actor.require("viewer", version.project, ("Benchmark Version", version.id))
+    key = ("newest runs", version.id, await run_counts.of_version(tx, version.id))
+    return await derived(tx, key, lambda: runs.page(tx, version.id, _NEWEST), _weight)
+
+
+def _weight(page: Page[Run]) -> int:
+    return 5 * len(page.model_dump_json())

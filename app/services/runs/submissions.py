@@ -1,0 +1,197 @@
+"""Submitting results: Runs, Trials, batches and completion."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+
+from app.domain.benchmarks.cases import CASES
+from app.domain.benchmarks.layout import Layout
+from app.domain.errors import Conflict, Invalid
+from app.domain.jobs import AdmitEvaluation
+from app.domain.runs.results import CaseResult, StoredResult
+from app.domain.runs.runs import Run, RunOrigin, RunPlan
+from app.domain.runs.submissions import (
+    Completion,
+    NewRun,
+    NewTrial,
+    Receipt,
+    ResultBatch,
+    changed_results,
+    misplaced,
+    place,
+)
+from app.domain.runs.trials import Trial
+from app.services.access.projects import require_open_benchmark
+from app.services.benchmarks.versions import layout_of, open_layout
+from app.services.cache import compute, remember
+from app.services.evaluation.evaluations import lock_trial
+from app.services.harnesses.harnesses import pin_weights
+from app.services.runtime import Tx
+from app.storage import assets, results, runs, trials, versions
+
+# Finding the Version that holds a Case reads whole Snapshots, so only a few Cases are traced.
+_MOST_TRACED = 3
+
+
+async def create_run(
+    tx: Tx, version_id: str, new: NewRun, origin: RunOrigin | None = None
+) -> Receipt:
+    """Create a Run and its first Trial together, from at least one result."""
+    layout = await open_layout(tx, version_id, "submitter")
+    stored = await _prepare(tx, layout, new.results)
+    run = await start_run(tx, layout, new, origin or RunOrigin(mapping=new.mapping))
+    return await _submit(tx, await start_trial(tx, run, layout), stored, new)
+
+
+async def add_trial(tx: Tx, run_id: str, new: NewTrial) -> Receipt:
+    run = await runs.get(tx, run_id)
+    tx.actor.require("submitter", run.project, ("Run", run_id))
+    await _require_imported(tx, run_id)
+    layout = await layout_of(tx, run.version_id)
+    stored = await _prepare(tx, layout, new.results)
+    return await _submit(tx, await start_trial(tx, run, layout, new.corrects), stored, new)
+
+
+async def add_results(tx: Tx, trial_id: str, batch: ResultBatch) -> Receipt:
+    trial = await _lock_imported(tx, trial_id)
+    trial.require_open()
+    stored = await _prepare(tx, await layout_of(tx, trial.version_id), batch.results)
+    return await _submit(tx, trial, stored, batch)
+
+
+async def add_batches(tx: Tx, trial_id: str, batches: Sequence[ResultBatch]) -> list[Receipt]:
+    """Add several batches of new results as one, with the receipts that each would have had."""
+    trial = await _lock_imported(tx, trial_id)
+    trial.require_open()
+    rows = [result for batch in batches for result in batch.results]
+    stored = await _prepare(tx, await layout_of(tx, trial.version_id), rows)
+    receipts, after = [], await accept(tx, trial, stored)
+    if after.counts.submitted - trial.counts.submitted < len(rows) or any(
+        b.complete for b in batches
+    ):
+        raise Conflict("not_together", "These batches must each be added on their own.")
+    for batch in batches:
+        trial = trial.receive(len(batch.results), sum(r.failure is not None for r in batch.results))
+        receipts.append(Receipt.for_trial(trial, accepted=len(batch.results)))
+    await trials.save(tx, trial)
+    return receipts
+
+
+async def complete_trial(tx: Tx, trial_id: str, completion: Completion) -> Receipt:
+    """Freeze the Trial's results and queue their evaluation. Doing so again changes nothing."""
+    # Locked so that no batch can land between the count and the freeze.
+    trial = await _lock_imported(tx, trial_id)
+    if trial.state == "open":
+        trial = await freeze(tx, trial, allow_partial=completion.allow_partial)
+        await trials.save(tx, trial)
+    return Receipt.for_trial(trial)
+
+
+async def _lock_imported(tx: Tx, trial_id: str) -> Trial:
+    trial = await lock_trial(tx, trial_id, "submitter")
+    await _require_imported(tx, trial.run_id)
+    return trial
+
+
+async def _require_imported(tx: Tx, run_id: str) -> None:
+    async def source() -> str:
+        return (await runs.get(tx, run_id)).source
+
+    if await remember(("source", run_id), source, lambda _: 500) == "managed":
+        detail = "Only its Harness answers in a managed Run. Submit your results as a new Run."
+        raise Conflict("managed_run", detail)
+
+
+async def _submit(
+    tx: Tx, trial: Trial, stored: Sequence[StoredResult], batch: ResultBatch
+) -> Receipt:
+    before = trial.counts.submitted
+    trial = await accept(tx, trial, stored)
+    if batch.complete:
+        trial = await freeze(tx, trial, allow_partial=batch.allow_partial)
+    await trials.save(tx, trial)
+    accepted = trial.counts.submitted - before
+    return Receipt.for_trial(trial, accepted, unchanged=len(stored) - accepted)
+
+
+async def start_run(
+    tx: Tx, layout: Layout, plan: RunPlan, origin: RunOrigin, *, may_represent: bool = True
+) -> Run:
+    version = layout.version
+    tx.actor.require("manager" if plan.use_for_score else "submitter", version.project)
+    tx.limits.enforce("run_trials", plan.planned_trials, "Trials in a Run", "planned_trials")
+    await require_open_benchmark(tx, version.project, version.benchmark)
+    represented = await runs.lock_candidate(tx, version.id, plan.candidate)
+    represents = "use_for_score" if plan.use_for_score else None if represented else "first_run"
+    represents = represents if may_represent else None
+    weights = await pin_weights(tx, version.project, plan.candidate.weights)
+    plan = plan.but(candidate=plan.candidate.but(weights=weights))
+    run = await runs.add(tx, version, plan, origin, represents, tx.actor.name)
+    await tx.audit(run.project, "run.created", run.id, represents=represents)
+    return run
+
+
+async def start_trial(tx: Tx, run: Run, layout: Layout, corrects: str | None = None) -> Trial:
+    await tx.lock("run", run.id)
+    earlier = (await trials.of_runs(tx, [run.id]))[run.id]
+    tx.limits.enforce("run_trials", len(earlier) + 1, "Trials in a Run", "body")
+    if corrects is not None and corrects not in (trial.id for trial in earlier):
+        raise Invalid.at("corrects", "unknown_trial", f"This Run has no Trial {corrects!r}.")
+    return await trials.add(
+        tx,
+        run,
+        number=len(earlier) + 1,
+        corrects=corrects,
+        counted=corrects is None and sum(t.counted for t in earlier) < run.planned_trials,
+        expected=len(layout.roster),
+        author=tx.actor.name,
+    )
+
+
+async def accept(tx: Tx, trial: Trial, stored: Sequence[StoredResult]) -> Trial:
+    """Add results to a locked, open Trial, which the caller then saves."""
+    if trial.counts.submitted == 0:
+        await results.add_first(tx, trial.id, stored)
+    elif repeated := await results.add_absent(tx, trial.id, stored):
+        held = await results.at(tx, trial.id, repeated)
+        if changed := [row for row, new in enumerate(stored) if held.get(new.position, new) != new]:
+            raise changed_results(changed)
+        stored = [new for new in stored if new.position not in held]
+    return trial.receive(len(stored), failures=sum(new.failure is not None for new in stored))
+
+
+async def freeze(tx: Tx, trial: Trial, *, allow_partial: bool) -> Trial:
+    """Complete a locked, open Trial, which the caller then saves."""
+    if trial.counts.missing and not allow_partial:
+        keys = (await layout_of(tx, trial.version_id)).roster.keys
+        present = np.concatenate(await results.positions(tx, trial.id))
+        raise trial.incomplete(keys[np.setdiff1d(np.arange(len(keys)), present)[0]])
+    await tx.enqueue(trial.project, trial.id, [AdmitEvaluation()])
+    return trial.complete(datetime.now(UTC))
+
+
+async def _prepare(tx: Tx, layout: Layout, batch: Sequence[CaseResult]) -> list[StoredResult]:
+    """Match every result to its Case, or refuse the whole batch."""
+    positions = place(layout.roster, batch)
+    found = [position for position in positions if position is not None]
+    if len(set(found)) < len(batch):
+        strays = [
+            r.case_id for r, p in zip(batch, positions, strict=True) if r.case_id and p is None
+        ]
+        elsewhere = await trace_cases(tx, layout.version.project, strays)
+        raise Invalid.of(misplaced(layout.roster, batch, positions, elsewhere))
+    return await compute(len(batch) > 1000, lambda: list(map(CaseResult.stored, batch, found)))
+
+
+async def trace_cases(tx: Tx, project: str, case_ids: Sequence[str]) -> dict[str, str]:
+    """For those of the ids that are the Project's, which Version has each."""
+    untraced = {stamp.id for stamp in await assets.stamps_by_id(tx, project, CASES, case_ids)}
+    homes = dict.fromkeys(untraced, "the Project, as another revision")
+    for _ in range(_MOST_TRACED):
+        if untraced and (version := await versions.newest_holding(tx, project, untraced.pop())):
+            held = (await layout_of(tx, version.id)).roster.by_id
+            found = {case_id for case_id in homes if case_id in held}
+            homes |= dict.fromkeys(found, f"{version.name} ({version.id})")
+            untraced -= found
+    return homes

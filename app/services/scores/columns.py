@@ -1,0 +1,135 @@
+"""Columns of results, and their scores, which are remembered by snapshot revision."""
+
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.errors import Invalid
+from app.domain.evaluation.outcomes import Outcomes
+from app.domain.runs.runs import Run
+from app.domain.scores.columns import Column
+from app.domain.scores.matrix import ScoredColumn
+from app.domain.scores.scoring import Scores, score
+from app.domain.scores.slices import Scope, Units, units_of
+from app.domain.scores.summaries import Summary, overall
+from app.services.cache import compute, remember
+from app.services.evaluation.outcomes import outcomes_of
+from app.services.runtime import Tx
+from app.storage import runs, trials, versions
+
+T = TypeVar("T")
+
+WHOLE = Scope()
+_BLOCK_RUNS = 100
+_BLOCK_PAIRS = 200_000
+
+
+def is_large(layout: Layout) -> bool:
+    """Whether work over all of its pairs should leave the event loop."""
+    return max(len(layout), len(layout.roster)) > 20_000
+
+
+async def columns_of(tx: Tx, found: Sequence[Run]) -> list[Column]:
+    by_run = await trials.of_runs(tx, [run.id for run in found])
+    return [Column(run, [trial for trial in by_run[run.id] if trial.counted]) for run in found]
+
+
+async def named_columns(tx: Tx, layout: Layout, ids: Sequence[str], field: str) -> list[Column]:
+    """The Runs or single Trials with these ids, which must all be of this Version."""
+    trial_ids = [ref for ref in ids if ref.startswith("trial_")]
+    singles = await trials.get_many(tx, trial_ids) if trial_ids else []
+    found = await runs.get_many(tx, [*ids, *(trial.run_id for trial in singles)])
+    columns = {column.id: column for column in await columns_of(tx, found)}
+    columns |= {t.id: Column(columns[t.run_id].run, [t], single=True) for t in singles}
+    for ref in ids:
+        column = columns.get(ref)
+        if column is None or not tx.actor.can("viewer", column.run.project):
+            raise Invalid.at(field, "unknown_run", f"This Version has no Run or Trial {ref!r}.")
+        if column.run.version_id != layout.version.id:
+            other = await versions.get(tx, column.run.version_id)
+            message = (
+                f"{ref} is of {other.name}, not {layout.version.name}. Scores under different "
+                "Versions cannot be compared: submit or re-evaluate it under this one."
+            )
+            raise Invalid.at(field, "different_versions", message)
+    return [columns[ref] for ref in ids]
+
+
+async def derived(
+    tx: Tx, key: Hashable, load: Callable[[], Awaitable[T]], weigh: Callable[[T], int]
+) -> T:
+    """Remember what follows from columns' states, when those were read in one snapshot."""
+    return await remember(key, load, weigh) if tx.read_only else await load()
+
+
+async def units_in(layout: Layout, scope: Scope) -> Units:
+    return await remember(
+        (layout.version.id, scope),
+        lambda: compute(is_large(layout), units_of, layout, scope),
+        lambda units: units.weight,
+    )
+
+
+async def scores_of(tx: Tx, layout: Layout, column: Column, scope: Scope = WHOLE) -> Scores:
+    async def load() -> Scores:
+        units, outcomes = (
+            await units_in(layout, scope),
+            await outcomes_of(tx, layout, column.trials),
+        )
+        rule = column.planned_trials, column.run.aggregation
+        large = is_large(layout) or column.planned_trials > 4
+        return await compute(large, score, layout, units.pairs, outcomes, *rule)
+
+    return await derived(tx, ("scores", column.state, scope), load, lambda scores: scores.weight)
+
+
+async def summary_of(tx: Tx, layout: Layout, column: Column) -> Summary:
+    async def load() -> Summary:
+        return await compute(is_large(layout), overall, await scores_of(tx, layout, column))
+
+    return await derived(tx, ("summary", column.state), load, _summary_weight)
+
+
+async def summaries_of(tx: Tx, layout: Layout, columns: Sequence[Column]) -> list[Summary]:
+    """For many columns: those not remembered are read in blocks, and their Scores are not kept."""
+    fresh: dict[int, Summary] = {}
+
+    def summarize_block(block: Sequence[Column], outcomes: Iterator[Outcomes]) -> list[Summary]:
+        counted = ((c, list(islice(outcomes, len(c.trials)))) for c in block)
+        return [
+            overall(score(layout, layout.by_case, own, c.planned_trials, c.run.aggregation))
+            for c, own in counted
+        ]
+
+    async def load(index: int) -> Summary:
+        if index not in fresh:
+            widest = max(column.planned_trials for column in columns[index : index + _BLOCK_RUNS])
+            size = min(_BLOCK_RUNS, _BLOCK_PAIRS // (widest * len(layout) + 1) + 1)
+            block = columns[index : index + size]
+            outcomes = await outcomes_of(tx, layout, [t for c in block for t in c.trials])
+            large = is_large(layout) or len(outcomes) > 4
+            found = await compute(large, summarize_block, block, iter(outcomes))
+            fresh.update(enumerate(found, index))
+        return fresh[index]
+
+    return [
+        await derived(tx, ("summary", column.state), partial(load, index), _summary_weight)
+        for index, column in enumerate(columns)
+    ]
+
+
+def _summary_weight(summary: Summary) -> int:
+    return 3000 + 200 * len(summary.pass_at_k or ())
+
+
+async def scored_column(
+    tx: Tx, layout: Layout, column: Column, by_case: Scope = WHOLE, by_row: Scope | None = None
+) -> ScoredColumn:
+    return ScoredColumn(
+        column,
+        overall=await summary_of(tx, layout, column),
+        cases=await scores_of(tx, layout, column, by_case),
+        units=await scores_of(tx, layout, column, by_row or by_case),
+    )

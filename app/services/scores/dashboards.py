@@ -1,0 +1,106 @@
+"""A Version's dashboard."""
+
+import numpy as np
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.runs.trials import Measurements
+from app.domain.scores.columns import Column
+from app.domain.scores.dashboards import (
+    Dashboard,
+    DashboardQuery,
+    HistoryPoint,
+    Standing,
+    WeakSpot,
+    ranked,
+    weakest,
+)
+from app.domain.scores.slices import FACETS, GroupBy, Scope, rows_of
+from app.services.benchmarks.versions import open_layout
+from app.services.cache import compute
+from app.services.runtime import Tx
+from app.services.scores.columns import (
+    columns_of,
+    derived,
+    is_large,
+    named_columns,
+    scores_of,
+    summaries_of,
+    units_in,
+)
+from app.storage import results, runs
+
+# A first read scores every Run that it ranks, so the larger the Version, the fewer are ranked.
+_MOST_RANKED = 5000
+_MOST_PAIRS_RANKED = 50_000_000
+
+
+async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dashboard:
+    layout = await open_layout(tx, version_id)
+    focus = await named_columns(tx, layout, [query.focus], "focus") if query.focus else []
+    activity = await runs.activity(tx, version_id, query.candidate)
+
+    async def load() -> Dashboard:
+        room = min(_MOST_RANKED, _MOST_PAIRS_RANKED // max(len(layout), len(layout.roster), 1))
+        newest, total = await runs.representatives(tx, version_id, room, query.candidate)
+        columns = await columns_of(tx, newest)
+        summaries = await summaries_of(tx, layout, columns)
+        leaders = ranked(summaries)[: query.limit]
+        shown = next(iter(focus or [columns[index] for index, _ in leaders]), None)
+        return Dashboard(
+            version_id=version_id,
+            run_count=activity.runs,
+            candidate_count=total,
+            omitted_runs=total - len(newest),
+            candidates=[
+                Standing(
+                    **dict(columns[index].head()),
+                    rank=rank,
+                    summary=summaries[index],
+                    measurements=await _measurements(tx, columns[index]),
+                    created_at=newest[index].created_at,
+                )
+                for index, rank in leaders
+            ],
+            focus=shown.head() if shown else None,
+            weakest_policies=await _weakest(tx, layout, shown, ("policy",), query.limit),
+            weakest_slices=await _weakest(tx, layout, shown, FACETS, query.limit),
+            history=[
+                HistoryPoint(run_id=r.id, candidate=r.candidate, created_at=r.created_at, summary=s)
+                for r, s in list(zip(newest, summaries, strict=True))[-query.limit :]
+            ],
+        )
+
+    states = tuple(column.shown_state for column in focus)
+    key = ("dashboard", version_id, query.model_dump_json(), activity, states)
+    return await derived(tx, key, load, lambda _: 20_000 * (query.limit + 1))
+
+
+async def _measurements(tx: Tx, column: Column) -> Measurements:
+    if len(column.trials) == 1 and column.trials[0].measurements:
+        return column.trials[0].measurements
+    # Percentiles of several Trials cannot be had from each Trial's own.
+    ids = [trial.id for trial in column.trials]
+    key = ("measurements", column.state)
+    return await derived(tx, key, lambda: results.measure(tx, ids), lambda _: 1500)
+
+
+async def _weakest(
+    tx: Tx, layout: Layout, column: Column | None, groupings: tuple[GroupBy, ...], limit: int
+) -> list[WeakSpot]:
+    if column is None:
+        return []
+    scope = Scope("policy" if "policy" in groupings else "case")
+    units, scores = await units_in(layout, scope), await scores_of(tx, layout, column, scope)
+    everyone = np.ones(len(layout.roster), np.bool_)
+
+    def find() -> list[WeakSpot]:
+        return [
+            spot
+            for by in groupings
+            for spot in weakest(
+                layout, column, scores, by, rows_of(layout, units, by, everyone), limit
+            )
+        ]
+
+    spots = await compute(is_large(layout), find)
+    return sorted(spots, key=lambda spot: spot.summary.score or 0)[:limit]
