@@ -3,16 +3,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test soak lint bench contract
+.PHONY: run test soak fuzz lint bench contract
 
 run: .venv/.installed
 	@exec $(BIN)/trialbook serve --demo $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(or $(ARGS),--numprocesses=3 --dist=loadfile)
 
 soak: .venv/.installed-dev
 	SOAK_RESULTS=1000000 SOAK_KILLS=200 $(BIN)/pytest -s tests/e2e/test_faults.py
+
+fuzz: .venv/.installed-dev
+	FUZZ_PHASES=examples,fuzzing,stateful $(BIN)/pytest -s tests/e2e/test_contract_fuzzing.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

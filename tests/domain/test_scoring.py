@@ -78,7 +78,9 @@ def flat(summary, trials):
     }
 
 
-@pytest.mark.parametrize(("rule", "by"), product(RULES, ["case", "policy", "rubric", *FACETS]))
+@pytest.mark.parametrize(
+    ("rule", "by"), list(product(RULES, ["case", "policy", "rubric", *FACETS]))
+)
 def test_every_grouping_and_rule_agrees_with_the_reference(rule, by, monkeypatch):
     for seed in range(15):
         rng = random.Random(f"{rule} {by} {seed}")

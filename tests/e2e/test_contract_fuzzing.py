@@ -7,8 +7,9 @@ import sys
 
 from tests.support.everything import one_of_everything
 
-EXAMPLES = os.environ.get("FUZZ_EXAMPLES", "2")
-PHASES = os.environ.get("FUZZ_PHASES", "examples,fuzzing,stateful")
+# Making up requests for every operation takes minutes, so `make fuzz` adds that phase.
+EXAMPLES = os.environ.get("FUZZ_EXAMPLES", "3")
+PHASES = os.environ.get("FUZZ_PHASES", "examples,stateful")
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",

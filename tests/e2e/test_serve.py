@@ -30,7 +30,7 @@ def test_the_private_store_lives_through_interrupts_and_kills(start, tmp_path):
     serve = ("serve", "--demo", "--data-dir", tmp_path / "store")
     first = start(*serve, admin_token=None).ready()
     output = first.log.read_text()
-    assert "accuracy" in output
+    assert re.search(r"replies-in-german\W+1\.000\W+0\.333", output)
     curl = re.search("^ *(curl .*)$", output, re.MULTILINE)[1]
     matrix = json.loads(subprocess.run(curl, shell=True, capture_output=True, check=True).stdout)
     older, newer = (column["summary"] for column in matrix["columns"])
