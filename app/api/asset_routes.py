@@ -50,7 +50,10 @@ def add_publishing_route(
     body: Any = create_model(
         f"Publish{kind.plural.title().replace('_', '')}",
         __base__=Publishing,
-        __cls_kwargs__={"json_schema_extra": {"examples": [{kind.plural: examples}]}},
+        __cls_kwargs__={
+            "json_schema_extra": {"examples": [{kind.plural: examples}]},
+            "use_attribute_docstrings": False,
+        },
         **fields,
     )
     summary = f"Append a version of each {kind.noun}, by key. Unchanged content is a no-op."

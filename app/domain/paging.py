@@ -4,7 +4,7 @@ import base64
 from collections.abc import Sequence
 from typing import Generic, TypeVar, cast
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 from pydantic_core import from_json, to_json
 
 from app.domain.errors import Invalid
@@ -40,9 +40,11 @@ class Paging(Params):
 
 
 class Page(View, Generic[T]):
+    # Pydantic would search the whole stack for the source of each `Page[…]`, at every start.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
     items: list[T]
-    next_cursor: str | None
-    """Pass this as `cursor` for the next page. It is null on the last."""
+    next_cursor: str | None = Field(description="The `cursor` of the next page; null on the last.")
 
     @classmethod
     def cut(cls, items: Sequence[T], paging: Paging) -> "Page[T]":
