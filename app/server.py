@@ -106,10 +106,14 @@ async def _serve(process: Process, runtime: Runtime, stop: asyncio.Event) -> Non
 async def _collect_garbage() -> None:
     """By the clock. Python goes by a count of objects, and so collects amid every bulk request."""
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     for second in itertools.count(1):
         await asyncio.sleep(1)
-        gc.collect(1 if second % 30 else 2)
+        if second % 30 == 0:
+            gc.collect()
+        elif gc.get_count()[0] < 20_000:
+            # With more young objects than this, a bulk request is still using them.
+            gc.collect(1)
 
 
 def _config(runtime: Runtime) -> uvicorn.Config:

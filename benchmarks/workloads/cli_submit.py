@@ -10,6 +10,7 @@ import json
 import os
 import secrets
 import time
+from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator
 
 from benchmarks.bench import Bench
@@ -35,7 +36,7 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
         options = ["--candidate", secrets.token_hex(4), "--wait", "0", "--json"]
         start = time.perf_counter()
         process = await asyncio.create_subprocess_exec(
-            COMMAND, "submit", version.id, file, *options, env=env, stdout=asyncio.subprocess.PIPE
+            COMMAND, "submit", version.id, file, *options, env=env, stdout=PIPE, stderr=PIPE
         )
         printed, _ = await process.communicate()
         seconds = time.perf_counter() - start

@@ -11,6 +11,7 @@ from app.domain.benchmarks.layout import Layout
 from app.domain.evaluation.outcomes import PASS, Outcomes
 from app.domain.groups import Flags, Floats, Indexes
 from app.domain.model import Json, Ref, View
+from app.domain.paging import Page
 from app.domain.scores.columns import Column
 from app.domain.scores.differences import ALPHA, Change, Changes, Difference, compare
 from app.domain.scores.matrix import (
@@ -38,10 +39,11 @@ class ComparisonQuery(Slice):
 class Listing(View, Generic[T]):
     """The first items of a list that is ordered by how much they need attention."""
 
+    model_config = Page.model_config
+
     items: list[T]
     total: int
-    omitted: int
-    """How many `limit` left out."""
+    omitted: int = Field(description="How many `limit` left out.")
 
 
 class CaseChange(View):

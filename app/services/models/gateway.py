@@ -4,9 +4,8 @@ import asyncio
 import random
 import time
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from app.adapters.providers.client import ProviderClient
 from app.domain.models.providers import (
     Blocked,
     Chat,
@@ -20,6 +19,9 @@ from app.domain.models.providers import (
 from app.services.models.throttle import Throttle
 from app.storage.database import Database
 
+if TYPE_CHECKING:
+    from app.adapters.providers.client import ProviderClient
+
 T = TypeVar("T")
 
 _READING_ATTEMPTS = 3
@@ -29,16 +31,25 @@ _LONGEST_BACKOFF = 30
 class Gateway:
     def __init__(self, providers: Mapping[str, ProviderSettings], database: Database) -> None:
         self._providers = providers
-        self._clients = {name: ProviderClient(settings) for name, settings in providers.items()}
+        self._clients: dict[str, ProviderClient] = {}
         self._throttles = {
             name: Throttle(name, settings.concurrency, database)
             for name, settings in providers.items()
         }
 
     async def close(self) -> None:
-        for name in self._providers:
-            await self._throttles[name].close()
-            await self._clients[name].close()
+        for throttle in self._throttles.values():
+            await throttle.close()
+        for client in self._clients.values():
+            await client.close()
+
+    def _client(self, provider: str) -> "ProviderClient":
+        if provider not in self._clients:
+            # Loaded on first use: the HTTP libraries would be a tenth of every start.
+            from app.adapters.providers.client import ProviderClient
+
+            self._clients[provider] = ProviderClient(self._providers[provider])
+        return self._clients[provider]
 
     def describe(self) -> list[ProviderInfo]:
         return [
@@ -64,13 +75,14 @@ class Gateway:
         Every attempt is added to `spending`, for the caller to charge to its Project.
         """
         settings, throttle = self.settings_of(chat.provider), self._throttles[chat.provider]
+        client = self._client(chat.provider)
         failures = unreadable = throttles = 0
         while True:
             try:
                 async with throttle.slot():
                     began, answered = time.monotonic(), spending.calls
                     try:
-                        text = await self._clients[chat.provider].complete(chat, spending)
+                        text = await client.complete(chat, spending)
                     except Throttled as fault:
                         throttles += 1
                         _wait_out(throttle, fault, _delay(settings, fault, throttles), settings)
