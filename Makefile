@@ -9,7 +9,7 @@ run: .venv/.installed
 	@exec $(BIN)/trialbook serve --demo $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/pytest $(or $(ARGS),--numprocesses=3 --dist=loadfile)
+	$(BIN)/pytest $(or $(ARGS),--numprocesses=3 --dist=loadfile --no-loadscope-reorder)
 
 soak: .venv/.installed-dev
 	SOAK_RESULTS=1000000 SOAK_KILLS=200 $(BIN)/pytest -s tests/e2e/test_faults.py

@@ -29,7 +29,8 @@ def instructions_for(
     version: Version, case_ids: list[str], base_url: str, limits: Limits
 ) -> Instructions:
     def step(title: str, explanation: str, path: str, body: Json = None, key: str = "") -> Step:
-        words = ["curl -sS --fail-with-body", f'{shlex.quote(base_url)}"{path}"']
+        # The path holds variables for the shell to fill in. The address is the client's own text.
+        words = ["curl -sS --fail-with-body", shlex.quote(base_url) + path]
         words.append('-H "Authorization: Bearer $TRIALBOOK_TOKEN"')
         if key:
             words.append(f'-H "Idempotency-Key: {key}"')
