@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +19,19 @@ _FAULTS = (RedisError, OSError)
 def _serialize(message: dict[str, Any]) -> bytes:
     # arq's default is pickle, which would let whoever can write to Redis run code here.
     return json.dumps(message).encode()
+
+
+async def _attempt(use_of_redis: Coroutine[Any, Any, object]) -> None:
+    """Run it until it ends or Redis fails, and be sure that it stops when this is cancelled."""
+    task = asyncio.create_task(use_of_redis)
+    try:
+        await asyncio.wait([task])
+    finally:
+        # redis-py writes under `wait_for`, which on Python 3.11 can swallow a cancellation.
+        while task.cancel():
+            await asyncio.wait([task], timeout=0.05)
+    with suppress(*_FAULTS):
+        task.result()
 
 
 class Queue:
@@ -38,8 +51,7 @@ class Queue:
         while await self._has_unsent.wait():
             self._has_unsent.clear()
             lanes, self._unsent = sorted(self._unsent), set()
-            with suppress(*_FAULTS):
-                await self._redis.enqueue_job("wake", lanes, _expires=60)
+            await _attempt(self._redis.enqueue_job("wake", lanes, _expires=60))
 
     async def receive(self, on_wake: Callable[[Lane], None]) -> None:
         async def wake(_context: dict[Any, Any], lanes: list[Lane]) -> None:
@@ -58,8 +70,7 @@ class Queue:
                 poll_delay=0.02,
             )
             # A Redis error ends arq's loop.
-            with suppress(*_FAULTS):
-                await worker.main()
+            await _attempt(worker.main())
             await asyncio.sleep(0.5)
 
     async def is_up(self) -> bool:
