@@ -113,7 +113,7 @@ class ExplainedJudgment(Judgment):
     """Of the Rubric's version."""
 
 
-class ResultDetail(Answer, View):
+class ResultDetail(Answer):
     """A Case that has no result has neither `response` nor `failure`."""
 
     case_id: str
