@@ -13,7 +13,8 @@ from redis.exceptions import RedisError
 from app.domain.jobs import Lane
 
 _QUEUE = "trialbook:wake"
-_FAULTS = (RedisError, OSError)
+# uvloop raises RuntimeError on a write to a connection that has just been lost.
+_FAULTS = (RedisError, OSError, RuntimeError)
 
 
 def _serialize(message: dict[str, Any]) -> bytes:
