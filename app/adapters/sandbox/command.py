@@ -1,5 +1,6 @@
 """The command line that builds a sandbox: all that its code can see is named here."""
 
+import marshal
 import os
 import platform
 import shutil
@@ -8,6 +9,7 @@ import sys
 import sysconfig
 from collections.abc import Callable, Mapping
 from functools import cache
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
 from app.adapters.sandbox import seccomp
@@ -47,12 +49,12 @@ def command(
         line += ["--dev-bind", device, device]
     for name, value in _ENVIRONMENT.items():
         line += ["--setenv", name, value]
-    for path, content in files.items():
+    for path, content in {**files, "/guest/guest.pyc": _guest()}.items():
         line += ["--file", str(hold(content)), path]
     line += ["--ro-bind", str(packages), "/packages"] if packages else []
     line += ["--size", str(disk_mb * 2**20), "--tmpfs", "/tmp", "--symlink", "/tmp", "/dev/shm"]
     line += ["--dir", "/harness", "--chdir", "/harness", "--remount-ro", "/"]
-    line += [str(_PYTHON), "-I", "-S", "-B", "-X", "utf8", "/guest/guest.py"]
+    line += [str(_PYTHON), "-I", "-S", "-B", "-X", "utf8", "/guest/guest.pyc"]
     if os.geteuid() == 0:
         line = [*_leaving_root(bwrap, shown), *line]
     # If the machine itself runs out of memory, the kernel ends a sandbox and not the worker.
@@ -83,6 +85,13 @@ def _find(program: str, package: str) -> str:
     if found := shutil.which(program):
         return os.path.realpath(found)
     raise unavailable(f"`{program}` is not installed. Ask the operator to install {package}.")
+
+
+@cache
+def _guest() -> bytes:
+    """Compiled here once, and not by every sandbox. A header is 16 bytes (PEP 552)."""
+    code = compile(Path(__file__).with_name("guest.py").read_bytes(), "guest.py", "exec")
+    return MAGIC_NUMBER.ljust(16, b"\0") + marshal.dumps(code)
 
 
 @cache

@@ -3,8 +3,14 @@
 As process 1 it only forks children. It never runs uploaded code and never reads a Case, so every
 child starts from the same state. The worker sends each child a socket of its own, on which the two
 exchange lines of JSON until the worker closes it.
+
+A Run starts a hundred of these, so it does without `pathlib`, `socket` and `typing`, which would
+double the time of a start.
 """
 
+from __future__ import annotations
+
+import _socket
 import _thread
 import gc
 import io
@@ -13,12 +19,13 @@ import marshal
 import os
 import resource
 import signal
-import socket
 import sys
 from contextlib import suppress
-from pathlib import Path
 from types import CodeType, CoroutineType, ModuleType, SimpleNamespace
-from typing import Any, NoReturn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 # Importing these does more than define names.
@@ -105,8 +112,17 @@ def _described(error: BaseException) -> str:
     return _storable(f"{type(error).__name__}: {error}"[:2000].removesuffix(": "))
 
 
+def _read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _own_modules() -> set[str]:
+    return {os.path.splitext(name)[0] for name in os.listdir("/harness")}
+
+
 def _compiled(path: str) -> CodeType:
-    return compile(Path(path).read_bytes(), path, "exec")
+    return compile(_read(path), path, "exec")
 
 
 def _load(path: str, code: CodeType | None, function: str) -> Any:
@@ -120,8 +136,7 @@ def _load(path: str, code: CodeType | None, function: str) -> Any:
 
 
 def _answer_cases(channel: Channel, plan: dict[str, Any], code: dict[str, CodeType]) -> None:
-    untouched, own = _scratch_state(), {path.stem for path in Path("/harness").iterdir()}
-    own -= sys.modules.keys()
+    untouched, own = _scratch_state(), _own_modules() - sys.modules.keys()
     while True:
         response = _answer(channel.receive(), channel, plan, code)
         channel.send({"result": response, "clean": _is_clean(untouched, plan["memory_mb"])})
@@ -155,6 +170,7 @@ def _answer(case: Any, channel: Channel, plan: dict[str, Any], code: dict[str, C
 def _open_world(world: dict[str, Any]) -> SimpleNamespace:
     import base64
     import sqlite3
+    from pathlib import Path
 
     opened = SimpleNamespace(folder=None, db=None)
     for path, text in world.get("files", {}).items():
@@ -220,21 +236,26 @@ def _prepare(plan: dict[str, Any]) -> dict[str, CodeType]:
         with suppress(Exception):
             code[path] = _compiled(path)
             names.update(code[path].co_names)
-    own = {path.stem for path in Path("/harness").iterdir()}
-    for name in (names & sys.stdlib_module_names) - own - _NOT_PRELOADED:
+    for name in (names & sys.stdlib_module_names) - _own_modules() - _NOT_PRELOADED:
         with suppress(Exception):
             __import__(name)
     return code
 
 
 def _scratch_state() -> tuple[int, ...]:
-    state = os.stat("/tmp")  # noqa: PTH116 (several times as fast, and called for every Case)
+    state = os.stat("/tmp")
     return state.st_ctime_ns, state.st_atime_ns, state.st_size, state.st_mode
 
 
+def _next_channel(control: _socket.socket) -> int | None:
+    """The descriptor that the worker sends for a new child. None once the worker has gone."""
+    ancillary = control.recvmsg(1, _socket.CMSG_LEN(4))[1]
+    return int.from_bytes(ancillary[0][2], sys.byteorder) if ancillary else None
+
+
 def main() -> None:
-    control = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, fileno=0)
-    plan = json.loads(Path("/guest/plan.json").read_bytes())
+    control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, 0)
+    plan = json.loads(_read("/guest/plan.json"))
     limits = {
         resource.RLIMIT_AS: plan["memory_mb"] * 2**20,
         resource.RLIMIT_NPROC: plan["processes"] + 1,
@@ -249,10 +270,10 @@ def main() -> None:
     os.dup2(1, 2)
     gc.freeze()
     control.send(b"\0\0")
-    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+    while (descriptor := _next_channel(control)) is not None:
         if not (child := os.fork()):
-            _execute(descriptors[0], plan, code)
-        os.close(descriptors[0])
+            _execute(descriptor, plan, code)
+        os.close(descriptor)
         status = os.waitpid(child, 0)[1]
         with suppress(ProcessLookupError):
             os.kill(-1, signal.SIGKILL)

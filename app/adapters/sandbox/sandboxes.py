@@ -64,7 +64,6 @@ class _Sandbox:
     @classmethod
     async def start(cls, program: Program) -> "_Sandbox":
         files = {f"/harness/{path}": text.encode() for path, text in program.files.items()}
-        files["/guest/guest.py"] = Path(__file__).with_name("guest.py").read_bytes()
         files["/guest/plan.json"] = to_json({**program.plan, **dict(program.limits)})
         descriptors: list[int] = []
 

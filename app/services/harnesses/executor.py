@@ -123,7 +123,7 @@ def _toolbox(project: str, tools: Sequence[ProjectTool]) -> Program:
         "modules": modules,
         "sql": {tool.key: tool.sql for tool in tools if tool.sql},
         "compile": [*modules.values()],
-        "preload": ["base64", "sqlite3"],
+        "preload": ["base64", "pathlib", "sqlite3"],
     }
     files = {names[tool.key]: tool.code for tool in tools if tool.code}
     return Program(digest_of([project, tools]), files, plan, CaseLimits())
