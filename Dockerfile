@@ -5,6 +5,7 @@ COPY app app
 COPY docs docs
 COPY examples examples
 COPY migrations migrations
+COPY openapi openapi
 RUN python -m venv /opt/trialbook \
     && /opt/trialbook/bin/pip install --no-cache-dir -c constraints.txt .
 

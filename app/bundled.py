@@ -4,6 +4,6 @@ from pathlib import Path
 from typing import Literal
 
 
-def bundled(name: Literal["migrations", "examples", "docs"]) -> Path:
+def bundled(name: Literal["migrations", "examples", "docs", "openapi"]) -> Path:
     package = Path(__file__).parent
     return package / name if (package / name).is_dir() else package.parent / name

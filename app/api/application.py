@@ -1,7 +1,5 @@
 """The ASGI application."""
 
-import asyncio
-
 from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -34,6 +32,6 @@ def create_app(runtime: Runtime) -> FastAPI:
 
     @app.get("/openapi.json")
     async def get_contract() -> Response:
-        return Response(await asyncio.to_thread(contract_json), media_type="application/json")
+        return Response(contract_json(), media_type="application/json")
 
     return app

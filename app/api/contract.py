@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import sys
 from functools import cache
 from importlib.metadata import version
 from typing import Any, get_args
@@ -14,6 +13,7 @@ from app.api import health
 from app.api.operations import Operation, all_operations
 from app.api.problems import MEDIA_TYPE, ProblemDocument
 from app.api.serving import add_operation
+from app.bundled import bundled
 from app.storage.owners import path_tables
 
 _DESCRIPTION = """\
@@ -81,8 +81,9 @@ def contract() -> dict[str, Any]:
 
 
 @cache
-def contract_json() -> str:
-    return json.dumps(contract(), indent=1, ensure_ascii=False) + "\n"
+def contract_json() -> bytes:
+    """As it was last written, since generating it takes seconds."""
+    return (bundled("openapi") / "openapi.json").read_bytes()
 
 
 def _documentation(operation: Operation) -> dict[str, Any]:
@@ -141,4 +142,4 @@ def _header(name: str, description: str, *, required: bool) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    sys.stdout.write(contract_json())
+    print(json.dumps(contract(), indent=1, ensure_ascii=False))

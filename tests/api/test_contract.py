@@ -6,15 +6,15 @@ import subprocess
 import jsonschema_rs
 import pytest
 
+from app.api.contract import contract
 from tests.support.api import cases
-from tests.support.contract import document, routes
+from tests.support.contract import CONTRACT, document, routes
 from tests.support.data import ROOT
 
-CONTRACT = ROOT / "openapi" / "openapi.json"
 
-
-def test_the_committed_contract_is_the_one_served(api):
-    assert json.loads(CONTRACT.read_bytes()) == api.get("/openapi.json"), "run `make contract`"
+def test_the_served_contract_is_that_of_the_routes(api):
+    assert api.get("/openapi.json") == document()
+    assert document() == json.loads(json.dumps(contract())), "run `make contract`"
 
 
 def test_every_operation_is_named_described_and_has_typed_errors():

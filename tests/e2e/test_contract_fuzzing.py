@@ -24,8 +24,6 @@ def test_no_request_gets_an_undocumented_answer(start, new_store, provider, tmp_
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     server = start("serve", providers={"local": provider.settings()}, **new_store()).ready()
     _, values = one_of_everything(server.admin)
-    # The first request generates the contract, which can outlast Schemathesis's patience.
-    server.admin.get("/openapi.json")
     del values["key"]
     values["user"] = server.admin.post("/v1/users", {"key": "spare"})["key"]
     values["token_id"] = server.admin.post("/v1/me/tokens", {"name": "spare"})["id"]

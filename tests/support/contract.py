@@ -1,12 +1,18 @@
 """The operations of the contract, for tests that must cover every route."""
 
+import json
 import re
 from dataclasses import dataclass
 from functools import cache
 
-from app.api.contract import contract
+from tests.support.data import ROOT
 
-document = cache(contract)
+CONTRACT = ROOT / "openapi" / "openapi.json"
+
+
+@cache
+def document():
+    return json.loads(CONTRACT.read_bytes())
 
 
 @dataclass(frozen=True)
