@@ -1,10 +1,10 @@
 """What a process holds open, and the transactions that callers run on it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from app.adapters.checker import Checker
 from app.adapters.queue import Queue
@@ -15,6 +15,8 @@ from app.settings import Settings
 from app.storage import audit, jobs
 from app.storage.database import Database, Db
 from app.storage.notifications import Notifications
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,14 @@ async def running(*coroutines: Coroutine[Any, Any, Any]) -> AsyncIterator[list[a
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
+async def race(*coroutines: Coroutine[Any, Any, Any]) -> None:
+    """Run coroutines until one returns or raises, and stop the others."""
+    async with running(*coroutines) as tasks:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+
+
 class Tx(Db):
     """A transaction, and who it is for."""
 
@@ -97,3 +107,25 @@ class Caller:
             tx = Tx(db, self, read_only)
             yield tx
         self.runtime.queue.wake(tx.lanes)
+
+    async def wait_for(
+        self,
+        subject: str,
+        read: Callable[[Tx], Awaitable[T]],
+        is_done: Callable[[T], object],
+        seconds: float,
+    ) -> T:
+        """What `read` gives once it is done, or after `seconds`. `subject` is what is notified."""
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + seconds
+        # Watching begins before the first read, so that no change can fall between the two.
+        with self.runtime.notifications.watching(subject) as changed:
+            while True:
+                changed.clear()
+                async with self.reading() as tx:
+                    found = await read(tx)
+                if is_done(found) or clock() >= deadline:
+                    return found
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(deadline):
+                        await changed.wait()

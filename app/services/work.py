@@ -1,12 +1,17 @@
 """A claimed job, whose every write is conditional on its lease."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from app.domain.jobs import Job, LeaseLost
-from app.services.runtime import Caller, Tx
+from app.services.runtime import Caller, Tx, running
 from app.storage import jobs
+
+# A crash repeats the work of this many seconds at most, and what was in flight.
+_SAVE_SECONDS = 0.25
 
 
 @dataclass
@@ -31,3 +36,19 @@ class Work(Caller):
         self.finishing = True
         if not await jobs.finish(tx, self.job):
             raise LeaseLost
+
+
+async def run_saving(
+    coroutines: Iterable[Coroutine[Any, Any, None]], save: Callable[[], Awaitable[None]]
+) -> None:
+    """Run coroutines until all have ended or one raises, and save what they have done meanwhile."""
+    async with running(*coroutines) as tasks:
+        left = set(tasks)
+        while left:
+            done, left = await asyncio.wait(
+                left, timeout=_SAVE_SECONDS, return_when=asyncio.FIRST_EXCEPTION
+            )
+            for task in done:
+                task.result()
+            if left:
+                await save()

@@ -8,7 +8,7 @@ from app.adapters.logs import describe, log
 from app.domain.access.actors import SYSTEM
 from app.domain.errors import Unavailable
 from app.domain.jobs import LANES, Job, Lane, LeaseLost, TryAgain
-from app.services.runtime import Runtime, running
+from app.services.runtime import Runtime, race
 from app.services.work import Work
 from app.storage import jobs
 from app.workers.handler import all_handlers
@@ -67,10 +67,7 @@ class Worker:
     async def _carry(self, job: Job) -> None:
         work = Work(self._runtime, SYSTEM, job)
         try:
-            async with running(self._perform(work), self._keep_lease(work)) as tasks:
-                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-                for task in done:
-                    task.result()
+            await race(self._perform(work), self._keep_lease(work))
         except LeaseLost:
             log.info("job dropped", job=job.id, kind=job.kind, subject=job.subject)
         except asyncio.CancelledError:

@@ -158,8 +158,8 @@ def test_outsiders_cannot_write_to_a_managed_run_and_cancelling_keeps_its_result
         assert api.refused(409, "POST", target, body)["code"] == "managed_run"
 
     assert api.post(f"{path}/cancel")["state"] == "cancelled"
+    assert api.get(path, wait=30)["trials"][0]["evaluation"]["state"] == "completed"
     eventually(lambda: model.in_flight == 0, 10)
-    api.wait(trial["id"])
     counts = api.get(f"/v1/runs/{trial['run_id']}")["summary"]["counts"]
     assert (counts["scored"], counts["missing"], counts["execution_failed"]) == (1, 2, 0)
     api.refused(409, "POST", f"{path}/resume")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 
 import pytest
 
@@ -173,6 +174,23 @@ def test_progress_is_live_and_a_cancelled_evaluation_resumes(api, project, provi
     model.answer = lambda call: verdict()
     trial = api.wait(api.post(f"{path}/evaluation/retry")["id"])
     assert (trial["evaluation"]["state"], len(model.calls)) == ("completed", 16)
+
+
+def test_calls_that_are_answered_after_a_cancellation_are_charged(api, project, provider):
+    cancelled = threading.Event()
+
+    async def waits(call):
+        await asyncio.to_thread(cancelled.wait, 30)
+        return verdict()
+
+    model = provider.model(waits)
+    version = project.version(cases(3), [POLITE], judge=model.settings())
+    path = version.submit(["yes"] * 3, complete=True)["links"]["trial"]
+    eventually(lambda: model.in_flight == 3)
+    api.post(f"{path}/evaluation/cancel")
+    cancelled.set()
+    eventually(lambda: api.get(f"{project.path}/budget")["used"]["calls"] == 3, 10)
+    assert api.get(path)["evaluation"]["progress"]["judged"] == 0
 
 
 def test_a_large_evaluation_does_not_starve_a_small_one(api, project, provider):

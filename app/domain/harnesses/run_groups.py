@@ -96,7 +96,7 @@ class RunGroupReport(RunGroup):
             finished=sum(trial.counts.submitted for trial in trials),
             failed=sum(trial.counts.failed for trial in trials),
         )
-        judged = all(trial.evaluation and trial.evaluation.ended for trial in trials)
+        judged = all(trial.is_evaluated for trial in trials)
         state = "evaluating" if group.state == "completed" and not judged else group.state
         return cls(**dict(group.but(state=state)), progress=progress, trials=trials)
 

@@ -51,6 +51,11 @@ class Trial(View):
     created_at: datetime
     completed_at: datetime | None
 
+    @property
+    def is_evaluated(self) -> bool:
+        """Its evaluation has ended, well or not."""
+        return self.evaluation is not None and self.evaluation.ended
+
     def require_open(self) -> None:
         if self.state != "open":
             detail = (

@@ -1,8 +1,5 @@
 """Following, retrying and cancelling a Trial's evaluation."""
 
-import asyncio
-from contextlib import suppress
-
 from app.domain.access.actors import Role
 from app.domain.evaluation.evaluations import Attempt
 from app.domain.evaluation.outcomes import JUDGE_ERROR, PENDING
@@ -30,18 +27,9 @@ async def lock_trial(tx: Tx, trial_id: str, role: Role) -> Trial:
 
 async def wait_for_trial(caller: Caller, trial_id: str, seconds: float) -> Trial:
     """The Trial once its evaluation has ended, or as it is after `seconds`."""
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + seconds
-    # Watching begins before the first read, so that no ending can fall between the two.
-    with caller.runtime.notifications.watching(trial_id) as ended:
-        while True:
-            ended.clear()
-            async with caller.reading() as tx:
-                trial = await get_trial(tx, trial_id)
-            if (trial.evaluation and trial.evaluation.ended) or clock() >= deadline:
-                return trial
-            with suppress(TimeoutError):
-                await asyncio.wait_for(ended.wait(), deadline - clock())
+    return await caller.wait_for(
+        trial_id, lambda tx: get_trial(tx, trial_id), lambda trial: trial.is_evaluated, seconds
+    )
 
 
 async def retry_evaluation(tx: Tx, trial_id: str) -> Trial:

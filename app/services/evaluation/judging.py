@@ -1,6 +1,5 @@
 """The job that asks the AI judge, and saves its verdicts as they arrive."""
 
-import asyncio
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -17,12 +16,10 @@ from app.services.evaluation.questions import Asked, questions_for
 from app.services.evaluation.recording import finish, pending_batch, record
 from app.services.models.budgets import require_room
 from app.services.models.gateway import Gateway
-from app.services.runtime import Tx, running
-from app.services.work import Work
+from app.services.runtime import Tx
+from app.services.work import Work, run_saving
 from app.storage import budgets, trials, verdicts
 
-# A crash repeats the calls of this many seconds at most, and those in flight.
-_SAVE_SECONDS = 0.25
 # After this many pairs in a row have used up their attempts, the provider itself is at fault.
 _OUTAGE_PAIRS = 50
 
@@ -81,6 +78,7 @@ class _Sitting:
     ) -> None:
         self._work, self._judge, self._asked, self._errors = work, judge, asked, errors
         self.unsaved: dict[bytes, Heard] = {}
+        self._uncharged = Spending()
         self._failures_in_a_row = 0
 
     async def ask(self, fingerprints: list[bytes]) -> None:
@@ -91,25 +89,18 @@ class _Sitting:
         width = self._work.runtime.gateway.settings_of(self._judge.provider).concurrency
         queue = iter(fingerprints)
         try:
-            async with running(*(self._call(queue) for _ in fingerprints[:width])) as callers:
-                while True:
-                    done, left = await asyncio.wait(
-                        callers, timeout=_SAVE_SECONDS, return_when=asyncio.FIRST_EXCEPTION
-                    )
-                    for caller in done:
-                        caller.result()
-                    if not left:
-                        return
-                    if await self._save_so_far():
-                        await self._require_budget()
+            await run_saving((self._call(queue) for _ in fingerprints[:width]), self._take_stock)
         except TryAgain:
             await self._save_so_far()
             raise
+        finally:
+            await self._charge()
 
     async def _call(self, queue: Iterator[bytes]) -> None:
         gateway = self._work.runtime.gateway
         for fingerprint in queue:
             heard = await hear(gateway, self._judge, self._asked[fingerprint].question)
+            self._uncharged.add(heard.spending)
             if isinstance(heard.answer, Unreachable):
                 raise TryAgain(str(heard.answer))
             self.unsaved[fingerprint] = heard
@@ -126,19 +117,26 @@ class _Sitting:
         async with self._work.reading() as tx:
             await require_room(tx, self._work.job.project, self._judge.provider, self._judge.model)
 
-    async def _save_so_far(self) -> bool:
-        if not self.unsaved:
-            return False
+    async def _take_stock(self) -> None:
+        if self.unsaved:
+            await self._charge()
+            await self._save_so_far()
+            await self._require_budget()
+
+    async def _charge(self) -> None:
+        """Outside the lease: calls are paid for even if their verdicts can no longer be saved."""
+        spent, self._uncharged = self._uncharged, Spending()
+        if spent.calls:
+            async with self._work.runtime.database.connect() as db:
+                await budgets.charge(db, self._work.job.project, spent)
+
+    async def _save_so_far(self) -> None:
         async with self._work.writing() as tx:
             await trials.save(tx, await self.save(tx))
-        return True
 
     async def save(self, tx: Tx) -> Trial:
         answers, self.unsaved, rulings, self._errors = self.unsaved, {}, self._errors, []
         trial = await trials.lock(tx, self._work.job.subject)
-        spent = Spending()
-        for heard in answers.values():
-            spent.add(heard.spending)
         fresh = {
             fingerprint: heard.answer
             for fingerprint, heard in answers.items()
@@ -146,7 +144,6 @@ class _Sitting:
         }
         # Where another evaluation asked the same at the same time, its verdict stands for both.
         answers |= _reused(await verdicts.add(tx, trial.project, trial.id, fresh))
-        await budgets.charge(tx, trial.project, spent)
         for fingerprint, heard in answers.items():
             for pair, rubric in self._asked[fingerprint].pairs:
                 rulings.append(ruling_of(pair, rubric, heard, self._judge))

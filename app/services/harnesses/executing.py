@@ -19,12 +19,10 @@ from app.services.harnesses.executor import Executor
 from app.services.harnesses.run_groups import trials_of
 from app.services.models.allowance import Allowance
 from app.services.runs.submissions import accept, freeze
-from app.services.runtime import Caller, Tx, running
-from app.services.work import Work
+from app.services.runtime import Caller, Tx
+from app.services.work import Work, run_saving
 from app.storage import assets, budgets, jobs, results, run_groups, trials
 
-# A crash repeats the Cases of this many seconds at most, and those in flight.
-_SAVE_SECONDS = 0.25
 # After this many Cases in a row have used up their attempts, the provider is down for all.
 _OUTAGE_CASES = 20
 
@@ -75,17 +73,7 @@ class _Shift:
     ) -> None:
         queue = iter(cases)
         lanes = (self._take_turns(executor, turns, queue) for _ in cases[: executor.width])
-        async with running(*lanes) as tasks:
-            left = set(tasks)
-            while left:
-                done, left = await asyncio.wait(
-                    left, timeout=_SAVE_SECONDS, return_when=asyncio.FIRST_EXCEPTION
-                )
-                for task in done:
-                    task.result()
-                if left and (self._unsaved or self._allowance.uncharged.calls):
-                    async with self._work.writing() as tx:
-                        await run_groups.save(tx, await self.save(tx))
+        await run_saving(lanes, self._save_so_far)
         if self._blocked:
             raise self._blocked
 
@@ -111,6 +99,11 @@ class _Shift:
             else:
                 self._unsaved.append(answer.stored(position))
                 self._setbacks_in_a_row = 0
+
+    async def _save_so_far(self) -> None:
+        if self._unsaved or self._allowance.uncharged.calls:
+            async with self._work.writing() as tx:
+                await run_groups.save(tx, await self.save(tx))
 
     async def save(self, tx: Tx) -> RunGroup:
         """Store the results so far. The Run Group is locked, for the caller to save."""

@@ -1,9 +1,9 @@
 """Launching, following, cancelling and resuming Run Groups."""
 
-import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
+from time import monotonic
 
 import numpy as np
 from pydantic_core import from_json
@@ -180,21 +180,15 @@ async def list_run_groups(tx: Tx, version_id: str, paging: Paging) -> Page[RunGr
 
 async def wait_for_run_group(caller: Caller, group_id: str, seconds: float) -> RunGroupReport:
     """The Run Group once it has stopped or been evaluated, or as it is after `seconds`."""
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + seconds
-    with caller.runtime.notifications.watching(group_id) as executed:
-        while True:
-            executed.clear()
-            async with caller.reading() as tx:
-                report = await report_run_group(tx, group_id)
-            if report.ended or clock() >= deadline:
-                return report
-            if report.state == "running":
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(executed.wait(), deadline - clock())
-            else:
-                for trial in report.trials:
-                    await wait_for_trial(caller, trial.id, deadline - clock())
+    deadline, read = monotonic() + seconds, partial(report_run_group, group_id=group_id)
+    report = await caller.wait_for(group_id, read, lambda group: group.state != "running", seconds)
+    unjudged = [trial for trial in report.trials if trial.evaluation and not trial.is_evaluated]
+    if not unjudged or monotonic() >= deadline:
+        return report
+    for trial in unjudged:
+        await wait_for_trial(caller, trial.id, deadline - monotonic())
+    async with caller.reading() as tx:
+        return await read(tx)
 
 
 async def cancel_run_group(tx: Tx, group_id: str) -> RunGroupReport:
