@@ -6,7 +6,7 @@ import itertools
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -19,7 +19,7 @@ from app.api.application import create_app
 from app.console.serving import add_console
 from app.services.access import sessions
 from app.services.access.tokens import set_admin_token
-from app.services.runtime import Runtime, open_runtime, running
+from app.services.runtime import Runtime, open_runtime, race, running
 from app.settings import Settings
 from app.storage.migrate import SchemaError, migrate
 from app.workers.worker import Worker
@@ -43,6 +43,8 @@ class Process:
     """Run in a thread once requests are being served, with the secret of the sign-in link."""
     link_token: str | None = None
     """The token that a one-time sign-in link is issued for."""
+    checks: Sequence[Callable[[], None]] = ()
+    """Called regularly. One raises when the process cannot go on."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -79,28 +81,38 @@ async def _run(process: Process) -> None:
         async with runtime.database.transaction() as db:
             for name, secret in process.admin_tokens.items():
                 await set_admin_token(db, name, secret)
-        parts = [Worker(runtime).run()] if process.works else []
-        async with running(_serve(process, runtime, stop), _collect_garbage(), *parts) as tasks:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            for task in done:
-                task.result()
+        chores = _keep_checking(process.checks), _collect_garbage()
+        worker = [Worker(runtime).run()] if process.works else []
+        await race(_serve(process, runtime, stop), *worker, *chores)
 
 
 async def _serve(process: Process, runtime: Runtime, stop: asyncio.Event) -> None:
     """Serve the API, if this process has one, and return once it has been stopped."""
-    server = _Server(_config(runtime)) if process.listener else None
-    if server is None or process.listener is None:
+    if process.listener is None:
         logs.log.info("worker started")
         await stop.wait()
         return
     async with runtime.database.transaction() as db:
         link = process.link_token and await sessions.issue_link(db, process.link_token)
-    async with running(
-        server.serve([process.listener]), asyncio.to_thread(process.on_ready, link)
-    ) as tasks:
+    server = _Server(_config(runtime))
+
+    async def announce() -> None:
+        await asyncio.to_thread(process.on_ready, link)
         await stop.wait()
-        server.should_exit = True
-        await tasks[0]
+
+    async with running(server.serve([process.listener])) as (serving,):
+        try:
+            await race(announce(), stop.wait())
+        finally:
+            server.should_exit = True
+            await serving
+
+
+async def _keep_checking(checks: Sequence[Callable[[], None]]) -> None:
+    while True:
+        await asyncio.sleep(0.5)
+        for check in checks:
+            check()
 
 
 async def _collect_garbage() -> None:

@@ -92,10 +92,10 @@ def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
     settings, data_dir = _settings(), data_dir.expanduser().resolve()
     with _explained(), ExitStack() as stack:
         if settings.database_url or settings.redis_url:
-            urls = _own_servers(settings)
+            urls, checks = _own_servers(settings), []
         else:
             private = stack.enter_context(embedded.embedded_servers(data_dir))
-            urls = private.database_url, private.redis_url
+            urls, checks = (private.database_url, private.redis_url), [private.require_database]
         listener = stack.enter_context(server.listen(host, port))
         url = _local_url(listener)
         tokens = _given_token(settings) or _local_token(data_dir, url)
@@ -113,7 +113,7 @@ def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
             print(f"Open the console (this link works once, for {minutes} minutes):")
             print(f"  {url}/console/sign-in#{link}", flush=True)
 
-        server.run(server.Process(settings, *urls, listener, True, tokens, announce, token))
+        server.run(server.Process(settings, *urls, listener, True, tokens, announce, token, checks))
 
 
 def run_part(address: tuple[str, int] | None) -> None:

@@ -55,6 +55,14 @@ def test_the_private_store_lives_through_interrupts_and_kills(start, tmp_path):
     run = Project(Api(killed.url, token_file.read_text().strip())).version(cases(1)).run(["yes"])
     _, orphans = stop(killed, signal.SIGKILL)
 
+    bereft = start(*serve, admin_token=None).ready()
+    children = descendants(bereft)
+    direct = psutil.Process(bereft.popen.pid).children()
+    next(child for child in direct if child.name() == "postgres").kill()
+    assert bereft.popen.wait(30) == 2
+    assert "trialbook: postgres has stopped." in bereft.log.read_text()
+    orphans += children
+
     last = start(*serve, admin_token=None).ready()
     api = Api(last.url, token_file.read_text().strip())
     assert api.get(f"/v1/runs/{run['id']}") == run

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -120,7 +120,7 @@ def _initialise(cluster: Path, programs: Path, lock: int) -> None:
 
 
 @contextmanager
-def running(folder: Folder, programs: Path, cluster: Path) -> Iterator[None]:
+def running(folder: Folder, programs: Path, cluster: Path) -> Iterator[Callable[[], None]]:
     _forget_crashed_server(cluster)
     # Copying a folder often opens it up, and PostgreSQL then refuses to start.
     cluster.chmod(0o700)
@@ -131,9 +131,9 @@ def running(folder: Folder, programs: Path, cluster: Path) -> Iterator[None]:
             log=folder.path / "postgres.log",
             descriptors=[folder.lock, *descriptors],
             is_ready=lambda: is_ready(cluster),
-        ),
+        ) as require_running,
     ):
-        yield
+        yield require_running
 
 
 def _forget_crashed_server(cluster: Path) -> None:

@@ -24,8 +24,11 @@ def serving(
     descriptors: Sequence[int],
     is_ready: Callable[[], bool],
     cwd: Path = Path("/"),
-) -> Iterator[None]:
-    """Run a server in a process group of its own, which the terminal's Ctrl-C does not reach."""
+) -> Iterator[Callable[[], None]]:
+    """Run a server in a process group of its own, which the terminal's Ctrl-C does not reach.
+
+    It yields a function that raises once the server has ended.
+    """
     if log.exists():
         log.replace(log.with_suffix(".previous.log"))
     with (
@@ -44,17 +47,21 @@ def serving(
             process_group=watchdog.pid,
             **running_as(server_account()),
         )
+
+        def require_running(fault: str = "has stopped") -> None:
+            if server.poll() is not None:
+                last_words = "\n".join(log.read_text(errors="replace").splitlines()[-8:])
+                raise EmbeddedError(
+                    f"{Path(command[0]).name} {fault}. "
+                    f"Correct what it reports in {log}, and try again:\n{last_words}"
+                )
+
         try:
             # No time limit: recovery after a crash takes as long as there is log to replay.
             while not is_ready():
-                if server.poll() is not None:
-                    last_words = "\n".join(log.read_text(errors="replace").splitlines()[-8:])
-                    raise EmbeddedError(
-                        f"{Path(command[0]).name} did not start. "
-                        f"Correct what it reports in {log}, and try again:\n{last_words}"
-                    )
+                require_running("did not start")
                 time.sleep(0.005)
-            yield
+            yield require_running
         finally:
             _stop(server)
             watchdog.kill()

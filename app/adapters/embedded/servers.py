@@ -1,6 +1,6 @@
 """Run both servers for the length of a `with` block."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,8 @@ from app.adapters.embedded.programs import find_postgres, find_redis
 class Servers:
     database_url: str
     redis_url: str
+    require_database: Callable[[], None]
+    """Raises once PostgreSQL has stopped. Redis is not watched: all works without it."""
 
 
 @contextmanager
@@ -31,10 +33,12 @@ def embedded_servers(data_dir: Path) -> Iterator[Servers]:
             programs = postgres.programs_for(folder.path)
             path = stack.enter_context(plain_path(folder.path))
             stack.enter_context(_running_redis(folder, path / REDIS_SOCKET))
-            stack.enter_context(postgres.running(folder, programs, folder.path / postgres.CLUSTER))
+            database = postgres.running(folder, programs, folder.path / postgres.CLUSTER)
+            require_database = stack.enter_context(database)
         yield Servers(
             database_url=postgres.database_url(path / postgres.CLUSTER),
             redis_url=f"unix://{path / REDIS_SOCKET}",
+            require_database=require_database,
         )
 
 
