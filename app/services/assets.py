@@ -23,6 +23,7 @@ from app.domain.assets import (
 from app.domain.errors import Cause, Conflict, Invalid
 from app.domain.ids import digest_of, new_ids
 from app.domain.paging import Page, Paging
+from app.services.access.projects import require_open_project
 from app.services.cache import compute
 from app.services.runtime import Tx
 from app.storage import assets
@@ -76,6 +77,7 @@ async def publish(
     tally = Counter(item["change"] for item in items)
     counts = {name: tally[name] for name in ("created", "updated", "approved", "unchanged")}
     if not how.dry_run and (added or approved):
+        await require_open_project(tx, project)
         provenance = Provenance(note=how.note, origin=origin or {}) if how.note or origin else None
         await assets.set_status(tx, superseded, "superseded")
         await assets.decide(tx, approved, "approved", how.note, tx.actor.name)
@@ -109,6 +111,7 @@ async def decide(
     """Approve, reject, retire, activate or deactivate the version with this id, or a key's."""
     tx.actor.require(kind.decider, project)
     await assets.lock(tx, project)
+    await require_open_project(tx, project)
     in_force = (
         await assets.find(tx, project, kind, ref, "approved") if status == "retired" else None
     )

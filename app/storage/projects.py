@@ -19,8 +19,8 @@ async def add(db: Db, new: NewProject, author: str) -> Project | None:
     return Project.of(row) if row else None
 
 
-async def get(db: Db, key: str) -> Project:
-    if row := await db.row("SELECT * FROM projects WHERE key = $1", key):
+async def get(db: Db, key: str, locking: str = "") -> Project:
+    if row := await db.row(f"SELECT * FROM projects WHERE key = $1 {locking}", key):
         return Project.of(row)
     raise NotFound("Project", key)
 
@@ -37,7 +37,6 @@ async def amend(db: Db, key: str, amendment: Amendment) -> None:
         await db.execute(projects.update().filter_by(key=key).values(changes))
 
 
-async def hold(db: Db, key: str) -> None:
+async def hold(db: Db, key: str) -> Project:
     """Keep it from being purged until the transaction ends."""
-    if not await db.value("SELECT true FROM projects WHERE key = $1 FOR KEY SHARE", key):
-        raise NotFound("Project", key)
+    return await get(db, key, "FOR KEY SHARE")

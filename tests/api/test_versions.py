@@ -119,6 +119,19 @@ def test_an_archived_benchmark_is_read_but_takes_no_runs(api, project):
     assert api.get(version.path)["number"] == 1
 
 
+def test_an_archived_project_takes_nothing_new_until_it_is_restored(api, project):
+    project.publish("cases", cases(1))
+    api.patch(project.path, {"archived": True})
+    for path, body in (
+        ("cases", {"cases": cases(2)}),
+        ("cases/c000/retire", None),
+        ("benchmarks", {"key": "second"}),
+    ):
+        assert api.refused(409, "POST", f"{project.path}/{path}", body)["code"] == "archived"
+    api.patch(project.path, {"archived": False})
+    assert project.publish("cases", cases(2))["created"] == 1
+
+
 def test_the_instructions_run_as_they_are(api, project):
     version = project.version(cases(2))
     env = os.environ | {"TRIALBOOK_TOKEN": project.client("submitter").token}

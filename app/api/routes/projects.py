@@ -35,7 +35,7 @@ async def get_project(tx: Tx, project: str) -> Project:
 
 @routes.patch(PROJECT, "manager")
 async def amend_project(tx: Tx, project: str, amendment: Amendment) -> Project:
-    """Rename, describe, archive or restore it. While archived it takes no new Versions or Runs."""
+    """Rename, describe, archive or restore it. While archived, nothing is published or begun."""
     return await projects.amend_project(tx, project, amendment)
 
 

@@ -51,7 +51,7 @@ async def purge_project(tx: Tx, key: str, confirmation: str) -> Project:
 
 async def create_benchmark(tx: Tx, project: str, new: NewBenchmark) -> Benchmark:
     tx.actor.require("editor", project)
-    await projects.hold(tx, project)
+    await require_open_project(tx, project)
     if not (benchmark := await benchmarks.add(tx, project, new, tx.actor.name)):
         raise Conflict("already_exists", f"A Benchmark with the key {new.key!r} already exists.")
     await tx.audit(project, "benchmark.created", benchmark.key)
@@ -75,8 +75,13 @@ async def amend_benchmark(tx: Tx, project: str, key: str, amendment: Amendment) 
     return await benchmarks.get(tx, project, key)
 
 
+async def require_open_project(tx: Tx, key: str) -> None:
+    """What is archived can be read, but takes nothing new."""
+    if (await projects.hold(tx, key)).archived:
+        raise Conflict("archived", f"Project {key!r} is archived. Set `archived` to false first.")
+
+
 async def require_open_benchmark(tx: Tx, project: str, key: str) -> None:
-    """What is archived can be read, but takes no new Versions or Runs."""
     if not tx.read_only:
         await projects.hold(tx, project)
     archived = await benchmarks.is_archived(tx, project, key)
