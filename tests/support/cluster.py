@@ -58,10 +58,11 @@ class Part:
         self.process = self._start()
 
     def kill(self):
+        assert self.process.popen.poll() is None, f"it died by itself: see {self.process.log}"
         self.process.kill()
 
     def stop(self):
-        self.process.stop()
+        assert self.process.stop() == 0, f"it did not stop when told: see {self.process.log}"
 
 
 class Cluster:
