@@ -1,7 +1,6 @@
 """Runs checks in child processes, where a runaway pattern, path or schema can be stopped."""
 
 import asyncio
-import json
 import marshal
 import os
 import signal
@@ -9,16 +8,19 @@ import sys
 import tempfile
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic_core import to_json
+
 from app.adapters import checker_process
-from app.adapters.checker_process import INTEGER, NOT_STARTED, OUT_OF_MEMORY, Answer, Task
+from app.adapters.checker_process import INTEGER, NOT_STARTED, OUT_OF_MEMORY, Answer, Reply, Task
 from app.domain.checks.findings import Finding, Subject
 from app.domain.checks.models import Check, needs_case
+from app.domain.checks.vetting import too_slow
 from app.domain.errors import Unavailable, locate
 from app.domain.model import Json
 
@@ -29,6 +31,9 @@ _REQUEST_PAIRS = 5_000
 _RUNAWAYS_A_CHECK = 3
 # After this many, of any checks, the rest of the call gets a tenth of the time for each pair.
 _RUNAWAYS_A_CALL = 10
+# A request waits for this many checks' time, and for each pair many times what a sound one takes.
+_CHECKS_A_REQUEST = 5
+_SOUND_PAIR_SECONDS = 0.0002
 
 
 class _Ended(Exception):
@@ -50,7 +55,7 @@ class _Child:
         self._process: asyncio.subprocess.Process | None = None
         self._progress = tempfile.TemporaryFile()  # noqa: SIM115 (closed by close)
 
-    async def ask(self, request: bytes) -> list[Answer]:
+    async def ask(self, request: bytes) -> Reply:
         progress = self._progress.fileno()
         os.pwrite(progress, INTEGER.pack(NOT_STARTED), 0)
         if self._process is None or self._process.returncode is not None:
@@ -62,7 +67,7 @@ class _Child:
             if not process.stdin.is_closing():
                 process.stdin.writelines((INTEGER.pack(len(request)), request))
             (size,) = INTEGER.unpack(await process.stdout.readexactly(INTEGER.size))
-            answers: list[Answer] = marshal.loads(await process.stdout.readexactly(size))
+            reply: Reply = marshal.loads(await process.stdout.readexactly(size))
         except (asyncio.IncompleteReadError, ConnectionError):
             self._process = None
             (pair,) = INTEGER.unpack(os.pread(progress, INTEGER.size, 0))
@@ -71,7 +76,7 @@ class _Child:
             # Its reply would otherwise reach the next caller.
             await self._stop()
             raise
-        return answers
+        return reply
 
     async def _start(self) -> asyncio.subprocess.Process:
         # This installation comes first, since a user's own package may be called `app` too.
@@ -108,6 +113,8 @@ class Checker:
 
     def __init__(self, processes: int, seconds: float) -> None:
         self._seconds = seconds
+        self.request_seconds = _CHECKS_A_REQUEST * seconds
+        """The processor time after which any call but `run`, which is a worker's, is refused."""
         self._children = [_Child() for _ in range(processes)]
         # A stack, so that a second process starts only when the first is busy.
         self._idle = list(self._children)
@@ -150,13 +157,22 @@ class Checker:
     ) -> list[tuple[int, str, str]]:
         """The document, path (as `input.turns[2]`) and message of each document's first faults."""
         subjects = [Subject((0,), None, document) for document in documents]
-        spec = json.dumps(schema).encode()
+        spec = to_json(schema)
         answers = await self._answer("schema_faults", lambda _: spec, subjects)
         return [
             (document, locate(path), message)
             for document, (decided, found) in enumerate(answers)
             for path, message in (found if decided else [((), found)])
         ]
+
+    async def unusable_schemas(self, texts: Collection[str]) -> dict[str, str | None]:
+        """For each schema's JSON text, why it cannot be used, or None."""
+        subjects = [Subject((0,), None, to_json(text)) for text in texts]
+        answers = await self._answer("unusable_schemas", lambda _: b"", subjects)
+        return {
+            text: None if usable else message
+            for text, (usable, message) in zip(texts, answers, strict=True)
+        }
 
     async def _answer(
         self, task: Task, spec: Callable[[int], bytes], subjects: Sequence[Subject]
@@ -168,8 +184,10 @@ class Checker:
         runaways: list[tuple[int, bytes, str]] = []
         strikes: Counter[bytes] = Counter()
         given_up: dict[bytes, Answer] = {}
-        seconds = self._seconds
+        seconds, spent = self._seconds, 0.0
         while (done := len(answers)) < starts[-1]:
+            if task != "run" and spent > self.request_seconds + done * _SOUND_PAIR_SECONDS:
+                raise too_slow(self.request_seconds)
             if runaways and runaways[-1][0] == done:
                 _, culprit, reason = runaways.pop()
                 answers.append((None, f"The check {reason}. Simplify its pattern, path or schema."))
@@ -184,14 +202,15 @@ class Checker:
             specs = {index: specs.get(index) or spec(index) for index in set(order)}
             needed = {index: given_up.get(text, text) for index, text in specs.items()}
             try:
-                answers += await self._ask(marshal.dumps((task, seconds, needed, rows)))
+                some, taken = await self._ask(marshal.dumps((task, seconds, needed, rows)))
             except _Ended as ended:
-                runaways.append(
-                    (done + ended.pair, specs[order[ended.pair]], ended.reason(seconds))
-                )
+                some, taken, culprit = [], seconds, specs[order[ended.pair]]
+                runaways.append((done + ended.pair, culprit, ended.reason(seconds)))
+            answers += some
+            spent += taken
         return answers
 
-    async def _ask(self, request: bytes) -> list[Answer]:
+    async def _ask(self, request: bytes) -> Reply:
         async with self._turns:
             child = self._idle.pop()
             try:

@@ -1,8 +1,9 @@
 """The child process that runs checks, and what it and its parent agree on.
 
 A request is a length and a marshalled (task, seconds, specs, subjects). The reply answers as many
-of its pairs as fitted in one turn. A pair that runs away ends the process, since nothing else can
-interrupt native code, and the parent reads which pair it was from shared memory.
+of its pairs as fitted in one turn, and gives the processor time that they took. A pair that runs
+away ends the process, since nothing else can interrupt native code, and the parent reads which pair
+it was from shared memory.
 """
 
 import ctypes
@@ -15,18 +16,19 @@ import struct
 import sys
 from collections.abc import Callable
 from functools import lru_cache
-from time import monotonic
+from time import monotonic, process_time
 from typing import Any, Literal
 
 from pydantic_core import from_json
 
 from app.domain.checks.findings import Evidence, Undecidable, compile_check, compile_value_from
-from app.domain.checks.schemas import compile_schema, faults
+from app.domain.checks.schemas import compile_schema, faults, try_schema
 from app.domain.checks.values import brief
 
-Task = Literal["run", "unusable_values", "schema_faults"]
+Task = Literal["run", "unusable_values", "schema_faults", "unusable_schemas"]
 # A Finding, except that a schema's faults stand in place of the rationale.
 Answer = tuple[bool | None, Any]
+Reply = tuple[list[Answer], float]
 
 INTEGER = struct.Struct("q")
 NOT_STARTED = -1
@@ -41,6 +43,8 @@ _PR_SET_PDEATHSIG = 1
 
 @lru_cache(maxsize=4096)
 def _compile(task: Task, text: bytes) -> Callable[[Evidence], Answer]:
+    if task == "unusable_schemas":
+        return _try_schema
     spec = from_json(text)
     if task == "run":
         return compile_check(spec)
@@ -54,6 +58,14 @@ def _compile(task: Task, text: bytes) -> Callable[[Evidence], Answer]:
         return usable
     validator = compile_schema(spec)
     return lambda evidence: (True, faults(validator, evidence.response, _FAULTS_A_DOCUMENT))
+
+
+def _try_schema(evidence: Evidence) -> Answer:
+    try:
+        try_schema(evidence.response)
+    except ValueError as error:
+        return False, str(error)
+    return True, ""
 
 
 def _answer(
@@ -113,10 +125,11 @@ def main() -> None:
     progress = memoryview(mmap.mmap(int(sys.argv[1]), INTEGER.size)).cast("q")
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     while header := requests.read(INTEGER.size):
+        began = process_time()
         answers = _answer(progress, *marshal.loads(requests.read(*INTEGER.unpack(header))))
         signal.setitimer(signal.ITIMER_PROF, 0)
         progress[0] = NOT_STARTED
-        reply = marshal.dumps(answers)
+        reply = marshal.dumps((answers, process_time() - began))
         replies.write(INTEGER.pack(len(reply)) + reply)
         replies.flush()
 

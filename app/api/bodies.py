@@ -1,98 +1,114 @@
 """Reading a request's body within the limits, and keeping large ones from crowding the process."""
 
 import asyncio
-import codecs
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any
+import math
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from io import BytesIO
 
 from fastapi import Request
-from pydantic import ValidationError
-from starlette.datastructures import FormData
 
-from app.domain.errors import Invalid, TooBusy, WrongMediaType, causes_of, describe
-from app.domain.json_text import parse_json
+from app.domain.errors import TooBusy, Unavailable
 from app.domain.limits import Limits
-from app.domain.model import Model
 
 LARGE_BYTES = 256 * 2**10
 # Room in a multipart body for its boundaries and its other fields.
 _FORM_BYTES = 64 * 2**10
-# Describing more would take seconds and gigabytes.
-_MOST_FAULTS = 50_000
 
+_TURNS = 3
+# Parsed, JSON can take 30 times its size, and a file of short rows 500 times.
+_JSON_BYTES_A_TURN = 2 * 2**20
+_FILE_BYTES_A_TURN = 128 * 2**10
+_MOST_IN_FLIGHT = 27
+_WAIT_SECONDS = 30
 
-class ReadRequest(Request):
-    """A request whose body has been read, and parsed as JSON or as a form."""
-
-    def __init__(
-        self,
-        request: Request,
-        body: bytes,
-        parsed: Model | None = None,
-        form: FormData | None = None,
-    ) -> None:
-        super().__init__(request.scope, request.receive)
-        self._body, self._json, self._form = body, parsed, form
+Body = AbstractAsyncContextManager[bytes]
 
 
 class Bodies:
-    """A few large bodies are worked on at a time, a few more may wait, and the rest are shed."""
+    """A few large bodies are worked on at a time, a few more wait on disk, and the rest are shed.
 
-    def __init__(self, limits: Limits, at_once: int = 3, waiting: int = 24) -> None:
-        self._limits, self._room = limits, at_once + waiting
-        self._turns = asyncio.Semaphore(at_once)
+    A body takes its turns only once it has arrived, so a slow sender holds up nobody.
+    """
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._in_flight = limits, 0
+        self._turns, self._door = asyncio.Semaphore(_TURNS), asyncio.Lock()
+
+    def read_json(self, request: Request) -> Body:
+        return self._read(request, self._limit_body, _JSON_BYTES_A_TURN)
+
+    def read(self, request: Request, *, upload: bool) -> Body:
+        """A form, with a file or without."""
+        return self._read(
+            request, self._limit_file if upload else self._limit_form, _FILE_BYTES_A_TURN
+        )
+
+    def _limit_body(self, size: int) -> None:
+        self._limits.enforce("body_bytes", size, "bytes a request", "body")
+
+    def _limit_form(self, size: int) -> None:
+        self._limits.enforce("form_bytes", size, "bytes a form", "body")
+        self._limit_body(size)
+
+    def _limit_file(self, size: int) -> None:
+        self._limits.enforce("import_bytes", size - _FORM_BYTES, "bytes a file", "file")
 
     @asynccontextmanager
-    async def read(self, request: Request, *, upload: bool) -> AsyncIterator[bytes]:
-        def require_within_limit(size: int) -> None:
-            if upload:
-                self._limits.enforce("import_bytes", size - _FORM_BYTES, "bytes a file", "file")
-            else:
-                self._limits.enforce("body_bytes", size, "bytes a request", "body")
-
-        require_within_limit(int(request.headers.get("content-length", 0)))
-        parts, size, large = [], 0, False
+    async def _read(
+        self, request: Request, limit: Callable[[int], None], bytes_a_turn: int
+    ) -> AsyncIterator[bytes]:
+        limit(int(request.headers.get("content-length", 0)))
+        stream, parts, size = request.stream(), [], 0
+        async for part in stream:
+            parts.append(part)
+            limit(size := size + len(part))
+            if size > LARGE_BYTES:
+                break
+        else:
+            yield b"".join(parts)
+            return
+        if self._in_flight == _MOST_IN_FLIGHT:
+            raise _too_busy()
+        self._in_flight += 1
         try:
-            async for part in request.stream():
-                parts.append(part)
-                require_within_limit(size := size + len(part))
-                if size > LARGE_BYTES and not large:
-                    large, self._room = True, self._room - 1
-                    if self._room < 0:
-                        raise TooBusy("too_busy", "Many large requests are under way. Try again.")
-            body = b"".join(parts)
-            parts.clear()
-            if not large:
-                yield body
-                return
-            async with self._turns:
-                yield body
+            async with AsyncExitStack() as held:
+                yield await self._read_rest(stream, b"".join(parts), limit, held, bytes_a_turn)
         finally:
-            self._room += large
+            self._in_flight -= 1
+
+    async def _read_rest(
+        self,
+        stream: AsyncIterator[bytes],
+        start: bytes,
+        limit: Callable[[int], None],
+        held: AsyncExitStack,
+        bytes_a_turn: int,
+    ) -> bytes:
+        """The whole body, once `held` has its turns."""
+        try:
+            # Only a body that came alone is spared the disk.
+            with BytesIO() if self._in_flight == 1 else tempfile.TemporaryFile() as kept:
+                size = kept.write(start)
+                async for part in stream:
+                    limit(size := size + kept.write(part))
+                await self._take_turns(held, min(math.ceil(size / bytes_a_turn), _TURNS))
+                kept.seek(0)
+                return kept.getvalue() if isinstance(kept, BytesIO) else kept.read()
+        except OSError as error:
+            detail = "The server has no room on disk for this request to wait in. Try again."
+            raise Unavailable("unavailable", detail) from error
+
+    async def _take_turns(self, held: AsyncExitStack, count: int) -> None:
+        try:
+            # One at the door at a time, or two could each hold some turns and wait for the rest.
+            async with asyncio.timeout(_WAIT_SECONDS), self._door:
+                for _ in range(count):
+                    await held.enter_async_context(self._turns)
+        except TimeoutError:
+            raise _too_busy() from None
 
 
-def parse_body(body: bytes, content_type: str, model: type[Model], limits: Limits) -> Model:
-    media = content_type.partition(";")[0].strip().lower()
-    if media != "application/json" and not media.endswith("+json"):
-        detail = "Send the body as JSON, with the header `Content-Type: application/json`."
-        raise WrongMediaType("unsupported_media_type", detail)
-    document = parse_json(body.removeprefix(codecs.BOM_UTF8), limits)
-    _require_few_items(document, limits)
-    try:
-        return model.model_validate(document)
-    except ValidationError as error:
-        if error.error_count() > _MOST_FAULTS:
-            message = f"The body has {error.error_count():,} faults. Try it with a single item."
-            raise Invalid.at("body", "invalid_request", message) from None
-        causes = causes_of(error.errors(include_url=False, include_input=False))
-        raise Invalid("invalid_request", describe(causes), causes) from None
-
-
-def _require_few_items(document: Any, limits: Limits) -> None:
-    for field, items in document.items() if isinstance(document, dict) else ():
-        # A list of keys selects what is stored already, so it may be as long as a Version.
-        if isinstance(items, list) and items:
-            is_selection = all(type(item) is str for item in items)
-            limit = "version_cases" if is_selection else "request_items"
-            limits.enforce(limit, len(items), "items a request", field)
+def _too_busy() -> TooBusy:
+    return TooBusy("too_busy", "Many large requests are under way. Try again.")

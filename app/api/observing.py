@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.adapters.logs import describe, log
 from app.api.problems import problem_response
+from app.api.unread_bodies import Exchange, may_be_long
 from app.domain.errors import Problem
 
 REQUEST_SECONDS = Histogram(
@@ -26,7 +27,10 @@ class Observed:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        given = dict(scope["headers"]).get(b"x-request-id", b"")
+        if may_be_long(headers := dict(scope["headers"])):
+            exchange = Exchange(receive, send)
+            receive, send = exchange.receive, exchange.send
+        given = headers.get(b"x-request-id", b"")
         request_id = given.decode() if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
         scope["request_id"], began, status = request_id, time.perf_counter(), 0
 

@@ -41,7 +41,7 @@ class Operation:
     needs_key: bool = False
     """It submits results, so `Idempotency-Key` is required."""
     together: Callable[..., Awaitable[list[Any]]] | None = None
-    """Does for a list of bodies what the endpoint does for one, so that they share a commit."""
+    """Does for a list of batches what the endpoint does for one, so that they share a commit."""
     secret: str | None = None
     """A field of the answer that must never be stored for replay."""
     upload: bool = False

@@ -10,11 +10,13 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic.warnings import UnsupportedFieldAttributeWarning
+from starlette.datastructures import FormData
 
-from app.api.bodies import LARGE_BYTES, ReadRequest, parse_body
+from app.api.bodies import LARGE_BYTES, Bodies
 from app.api.convoys import Convoys
 from app.api.forms import read_form
 from app.api.idempotency import digest_request, key_of
+from app.api.json_bodies import parse_body
 from app.api.operations import Operation
 from app.domain.errors import Conflict, Invalid, NotFound
 from app.domain.model import Model
@@ -30,6 +32,20 @@ warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _convoys: Convoys[tuple[Keyed, Model], bytes] = Convoys()
+
+
+class _ReadRequest(Request):
+    """A request whose body has been read, and parsed as JSON or as a form."""
+
+    def __init__(
+        self,
+        request: Request,
+        body: bytes,
+        parsed: Model | None = None,
+        form: FormData | None = None,
+    ) -> None:
+        super().__init__(request.scope, request.receive)
+        self._body, self._json, self._form = body, parsed, form
 
 
 def add_operation(
@@ -60,22 +76,24 @@ def _guarded(operation: Operation, handler: Handler) -> Handler:
             raise Invalid.at(name, "extra_forbidden", "This route takes no query parameters.")
         if operation.takes_key:
             request.state.key = key_of(request, required=operation.needs_key)
-        if operation.body is None and not operation.upload:
+        bodies: Bodies = request.app.state.bodies
+        if operation.upload:
+            async with (
+                bodies.read(request, upload=True) as body,
+                read_form(request, body, _runtime(request).settings.limits) as form,
+            ):
+                request.state.large = len(body) > LARGE_BYTES
+                return await handler(_ReadRequest(request, body, form=form))
+        if operation.body is None:
             return await handler(request)
-        async with request.app.state.bodies.read(request, upload=operation.upload) as body:
+        async with bodies.read_json(request) as body:
             request.state.large, parsed = len(body) > LARGE_BYTES, None
-            limits = _runtime(request).settings.limits
-            if operation.upload:
-                async with read_form(request, body, limits) as form:
-                    return await handler(ReadRequest(request, body, form=form))
-            if operation.body and body:
-                kind = request.headers.get("content-type", "")
+            if body:
+                kind, model = request.headers.get("content-type", ""), operation.body.annotation
                 # Checks hold patterns and schemas, which are slow to validate for their size.
-                slow = len(body) > LARGE_BYTES or (len(body) > 4096 and not operation.needs_key)
-                parsed = await compute(
-                    slow, parse_body, body, kind, operation.body.annotation, limits
-                )
-            return await handler(ReadRequest(request, body, parsed))
+                slow = request.state.large or (len(body) > 4096 and not operation.needs_key)
+                parsed = await parse_body(_runtime(request), body, kind, model, slow=slow)
+            return await handler(_ReadRequest(request, body, parsed))
 
     return guarded
 
@@ -139,7 +157,7 @@ async def _once(request: Request, operation: Operation, arguments: dict[str, Any
         # Only the service can tell who may do this, and a replay never reaches it.
         key = f"{caller.actor.token_id}\n{key}"
     keyed = Keyed(key, await compute(request.state.large, digest_request, request, arguments))
-    if operation.together and not request.state.large:
+    if _may_share_commit(request, operation, arguments):
         # If any in a convoy is refused or repeated, each goes alone to learn its own answer.
         with suppress(Conflict, Invalid):
             return _json(await _in_convoy(request, operation, keyed, arguments), operation)
@@ -153,6 +171,13 @@ async def _once(request: Request, operation: Operation, arguments: dict[str, Any
     if (first := await idempotency.once(caller, project, keyed, act)) is not None:
         return _json(first, operation, {"Idempotent-Replayed": "true"})
     return _json(answer, operation)
+
+
+def _may_share_commit(request: Request, operation: Operation, arguments: dict[str, Any]) -> bool:
+    if operation.together is None or operation.body is None or request.state.large:
+        return False
+    # Completing ends the Trial for the companions too.
+    return not arguments[operation.body.name].complete
 
 
 async def _in_convoy(

@@ -17,11 +17,17 @@ _STRING = re.compile(b'"[^"]*"')
 _HINTS = {
     "hex escape": "A lone surrogate is not text; send the whole character.",
     "expected value": "JSON has no NaN, Infinity, None or single quotes.",
+    "number out of range": "An integer may have 4,300 digits. Send a longer one as a string.",
     "invalid unicode": "JSON must be UTF-8.",
 }
 
 
 def parse_json(text: bytes | str, limits: Limits, location: str = "body") -> Any:
+    return parse_and_count(text, limits, location)[0]
+
+
+def parse_and_count(text: bytes | str, limits: Limits, location: str = "body") -> tuple[Any, int]:
+    """The value, and how many values it holds."""
     if len(text) > 2 * limits.json_values:
         _require_few_values(text.encode() if isinstance(text, str) else text, limits, location)
     try:
@@ -32,26 +38,25 @@ def parse_json(text: bytes | str, limits: Limits, location: str = "body") -> Any
         hint = next((hint for words, hint in _HINTS.items() if words in str(error)), "")
         message = f"This is not valid JSON: {error}. {hint}".strip()
         raise Invalid.at(location, "invalid_json", message) from None
-    _inspect(value, limits, location)
-    return value
+    return value, _inspect(value, limits, location)
 
 
 def _require_few_values(text: bytes, limits: Limits, location: str) -> None:
     """Count before parsing: a megabyte of `{},` takes 25 once it is parsed."""
 
     def marks(text: bytes) -> int:
-        return len(text) - len(text.translate(None, b",[{"))
+        return len(text) - len(text.translate(None, b",:[{"))
 
     if marks(text) > limits.json_values:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-        # A value takes four quotation marks at most, with its key.
-        if (count := text.count(b'"') // 4) <= limits.json_values:
+        # Taking out strings costs memory for each, and each is a value or a key.
+        if (count := text.count(b'"') // 2) <= limits.json_values:
             count = marks(_STRING.sub(b"", text))
-        limits.enforce("json_values", count, "values in one JSON text", location)
+        limits.enforce("json_values", count, "values and keys in one JSON text", location)
 
 
-def _inspect(value: Any, limits: Limits, location: str) -> None:
-    level = [value]
+def _inspect(value: Any, limits: Limits, location: str) -> int:
+    level, count = [value], 1
     for _ in range(limits.nesting + _ENVELOPE + 1):
         below: list[Any] = []
         for item in level:
@@ -64,8 +69,8 @@ def _inspect(value: Any, limits: Limits, location: str) -> None:
                 message = "This number is too large for a 64-bit float. Send it as a string."
                 raise Invalid.at(_find(item, value, location), "number_out_of_range", message)
         if not below:
-            return
-        level = below
+            return count
+        level, count = below, count + len(below)
     raise _too_deep(limits, location)
 
 

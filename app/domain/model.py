@@ -6,6 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 T = TypeVar("T")
 
+# The context of a validation whose values were checked before they were stored.
+STORED = object()
+
 
 class Model(BaseModel):
     """A frozen value that refuses unknown fields and converts no types."""
@@ -25,7 +28,7 @@ class Model(BaseModel):
     @classmethod
     def of(cls, row: Any, /, **more: Any) -> Self:
         """Build from a stored row, or another model, taking the fields that this one has."""
-        return cls.model_validate(dict(row, **more), strict=False, extra="ignore")
+        return cls.model_validate(dict(row, **more), strict=False, extra="ignore", context=STORED)
 
     def __eq__(self, other: object) -> bool:
         # Pydantic's own takes longer than serializing a Case, which compares with each default.

@@ -24,6 +24,8 @@ Query: TypeAlias = str | sa.ClauseElement
 
 _DIALECT = PGDialect_asyncpg()  # type: ignore[no-untyped-call]
 _WAIT_SECONDS = 10
+# Those who may wait for each connection. More would only wait in vain, each holding its request.
+_QUEUE_A_CONNECTION = 50
 _SESSION = {
     # A process that is paused must not keep its locks for ever.
     "idle_in_transaction_session_timeout": "60s",
@@ -110,6 +112,7 @@ class Db:
 class Database:
     def __init__(self, url: str, size: int) -> None:
         self.url = url
+        self._room = size * (1 + _QUEUE_A_CONNECTION)
         self._pool = asyncpg.create_pool(
             url,
             min_size=0,
@@ -128,14 +131,18 @@ class Database:
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Db]:
+        if not self._room:
+            raise _unavailable()
+        self._room -= 1
         try:
             async with self._pool.acquire(timeout=_WAIT_SECONDS) as connection:
                 yield Db(connection)
         except asyncpg.ForeignKeyViolationError as error:
             raise Conflict("purged", "What this belongs to has just been removed.") from error
         except OUTAGES as error:
-            detail = "The database is busy or out of reach. Send the request again shortly."
-            raise Unavailable("unavailable", detail) from error
+            raise _unavailable() from error
+        finally:
+            self._room += 1
 
     @asynccontextmanager
     async def transaction(self, *, read_only: bool = False) -> AsyncIterator[Db]:
@@ -146,6 +153,11 @@ class Database:
             db.connection.transaction(isolation=isolation, readonly=read_only),
         ):
             yield db
+
+
+def _unavailable() -> Unavailable:
+    detail = "The database is busy or out of reach. Send the request again shortly."
+    return Unavailable("unavailable", detail)
 
 
 async def _prepare(connection: "asyncpg.Connection[Row]") -> None:

@@ -102,6 +102,34 @@ def test_utf8_with_a_damaged_byte_is_refused_at_its_line(encoding, sound, damage
     assert refusal(results, data) == ("line 3", "unreadable_file")
 
 
+@pytest.mark.parametrize("above", [0, 300])
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("shift_jis", "はい"),
+        ("shift_jis", "東京"),
+        ("shift_jis", "テスト"),
+        ("shift_jis", "返品は30日以内です。"),
+        ("cp1251", "да"),
+        ("cp1251", "Ответ: верните товар в течение 30 дней"),
+        ("cp1253", "Καλημέρα κόσμε"),
+        ("gbk", "你好世界"),
+        ("euc_kr", "안녕하세요"),
+    ],
+)
+def test_another_encoding_is_refused_and_not_garbled(encoding, text, above):
+    data = ("id,response\n" + "a,plain\n" * above + f"b,{text}\n").encode(encoding)
+    with pytest.raises(Invalid, match=f"Line {above + 2} is not UTF-8.* another encoding"):
+        results(data)
+
+
+@pytest.mark.parametrize(
+    "text", ["«é» « à » cœur", "ação", "Þá fór það vel, þú", "Hääyöaie: “KYLLÄ”", "“…” 10 °C ±2"]
+)
+def test_windows_1252_in_any_western_language_is_read(text):
+    assert results(f"id;response\n1;{text}".encode("cp1252"))[0]["response"] == text
+
+
 def test_windows_1252_that_is_partly_utf8_by_chance_is_read():
     text = "Die Tür ist „groß“ und schön"
     assert results(f"id,response\n1,{text}".encode("cp1252"))[0]["response"] == text

@@ -9,6 +9,7 @@ from app.domain.files.cases import CaseColumns, CaseFile
 from app.domain.limits import Limits
 from app.domain.model import Json, Text, View
 from app.domain.runs.imports import EXAMPLES, MOST_FAULTS, Upload, in_file_order, invalid_row
+from app.domain.validating import validate_sparingly
 
 
 class CaseImport(CaseColumns):
@@ -52,7 +53,7 @@ class CaseSurvey:
                 faults.append(Cause(location=place, code="duplicate_key", message=message))
                 continue
             try:
-                self.cases.append(Case.model_validate(fields))
+                self.cases.append(validate_sparingly(Case, fields))
             except ValidationError as error:
                 faults.append(invalid_row(error, place))
         self.faults = in_file_order(faults)

@@ -1,101 +1,14 @@
 """Checks: the Rubrics that a rule decides. A check is data, never code."""
 
-import json
-import re
-from collections.abc import Iterator
-from functools import lru_cache
-from importlib import import_module
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 from pydantic_core import MISSING
 
-from app.domain.checks.paths import selector
-from app.domain.checks.schemas import compile_schema
-from app.domain.checks.values import as_number, as_text, brief, quote
+from app.domain.checks.values import as_number, quote
+from app.domain.checks.vetting import Expression, Pattern
+from app.domain.checks.vetting import JsonSchema as JsonSchema
 from app.domain.model import Count, Json, Model, Name, Quantity
-
-MAX_PATTERN_CHARACTERS = 10_000
-MAX_SCHEMA_CHARACTERS = 100_000
-MAX_SCHEMA_UNICODE_CLASSES = 100
-
-# Parsing is quick for any pattern, while re.compile visits every character of every range.
-_parser = import_module("re._parser")
-
-
-def _parts(tree: Any) -> Iterator[Any]:
-    """Every part of a parsed pattern or of a JSON value."""
-    pending = [tree]
-    while pending:
-        yield (part := pending.pop())
-        if isinstance(part, list | tuple | _parser.SubPattern):
-            pending.extend(part)
-        elif isinstance(part, dict):
-            pending.extend(part.values())
-
-
-def _schema_patterns(schema: Json) -> Iterator[str]:
-    for part in _parts(schema):
-        if isinstance(part, dict):
-            if isinstance(part.get("pattern"), str):
-                yield part["pattern"]
-            if isinstance(part.get("patternProperties"), dict):
-                yield from part["patternProperties"]
-
-
-@lru_cache(maxsize=1024)
-def _valid_pattern(pattern: str) -> str:
-    if re.search(r"\[\^?\[:[a-z]+:\]", pattern):
-        raise ValueError(r"uses a POSIX class, which Python lacks; write \d, \s, \w or [A-Za-z]")
-    try:
-        tree = _parser.parse(pattern)
-        for part in _parts(tree) if "(?<" in pattern else ():
-            match part:
-                case (_parser.ASSERT | _parser.ASSERT_NOT, (-1, behind)):
-                    if len(set(behind.getwidth())) > 1:
-                        raise re.error("look-behind requires a fixed width")
-    except RecursionError:
-        raise ValueError("is nested too deeply; use fewer groups") from None
-    except (re.error, OverflowError, ValueError) as error:
-        raise ValueError(
-            f"is not a valid Python pattern ({brief(str(error), 160)}); "
-            "correct it, or put a backslash before a character that is meant literally"
-        ) from None
-    return pattern
-
-
-def _valid_expression(expression: str) -> str:
-    selector(expression)
-    return expression
-
-
-def _valid_schema(schema: dict[str, Json] | bool) -> dict[str, Json] | bool:
-    if len(text := as_text(schema)) > MAX_SCHEMA_CHARACTERS:
-        raise ValueError(
-            f"is longer than {MAX_SCHEMA_CHARACTERS:,} characters; share repeated parts under $defs"
-        )
-    patterns = "".join(_schema_patterns(schema)).lower()
-    if len(patterns) > MAX_PATTERN_CHARACTERS or patterns.count(r"\p") > MAX_SCHEMA_UNICODE_CLASSES:
-        raise ValueError(
-            f"has more than {MAX_PATTERN_CHARACTERS:,} characters of patterns, or more than "
-            f"{MAX_SCHEMA_UNICODE_CLASSES} Unicode classes in them; use fewer or shorter patterns"
-        )
-    # Compiling a pattern unrolls repeats such as {1000} and, under (?i), folds every character of
-    # every range. Both can take seconds, so the schema is tried with cheap stand-ins.
-    text = re.sub(r"\{ *[0-9][0-9, ]*\}", "{1}", text)
-    compile_schema(json.loads(re.sub(r"\(\?[imsxRUu-]+(?=[:)])", "(?s", text)))
-    return schema
-
-
-Pattern = Annotated[
-    str,
-    StringConstraints(min_length=1, max_length=MAX_PATTERN_CHARACTERS),
-    AfterValidator(_valid_pattern),
-]
-Expression = Annotated[
-    str, StringConstraints(min_length=1, max_length=1_000), AfterValidator(_valid_expression)
-]
-JsonSchema = Annotated[dict[str, Json] | bool, AfterValidator(_valid_schema)]
 
 
 class _Check(Model):

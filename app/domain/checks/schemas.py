@@ -1,5 +1,6 @@
 """JSON Schemas that never reach outside themselves."""
 
+import json
 import re
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -44,6 +45,14 @@ def compile_schema(schema: Any) -> "Validator":
             'copy that schema under $defs and refer to it as "#/$defs/name"'
         )
     return validator
+
+
+def try_schema(text: str) -> None:
+    """Raise as `compile_schema` would, in a fraction of a second."""
+    # Compiling a pattern unrolls repeats such as {1000} and, under (?i), folds every character of
+    # every range. Both can take seconds, so the schema is tried with cheap stand-ins.
+    text = re.sub(r"\{ *[0-9][0-9, ]*\}", "{1}", text)
+    compile_schema(json.loads(re.sub(r"\(\?[imsxRUu-]+(?=[:)])", "(?s", text)))
 
 
 def faults(validator: "Validator", document: Any, limit: int) -> list[Fault]:

@@ -1,6 +1,7 @@
 """A file's bytes as text."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from io import TextIOWrapper
 from itertools import chain
@@ -12,6 +13,12 @@ from app.domain.errors import Invalid
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SAMPLE_BYTES = 16 * 2**20
 _SAVE_AGAIN = "Save it as CSV, JSON or JSON Lines, in UTF-8."
+# Nearly any bytes pass for Windows-1252, and guesses by statistics fail on a mostly ASCII file.
+_FOREIGN = re.compile(
+    rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|\xf0[\x80-\xbf]{3}"  # UTF-8
+    rb"|\x82[\x9f-\xf1]|[\x83\x88\x89\x8b\x98][@-\xfc]|[\x88-\x9f]{2}[\x80-\xff]{2,}"  # Shift JIS
+    rb"|[\xc0-\xff][\xa1-\xff]{3,}|(?<![A-Za-z])[\xc0-\xff]{2,3}+(?![A-Za-z])"  # words with no a-z
+)
 
 
 def encoding_of(file: BinaryIO) -> str:
@@ -29,31 +36,21 @@ def encoding_of(file: BinaryIO) -> str:
     readings = from_bytes(
         sample, steps=1, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
     )
-    if all(reading.encoding == "cp1252" for reading in readings):
-        _refuse_damaged_utf8(sample)
-    if not readings:
-        message = f"This is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AGAIN}"
-        raise Invalid.at("file", "unreadable_file", message)
-    return codecs.lookup(min((r.encoding for r in readings), key=_ENCODINGS.index)).name
+    encoding = min((r.encoding for r in readings), key=_ENCODINGS.index, default=None)
+    if encoding is None or (encoding == "cp1252" and not _is_western(sample)):
+        sound = sample.decode(errors="replace").partition("\ufffd")[0]
+        line = len(f"{sound}.".encode().splitlines())
+        message = (
+            f"Line {line} is not UTF-8, and the file is not UTF-16 or Windows-1252. It is damaged "
+            f"or in another encoding, such as Shift JIS or Windows-1251. {_SAVE_AGAIN}"
+        )
+        raise Invalid.at(f"line {line}", "unreadable_file", message)
+    return codecs.lookup(encoding).name
 
 
-def _refuse_damaged_utf8(sample: bytes) -> None:
-    """Nearly any bytes pass for Windows-1252, which would garble each character that is sound."""
-    try:
-        sample.decode()
-    except UnicodeDecodeError as error:
-        kept = sample.decode(errors="ignore")
-        sound = len(kept) - len(kept.encode("ascii", "ignore"))
-        broken = len(sample.decode(errors="replace")) - len(kept)
-        # One bad byte can break a character in two. Windows-1252 seldom makes a sound one.
-        if 2 * sound >= broken:
-            line = len(sample[: error.start + 1].splitlines())
-            message = (
-                f"The file is UTF-8, but line {line} has a byte that is not "
-                f"(0x{sample[error.start]:02X}): it is damaged, or mixes encodings. "
-                "Mend that line, or save the file again in UTF-8."
-            )
-            raise Invalid.at(f"line {line}", "unreadable_file", message) from None
+def _is_western(sample: bytes) -> bool:
+    foreign = sum(len(found[0]) for found in _FOREIGN.finditer(sample))
+    return 2 * foreign < len(sample.translate(None, bytes(range(128))))
 
 
 def lines_of(file: BinaryIO, encoding: str) -> Iterator[str]:
