@@ -1,6 +1,7 @@
 """Putting every Case to a program. Each answer is saved as it comes, so none is paid for twice."""
 
 import asyncio
+import hashlib
 import json
 import signal
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from typing import BinaryIO
 from app.cli.errors import CommandError
 from app.cli.output import progress
 from app.cli.program import Program
+from app.client.batches import Spool
 from app.client.http import Document
 from app.client.submitting import Responses
 from app.domain.ids import digest_of
@@ -32,10 +34,11 @@ class Journal:
     def path(self, trial: int) -> Path:
         return self.folder / f"trial-{trial}.jsonl"
 
-    def rows(self, trial: int) -> list[bytes]:
-        path = self.path(trial)
-        # What follows the last line break was cut short by a kill.
-        return path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    def rows(self, trial: int) -> Iterator[bytes]:
+        if (path := self.path(trial)).exists():
+            with path.open("rb") as file:
+                # What follows the last line break was cut short by a kill.
+                yield from (line[:-1] for line in file if line.endswith(b"\n"))
 
     def discard(self) -> None:
         for path in (*self.folder.glob("trial-*.jsonl"), self.folder / "job.sha256"):
@@ -47,22 +50,38 @@ class Journal:
         return any("response" in json.loads(row) for row in self.rows(1))
 
 
-def answer_all(
-    program: Program, cases: list[Document], journal: Journal, trial: int, parallel: int
+def answer_trials(
+    program: Program, cases: Spool, journal: Journal, trials: int, parallel: int
+) -> list[Responses]:
+    """`cases` holds the lines of the manifest."""
+    first = _answer_trial(program, cases, journal, 1, parallel)
+    # Its first Run would represent this revision for good, and this is most likely a typo.
+    if not journal.has_response():
+        failed = json.loads(next(iter(first.rows)))
+        raise CommandError(
+            "Nothing was submitted, since the program failed on every Case. "
+            f"On {failed['case_key']}: {failed['failure']['message']}"
+        )
+    later = (_answer_trial(program, cases, journal, n, parallel) for n in range(2, trials + 1))
+    return [first, *later]
+
+
+def _answer_trial(
+    program: Program, cases: Spool, journal: Journal, trial: int, parallel: int
 ) -> Responses:
-    kept = journal.rows(trial)
-    answered = {json.loads(row)["case_id"] for row in kept}
-    waiting = (case for case in cases if case["case_id"] not in answered)
+    kept = {json.loads(row)["case_id"]: len(row) + 1 for row in journal.rows(trial)}
+    waiting = (case for case in map(json.loads, cases) if case["case_id"] not in kept)
     with journal.path(trial).open("ab") as file, progress(f"Trial {trial}", len(cases)) as advance:
-        file.truncate(sum(len(row) + 1 for row in kept))
+        file.truncate(sum(kept.values()))
         try:
             asyncio.run(_answer(program, waiting, file, parallel, lambda n: advance(len(kept) + n)))
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
-    rows = journal.rows(trial)
+    with journal.path(trial).open("rb") as answers:
+        digest = hashlib.file_digest(answers, "sha256").hexdigest()
     # The program's name alone, since its arguments may hold a secret.
-    mapping = {"program": Path(program.command[0]).name, "sha256": digest_of(b"\n".join(rows))}
-    return Responses(rows, mapping)
+    mapping = {"program": Path(program.command[0]).name, "sha256": digest}
+    return Responses(Spool(journal.rows(trial)), mapping)
 
 
 async def _answer(

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from app.cli.benchmark_file import BenchmarkFile
 from app.cli.errors import CommandError
 from app.cli.output import Cell, caption, note, table
-from app.client.batches import body_with, in_batches
+from app.client.batches import in_batches
 from app.client.errors import Refused, list_faults
 from app.client.http import Client, Document
 from app.client.manifest import case_ids
@@ -107,7 +107,7 @@ class Application:
         fields = {"dry_run": self._dry_run, "note": self._why}
 
         def send(start: int, stop: int) -> None:
-            body = body_with(fields, kind, assets.documents[start:stop])
+            body = assets.documents.body(fields, kind, start, stop)
             try:
                 published.extend(self._client.post(path, body)["items"])
             except Refused as refusal:

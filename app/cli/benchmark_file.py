@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 from app.cli.errors import CommandError
 from app.cli.files import faults_in
 from app.cli.yaml_values import Steps, YamlFile
+from app.client.batches import Spool
 from app.client.errors import list_faults
 from app.domain.agents.briefs import NewBrief
 from app.domain.assets import Content
@@ -56,7 +57,7 @@ class Declaration(Model):
 class Assets:
     """Items of one kind, ready to send."""
 
-    documents: list[bytes] = field(default_factory=list)
+    documents: Spool = field(default_factory=Spool)
     places: dict[str, str] = field(default_factory=dict)
     """Where each key was written, in the order of `documents`."""
 

@@ -20,7 +20,6 @@ def show_demo(url: str, token: str, token_file: Path | None) -> None:
     from app.client.errors import ClientError
     from app.client.http import Client
     from app.client.manifest import case_ids
-    from app.client.matrix import read_matrix
     from app.client.names import version_name, version_path
     from app.client.submitting import submit
 
@@ -43,7 +42,7 @@ def show_demo(url: str, token: str, token_file: Path | None) -> None:
                 submitted = submit(client, version, plan, [rows])
                 await_evaluation(client, submitted.trial_ids, 30)
                 runs.append(submitted.run_id)
-            matrix = read_matrix(client, version, 50, {"runs": runs, "group_by": "rubric"})
+            matrix = client.get(f"{version_path(version)}/matrix", runs=runs, group_by="rubric")
     except (ClientError, CommandError) as error:
         note(f"The example was not loaded: {error}", "yellow")
         return

@@ -1,7 +1,9 @@
 """The lists of Projects, Benchmarks, Versions and Runs."""
 
+import sys
 from collections.abc import Callable
 from datetime import datetime
+from itertools import islice
 
 from app.cli.output import Cell, note, print_json, table
 from app.cli.scores import score_cell
@@ -13,6 +15,8 @@ from app.client.names import (
     version_name,
     version_path,
 )
+
+_MOST_ON_A_TERMINAL = 50
 
 Columns = dict[str, Callable[[Document], Cell]]
 
@@ -61,7 +65,7 @@ _RUNS: Columns = {
 }
 
 
-def show_list(client: Client, name: str | None, *, as_json: bool) -> None:
+def show_list(client: Client, name: str | None, limit: int | None, *, as_json: bool) -> None:
     project, _, benchmark = map(segment, (name or "").partition("/"))
     if not name:
         path, columns = "/projects", _PROJECTS
@@ -71,7 +75,10 @@ def show_list(client: Client, name: str | None, *, as_json: bool) -> None:
         path, columns = f"/projects/{project}/benchmarks/{benchmark}/versions", _VERSIONS
     else:
         path, columns = f"/projects/{project}/benchmarks", _BENCHMARKS
-    items = list(client.items(path))
+    if limit is None and sys.stdout.isatty() and not as_json:
+        limit = _MOST_ON_A_TERMINAL
+    found = client.items(path, **{"limit": min(limit + 1, 1000)} if limit else {})
+    items = list(islice(found, limit))
     if as_json:
         print_json(items)
     elif items:
@@ -80,3 +87,5 @@ def show_list(client: Client, name: str | None, *, as_json: bool) -> None:
         table(list(columns), rows, unbroken=[0] if columns is _RUNS else [])
     else:
         note(f"There are no {next(iter(columns))}s yet.")
+    if next(found, None):
+        note(f"These are the first {len(items):,}. --limit shows more.", "dim")

@@ -1,5 +1,7 @@
 """The entry point of the `trialbook` command."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -38,6 +40,9 @@ def _place_in_help(group: typer.Typer) -> int:
 
 
 def main() -> None:
+    # Modules and rows are no garbage, yet the collector would walk them again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # httpx would load Click, Rich and Pygments for a command line of its own: half its import.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, TextIOWrapper):

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
@@ -43,6 +44,21 @@ def note(text: str = "", style: str = "") -> None:
 
 def print_json(value: object) -> None:
     print(json_text(value, indent=2), flush=True)
+
+
+def print_json_with(fields: dict[str, object], name: str, items: Iterable[object]) -> None:
+    """An object with a list too long to hold, whose items are printed as they come."""
+    opening = json_text(fields | {name: []}, indent=2).removesuffix("[]\n}")
+    lines = json_array(json_text(item).encode() for item in items)
+    print_bytes(chain([opening.encode()], lines, [b"}\n"]))
+
+
+def json_array(items: Iterable[bytes]) -> Iterator[bytes]:
+    """Of items that are JSON already, one a line."""
+    yield b"["
+    for index, item in enumerate(items):
+        yield (b",\n" if index else b"") + item
+    yield b"]\n"
 
 
 def print_bytes(chunks: Iterable[bytes]) -> None:

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from app.cli.errors import CommandError
 from app.cli.files import faults_in, seekable
+from app.client.batches import Spool
 from app.client.errors import list_faults
 from app.client.submitting import Responses
 from app.domain.errors import Cause, causes_of
@@ -41,7 +42,7 @@ def read_responses(
     allow_partial: bool,
 ) -> Responses:
     """`manifest` gives case ids by key. It is asked last, so it can load meanwhile."""
-    rows, named, bad_rows = [], list[Named](), list[Cause]()
+    rows, named, bad_rows = Spool(), list[Named](), list[Cause]()
     try:
         with seekable(path) as file, faults_in(path):
             source = ResultFile(file, path.name, columns)

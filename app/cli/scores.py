@@ -60,6 +60,7 @@ def score_cell(summary: Document) -> Cell:
 
 
 def show_matrix(version: Document, matrix: Document) -> None:
+    """Its `items` may be an iterator."""
     columns, population = matrix["columns"], matrix["population"]
     cases = counted(population["total"], "Case")
     if matrix["filter"]:

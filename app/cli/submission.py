@@ -1,7 +1,8 @@
 """What `submit` and `run` share: the Run's plan, the upload, the wait and the report."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from app.cli.errors import CommandError
 from app.cli.output import note, print_json, progress, say
@@ -46,6 +47,11 @@ def upload(
             raise Unreachable(f"{error}. What was sent is kept, and is not sent twice.") from None
 
 
+def unfinished(trials: Iterable[Document]) -> list[str]:
+    """The ids of those whose evaluation has been queued and has not ended."""
+    return [t["id"] for t in trials if t["evaluation"] and t["evaluation"]["state"] in _UNFINISHED]
+
+
 def await_evaluation(client: Client, trial_ids: Sequence[str], seconds: float) -> None:
     deadline = time.monotonic() + seconds
 
@@ -79,11 +85,12 @@ def conclude(
 ) -> int:
     """Report completion, then evaluation. Returns the exit code."""
     path, in_words = f"/runs/{submitted.run_id}", not (quiet or as_json)
-    if in_words:
-        _report_completion(version, client.get(path), submitted)
-    if wait:
-        await_evaluation(client, submitted.trial_ids, wait)
     run = client.get(path)
+    if in_words:
+        _report_completion(version, run, submitted)
+    if wait and (awaited := unfinished(run["trials"])):
+        await_evaluation(client, awaited, wait)
+        run = client.get(path)
     evaluations = [t["evaluation"] for t in run["trials"] if t["id"] in submitted.trial_ids]
     if as_json:
         print_json(run | {"submission": submitted.how})
@@ -113,9 +120,18 @@ def _report_completion(version: Document, run: Document, submitted: Submitted) -
             f"An earlier Run stays the representative of {label}: name this one by its id.",
             "yellow",
         )
-    for trial in run["trials"]:
-        counts = trial["counts"]
-        parts = [counted(counts["submitted"] - counts["failed"], "response")]
-        parts += [counted(counts["failed"], "failure")] if counts["failed"] else []
-        parts += [f"{counts['missing']:,} missing"] if counts["missing"] else []
-        say(f"Trial {trial['number']}: {trial['state']}, with {', '.join(parts)}.")
+    for standing, alike in groupby(run["trials"], _standing):
+        first, *rest = (trial["number"] for trial in alike)
+        say(
+            f"Trials {first} to {rest[-1]}, each: {standing}"
+            if rest
+            else f"Trial {first}: {standing}"
+        )
+
+
+def _standing(trial: Document) -> str:
+    counts = trial["counts"]
+    parts = [counted(counts["submitted"] - counts["failed"], "response")]
+    parts += [counted(counts["failed"], "failure")] if counts["failed"] else []
+    parts += [f"{counts['missing']:,} missing"] if counts["missing"] else []
+    return f"{trial['state']}, with {', '.join(parts)}."

@@ -14,7 +14,7 @@ _FINDINGS = {
     "no_clear_change": ("No clear change", ""),
     "inconclusive": ("Inconclusive", "yellow"),
 }
-_LONGEST_QUOTE = 400
+_QUOTED_OF_EACH_END = 200
 
 
 def _delta(value: float | None) -> Cell:
@@ -124,6 +124,7 @@ def show_failures(page: Document) -> None:
 
 
 def _quote(value: object) -> str:
-    text = json_text(value)
-    rest = len(text) - _LONGEST_QUOTE
-    return f"{text[:_LONGEST_QUOTE]}… ({rest:,} more characters)" if rest > 0 else text
+    """A long value keeps its end, which is a conversation's last turn and often the answer."""
+    text, kept = json_text(value), _QUOTED_OF_EACH_END
+    rest = len(text) - 2 * kept
+    return f"{text[:kept]}… ({rest:,} more characters) …{text[-kept:]}" if rest > 0 else text

@@ -1,22 +1,62 @@
 """Sending any number of items in requests that the server will take."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+import weakref
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from io import SEEK_END
+from tempfile import SpooledTemporaryFile
 
 from app.client.errors import Refused
 from app.client.http import Document
 
 _MOST_ITEMS = 10_000
 _MOST_BYTES = 12 * 2**20
+_MOST_IN_MEMORY = 2**20
 
 
-def in_batches(
-    items: Sequence[bytes], send: Callable[[int, int], None], start: int = 0
-) -> Iterator[int]:
+class Spool:
+    """Items that are JSON already, of any total size: all but a small spool is kept on disk."""
+
+    def __init__(self, items: Iterable[bytes] = ()) -> None:
+        self._file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._offsets = array("q", [0])
+        for item in items:
+            self.append(item)
+
+    def append(self, item: bytes) -> None:
+        self._offsets.append(self._offsets[-1] + self._file.write(item + b","))
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (self._joined(index, index + 1) for index in range(len(self)))
+
+    def batch_end(self, start: int, most: int) -> int:
+        """Of a batch of at least one item, and no more than a request should hold."""
+        fitting = bisect_right(self._offsets, self._offsets[start] + _MOST_BYTES) - 1
+        return min(max(fitting, start + 1), start + most)
+
+    def body(self, fields: Document, name: str, start: int, stop: int) -> bytes:
+        """A request of `fields`, with these items as the list called `name`."""
+        opening = json.dumps(fields | {name: []}).encode().removesuffix(b"]}")
+        return b"".join([opening, self._joined(start, stop), b"]}"])
+
+    def _joined(self, start: int, stop: int) -> bytes:
+        self._file.seek(self._offsets[start])
+        joined = self._file.read(self._offsets[stop] - self._offsets[start] - 1)
+        self._file.seek(0, SEEK_END)
+        return joined
+
+
+def in_batches(items: Spool, send: Callable[[int, int], None], start: int = 0) -> Iterator[int]:
     """Call `send` with each batch's start and stop, and yield how many items have been sent."""
     most = _MOST_ITEMS
     while start < len(items):
-        stop = start + _how_many_fit(items[start : start + most])
+        stop = items.batch_end(start, most)
         try:
             send(start, stop)
         except Refused as refusal:
@@ -27,17 +67,3 @@ def in_batches(
             most = (stop - start) // 2
         else:
             yield (start := stop)
-
-
-def body_with(fields: Document, name: str, items: Sequence[bytes]) -> bytes:
-    """A request of `fields` and a list whose items are JSON already."""
-    opening = json.dumps(fields | {name: []}).encode().removesuffix(b"]}")
-    return b"".join([opening, b",".join(items), b"]}"])
-
-
-def _how_many_fit(items: Sequence[bytes]) -> int:
-    size = 0
-    for count, item in enumerate(items):
-        if (size := size + len(item)) > _MOST_BYTES and count:
-            return count
-    return len(items)

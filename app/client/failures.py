@@ -10,21 +10,29 @@ def read_failures(
     client: Client, version: Document, run_id: str, limit: int, query: Document
 ) -> Document:
     """A page, the lowest score first. `query` has the matrix's filters and its cursor."""
+    page = failing_cases(client, version, run_id, limit, query)
+    return page | {"items": [read_failure(client, version, run_id, case) for case in page["items"]]}
+
+
+def failing_cases(
+    client: Client, version: Document, run_id: str, limit: int, query: Document
+) -> Document:
+    """The same page, whose items are only the Cases' ids."""
     path = version_path(version)
     fixed = {"runs": run_id, "group_by": "case", "sort": "score", "limit": limit}
     matrix = client.get(f"{path}/matrix", **{"outcome": _NOT_PASSED} | query | fixed)
-    views = (client.get(f"{path}/cases/{row['case_id']}", runs=run_id) for row in matrix["items"])
     return {
         "run_id": run_id,
         "summary": matrix["columns"][0]["overall"],
         "total": matrix["row_count"],
-        "items": list(map(_failure, views)),
+        "items": [row["case_id"] for row in matrix["items"]],
         "next_cursor": matrix["next_cursor"],
     }
 
 
-def _failure(view: Document) -> Document:
+def read_failure(client: Client, version: Document, run_id: str, case_id: str) -> Document:
     """The first Trial that went wrong. The reference is left out, as it is from a manifest."""
+    view = client.get(f"{version_path(version)}/cases/{case_id}", runs=run_id)
     (column,) = view["columns"]
     wrong = [trial for trial in column["trials"] if trial["outcome"] != "pass"]
     trial = wrong[0] if wrong else {"judgments": []}
@@ -35,7 +43,7 @@ def _failure(view: Document) -> Document:
         "score": column["summary"]["score"],
         "trials_not_passed": len(wrong),
         "input": view["case"]["content"]["input"],
-        **{name: trial[name] for name in ("response", "failure") if name in trial},
+        **{name: trial[name] for name in ("trial_id", "response", "failure") if name in trial},
         "judgments": [
             {name: judgment[name] for name in shown}
             for judgment in trial["judgments"]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from pydantic_core import from_json
-
 from app.client.errors import Unreachable
 from app.client.http import Client, Document
 from app.client.names import version_path
@@ -16,10 +14,6 @@ def manifest_lines(client: Client, version: Document) -> Iterator[bytes]:
         yield line
     if count != version["case_count"]:
         raise Unreachable(f"The manifest broke off after {count:,} Cases. Try again.")
-
-
-def read_manifest(client: Client, version: Document) -> Iterator[Document]:
-    return map(from_json, manifest_lines(client, version))
 
 
 def case_ids(client: Client, version: Document) -> dict[str, str]:

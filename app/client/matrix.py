@@ -1,19 +1,29 @@
 """The Results matrix, across its pages."""
 
+from collections.abc import Iterator
+
 from app.client.http import Client, Document
 from app.client.names import version_path
 
 _PAGE = 1000
+_PAGING = ("items", "next_cursor")
 
 
-def read_matrix(client: Client, version: Document, rows: int, query: Document) -> Document:
+def read_matrix(
+    client: Client, version: Document, most: int, query: Document
+) -> tuple[Document, Iterator[Document]]:
+    """All but its rows, and the rows, whose pages are read as they are reached."""
     path = f"{version_path(version)}/matrix"
-    matrix: Document = client.get(path, **query | {"limit": min(rows, _PAGE)})
+    first = client.get(path, **query | {"limit": min(most, _PAGE)})
     # Pinned, or a Run that arrived between two pages would shift the columns.
-    query = query | {"runs": [c["trial_id"] or c["run_id"] for c in matrix["columns"]]}
-    while matrix["next_cursor"] and (wanted := rows - len(matrix["items"])):
-        place = {"limit": min(wanted, _PAGE), "cursor": matrix["next_cursor"]}
-        page = client.get(path, **query | place)
-        matrix["items"] += page["items"]
-        matrix["next_cursor"] = page["next_cursor"]
-    return matrix
+    query = query | {"runs": [c["trial_id"] or c["run_id"] for c in first["columns"]]}
+
+    def rows(page: Document) -> Iterator[Document]:
+        yield from page["items"]
+        wanted = most
+        while page["next_cursor"] and (wanted := wanted - len(page["items"])):
+            place = {"limit": min(wanted, _PAGE), "cursor": page["next_cursor"]}
+            page = client.get(path, **query | place)
+            yield from page["items"]
+
+    return {name: value for name, value in first.items() if name not in _PAGING}, rows(first)

@@ -20,6 +20,12 @@ class NamedRun(NamedTuple):
     caution: str | None = None
     """Set when the name could be taken to mean a newer Run."""
 
+    @property
+    def trials(self) -> list[Document]:
+        """Those that its score comes from."""
+        is_whole = self.id == self.run["id"]
+        return [t for t in self.run["trials"] if (t["counted"] if is_whole else t["id"] == self.id)]
+
 
 def find_version(client: Client, name: str) -> Document:
     """From `project/benchmark@3`, `project/benchmark@latest`, `project/benchmark` or an id."""
@@ -84,6 +90,9 @@ def find_run(client: Client, version: Document, name: str) -> NamedRun:
     # A name may hold an @ of its own, so each one is tried as the divider.
     splits = [(name[: at.start()], name[at.end() :]) for at in re.finditer("(?<=.)@(?=.)", name)]
     found = newest(candidate=name)
+    if found and "goal_id" in found["origin"]:
+        # What a Goal tried on some of the Cases is no revision that anyone submitted.
+        found = newest(candidate=name, used_for_score=True) or found
     for candidate, revision in splits:
         found = found or newest(candidate=candidate, revision=revision)
         if not found and (commit := _full_commit(client, version, candidate, revision)):

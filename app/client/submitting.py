@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from app.client.batches import body_with, in_batches
+from app.client.batches import Spool, in_batches
 from app.client.http import Client, Document
 from app.client.names import version_path
 
 
 class Responses(NamedTuple):
-    """One Trial's results, each as JSON, and the record of the file that they were read from."""
+    """One Trial's results, and the record of the file that they were read from."""
 
-    rows: Sequence[bytes]
+    rows: Spool
     mapping: Document
 
 
@@ -106,7 +106,7 @@ class _Opening(NamedTuple):
 @dataclass
 class _Upload:
     client: Client
-    rows: Sequence[bytes]
+    rows: Spool
     case_count: int
     opening: _Opening
     trial: Document | None
@@ -129,5 +129,5 @@ class _Upload:
         if self.trial:
             path, fields, identity = f"/trials/{self.trial['id']}/results", {}, self.trial["id"]
         fields = fields | {"complete": stop == len(self.rows), "allow_partial": self._partial}
-        body = body_with(fields, "results", self.rows[start:stop])
+        body = self.rows.body(fields, "results", start, stop)
         self.trial = self.client.post(path, body, _digest(identity, start, stop))["trial"]

@@ -10,7 +10,7 @@ from app.client.text import json_text
 
 # About 6,000 tokens.
 PAGE_CHARACTERS = 24_000
-_LONGEST_VALUE = 1500
+_BEGINNING, _END = 1000, 500
 
 VersionName = Annotated[str, Field(description="project/benchmark@3, @latest, or a Version's id.")]
 RunName = Annotated[str, Field(description="A Run's id, a candidate's name, or name@revision.")]
@@ -27,11 +27,11 @@ def fitted(read_page: Callable[[int], Document], limit: int) -> Document:
 
 
 def clipped(value: Any) -> Any:
-    """A long value says that it was cut, so that its start is not taken for the whole."""
+    """A long value says that it was cut, and keeps its end: the last turn, or the answer."""
     text = value if isinstance(value, str) else json_text(value)
-    if len(text) <= _LONGEST_VALUE:
+    if (left_out := len(text) - _BEGINNING - _END) <= 0:
         return value
-    return {"begins": text[:_LONGEST_VALUE], "characters_left_out": len(text) - _LONGEST_VALUE}
+    return {"begins": text[:_BEGINNING], "characters_left_out": left_out, "ends": text[-_END:]}
 
 
 def picked(document: Document, *names: str) -> Document:

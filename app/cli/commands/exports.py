@@ -1,13 +1,13 @@
 """Taking a Run's results elsewhere."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from app.cli.options import RunName, Within
-from app.cli.output import note, print_bytes
+from app.cli.output import json_array, note, print_bytes
 
 commands = typer.Typer(rich_help_panel="Read the results")
 
@@ -32,18 +32,11 @@ def export(
     with connect() as client:
         _, (found,) = find_runs(client, [run], within)
         path = f"/runs/{found.id}/export"
-        chunks = _array(client.lines(path)) if as_json else client.download(path, format=form)
+        chunks = json_array(client.lines(path)) if as_json else client.download(path, format=form)
         if output is None or str(output) == "-":
             print_bytes(chunks)
         else:
             _save(output, chunks)
-
-
-def _array(lines: Iterable[bytes]) -> Iterator[bytes]:
-    yield b"["
-    for index, line in enumerate(lines):
-        yield (b",\n" if index else b"") + line
-    yield b"]\n"
 
 
 def _save(path: Path, chunks: Iterable[bytes]) -> None:

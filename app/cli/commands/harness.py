@@ -197,8 +197,10 @@ def run(
 
     with connect() as client:
         version = find_version(client, version_name)
+        project = version["project"]
+        names = [name.removeprefix(f"{project}/") for name in names]
         request = {
-            "harnesses": [find_harness(client, version["project"], name)["id"] for name in names],
+            "harnesses": [n if "@" in n else find_harness(client, project, n)["id"] for n in names],
             "trials": trials,
             "aggregation": aggregation,
             "use_for_score": use_for_score,

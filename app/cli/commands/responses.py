@@ -35,15 +35,12 @@ def manifest(
 ) -> None:
     """Print the Cases to answer, as JSON Lines. They hold no references."""
     from app.cli.connection import connect, find_version
-    from app.cli.output import print_bytes, print_json
-    from app.client.manifest import manifest_lines, read_manifest
+    from app.cli.output import json_array, print_bytes
+    from app.client.manifest import manifest_lines
 
     with connect() as client:
-        version = find_version(client, version_name)
-        if as_json:
-            print_json(list(read_manifest(client, version)))
-        else:
-            print_bytes(line + b"\n" for line in manifest_lines(client, version))
+        lines = manifest_lines(client, find_version(client, version_name))
+        print_bytes(json_array(lines) if as_json else (line + b"\n" for line in lines))
 
 
 @commands.command()
@@ -78,15 +75,12 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Submit a file of responses. If it is interrupted, the same command resumes it."""
-    import gc
     from concurrent.futures import ThreadPoolExecutor
 
     from app.cli.connection import connect, find_version
     from app.cli.submission import conclude, run_plan, upload
     from app.client.manifest import case_ids
 
-    # Rows form no cycles, and the collector would walk all of them again and again.
-    gc.set_threshold(100_000)
     details, roles = dict(pairs("--metadata", metadata)), pairs("--column", column)
     plan = run_plan(candidate, revision, details, aggregation, use_for_score=use_for_score)
     with ThreadPoolExecutor(1) as background, connect() as client:
@@ -148,11 +142,12 @@ def run(
     import json
     import tempfile
 
-    from app.cli.answering import Journal, answer_all
+    from app.cli.answering import Journal, answer_trials
     from app.cli.connection import connect, find_version
     from app.cli.program import Program
     from app.cli.submission import conclude, run_plan, upload
-    from app.client.manifest import read_manifest
+    from app.client.batches import Spool
+    from app.client.manifest import manifest_lines
 
     details = dict(pairs("--metadata", metadata))
     plan = run_plan(candidate, revision, details, aggregation, use_for_score=use_for_score)
@@ -160,8 +155,8 @@ def run(
     program = Program(command, timeout, stdin or "input", stdout)
     with connect() as client:
         version = find_version(client, version_name)
-        cases = list(read_manifest(client, version))
-        if stdin is None and any("case_materials" in case["content"] for case in cases):
+        cases = Spool(manifest_lines(client, version))
+        if stdin is None and any("case_materials" in json.loads(c)["content"] for c in cases):
             raise CommandError(
                 "These Cases have materials beside their input. Pass --stdin case to give your "
                 "program both, or --stdin input to leave the materials out."
@@ -170,17 +165,7 @@ def run(
         folder = resume or Path(tempfile.mkdtemp(prefix="trialbook-run-"))
         journal = Journal(folder, job, resume=resume is not None)
         try:
-            passes = [answer_all(program, cases, journal, 1, parallel)]
-            # Its first Run would represent this revision for good, and this is most likely a typo.
-            if not journal.has_response():
-                first = json.loads(passes[0].rows[0])
-                raise CommandError(
-                    "Nothing was submitted, since the program failed on every Case. "
-                    f"On {first['case_key']}: {first['failure']['message']}"
-                )
-            passes += [
-                answer_all(program, cases, journal, n + 1, parallel) for n in range(1, trials)
-            ]
+            passes = answer_trials(program, cases, journal, trials, parallel)
             submitted = upload(client, version, plan, passes, again=resume is None)
         except BaseException:
             if journal.has_response():

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from app.cli.options import RUN_HELP, AsJson, VersionName, Where, filters
-from app.cli.output import note, print_json
+from app.cli.output import note, print_json_with
 
 commands = typer.Typer(rich_help_panel="Read the results")
 
@@ -40,15 +40,15 @@ def results(
     with connect() as client:
         version = find_version(client, version_name)
         ids = [find_run(client, version, name).id for name in runs or ()]
-        matrix = read_matrix(
+        matrix, rows = read_matrix(
             client, version, limit, filters(where) | {"runs": ids, "group_by": by, "sort": sort}
         )
-    if as_json:
-        print_json(matrix)
-    elif matrix["columns"]:
-        show_matrix(version, matrix)
-    else:
-        note("This Version has no Runs yet. Add one with `trialbook run` or `trialbook submit`.")
+        if as_json:
+            print_json_with(matrix, "items", rows)
+        elif matrix["columns"]:
+            show_matrix(version, matrix | {"items": rows})
+        else:
+            note("This Version has no Runs yet. Add one with `trialbook run` or `submit`.")
 
 
 @commands.command("list")
@@ -57,6 +57,10 @@ def list_(
         str | None,
         typer.Argument(metavar="NAME", help="project, project/benchmark or project/benchmark@3."),
     ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, help="The most rows. The default is 50 on a terminal, and else all."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """List Projects, a Project's Benchmarks, a Benchmark's Versions or a Version's Runs."""
@@ -64,4 +68,4 @@ def list_(
     from app.cli.listing import show_list
 
     with connect() as client:
-        show_list(client, name, as_json=as_json)
+        show_list(client, name, limit, as_json=as_json)

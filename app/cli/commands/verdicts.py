@@ -65,7 +65,7 @@ def gate(
 ) -> None:
     """Decide whether a Run may ship. Exits with 0 if passed, 1 if failed, 3 if inconclusive."""
     from app.cli.connection import connect, find_runs
-    from app.cli.submission import await_evaluation
+    from app.cli.submission import await_evaluation, unfinished
     from app.cli.verdicts import show_gate
 
     thresholds = [_threshold(name, value) for name, value in pairs("--require", require)]
@@ -77,8 +77,7 @@ def gate(
         against = {"baseline": found[1].id} if baseline is not None else {}
         if against.get("baseline") == found[0].id:
             note("The baseline is this very Run, so it cannot have regressed.", "yellow")
-        trials = [trial for named in found for trial in named.run["trials"] if trial["evaluation"]]
-        await_evaluation(client, [trial["id"] for trial in trials if trial["counted"]], wait)
+        await_evaluation(client, unfinished(t for named in found for t in named.trials), wait)
         path, body = f"/runs/{found[0].id}/gate", request | against | {"thresholds": thresholds}
         decided = client.post(path, body)
         for form, file in (("junit", junit), ("markdown", markdown)):

@@ -1,10 +1,11 @@
 """How candidates did."""
 
+from functools import cache
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from app.client.failures import read_failures
+from app.client.failures import failing_cases, read_failure
 from app.client.http import Client, Document, segment
 from app.client.names import candidate_label, find_run, find_version, version_name, version_path
 from app.client.text import json_text
@@ -110,7 +111,10 @@ def get_failures(
     found = find_version(client, version)
     named = find_run(client, found, run)
 
-    def brief(case: Document) -> Document:
+    # A page that is read again, to make it fit, costs one request.
+    @cache
+    def brief(case_id: str) -> Document:
+        case = read_failure(client, found, named.id, case_id)
         judgments = case["judgments"]
         return picked(case, *case) | {
             "judgments": [picked(each, *each) for each in judgments[:_MOST_JUDGMENTS]],
@@ -118,7 +122,7 @@ def get_failures(
         }
 
     def read(limit: int) -> Document:
-        page = read_failures(client, found, named.id, limit, _filter(where) | {"cursor": cursor})
+        page = failing_cases(client, found, named.id, limit, _filter(where) | {"cursor": cursor})
         items, summary = list(map(brief, page["items"])), _summary(page["summary"])
         return page | {"summary": summary, "items": items, "caution": named.caution}
 
@@ -130,7 +134,7 @@ def get_case(
 ) -> Document:
     """One Case, by its key, with its whole response, trajectory and judgments in each Trial.
 
-    One that is too long comes as parts of its JSON text.
+    One that is too long comes as parts of its JSON text. For one Trial, give its id as `run`.
     """
     found = find_version(client, version)
     path = f"{version_path(found)}/cases/{segment(case)}"
