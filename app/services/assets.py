@@ -143,10 +143,10 @@ async def history(tx: Tx, project: str, kind: Kind[Any, R], ref: str, paging: Pa
 
 async def select(tx: Tx, project: str, kind: Kind[Any, Any], refs: list[str] | None) -> list[Stamp]:
     """In key order, the versions that keys or ids name. With no `refs`, all that are in force."""
-    in_force = await assets.in_force(tx, project, kind)
     if refs is None:
-        return in_force
-    named = {stamp.key: stamp for stamp in in_force}
+        return await assets.in_force(tx, project, kind)
+    by_key = await assets.stamps(tx, project, kind, refs)
+    named = {stamp.key: stamp for stamp in by_key if stamp.status == "approved"}
     exact = await assets.stamps_by_id(tx, project, kind, [ref for ref in refs if ref not in named])
     named |= {stamp.id: stamp for stamp in exact if stamp.status not in ("proposed", "rejected")}
     chosen: dict[str, Stamp] = {}

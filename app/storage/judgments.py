@@ -13,7 +13,7 @@ from app.domain.runs.trials import Trial
 from app.storage.database import Db
 from app.storage.tables.runs import corrections, judge_errors, judgments
 
-_WITHIN = "trial_id = $1 AND pair >= $2 AND pair < $3"
+_WITHIN = "trial_id = ANY($1) AND pair >= $2 AND pair < $3"
 
 
 async def add(db: Db, trial_id: str, attempt: int, rulings: Sequence[Ruling]) -> None:
@@ -28,19 +28,22 @@ async def add(db: Db, trial_id: str, attempt: int, rulings: Sequence[Ruling]) ->
     await db.copy(judge_errors, judge_errors.c.keys(), errors)
 
 
-async def rulings(db: Db, trial_id: str, pairs: range) -> dict[int, Ruling]:
-    """Each pair's judgment or, where it has none, its latest error."""
+async def rulings(db: Db, trial_ids: Sequence[str], pairs: range) -> list[dict[int, Ruling]]:
+    """For each Trial, each pair's judgment or, where it has none, its latest error."""
+    place = "array_position($1, trial_id)"
     rows = await db.rows(
-        f"""(SELECT pair, NULL AS passed, rationale, judge FROM judge_errors WHERE {_WITHIN}
-             ORDER BY attempt)
-            UNION ALL SELECT pair, passed, rationale, judge FROM judgments WHERE {_WITHIN}""",
-        *(trial_id, pairs.start, pairs.stop),
+        f"""(SELECT {place}, pair, NULL AS passed, rationale, judge FROM judge_errors
+             WHERE {_WITHIN} ORDER BY attempt)
+            UNION ALL
+            SELECT {place}, pair, passed, rationale, judge FROM judgments WHERE {_WITHIN}""",
+        *(trial_ids, pairs.start, pairs.stop),
     )
-    found: dict[int, Ruling] = {}
-    for pair, passed, rationale, judge in rows:
+    by_trial: list[dict[int, Ruling]] = [{} for _ in trial_ids]
+    for number, pair, passed, rationale, judge in rows:
+        found = by_trial[number - 1]
         if pair not in found or found[pair].passed is None:
             found[pair] = Ruling(pair, passed, rationale.decode(), judge and JudgeCall.of(judge))
-    return found
+    return by_trial
 
 
 async def verdicts(db: Db, trial_id: str) -> Verdicts:
@@ -83,10 +86,14 @@ async def corrected_pairs(db: Db, trial_ids: Sequence[str]) -> Indexes:
     return np.array(await db.value(query, trial_ids) or [], np.int32)
 
 
-async def corrections_within(db: Db, trial: Trial, pairs: range) -> dict[int, list[Correction]]:
-    """Each pair's corrections up to the Trial's revision, oldest first."""
-    query = f"SELECT * FROM corrections WHERE {_WITHIN} AND revision <= $4 ORDER BY revision"
-    by_pair = defaultdict(list)
-    for row in await db.rows(query, trial.id, pairs.start, pairs.stop, trial.revision):
-        by_pair[row["pair"]].append(Correction.of(row))
-    return by_pair
+async def corrections_within(
+    db: Db, trials: Sequence[Trial], pairs: range
+) -> list[dict[int, list[Correction]]]:
+    """For each Trial, each pair's corrections up to its revision, oldest first."""
+    ids = [trial.id for trial in trials]
+    by_trial: list[dict[int, list[Correction]]] = [defaultdict(list) for _ in trials]
+    query = f"SELECT * FROM corrections WHERE {_WITHIN} ORDER BY revision"
+    for row in await db.rows(query, ids, pairs.start, pairs.stop):
+        if row["revision"] <= trials[place := ids.index(row["trial_id"])].revision:
+            by_trial[place][row["pair"]].append(Correction.of(row))
+    return by_trial

@@ -47,6 +47,12 @@ async def at(
     return {row[0]: StoredResult(*row) for row in rows}
 
 
+async def of_case(db: Db, trial_ids: Sequence[str], position: int) -> dict[str, StoredResult]:
+    """One Case's result in those of the Trials that have it."""
+    query = f"SELECT trial_id, {_COLUMNS} FROM results WHERE trial_id = ANY($1) AND position = $2"
+    return {row[0]: StoredResult(*row[1:]) for row in await db.rows(query, trial_ids, position)}
+
+
 async def response_digests(
     db: Db, trial_ids: Sequence[str], positions: Sequence[int]
 ) -> dict[int, list[bytes]]:

@@ -68,6 +68,13 @@ async def of_runs(db: Db, run_ids: Sequence[str]) -> dict[str, list[Trial]]:
     return by_run
 
 
+async def tally(db: Db, run_id: str) -> tuple[list[str], int]:
+    """The ids of a Run's Trials, and how many of them count."""
+    query = "SELECT array_agg(id), count(*) FILTER (WHERE counted) FROM trials WHERE run_id = $1"
+    ids, counted = await db.one(query, run_id)
+    return ids or [], counted
+
+
 async def save(db: Db, trial: Trial) -> None:
     await db.execute(
         """UPDATE trials SET submitted = $2, failed = $3, revision = $4, evaluation = $5,

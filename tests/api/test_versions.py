@@ -6,12 +6,11 @@ from tests.support.api import SAYS_YES, Project, case, cases
 
 
 def test_the_manifest_has_content_and_never_a_reference(api, project):
-    version = project.version(
-        [case(f"k{n}", reference="secret", metadata={"a": 1}) for n in range(5)]
-    )
+    fields = {"content": {"input": "one\u2028line"}, "reference": "secret", "metadata": {"a": 1}}
+    version = project.version([case(f"k{n}", **fields) for n in range(5)])
     paged = api.all(f"{version.path}/manifest", limit=2)
     assert [set(item) for item in paged] == [{"case_id", "key", "content"}] * 5
-    streamed = api.send("GET", f"{version.path}/manifest.jsonl").content.splitlines()
+    streamed = api.send("GET", f"{version.path}/manifest.jsonl").text.splitlines()
     assert list(map(json.loads, streamed)) == paged
     assert api.all(f"{version.path}/runs") == []
 

@@ -2,6 +2,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 
 from app.api.operations import Routes
+from app.domain import json_lines
 from app.domain.evaluation.judgments import ExplainedJudgment, NewCorrection, ResultDetail
 from app.domain.paging import Page, Paging
 from app.domain.runs.exports import ExportQuery
@@ -21,7 +22,7 @@ routes = Routes("Results")
 VERSION = "/v1/benchmark-versions/{version}"
 RESULT = "/v1/trials/{trial}/results/{case_id:path}"
 XML, MARKDOWN = "application/xml", "text/markdown"
-EXPORTS = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
+EXPORTS = {"jsonl": json_lines.MEDIA_TYPE, "csv": "text/csv"}
 
 _NO_BARS = GateRequest()
 

@@ -2,6 +2,7 @@ from fastapi import Request
 from fastapi.responses import StreamingResponse
 
 from app.api.operations import Routes
+from app.domain import json_lines
 from app.domain.benchmarks.cases import CaseIds, ManifestItem
 from app.domain.benchmarks.instructions import Instructions
 from app.domain.benchmarks.standards import PolicyVersion, RubricVersion
@@ -13,7 +14,6 @@ from app.services.runtime import Caller, Tx
 routes = Routes("Benchmark Versions")
 VERSIONS = "/v1/projects/{project}/benchmarks/{benchmark}/versions"
 VERSION = "/v1/benchmark-versions/{version}"
-JSONL = "application/x-ndjson"
 
 _EVERYTHING = NewVersion()
 
@@ -62,11 +62,13 @@ async def get_manifest(tx: Tx, version: str, paging: Paging) -> Page[ManifestIte
     return await versions.read_manifest(tx, version, paging)
 
 
-@routes.get(f"{VERSION}/manifest.jsonl", "viewer", media=(JSONL,))
+@routes.get(f"{VERSION}/manifest.jsonl", "viewer", media=(json_lines.MEDIA_TYPE,))
 async def stream_manifest(caller: Caller, version: str) -> StreamingResponse:
     """The whole manifest, a Case a line."""
     lines = await versions.stream_manifest(caller, version)
-    return StreamingResponse(lines, headers={"etag": f'"{version}"'}, media_type=JSONL)
+    return StreamingResponse(
+        lines, headers={"etag": f'"{version}"'}, media_type=json_lines.MEDIA_TYPE
+    )
 
 
 @routes.get(f"{VERSION}/case-ids", "viewer")

@@ -12,6 +12,7 @@ from pydantic_core import from_json, to_json
 from app.domain.benchmarks.layout import Layout
 from app.domain.evaluation.judgments import Correction, Ruling, judgment_of
 from app.domain.evaluation.outcomes import OUTCOMES, Outcomes
+from app.domain.json_lines import as_lines
 from app.domain.model import Params
 from app.domain.runs.results import StoredResult
 from app.domain.runs.trials import Trial
@@ -79,8 +80,8 @@ class Stretch:
             yield fields, self.results.get(position), judgments[offsets[index] : offsets[index + 1]]
 
     def _jsonl(self) -> bytes:
-        lines = b"".join(
-            b'%s,%s"judgments":%s}\n'
+        return as_lines(
+            b'%s,%s"judgments":%s}'
             % (
                 to_json(fields)[:-1],
                 result.as_json()[1:-1] + b"," if result else b"",
@@ -88,11 +89,6 @@ class Stretch:
             )
             for fields, result, judgments in self._rows()
         )
-        if not lines.isascii():
-            # JSON allows these raw, but many readers would break a line at them.
-            for separator in "\x85\u2028\u2029":
-                lines = lines.replace(separator.encode(), b"\\u%04x" % ord(separator))
-        return lines
 
     def _csv(self) -> bytes:
         text = io.StringIO()

@@ -1,6 +1,6 @@
 """Reading Benchmark Versions."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 
 from pydantic_core import from_json, to_json
 
@@ -11,6 +11,7 @@ from app.domain.benchmarks.layout import Layout, Pairs, Standard
 from app.domain.benchmarks.standards import POLICIES, RUBRICS, PolicyVersion, RubricVersion
 from app.domain.benchmarks.versions import Version
 from app.domain.errors import NotFound
+from app.domain.json_lines import as_lines
 from app.domain.paging import Page, Paging
 from app.services.access.projects import get_benchmark
 from app.services.benchmarks.snapshots import read_roster
@@ -89,17 +90,19 @@ async def stream_manifest(caller: Caller, version_id: str) -> AsyncIterator[byte
             # A transaction a batch, so that a slow reader holds no connection.
             async with caller.reading() as tx:
                 documents = await assets.documents(tx, ids)
-            yield b"".join(to_json(item) + b"\n" for item in _manifest_items(ids, documents))
+            yield await compute(len(roster) > 200, _manifest_lines, ids, documents)
 
     return lines()
 
 
-def _manifest_items(ids: Sequence[str], documents: Sequence[bytes]) -> list[dict[str, object]]:
+def _manifest_lines(ids: Sequence[str], documents: Sequence[bytes]) -> bytes:
+    return as_lines(map(to_json, _manifest_items(ids, documents)))
+
+
+def _manifest_items(ids: Sequence[str], documents: Sequence[bytes]) -> Iterator[dict[str, object]]:
     """A candidate gets a Case's content, and never its reference."""
-    return [
-        {"case_id": case_id, "key": case["key"], "content": case["content"]}
-        for case_id, case in zip(ids, map(from_json, documents), strict=True)
-    ]
+    for case_id, case in zip(ids, map(from_json, documents), strict=True):
+        yield {"case_id": case_id, "key": case["key"], "content": case["content"]}
 
 
 async def get_instructions(tx: Tx, version_id: str, base_url: str) -> Instructions:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
+from app.domain.assets import AssetQuery
 from app.domain.benchmarks.cases import CASES
 from app.domain.errors import Cause, Conflict, Invalid, causes_of
 from app.domain.harnesses.harnesses import (
@@ -33,7 +34,7 @@ from app.services.models.allowance import Allowance
 from app.services.runtime import Caller, Tx, running
 from app.storage import assets, budgets, harnesses
 
-_DEFAULT_CASES = 3
+_FIRST = AssetQuery(status="approved", limit=3)
 
 
 async def save_draft(tx: Tx, project: str, key: str, definition: Definition) -> Draft:
@@ -90,8 +91,10 @@ async def debug_draft(caller: Caller, project: str, key: str, request: Debugging
     """Execute the Draft on a few Cases. Only the model usage is recorded."""
     async with caller.reading() as tx:
         harness = (await _editable(tx, project, key)).definition
-        stamps = await select(tx, project, CASES, request.cases)
-        ids = [stamp.id for stamp in (stamps if request.cases else stamps[:_DEFAULT_CASES])]
+        refs = request.cases or [
+            c.id for c in (await assets.page(tx, project, CASES, _FIRST)).items
+        ]
+        ids = [stamp.id for stamp in await select(tx, project, CASES, refs)]
         cases = [from_json(document) for document in await assets.documents(tx, ids)]
     if not cases:
         raise Invalid.at("cases", "no_cases", "The Project has no Cases. Publish some first.")

@@ -18,8 +18,7 @@ class Allowance:
 
     async def ask(self, chat: Chat, read: Callable[[str], Any], spending: Spending) -> Any:
         """As `Gateway.ask`. Raises Blocked when the budget has no room for the call."""
-        priced = chat.model in self._gateway.settings_of(chat.provider).prices
-        needed = Spending(self._in_flight + 1, input_tokens=1, cost=1e-9 if priced else None)
+        needed = self._gateway.least_spending(chat.provider, chat.model, self._in_flight + 1)
         needed.add(self.uncharged)
         self.report.require_room(needed)
         this_call = Spending()

@@ -1,7 +1,7 @@
 """A Project's budget for model calls."""
 
 from app.domain.models.budgets import Budget, BudgetReport
-from app.domain.models.providers import ProviderInfo, Spending
+from app.domain.models.providers import ProviderInfo
 from app.domain.paging import Page, Paging
 from app.services.runtime import Caller, Tx
 from app.storage import budgets
@@ -26,6 +26,5 @@ def list_providers(caller: Caller, project: str, paging: Paging) -> Page[Provide
 
 async def require_room(tx: Tx, project: str, provider: str, model: str, calls: int = 1) -> None:
     """Raise Blocked unless the provider is configured and the budget has something left."""
-    priced = model in tx.runtime.gateway.settings_of(provider).prices
-    least = Spending(calls, input_tokens=calls, cost=1e-9 if priced else None)
+    least = tx.runtime.gateway.least_spending(provider, model, calls)
     (await budgets.report(tx, project)).require_room(least)

@@ -68,6 +68,11 @@ class Gateway:
             )
         return self._providers[provider]
 
+    def least_spending(self, provider: str, model: str, calls: int) -> Spending:
+        """What these calls use at the least: some tokens and, where it is known, some money."""
+        priced = model in self.settings_of(provider).prices
+        return Spending(calls, input_tokens=calls, cost=1e-9 if priced else None)
+
     async def ask(self, chat: Chat, read: Callable[[str], T], spending: Spending) -> T:
         """What `read` makes of the reply. If it raises Unreadable, the model is asked again.
 

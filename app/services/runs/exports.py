@@ -57,8 +57,8 @@ async def _stretches(
         # A transaction a batch, so that a slow reader holds no connection.
         async with caller.reading() as tx:
             stored = await results.at(tx, trial_id, positions, trajectories=whole)
-            rulings = await judgments.rulings(tx, trial_id, pairs)
-            corrections = await judgments.corrections_within(tx, trial, pairs)
+            (rulings,) = await judgments.rulings(tx, [trial_id], pairs)
+            (corrections,) = await judgments.corrections_within(tx, [trial], pairs)
         if trial.state == "open":
             stored = {position: result for position, result in stored.items() if answers[position]}
         yield Stretch(layout, trial, outcomes, positions, stored, rulings, corrections)

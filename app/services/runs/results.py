@@ -42,15 +42,19 @@ async def result_details(
     tx: Tx, layout: Layout, found: Sequence[Trial], position: int
 ) -> list[ResultDetail]:
     """One Case's result in each of these Trials."""
-    pairs, unit = layout.pairs_of(range(position, position + 1)), np.array([position])
+    pairs = layout.pairs_of(range(position, position + 1))
+    unit = layout.by_case.take(np.array([position]))
     ids = [layout.standard.rubric_ids[index] for index in layout.pairs.rubrics[pairs]]
     rubrics = await assets.revisions(tx, RUBRICS, ids)
-    details = []
-    for trial in found:
-        (outcomes,) = await outcomes_of(tx, layout, [trial])
-        stored = (await results.at(tx, trial.id, [position])).get(position)
-        rulings = await judgments.rulings(tx, trial.id, pairs)
-        corrections = await judgments.corrections_within(tx, trial, pairs)
+    trial_ids, details = [trial.id for trial in found], []
+    stored = await results.of_case(tx, trial_ids, position)
+    for trial, outcomes, rulings, corrections in zip(
+        found,
+        await outcomes_of(tx, layout, found),
+        await judgments.rulings(tx, trial_ids, pairs),
+        await judgments.corrections_within(tx, found, pairs),
+        strict=True,
+    ):
         explained = [
             ExplainedJudgment.of(
                 judgment_of(r.key, OUTCOMES[outcomes[pair]], rulings.get(pair), corrections[pair]),
@@ -63,9 +67,9 @@ async def result_details(
             )
             for pair, r in zip(pairs, rubrics, strict=True)
         ]
-        scores = score(layout, layout.by_case.take(unit), [outcomes])
+        scores = score(layout, unit, [outcomes])
         detail = ResultDetail.of(
-            from_json(stored.as_json()) if stored else {},
+            from_json(stored[trial.id].as_json()) if trial.id in stored else {},
             case_id=layout.roster.ids[position],
             key=layout.roster.keys[position],
             trial_id=trial.id,

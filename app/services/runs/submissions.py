@@ -134,16 +134,16 @@ async def start_run(
 
 async def start_trial(tx: Tx, run: Run, layout: Layout, corrects: str | None = None) -> Trial:
     await tx.lock("run", run.id)
-    earlier = (await trials.of_runs(tx, [run.id]))[run.id]
+    earlier, counted = await trials.tally(tx, run.id)
     tx.limits.enforce("run_trials", len(earlier) + 1, "Trials in a Run", "body")
-    if corrects is not None and corrects not in (trial.id for trial in earlier):
+    if corrects is not None and corrects not in earlier:
         raise Invalid.at("corrects", "unknown_trial", f"This Run has no Trial {corrects!r}.")
     return await trials.add(
         tx,
         run,
         number=len(earlier) + 1,
         corrects=corrects,
-        counted=corrects is None and sum(t.counted for t in earlier) < run.planned_trials,
+        counted=corrects is None and counted < run.planned_trials,
         expected=len(layout.roster),
         author=tx.actor.name,
     )
