@@ -1,22 +1,25 @@
-"""Shapes that the other workloads lack, and every read that the contract offers on each.
+"""Shapes that the other workloads lack, and the contract's routes on each.
 
-For each shape, two Runs are submitted and scored. Then every GET whose path names only things
-that exist here is timed once, and the slowest is reported.
+For each shape, two Runs are submitted and scored. Then the writes in `errands` are made, and every
+GET that names only things which exist here. Each route is timed once, and the slowest are reported.
 """
 
 import json
-import re
 import time
 from collections.abc import AsyncIterator
+from statistics import median
 from typing import NamedTuple
 
+from benchmarks import errands
 from benchmarks.bench import Bench
 from benchmarks.data import verify
 from benchmarks.figures import Figure
-from benchmarks.timing import batches, timed
-from benchmarks.trialbook import Trialbook
+from benchmarks.timing import batches
+from benchmarks.tour import Tour
+from benchmarks.trialbook import BATCH_SIZE, Trialbook
 from benchmarks.web import encode
 
+_SLOWEST = 6
 _TURN = {"role": "user", "content": "Please count the crates in the second aisle again. " * 4}
 _CALL = {"name": "count", "arguments": {"aisle": 2}}
 _CHECKS = {
@@ -39,40 +42,31 @@ SHAPES = [
     Shape("1,000 responses of 100 KB, with 200 steps", 1000, response_bytes=100_000, steps=200),
     Shape("1,000 conversations of 200 turns", 1000, turns=200),
     Shape("100 Trials of 500 Cases", 500, trials=100),
+    Shape("100,000 Cases", 100_000),
 ]
 
 
 async def measure(bench: Bench) -> AsyncIterator[Figure]:
     trialbook = bench.trialbook
-    paths = (await trialbook.get("/openapi.json"))["paths"]
+    contract = await trialbook.get("/openapi.json")
     for number, shape in enumerate(SHAPES):
-        shape = shape._replace(cases=bench.size(shape.cases))
+        shape = shape._replace(cases=max(bench.size(shape.cases), 20))
         names = await _load(trialbook, f"shape-{number}", shape)
-        baseline, _, _ = await _run(trialbook, names["version"], shape, "old")
-        names["run"], names["trial"], seconds = await _run(
-            trialbook, names["version"], shape, "new"
-        )
+        names["baseline"], _, _ = await _run(trialbook, names["version"], shape, "old")
+        run, trial, seconds = await _run(trialbook, names["version"], shape, "new")
         yield Figure(f"{shape.name}: submit to score", seconds)
 
-        times = {}
-        for path, methods in paths.items():
-            wanted = re.findall(r"{(\w+)}", path)
-            if "get" in methods and wanted and set(wanted) <= names.keys():
-                queries = [("baseline", baseline), ("candidate", names["run"])]
-                if (query := _query(methods["get"], queries)) is not None and "brief" not in path:
-                    reading = trialbook.download(path.format(**names), query)
-                    times[methods["get"]["operationId"]], _ = await timed(reading)
-        for operation in sorted(times, key=times.__getitem__, reverse=True)[:3]:
-            yield Figure(f"{shape.name}: {operation}, of {len(times)} reads", times[operation])
-
-
-def _query(
-    operation: dict[str, list[dict[str, object]]], known: list[tuple[str, str]]
-) -> list[tuple[str, str]] | None:
-    """The parameters that it requires, or None if one of them is not known."""
-    required = {p["name"] for p in operation["parameters"] if p["in"] == "query" and p["required"]}
-    query = [(name, value) for name, value in known if name in required]
-    return query if len(query) == len(required) else None
+        tour = Tour(trialbook, contract, names | {"run": run, "candidate": run, "trial": trial})
+        await errands.judge_runs(tour)
+        await errands.edit_standard(tour)
+        await errands.manage_access(tour)
+        await errands.run_harness(tour)
+        await tour.read_all()
+        await tour.call("purge_project", confirm=names["project"])
+        times = tour.seconds
+        yield Figure(f"{shape.name}: median of {len(times)} routes", median(times.values()))
+        for operation in sorted(times, key=times.__getitem__, reverse=True)[:_SLOWEST]:
+            yield Figure(f"{shape.name}: {operation}", times[operation])
 
 
 async def _load(trialbook: Trialbook, project: str, shape: Shape) -> dict[str, str]:
@@ -81,7 +75,7 @@ async def _load(trialbook: Trialbook, project: str, shape: Shape) -> dict[str, s
     cases = [
         {"key": f"k{n}", "content": {"input": [_TURN] * shape.turns}} for n in range(shape.cases)
     ]
-    for part in batches(cases, 250):
+    for part in batches(cases, min(BATCH_SIZE, 50_000 // shape.turns)):
         await trialbook.post(f"{path}/cases", {"cases": part})
     await trialbook.post(f"{path}/policies", {"policies": [{"key": "p", "statement": "Count."}]})
     rubrics = [{"key": k, "policy": "p", "criterion": k, "check": c} for k, c in _CHECKS.items()]
@@ -104,7 +98,7 @@ async def _run(
         {"case_key": f"k{n}", "response": padding + "confirmed" * (n % 2), "trajectory": trajectory}
         for n in range(shape.cases)
     ]
-    parts = batches(results, 100 if shape.steps > 1 else shape.cases)
+    parts = batches(results, 100 if shape.steps > 1 else BATCH_SIZE)
     bodies = [encode({"results": part, "complete": part is parts[-1]}) for part in parts]
     plan = {"candidate": {"name": name}, "planned_trials": shape.trials}
     opening = f"/v1/benchmark-versions/{version}/runs", encode(json.loads(bodies[0]) | plan)

@@ -1,0 +1,64 @@
+"""Calling the contract's operations by name, and timing each."""
+
+import io
+import json
+import re
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+
+from benchmarks.timing import timed
+from benchmarks.trialbook import Trialbook
+from benchmarks.web import encode
+
+
+class Tour:
+    def __init__(self, trialbook: Trialbook, contract: Any, names: Mapping[str, str]) -> None:
+        self._trialbook, self._schemas = trialbook, contract["components"]["schemas"]
+        self._operations = {
+            operation["operationId"]: (method.upper(), path, operation)
+            for path, methods in contract["paths"].items()
+            for method, operation in methods.items()
+        }
+        self.names = dict(names)
+        """Values for the parameters that operations require."""
+        self.seconds: dict[str, float] = {}
+        """Each operation's longest call."""
+
+    async def call(self, name: str, body: object = None, /, **names: str) -> Any:
+        """The answer's JSON. With no `body`, the contract's example is sent."""
+        content = self._operations[name][2].get("requestBody", {}).get("content")
+        if content and body is None:
+            schema = content["application/json"]["schema"]["$ref"].rpartition("/")[2]
+            body = self._schemas[schema]["examples"][0]
+        data = aiohttp.BytesPayload(encode(body), content_type="application/json")
+        return json.loads(await self._send(name, data if content else None, names) or "null")
+
+    async def upload(self, name: str, file: bytes, **fields: str) -> Any:
+        form = aiohttp.FormData(fields)
+        form.add_field("file", io.BytesIO(file), filename="rows.jsonl")
+        return json.loads(await self._send(name, form, {}))
+
+    async def read_all(self) -> None:
+        """Make every GET for which `names` has all that it requires."""
+        for name, (method, path, operation) in self._operations.items():
+            wanted = {p["name"] for p in operation.get("parameters", ()) if p["required"]}
+            if method == "GET" and path.startswith("/v1/") and wanted <= self.names.keys():
+                await self._send(name, None, {})
+
+    async def _send(self, name: str, data: object, names: Mapping[str, str]) -> bytes:
+        (method, path, operation), names = self._operations[name], {**self.names, **names}
+        required = {p["name"] for p in operation["parameters"] if p["required"]}
+        in_query = required - {"Idempotency-Key", *re.findall(r"{(\w+)}", path)}
+        sending = self._trialbook.request(
+            method,
+            path.format(**names),
+            params={parameter: names[parameter] for parameter in in_query},
+            data=data,
+            headers={"Idempotency-Key": secrets.token_hex(16)},
+        )
+        seconds, answer = await timed(sending)
+        self.seconds[name] = max(seconds, self.seconds.get(name, 0))
+        return answer
