@@ -1,6 +1,7 @@
 """Goals, their candidates, receipts and events."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal
 
 from app.domain.errors import NotFound
@@ -47,6 +48,11 @@ async def page(db: Db, project: str, paging: Paging) -> Page[Goal]:
     return await db.page(
         Goal, select.where(goals.c.project == project), goals.c.id, paging, newest_first=True
     )
+
+
+async def started_before(db: Db, project: str, moment: datetime) -> list[Goal]:
+    query = f"SELECT {_COLUMNS} FROM goals WHERE project = $1 AND created_at < $2"
+    return [Goal.of(row) for row in await db.rows(query, project, moment)]
 
 
 async def other_claims(db: Db, goal: Goal) -> int:
@@ -113,13 +119,18 @@ async def latest_events(
 
 
 async def usage(
-    db: Db, trial_ids: Sequence[str], positions: Sequence[int], field: Literal["cost", "latency_ms"]
+    db: Db,
+    trial_ids: Sequence[str],
+    positions: Sequence[int],
+    field: Literal["cost", "latency_ms"],
+    *,
+    of_failures: bool,
 ) -> dict[int, float]:
     """The mean over the Trials, for those of the Cases where every Trial recorded it."""
     rows = await db.rows(
         f"""SELECT position, avg({field}) FROM results
-            WHERE trial_id = ANY($1) AND position = ANY($2)
+            WHERE trial_id = ANY($1) AND position = ANY($2) AND ($3 OR failure IS NULL)
             GROUP BY position HAVING count({field}) = cardinality($1)""",
-        *(trial_ids, positions),
+        *(trial_ids, positions, of_failures),
     )
     return {row[0]: row[1] for row in rows}

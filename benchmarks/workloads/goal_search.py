@@ -129,7 +129,7 @@ async def _run_goal(trialbook: Trialbook, tickets: list[Ticket], seed: int) -> A
 
 def _development(tickets: list[Ticket], seed: int) -> list[Ticket]:
     keys = {position: ticket.key for position, ticket in enumerate(tickets)}
-    split = split_cases(keys, seed, _DEFAULTS.held_out, _DEFAULTS.max_cases)
+    split = split_cases(keys, GoalSettings(seed=seed))
     return [tickets[position] for position in split.development]
 
 

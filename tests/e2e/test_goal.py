@@ -1,6 +1,5 @@
 """Goals from creation to claim, against models whose answers depend on prompt and settings."""
 
-import asyncio
 import threading
 
 import asyncpg
@@ -9,21 +8,10 @@ import pytest
 from benchmarks.goal_task import QUEUES, START
 from tests.support.api import Project
 from tests.support.cli import Cli
-from tests.support.goals import Routing, learner, prompt_in, proposal, router
+from tests.support.goals import ALL_RULES, Routing, held_until, learner, memorizer, proposal, router
 from tests.support.harnesses import activate, code, ended, launch, needs_sandbox
 from tests.support.processes import eventually
 from tests.support.provider import error
-
-ALL_RULES = "\n".join([START, *(f"Send {word} to {queue}." for word, queue in QUEUES.items())])
-
-
-def held_until(release, answer, from_call=1):
-    async def held(call):
-        while call.number >= from_call and not release.is_set():  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
-        return answer(call)
-
-    return held
 
 
 def test_a_reachable_goal_is_achieved_with_receipts_and_no_leak(api, provider, server):
@@ -93,12 +81,6 @@ def test_an_unreachable_goal_completes_within_its_budget_and_is_not_achieved(api
 
 
 def test_a_candidate_that_memorizes_its_cases_is_not_credited(api, provider):
-    def memorizer(call):
-        rules = [
-            f"Send {f['input'].split()[1]} to {f['reference']}." for f in call.section("failures")
-        ]
-        return proposal("\n".join([prompt_in(call), *rules]))
-
     task = Routing(api, provider, memorizer)
     goal = task.complete(settings={"examples": 30})
     chosen = task.candidates()[goal["claim"]["candidate"]]

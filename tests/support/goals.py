@@ -1,11 +1,22 @@
 """Goals on the routing task, with models whose answers depend on what they are sent."""
 
+import asyncio
 import json
 
-from benchmarks.goal_task import START, improve, make_tickets, route
+from benchmarks.goal_task import QUEUES, START, improve, make_tickets, route
 from tests.support.api import Project
 
 ROUTED = {"key": "routed", "check": {"type": "equals", "value_from": "reference"}}
+ALL_RULES = "\n".join([START, *(f"Send {word} to {queue}." for word, queue in QUEUES.items())])
+
+
+def held_until(release, answer, from_call=1):
+    async def held(call):
+        while call.number >= from_call and not release.is_set():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        return answer(call)
+
+    return held
 
 
 def router(call):
@@ -28,16 +39,23 @@ def learner(call):
     return proposal(improve(prompt_in(call), failures, blunders=False))
 
 
+def memorizer(call):
+    rules = [f"Send {f['input'].split()[1]} to {f['reference']}." for f in call.section("failures")]
+    return proposal("\n".join([prompt_in(call), *rules]))
+
+
 class Routing:
     """A Project with tickets, and a Harness `router` that has yet to learn its rules."""
 
-    def __init__(self, api, provider, propose=learner, count=70, name=None, rubrics=(), **parts):
+    def __init__(
+        self, api, provider, propose=learner, count=70, name=None, rubrics=(), judge=None, **parts
+    ):
         self.api, self.project, self.tickets = api, Project(api), make_tickets(count, products=6)
         self.model, self.proposer = provider.model(router, name), provider.model(propose)
         cases = [
             {"key": t.key, "content": {"input": t.text}, "reference": t.queue} for t in self.tickets
         ]
-        self.version = self.project.version(cases, [ROUTED, *rubrics])
+        self.version = self.project.version(cases, [ROUTED, *rubrics], judge=judge)
         harness = {"key": "router", "prompts": {"system": START}, "model": self.model.settings()}
         self.project.publish("harnesses", [harness | parts])
 

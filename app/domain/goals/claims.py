@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from app.domain.goals.criteria import Measurement
 from app.domain.goals.goals import Claim, GoalCandidate, GoalOutcome
 from app.domain.plurals import counted
@@ -54,7 +56,7 @@ def _evidence(look: FinalLook) -> Iterator[str]:
         yield _finding(found, interval)
         if before.standing == "met" and found.standing == "unmet":
             yield (
-                f"It had {before.value:.3g} on the development Cases, and that did not carry "
+                f"It had {_figure(before.value)} on the development Cases, and that did not carry "
                 "over: it may be fitted to them."
             )
     yield _against_start(look)
@@ -65,13 +67,22 @@ def _evidence(look: FinalLook) -> Iterator[str]:
         )
 
 
+def _figure(value: float | None) -> str:
+    """With digits enough that a near miss does not read as the target, and no exponent."""
+    return np.format_float_positional(value or 0, precision=4, fractional=False, trim="-")
+
+
 def _finding(found: Measurement, interval: tuple[float, float] | None) -> str:
     if found.value is None:
-        lack = "Not every Case recorded it" if found.criterion.is_usage else "No Case has it"
+        lack = (
+            "Some Cases failed to execute, or did not record it"
+            if found.criterion.is_usage
+            else "No Case has it"
+        )
         return f"{found.text}: unmeasured. {lack}, so it is not met."
-    value = f"{found.value:.3g}"
+    value = _figure(found.value)
     if found.best_value != found.value:
-        value += f" to {found.best_value:.3g}, as the unknown outcomes fall,"
+        value += f" to {_figure(found.best_value)}, as the unknown outcomes fall,"
     said = f"{found.text}: {found.standing}, at {value} on {found.cases:,} held-out Cases."
     if found.cases < LEAST_CASES:
         return f"{said} That is too few for a claim, which takes {LEAST_CASES}."

@@ -13,6 +13,7 @@ from app.domain.harnesses.harnesses import ModelChoice
 from app.domain.harnesses.run_groups import Spent
 from app.domain.jobs import Task
 from app.domain.model import Many, Model, Name, Ref, Text, View
+from app.domain.models.providers import Spending
 from app.domain.scores.columns import SnapshotRevision
 from app.domain.scores.differences import Difference
 from app.domain.scores.scoring import Aggregation
@@ -197,6 +198,11 @@ class Goal(View):
 
     def with_session(self, **changes: object) -> "Goal":
         return self.but(session=self.session.but(**changes))
+
+    def after_launch(self, spent: Spent) -> "Goal":
+        """Once it is done with its Run Group, which spent this much."""
+        total = self.session.harness_spent.plus(Spending(**dict(spent)))
+        return self.with_session(launch=None, harness_spent=total)
 
 
 class GoalCandidate(View):

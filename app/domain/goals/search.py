@@ -5,7 +5,7 @@ by their place in the Goal's development list, and nothing here ever sees a held
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from app.domain.goals.criteria import Criterion, Measurement, Readings, measure
-from app.domain.goals.goals import Contract, EvaluationReceipt, GoalCandidate, Purpose, Session
+from app.domain.goals.goals import (
+    Contract,
+    EvaluationReceipt,
+    GoalCandidate,
+    GoalSettings,
+    Purpose,
+    Session,
+)
 from app.domain.groups import Flags, Floats, Indexes
 from app.domain.ids import digest_of
 from app.domain.scores.differences import EPSILON
@@ -31,14 +38,19 @@ class Split(NamedTuple):
     held_out: list[int]
 
 
-def split_cases(keys: dict[int, str], seed: int, share: float, most: int) -> Split:
-    """By a hash of each key, so that Goals with one seed and one target hold out the same Cases."""
-    order = sorted(keys, key=lambda position: digest_of([seed, keys[position]]))
-    size = min(len(order), most)
-    held = min(max(round(size * share), 1), size - 1)
+def split_cases(keys: dict[int, str], settings: GoalSettings, fitted: Container[str] = ()) -> Split:
+    """By a hash of each key, so that Goals with one seed and one target hold out the same Cases.
+
+    `fitted` has the keys that the starting Version may have been fitted to. None is held out.
+    """
+    order = sorted(keys, key=lambda position: digest_of([settings.seed, keys[position]]))
+    size = min(len(order), settings.max_cases)
+    wanted = min(max(round(size * settings.held_out), 1), size - 1)
+    held_out = [position for position in order if keys[position] not in fitted][:wanted]
     # Taken from opposite ends, so that a larger sample never moves a Case across.
-    development = order[len(order) - (size - held) :]
-    return Split(development[::-1], order[:held])
+    taken = set(held_out)
+    others = [position for position in reversed(order) if position not in taken]
+    return Split(others[: size - len(held_out)], held_out)
 
 
 class Observation(NamedTuple):

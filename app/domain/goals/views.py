@@ -28,7 +28,10 @@ class CandidateReport(GoalCandidate):
     measurements: list[Measurement]
     """On its own development Cases. Failures are tried first, so a part is no fair sample."""
     estimated_score: float | None
-    """What the search goes by: its own outcomes, and its parent's where it has none."""
+    """What the search goes by: its own outcomes, and its parent's where it has none.
+
+    An unknown outcome is taken at its worst, so this is a lower bound and no score.
+    """
     evaluations: int
     """That the Session had used when it was last measured in the search."""
     receipts: list[EvaluationReceipt]

@@ -10,7 +10,7 @@ from app.domain.benchmarks.layout import Layout
 from app.domain.evaluation.judgments import ResultDetail
 from app.domain.goals.claims import FinalLook, make_claim
 from app.domain.goals.criteria import Criterion, Readings, measure
-from app.domain.goals.goals import Claim, EvaluationReceipt, Goal, GoalCandidate, Purpose
+from app.domain.goals.goals import Claim, Contract, EvaluationReceipt, Goal, GoalCandidate, Purpose
 from app.domain.goals.search import Observation, Search
 from app.domain.groups import Flags, Floats, Groups
 from app.domain.scores.columns import Column
@@ -44,12 +44,19 @@ async def _scores(
 
 
 async def _readings(
-    tx: Tx, layout: Layout, column: Column, criterion: Criterion, positions: Sequence[int]
+    tx: Tx,
+    layout: Layout,
+    column: Column,
+    contract: Contract,
+    criterion: Criterion,
+    positions: Sequence[int],
 ) -> Readings:
     if criterion.is_usage:
         recorded = await goals.usage(
             *(tx, [trial.id for trial in column.trials], positions),
             "cost" if criterion.measure == "cost" else "latency_ms",
+            # Where nothing else counts a crash against a candidate, it would be quick and cheap.
+            of_failures=not all(demand.is_usage for demand in contract.demands),
         )
         values = np.array([recorded.get(position) for position in positions], np.float64)
         return Readings(values, values)
@@ -70,7 +77,7 @@ async def observe(
     tx: Tx, goal: Goal, candidate: GoalCandidate, purpose: Purpose, run_id: str, cases: list[int]
 ) -> Observation:
     """Record what a finished Run measured of a candidate."""
-    layout = await layout_of(tx, goal.version_id)
+    layout, contract = await layout_of(tx, goal.version_id), goal.contract
     column = await _column(tx, layout, run_id)
     scores = await _scores(tx, layout, column, None, cases)
     receipt = EvaluationReceipt(
@@ -85,7 +92,7 @@ async def observe(
         created_at=datetime.now(UTC),
     )
     readings = np.array(
-        [await _readings(tx, layout, column, demand, cases) for demand in goal.contract.demands]
+        [await _readings(tx, layout, column, contract, d, cases) for d in contract.demands]
     )
     stored = np.where(np.isnan(readings), np.array(None), readings).tolist()
     observation = Observation(receipt, cases, stored, goal.session.evaluations)

@@ -8,12 +8,11 @@ from app.domain.evaluation.evaluations import Obstacle
 from app.domain.goals.goals import AdvanceGoal, Goal, Launch, Purpose
 from app.domain.goals.search import EndSearch, Evaluate, Propose, Search
 from app.domain.harnesses.harnesses import HARNESSES
-from app.domain.harnesses.run_groups import LaunchPlan, RunGroupReport
+from app.domain.harnesses.run_groups import LaunchPlan
 from app.domain.jobs import LeaseLost
-from app.domain.models.providers import Blocked, Spending
-from app.domain.plurals import counted
-from app.services.goals.evidence import claim_of, observe
-from app.services.goals.goals import tell
+from app.domain.models.providers import Blocked
+from app.services.goals.goals import paused, tell
+from app.services.goals.launches import take_results
 from app.services.goals.proposals import (
     Request,
     ask_proposer,
@@ -26,12 +25,9 @@ from app.services.harnesses import run_groups
 from app.services.runtime import Tx
 from app.services.work import Work
 from app.storage import assets, goals
-from app.storage import run_groups as stored_groups
 
 # The end of a Run wakes the job at once. After this long it makes way for other Goals.
 _WATCH_SECONDS = 2
-# What the provider says of a candidate's own choices, so that resuming could never help.
-_CANDIDATES_FAULTS = ("unknown_model", "provider_refused_setting", "cost_unknown")
 
 
 async def advance_goal(work: Work, _: AdvanceGoal) -> None:
@@ -40,7 +36,7 @@ async def advance_goal(work: Work, _: AdvanceGoal) -> None:
     if launch:
         await run_groups.wait_for_run_group(work, launch.run_group_id, _WATCH_SECONDS)
         async with work.writing() as tx:
-            goal = await _take_results(tx, await _lock(tx, work), launch)
+            goal = await take_results(tx, await _lock(tx, work), launch)
             if goal.session.launch or goal.session.state != "running":
                 return await _end_step(work, tx, goal)
             await goals.save(tx, goal)
@@ -81,12 +77,7 @@ async def _end_step(work: Work, tx: Tx, goal: Goal) -> None:
 
 async def _pause_job(work: Work, cause: Obstacle) -> None:
     async with work.writing() as tx:
-        await _end_step(work, tx, await _paused(tx, await _lock(tx, work), cause))
-
-
-async def _paused(tx: Tx, goal: Goal, cause: Obstacle) -> Goal:
-    await tell(tx, goal, "activity", f"Paused. {cause.message}")
-    return goal.with_session(state="paused", cause=cause)
+        await _end_step(work, tx, await paused(tx, await _lock(tx, work), cause))
 
 
 async def _move(tx: Tx, goal: Goal) -> tuple[Goal, Request | None]:
@@ -125,60 +116,3 @@ async def _launch(
     )
     launch = Launch(run_group_id=group.id, purpose=purpose, candidates=numbers)
     return goal.with_session(evaluations=used, launch=launch)
-
-
-def _obstacle(group: RunGroupReport) -> Obstacle | None:
-    if group.state == "stopped":
-        return group.cause or Obstacle(code="run_stopped", message="Its Run stopped. Resume it.")
-    evaluations = (trial.evaluation for trial in group.trials if trial.evaluation)
-    return next((e.cause for e in evaluations if e.state == "admission_failed"), None)
-
-
-async def _take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
-    """The Goal without its launch, if that has ended and its results have been taken in."""
-    group = await run_groups.report_run_group(tx, launch.run_group_id)
-    if not group.ended:
-        return goal
-    candidates, obstacle = await goals.candidates(tx, goal.id), _obstacle(group)
-    newest = candidates[-1]
-    spent = goal.session.harness_spent.plus(Spending(**dict(group.spent)))
-    taken = goal.with_session(launch=None, harness_spent=spent)
-    if obstacle:
-        own_choice = newest.diff and {"model", "configuration"} & {*newest.diff.parts}
-        refused = group.state == "stopped" and obstacle.code in _CANDIDATES_FAULTS
-        if not (launch.purpose == "screen" and own_choice and refused):
-            return await _paused(tx, goal, obstacle)
-        await run_groups.cancel_run_group(tx, group.id)
-        await goals.save_candidate(
-            tx, goal.id, newest.but(status="discarded", reason=obstacle.message)
-        )
-        said = f"Candidate {newest.number} cannot run, and is discarded. {obstacle.message}"
-        await tell(tx, goal, "activity", said, newest.number)
-        return taken
-    cases = await stored_groups.positions(tx, group.id) or []
-    seen = [
-        await observe(tx, goal, candidates[number], launch.purpose, member.run_id, cases)
-        for number, member in zip(launch.candidates, group.members, strict=True)
-    ]
-    search, _ = await search_of(tx, taken)
-    if launch.purpose == "final":
-        claim = await claim_of(tx, goal, search, seen)
-        said = f"{claim.outcome.replace('_', ' ').capitalize()}, with {claim.harness}."
-        await tell(tx, goal, "conclusion", " ".join([said, *claim.evidence]), claim.candidate)
-        return taken.with_session(state="completed").but(outcome=claim.outcome, claim=claim)
-    receipt = seen[0].receipt
-    scored = "had no score" if receipt.score is None else f"scored {receipt.score:.3f}"
-    said = (
-        f"Candidate {receipt.candidate} {scored} on {counted(receipt.cases, 'development Case')}."
-    )
-    if receipt.unknown:
-        said += f" {receipt.unknown:,} failed to execute or to be judged: see {receipt.run_id}."
-    if launch.purpose == "screen":
-        if search.beats(newest.number, newest.parent or 0):
-            newest, taken = newest.but(status="kept"), taken.with_session(fruitless=0)
-        else:
-            newest = newest.but(status="discarded", reason="It was no better than its parent.")
-        await goals.save_candidate(tx, goal.id, newest)
-        said += f" That was its screen, and it is {newest.status}."
-    await tell(tx, goal, "activity", said, receipt.candidate)
-    return taken

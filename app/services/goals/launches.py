@@ -1,0 +1,109 @@
+"""Taking in what became of the Run Group that a Session waits for."""
+
+from app.domain.evaluation.evaluations import Obstacle
+from app.domain.goals.goals import EvaluationReceipt, Goal, GoalCandidate, Launch
+from app.domain.goals.search import Observation, Search
+from app.domain.harnesses.run_groups import RunGroupReport
+from app.domain.plurals import counted
+from app.domain.runs.trials import Trial
+from app.services.goals.evidence import claim_of, observe
+from app.services.goals.goals import paused, stopped, tell
+from app.services.goals.views import search_of
+from app.services.harnesses import run_groups
+from app.services.runtime import Tx
+from app.storage import goals
+from app.storage import run_groups as stored_groups
+
+# What the provider says of a candidate's own choices, so that resuming could never help.
+_CANDIDATES_FAULTS = ("unknown_model", "provider_refused_setting", "cost_unknown")
+
+
+async def take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
+    """The Goal without its launch, if that has ended and its results have been taken in."""
+    group = await run_groups.report_run_group(tx, launch.run_group_id)
+    if not group.ended:
+        return goal
+    if group.state == "cancelled":
+        # The Cases that it never executed would pass for the candidate's failures.
+        return await stopped(tx, goal, f"Stopped, since {group.id} was cancelled")
+    candidates = await goals.candidates(tx, goal.id)
+    newest, taken = candidates[-1], goal.after_launch(group.spent)
+    if obstacle := _obstacle(group):
+        own_choice = newest.diff and {"model", "configuration"} & {*newest.diff.parts}
+        refused = group.state == "stopped" and obstacle.code in _CANDIDATES_FAULTS
+        if not (launch.purpose == "screen" and own_choice and refused):
+            return await paused(tx, goal, obstacle)
+        await run_groups.cancel_run_group(tx, group.id)
+        discarded = newest.but(status="discarded", reason=obstacle.message)
+        await goals.save_candidate(tx, goal.id, discarded)
+        said = f"Candidate {newest.number} cannot run, and is discarded. {obstacle.message}"
+        await tell(tx, goal, "activity", said, newest.number)
+        return taken
+    cases = await stored_groups.positions(tx, group.id) or []
+    seen = [
+        await observe(tx, goal, candidates[number], launch.purpose, member.run_id, cases)
+        for number, member in zip(launch.candidates, group.members, strict=True)
+    ]
+    search, _ = await search_of(tx, taken)
+    if launch.purpose == "final":
+        return await _claimed(tx, taken, search, seen)
+    receipt = seen[0].receipt
+    said = _in_words(receipt)
+    if launch.purpose == "screen":
+        screened = _after_screen(search, newest, receipt)
+        await goals.save_candidate(tx, goal.id, screened)
+        said += f" That was its screen, and it is {screened.status}."
+        taken = taken.with_session(fruitless=0) if screened.status == "kept" else taken
+    await tell(tx, goal, "activity", said, receipt.candidate)
+    return taken
+
+
+def _obstacle(group: RunGroupReport) -> Obstacle | None:
+    if group.state == "stopped":
+        return group.cause or Obstacle(code="run_stopped", message="Its Run stopped. Resume it.")
+    return next(filter(None, map(_why_unjudged, group.trials)), None)
+
+
+def _why_unjudged(trial: Trial) -> Obstacle | None:
+    evaluation = trial.require_evaluation()
+    if evaluation.state == "admission_failed":
+        return evaluation.cause
+    if evaluation.state == "cancelled":
+        message = f"The evaluation of {trial.id} was cancelled. Resume to finish it."
+        return Obstacle(code="evaluation_cancelled", message=message)
+    errors = evaluation.progress.errors
+    # Only once, since a response that is too long for the judge fails every time.
+    if errors and errors * 2 >= trial.counts.submitted and evaluation.attempt == 1:
+        message = (
+            f"{counted(errors, 'judgment')} of {trial.id} ended in error, too many to go by. "
+            "Mend the cause, and resume to have them made again."
+        )
+        return Obstacle(code="judge_errors", message=message)
+    return None
+
+
+async def _claimed(tx: Tx, goal: Goal, search: Search, finals: list[Observation]) -> Goal:
+    claim = await claim_of(tx, goal, search, finals)
+    said = f"{claim.outcome.replace('_', ' ').capitalize()}, with {claim.harness}."
+    await tell(tx, goal, "conclusion", " ".join([said, *claim.evidence]), claim.candidate)
+    return goal.with_session(state="completed").but(outcome=claim.outcome, claim=claim)
+
+
+def _in_words(receipt: EvaluationReceipt) -> str:
+    scored = "had no score" if receipt.score is None else f"scored {receipt.score:.3f}"
+    cases = counted(receipt.cases, "development Case")
+    said = f"Candidate {receipt.candidate} {scored} on {cases}."
+    if receipt.unknown:
+        said += f" {receipt.unknown:,} failed to execute or to be judged: see {receipt.run_id}."
+    return said
+
+
+def _after_screen(
+    search: Search, child: GoalCandidate, receipt: EvaluationReceipt
+) -> GoalCandidate:
+    if search.beats(child.number, child.parent or 0):
+        return child.but(status="kept")
+    reason = "It was no better than its parent."
+    if receipt.unknown:
+        reason = f"It was not shown to be better: {counted(receipt.unknown, 'Case')} had no score."
+    return child.but(status="discarded", reason=reason)
