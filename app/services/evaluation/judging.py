@@ -91,7 +91,9 @@ class _Sitting:
         try:
             await run_saving((self._call(queue) for _ in fingerprints[:width]), self._take_stock)
         except TryAgain:
-            await self._save_so_far()
+            # A write counts as progress, which would forgive this failure and the earlier ones.
+            if self.unsaved:
+                await self._save_so_far()
             raise
         finally:
             await self._charge()
