@@ -3,13 +3,14 @@
 import asyncio
 import math
 import tempfile
+import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from io import BytesIO
 
 from fastapi import Request
 
-from app.domain.errors import TooBusy, Unavailable
+from app.domain.errors import Problem, TooBusy, Unavailable
 from app.domain.limits import Limits
 
 LARGE_BYTES = 256 * 2**10
@@ -64,7 +65,7 @@ class Bodies:
         async for part in stream:
             parts.append(part)
             limit(size := size + len(part))
-            if size > LARGE_BYTES:
+            if size > min(LARGE_BYTES, bytes_a_turn):
                 break
         else:
             yield b"".join(parts)
@@ -75,6 +76,9 @@ class Bodies:
         try:
             async with AsyncExitStack() as held:
                 yield await self._read_rest(stream, b"".join(parts), limit, held, bytes_a_turn)
+        except Problem as problem:
+            _let_go(problem)
+            raise
         finally:
             self._in_flight -= 1
 
@@ -108,6 +112,13 @@ class Bodies:
                     await held.enter_async_context(self._turns)
         except TimeoutError:
             raise _too_busy() from None
+
+
+def _let_go(error: BaseException | None) -> None:
+    """Free what was parsed. A refusal's frames would keep it until garbage is next collected."""
+    while error is not None:
+        traceback.clear_frames(error.__traceback__)
+        error.__context__, error = None, error.__context__
 
 
 def _too_busy() -> TooBusy:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
+from io import BytesIO
 
 from fastapi import Request
 from python_multipart.multipart import parse_options_header
@@ -26,6 +27,9 @@ async def read_form(request: Request, body: bytes, limits: Limits) -> AsyncItera
         if not isinstance(file := form.get("file"), UploadFile):
             raise Invalid.at("file", "missing", f"The form needs a file called `file`. {_HOW}")
         limits.enforce("import_bytes", file.size or 0, "bytes a file", "file")
+        # Reading a line of a spooled file runs Python code, which takes longer than parsing it.
+        with file.file as spooled:
+            file.file = BytesIO(spooled.read())
         # A browser sends the inputs that were left empty too.
         yield FormData([(name, value) for name, value in form.multi_items() if value != ""])
     finally:

@@ -6,6 +6,8 @@ from typing import Any
 from app.domain.model import PATTERN_MESSAGES, View
 
 _MOST_CAUSES = 10_000
+# An unknown field's name can be as long as the body.
+_LONGEST_STEP = 255
 _MESSAGES = {
     "missing": "This field is required.",
     "extra_forbidden": "There is no such field. Check its spelling against /docs.",
@@ -106,6 +108,5 @@ def causes_of(faults: Sequence[Mapping[str, Any]]) -> list[Cause]:
 
 def locate(path: Sequence[str | int]) -> str:
     """Write a path as `results[3].case_id`."""
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(
-        "."
-    )
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:_LONGEST_STEP]}" for step in path)
+    return "".join(steps).lstrip(".")

@@ -1,7 +1,6 @@
 """Users' JSON text, read so that every value accepted can be stored and read back."""
 
 import math
-import re
 from typing import Any
 
 from pydantic_core import from_json
@@ -11,7 +10,7 @@ from app.domain.limits import Limits
 
 # The levels of a request around a user's value, as in {"cases": [{"content": {"input": …}}]}.
 _ENVELOPE = 4
-_STRING = re.compile(b'"[^"]*"')
+_SLICE_BYTES = 2**16
 
 # The parser's words for faults that people really make, and what they mean.
 _HINTS = {
@@ -49,9 +48,11 @@ def _require_few_values(text: bytes, limits: Limits, location: str) -> None:
 
     if marks(text) > limits.json_values:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-        # Taking out strings costs memory for each, and each is a value or a key.
-        if (count := text.count(b'"') // 2) <= limits.json_values:
-            count = marks(_STRING.sub(b"", text))
+        count, in_string = 0, 0
+        for start in range(0, len(text), _SLICE_BYTES):
+            pieces = text[start : start + _SLICE_BYTES].split(b'"')
+            count += marks(b"".join(pieces[in_string::2]))
+            in_string = (in_string + len(pieces) - 1) % 2
         limits.enforce("json_values", count, "values and keys in one JSON text", location)
 
 
@@ -67,21 +68,23 @@ def _inspect(value: Any, limits: Limits, location: str) -> int:
                 below.extend(item)
             elif kind is float and math.isinf(item):
                 message = "This number is too large for a 64-bit float. Send it as a string."
-                raise Invalid.at(_find(item, value, location), "number_out_of_range", message)
+                path = _path_to(item, value) or []
+                place = locate(path if location == "body" else [location, *path]) or location
+                raise Invalid.at(place, "number_out_of_range", message)
         if not below:
             return count
         level, count = below, count + len(below)
     raise _too_deep(limits, location)
 
 
-def _find(target: float, value: Any, location: str) -> str:
-    places: list[tuple[tuple[str | int, ...], Any]] = [((), value)]
-    while (place := places.pop())[1] is not target:
-        path, item = place
-        if isinstance(item, dict | list):
-            children = item.items() if isinstance(item, dict) else enumerate(item)
-            places.extend(((*path, step), child) for step, child in children)
-    return locate(place[0] if location == "body" else (location, *place[0])) or location
+def _path_to(target: float, value: Any) -> list[str | int] | None:
+    if value is target:
+        return []
+    if type(value) in (dict, list):
+        for step, child in value.items() if type(value) is dict else enumerate(value):
+            if (below := _path_to(target, child)) is not None:
+                return [step, *below]
+    return None
 
 
 def _too_deep(limits: Limits, location: str) -> Invalid:

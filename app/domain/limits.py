@@ -8,8 +8,10 @@ from app.domain.model import Params
 
 class Limits(Params):
     import_bytes: PositiveInt = 10 * 2**20
+    # More than a spreadsheet has rows, since one may be saved with all of its empty ones.
+    import_lines: PositiveInt = 1_500_000
     body_bytes: PositiveInt = 32 * 2**20
-    form_bytes: PositiveInt = 4 * 2**20
+    form_bytes: PositiveInt = 2 * 2**20
     json_values: PositiveInt = 2_000_000
     request_items: PositiveInt = 10_000
     # The JSON parser stops at 200 levels, the request's own among them.

@@ -4,11 +4,11 @@ import csv
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, compress, count, islice
 from typing import Any, NamedTuple
 
 from app.domain.errors import Invalid
-from app.domain.files.names import plain, require_few_columns
+from app.domain.files.names import MOST_COLUMNS, plain, require_few_columns
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
@@ -38,10 +38,10 @@ def read_csv(
     header = max(guesses, key=lambda guess: guess[:3])
     records = _records(chain(sample, lines), header)
     cells = next(records, (0, []))[1]
-    if any("\0" in cell for cell in cells):
+    if "\0" in "".join(cells):
         message = "This is binary, or UTF-16 with no byte order mark. Save it as CSV in UTF-8."
         raise Invalid.at("file", "unreadable_file", message)
-    width = max((number for number, cell in enumerate(cells, 1) if cell.strip()), default=0)
+    width = max(compress(count(1), map(str.strip, cells)), default=0)
     require_few_columns(width)
     columns = _column_names(cells[:width])
     return header.delimiter, columns, _rows(records, cells, columns)
@@ -50,7 +50,9 @@ def read_csv(
 def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> _Header:
     records: list[list[str]] = []
     with suppress(csv.Error):
-        records.extend(islice(csv.reader(sample, delimiter=delimiter), 2 * _MOST_TITLE_ROWS))
+        for cells in islice(csv.reader(sample, delimiter=delimiter), 2 * _MOST_TITLE_ROWS):
+            del cells[MOST_COLUMNS + 1 :]
+            records.append(cells)
     filled = {row: cells for row, cells in enumerate(records) if any(map(str.strip, cells))}
     widths = Counter(map(len, filled.values()))
     # Among widths that are as common, a title's is the narrower.
@@ -94,7 +96,7 @@ def _records(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[
     line = first = titles.line_num + 1
     try:
         for cells in reader:
-            if cells:
+            if any(cells):
                 yield line, cells
             line = first + reader.line_num
     except csv.Error as error:

@@ -1,6 +1,7 @@
 """JSON rows, whose values keep their types."""
 
 from collections.abc import Iterator
+from io import StringIO
 from typing import Any
 
 from app.domain.errors import Invalid
@@ -16,7 +17,7 @@ Rows = Iterator[tuple[str, dict[str, Any]]]
 
 def read_json(lines: Iterator[str], limits: Limits) -> Rows:
     """An array of objects."""
-    return _items(parse_json("".join(lines), limits, "file"))
+    return _items(parse_json(_joined(lines), limits, "file"))
 
 
 def read_json_lines(lines: Iterator[str], limits: Limits) -> Rows:
@@ -27,12 +28,19 @@ def read_json_lines(lines: Iterator[str], limits: Limits) -> Rows:
             continue
         text, place = line, f"line {number}"
         if line[0] == "{" and line[1:].isspace():
-            text += "".join(_to_closing_brace(numbered))
+            text += _joined(_to_closing_brace(numbered))
         row = _object(parse_json(text, limits, place), place)
         if number == 1 and (rows := _wrapped(row)) is not None:
             yield from _items(rows)
         else:
             yield place, row
+
+
+def _joined(lines: Iterator[str]) -> str:
+    """`str.join` would first hold every line, at 60 bytes for the shortest."""
+    text = StringIO(newline="")
+    text.writelines(lines)
+    return text.getvalue()
 
 
 def _to_closing_brace(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:

@@ -8,7 +8,7 @@ from app.domain.errors import Invalid
 Usual = Mapping[str, Sequence[str]]
 """For each option, its column's usual names, from the surest. Those in one string are as sure."""
 
-_MOST_COLUMNS = 1000
+MOST_COLUMNS = 1000
 _NOISE = re.compile(r" \(\d+\)$|[\W_]+")
 
 
@@ -24,8 +24,8 @@ def plain_names(usual: Usual, asked: Iterable[object]) -> set[str]:
 
 
 def require_few_columns(count: int) -> None:
-    if count > _MOST_COLUMNS:
-        message = f"The limit is {_MOST_COLUMNS:,} columns. Is each row a Case or a result?"
+    if count > MOST_COLUMNS:
+        message = f"The limit is {MOST_COLUMNS:,} columns. Is each row a Case or a result?"
         raise Invalid.at("file", "limit_exceeded", message)
 
 

@@ -18,7 +18,7 @@ Format = Literal["csv", "json", "jsonl"]
 Row = dict[str, Any]
 
 _ROWS_AHEAD = 100
-_MOST_OPENING_BLANKS = 10_000
+_MOST_BLANKS = 10_000
 
 
 class Table:
@@ -28,28 +28,43 @@ class Table:
         self, file: BinaryIO, name: str, limits: Limits | None = None, known: Collection[str] = ()
     ) -> None:
         self.name, self.limits = name, limits or Limits()
-        # A client cannot know how many Cases the server allows.
-        self._most_rows = limits.version_cases if limits else math.inf
         self.most_faults = math.inf
         """Once this many are collected, the file is refused and the rest of it is not read."""
         file.seek(0)
         self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         self.encoding = encoding_of(file)
-        self.format, lines = _format_of(lines_of(file, self.encoding), name)
-        self.delimiter: str | None = None
-        self.columns: dict[str, None] = {}
+        self._file, self._known = file, known
+        # A client gives no limits, since it cannot know how many Cases the server allows.
+        if limits:
+            self._require_few_rows()
+        self.format, self.delimiter, header, rows = self._open()
+        self.columns = dict.fromkeys(header)
         """In order of appearance. JSON has no header, so they can grow as rows are read."""
-        if self.format == "csv":
-            self.delimiter, header, rows = read_csv(lines, known)
-            self.columns = dict.fromkeys(header)
-        else:
-            read = read_json if self.format == "json" else read_json_lines
-            rows = self._noting_columns(read(lines, self.limits))
+        if self.format != "csv":
+            rows = self._noting_columns(rows)
         self.first_rows = list(islice(rows, _ROWS_AHEAD))
         if not self.first_rows:
             message = "The file has no rows. A CSV file needs a header, and rows below it."
             raise Invalid.at("file", "empty_file", message)
         self.rows: Rows = chain(self.first_rows, rows)
+
+    def _open(self) -> tuple[Format, str | None, list[str], Rows]:
+        """From the file's start: its format, any delimiter and header, and its rows."""
+        found, lines = _format_of(lines_of(self._file, self.encoding), self.name)
+        if found == "csv":
+            return found, *read_csv(lines, self._known)
+        read = read_json if found == "json" else read_json_lines
+        return found, None, [], read(lines, self.limits)
+
+    def _require_few_rows(self) -> None:
+        """Count first where there may be too many, as that costs a tenth of converting them."""
+        self._file.seek(0)
+        most, data = self.limits.version_cases, self._file.read()
+        feeds, returns = data.count(b"\n"), data.count(b"\r")
+        self.limits.enforce("import_lines", max(feeds, returns), "lines a file", "file")
+        if max(feeds + returns, data.count(b"{")) > most:
+            for place, _ in islice(self._open()[3], most, None):
+                self.limits.enforce("version_cases", most + 1, "rows a file, a Case a row", place)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -67,9 +82,7 @@ class Table:
     ) -> Iterator[tuple[str, Row, T]]:
         """Each row, converted. Columns are chosen again whenever a row brings a new one."""
         seen = len(self.columns)
-        for count, (place, row) in enumerate(self.rows, 1):
-            if count > self._most_rows:
-                self.limits.enforce("version_cases", count, "rows a file, a Case a row", place)
+        for place, row in self.rows:
             if faults and len(faults) >= self.most_faults:
                 raise Invalid.of(faults)
             if len(self.columns) > seen:
@@ -122,8 +135,8 @@ def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
         if first.strip():
             break
         blank += 1
-        if blank > _MOST_OPENING_BLANKS:
-            message = f"The file opens with over {_MOST_OPENING_BLANKS:,} blank lines. Remove them."
+        if blank > _MOST_BLANKS:
+            message = f"The file opens with over {_MOST_BLANKS:,} blank lines. Remove them."
             raise Invalid.at("file", "empty_file", message)
     if first.startswith("```"):
         # Copied from a chat or a document, with its code fence.
@@ -144,7 +157,7 @@ def _before_closing_fence(lines: Iterator[str]) -> Iterator[str]:
     """A cell can hold a fence too, so only one with nothing after it is dropped."""
     held: list[str] = []
     for line in lines:
-        if line.strip():
+        if line.strip() or len(held) > _MOST_BLANKS:
             yield from held
             held.clear()
         if held or line.strip() == "```":

@@ -17,7 +17,8 @@ _SAVE_AGAIN = "Save it as CSV, JSON or JSON Lines, in UTF-8."
 _FOREIGN = re.compile(
     rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|\xf0[\x80-\xbf]{3}"  # UTF-8
     rb"|\x82[\x9f-\xf1]|[\x83\x88\x89\x8b\x98][@-\xfc]|[\x88-\x9f]{2}[\x80-\xff]{2,}"  # Shift JIS
-    rb"|[\xc0-\xff][\xa1-\xff]{3,}|(?<![A-Za-z])[\xc0-\xff]{2,3}+(?![A-Za-z])"  # words with no a-z
+    rb"|[\xc0-\xff][\xa1-\xff]{3,}"  # A long word with no letter from a to z
+    rb"|(?<![A-Za-z\xde\xfe])(?![\xde\xfe])[\xc0-\xff]{2,3}+(?![A-Za-z])"  # A short one, save þá
 )
 
 
