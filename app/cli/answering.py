@@ -25,6 +25,8 @@ class Journal:
         self.folder, stamp = folder, folder / "job.sha256"
         if not resume:
             stamp.write_text(digest_of(job))
+        elif not stamp.is_file():
+            raise CommandError(f"{folder} holds no answers to go on from. Leave out --resume.")
         elif stamp.read_text() != digest_of(job):
             raise CommandError(
                 f"{folder} holds answers for another Version, candidate, revision or command. "

@@ -18,7 +18,7 @@ from app.domain.benchmarks.cases import Case
 from app.domain.benchmarks.facets import TopicGroup
 from app.domain.benchmarks.standards import Policy, Rubric
 from app.domain.benchmarks.versions import JudgeSettings
-from app.domain.errors import Cause, causes_of, locate
+from app.domain.errors import Cause, locate
 from app.domain.files.cases import CaseColumns, CaseFile
 from app.domain.model import Json, Model, Name, Slug, Text
 
@@ -97,11 +97,7 @@ class BenchmarkFile:
         try:
             return model.model_validate(value)
         except ValidationError as error:
-            for fault, cause in zip(error.errors(), causes_of(error.errors()), strict=False):
-                where = place or self._yaml.place((*steps, *fault["loc"]))
-                name = locate([*steps, *([cause.location] if fault["loc"] else [])])
-                message = cause.message.replace("against /docs", "in the manual")
-                self._faults.append(f"{where}: {name}: {message}")
+            self._faults += self._yaml.faults(error, steps, place)
             return None
 
     def _add(self, kind: str, place: str, content: Content) -> None:

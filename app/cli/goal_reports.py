@@ -29,6 +29,23 @@ def follow(client: Client, goal: Document, seconds: float) -> Document:
         goal = client.get(f"/goals/{goal['id']}", wait=round(min(left, 1), 3))
 
 
+def show_goals(goals: list[Document]) -> None:
+    rows = [
+        [
+            g["id"],
+            g["benchmark"],
+            g["contract"]["harness"],
+            g["session"]["state"],
+            g["outcome"] or "",
+        ]
+        for g in goals
+    ]
+    if rows:
+        table(["Goal", "Benchmark", "From", "Session", "Outcome"], rows, unbroken=[0])
+    else:
+        note("There are no Goals yet.")
+
+
 def show_goal(goal: Document) -> None:
     session, budget, claim = goal["session"], goal["contract"]["budget"], goal["claim"]
     if claim:

@@ -13,7 +13,7 @@ from app.cli.errors import CommandError
 from app.cli.yaml_values import Steps, YamlFile
 from app.client.errors import list_faults
 from app.client.http import Client, Document, segment
-from app.domain.errors import causes_of, locate
+from app.domain.errors import locate
 from app.domain.harnesses.bundles import MOST_BYTES, MOST_FILES, unzip
 from app.domain.harnesses.harnesses import Definition
 from app.domain.harnesses.worlds import ProjectTool, World
@@ -65,13 +65,7 @@ class HarnessFile:
         try:
             return model.model_validate(value)
         except ValidationError as error:
-            faults = [
-                f"{self._yaml.place(fault['loc'])}: "
-                + (f"{cause.location}: " if fault["loc"] else "")
-                + cause.message.replace("against /docs", "in the manual")
-                for fault, cause in zip(error.errors(), causes_of(error.errors()), strict=False)
-            ]
-            raise CommandError(list_faults(faults)) from None
+            raise CommandError(list_faults(self._yaml.faults(error))) from None
 
     def _read_named_files(self, given: dict[str, Any]) -> None:
         """Put its content in place of each `{file: NAME}` and each `folder`."""

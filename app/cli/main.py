@@ -4,8 +4,10 @@ import atexit
 import gc
 import importlib
 import pkgutil
+import signal
 import sys
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
@@ -24,6 +26,7 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    root.callback()(_root_options)
     names = (module.name for module in pkgutil.iter_modules(commands.__path__))
     groups = [importlib.import_module(f"{commands.__name__}.{name}").commands for name in names]
     for group in sorted(groups, key=_place_in_help):
@@ -32,6 +35,22 @@ def build() -> typer.Typer:
             command.rich_help_panel = group.rich_help_panel
         root.add_typer(group)
     return root
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"trialbook {version('trialbook')}")
+        raise typer.Exit
+
+
+def _root_options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the release and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _place_in_help(group: typer.Typer) -> int:
@@ -50,6 +69,11 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         build()(prog_name="trialbook")
+    except SystemExit as ending:
+        # Typer exits with 1 when the reader, such as `head`, has gone.
+        if isinstance(ending.__context__, BrokenPipeError):
+            sys.exit(128 + signal.SIGPIPE)
+        raise
     except (CommandError, ClientError) as error:
         _fail(str(error))
     except OSError as error:

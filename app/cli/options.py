@@ -1,12 +1,16 @@
 """The arguments and options that commands share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
 from app.cli.errors import CommandError
+from app.domain.agents.directions import Direction
 
 RUN_HELP = "A Run's id or, within a Version, a candidate's name or name@revision."
+DAY = 86_400
+OUTCOME_FILTERS = ("outcome", "gained", "regressed", "flaky", "focus")
+_SLICES = ("case", "policy", "rubric", "topic", "topic_group", "scenario", "dimension")
 
 VersionName = Annotated[
     str,
@@ -38,6 +42,21 @@ Where = Annotated[
         "dimension=language=de.",
     ),
 ]
+Aggregation = Annotated[
+    Literal["mean", "any", "all", "majority"],
+    typer.Option(metavar="RULE", help="How Trials combine: mean, any, all or majority."),
+]
+UseForScore = Annotated[
+    bool, typer.Option("--use-for-score", help="Make this the representative Run (managers).")
+]
+AllowedChange = Annotated[
+    Direction | None,
+    typer.Option(metavar="KIND", help=f"What may change: {', '.join(get_args(Direction))}."),
+]
+IdempotencyKey = Annotated[
+    str | None, typer.Option("--idempotency-key", help="The same key never starts it twice.")
+]
+Note = Annotated[str | None, typer.Option("--note", help="Why, for the record.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -49,8 +68,16 @@ def pairs(option: str, given: list[str] | None) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in parts]
 
 
-def filters(where: list[str] | None) -> dict[str, Any]:
+def slices(option: str, given: list[str] | None, *more: str) -> list[tuple[str, str]]:
+    """Pairs whose names select part of a Version, or are among `more`."""
+    found, known = pairs(option, given), (*_SLICES, *more)
+    if unknown := [name for name, _ in found if name not in known]:
+        raise CommandError(f"{option} has no filter {unknown[0]!r}. It has {', '.join(known)}.")
+    return found
+
+
+def filters(where: list[str] | None, *more: str) -> dict[str, Any]:
     query: dict[str, list[str]] = {}
-    for name, value in pairs("--where", where):
+    for name, value in slices("--where", where, *more):
         query.setdefault(name, []).append(value)
     return query

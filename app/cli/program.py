@@ -70,7 +70,10 @@ class Program:
                 start_new_session=True,
             )
         except OSError as error:
-            raise CommandError(f"Cannot start {self.command[0]}: {error.strerror}.") from None
+            message = f"Cannot start {self.command[0]}: {error.strerror}."
+            if " " in self.command[0]:
+                message += " No shell reads the command: leave out its quotes, or use `sh -c`."
+            raise CommandError(message) from None
         try:
             stdin = transport.get_pipe_transport(0)
             assert isinstance(stdin, asyncio.WriteTransport)

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 import yaml
+from pydantic import ValidationError
 
 from app.cli.errors import CommandError
+from app.domain.errors import causes_of, locate
 
 Steps = tuple[str | int, ...]
 
@@ -48,6 +50,16 @@ class YamlFile:
         """The line of a value or, where it is absent, of what should hold it."""
         node = self._node(steps)
         return f"{self.name}, line {node.start_mark.line + 1}" if node else self.name
+
+    def faults(self, error: ValidationError, steps: Steps = (), place: str = "") -> list[str]:
+        """Of the value at `steps`, each at its line, or at `place` in another file."""
+        faults = []
+        for fault, cause in zip(error.errors(), causes_of(error.errors()), strict=False):
+            where = place or self.place((*steps, *fault["loc"]))
+            path = [*steps, cause.location] if fault["loc"] else list(steps)
+            message = cause.message.replace("against /docs", "in the manual")
+            faults.append(f"{where}: {locate(path)}: {message}" if path else f"{where}: {message}")
+        return faults
 
     def as_typed(self, steps: Steps) -> Any:
         node = self._node(steps)

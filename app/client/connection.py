@@ -1,6 +1,7 @@
 """Which server to talk to, and with which token."""
 
 import os
+import re
 
 import httpx
 
@@ -37,11 +38,13 @@ def clean_url(text: str) -> str:
             "A server's URL looks like https://trialbook.example.com or http://127.0.0.1:8000, "
             "with no user, password or query."
         )
-    return str(url.copy_with(fragment=None)).rstrip("/").removesuffix("/v1")
+    # As it is copied from a request, or from a browser's address bar.
+    path = re.sub(r"/(v1|docs|console(/.*)?)?/*$", "", url.path)
+    return str(url.copy_with(path=path, fragment=None)).rstrip("/")
 
 
 def clean_token(text: str) -> str:
-    token = text.strip()
+    token = text.strip().removeprefix("Bearer ")
     if not (token and token.isascii() and token.isprintable()):
         raise ClientError("A token is one line of ASCII characters. Copy it again.")
     return token

@@ -20,6 +20,10 @@ class NamedRun(NamedTuple):
     caution: str | None = None
     """Set when the name could be taken to mean a newer Run."""
 
+    def require_whole(self) -> None:
+        if self.id != self.run["id"]:
+            raise ClientError(f"{self.id} is one Trial. Name its Run, {self.run['id']}.")
+
     @property
     def trials(self) -> list[Document]:
         """Those that its score comes from."""

@@ -304,4 +304,8 @@ def test_the_command_line_and_the_mcp_tools_follow_a_goal(api, provider, tmp_pat
         (listed,) = tools.list_goals(client, task.project.key)["items"]
         assert tools.get_goal(client, listed["id"])["outcome"] == "achieved"
         assert "+Send" in str(tools.get_goal_candidate(client, listed["id"], 1))
-    assert "frontier" in cli("goal", "show", listed["id"]).stdout
+    assert "frontier" in cli.within("goal", "show", listed["id"]).stdout
+    assert listed["id"] in cli.within("goal", "list", f"{task.project.key}/main").stdout
+    adopted = task.version.run({"t0001": "x"}, name="router")
+    task.complete(budget={"proposals": 0})
+    assert cli.json("failures", "router", "--in", arguments[0])["run_id"] == adopted["id"]

@@ -1,21 +1,13 @@
 """Handing work to a coding agent."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from app.cli.options import AsJson, VersionName
+from app.cli.options import AllowedChange, AsJson, VersionName
 from app.cli.output import print_json, say
 
 commands = typer.Typer(rich_help_panel="Work with a coding agent")
-
-Direction = Literal[
-    "supported_practices",
-    "prompt_only",
-    "model_only",
-    "same_model_family",
-    "model_configuration_only",
-]
 
 
 @commands.command()
@@ -31,14 +23,7 @@ def task(
     reference: Annotated[
         str | None, typer.Option("--reference-run", metavar="RUN", help="A Run to start from.")
     ] = None,
-    direction: Annotated[
-        Direction,
-        typer.Option(
-            metavar="KIND",
-            help="What may change: supported_practices, prompt_only, model_only, "
-            "same_model_family or model_configuration_only.",
-        ),
-    ] = "supported_practices",
+    direction: AllowedChange = "supported_practices",
     setup: Annotated[bool, typer.Option("--setup", help="Include the set-up steps.")] = False,
     as_json: AsJson = False,
 ) -> None:

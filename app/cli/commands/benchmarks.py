@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from app.cli.errors import CommandError
-from app.cli.options import AsJson
+from app.cli.options import AsJson, Note
 from app.cli.output import caption, note, print_json, say
 
 commands = typer.Typer(rich_help_panel="Set up")
@@ -52,7 +52,7 @@ def apply(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would change, and store nothing.")
     ] = False,
-    why: Annotated[str | None, typer.Option("--note", help="Why, for the record.")] = None,
+    why: Note = None,
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Print only the Version's name.")
     ] = False,
@@ -63,7 +63,9 @@ def apply(
     from app.cli.benchmark_file import BenchmarkFile
     from app.cli.connection import connect
 
-    declared = BenchmarkFile(file / "benchmark.yaml" if file.is_dir() else file)
+    if not (file := file / "benchmark.yaml" if file.is_dir() else file).exists():
+        raise CommandError(f"There is no {file}. Name yours, or write one with `trialbook init`.")
+    declared = BenchmarkFile(file)
     with connect() as client:
         application = Application(client, declared, dry_run=dry_run, why=why or None)
         application.carry_out()

@@ -6,10 +6,13 @@ from typing import Annotated, Literal
 
 import typer
 
+from app.cli.errors import CommandError
 from app.cli.options import RunName, Within
 from app.cli.output import json_array, note, print_bytes
 
 commands = typer.Typer(rich_help_panel="Read the results")
+
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
 
 
 @commands.command()
@@ -21,16 +24,20 @@ def export(
     ] = None,
     form: Annotated[
         Literal["jsonl", "csv"] | None,
-        typer.Option("--format", help="The default is csv for a .csv file, and else jsonl."),
+        typer.Option("--format", help="The default follows a file's name, and is else jsonl."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Write one JSON array.")] = False,
 ) -> None:
     """Write a line for each Trial and Case, with its response and judgments."""
     from app.cli.connection import connect, find_runs
 
-    form = form or ("csv" if output and output.suffix.lower() == ".csv" else "jsonl")
+    suffix = output.suffix.lower() if output and not form else ""
+    if suffix in _WORKBOOKS:
+        raise CommandError(f"It cannot write {suffix}. Name a .csv file, which spreadsheets open.")
+    as_json, form = as_json or suffix == ".json", form or ("csv" if suffix == ".csv" else "jsonl")
     with connect() as client:
         _, (found,) = find_runs(client, [run], within)
+        found.require_whole()
         path = f"/runs/{found.id}/export"
         chunks = json_array(client.lines(path)) if as_json else client.download(path, format=form)
         if output is None or str(output) == "-":
@@ -43,6 +50,7 @@ def _save(path: Path, chunks: Iterable[bytes]) -> None:
     """A download that breaks off leaves no file that looks whole, and spares an older one."""
     is_device = path.exists() and not path.is_file()
     draft = path if is_device else path.resolve().with_name(f"{path.name}.part")
+    draft.parent.mkdir(parents=True, exist_ok=True)
     try:
         with draft.open("wb") as file:
             file.writelines(chunks)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli.errors import CommandError
-from app.cli.options import AsJson, VersionName, Wait
-from app.cli.output import note, print_json, say, table
+from app.cli.options import DAY, AllowedChange, AsJson, IdempotencyKey, VersionName, Wait
+from app.cli.output import note, print_json, say
 
 if TYPE_CHECKING:
     from app.client.http import Client, Document
@@ -18,7 +18,6 @@ commands.add_typer(goal, name="goal", rich_help_panel="Evaluate a candidate")
 
 GoalId = Annotated[str, typer.Argument(metavar="GOAL", help="Its id.")]
 
-_DAY = 86_400
 _EXIT_CODES = {"achieved": 0, "not_achieved": 1}
 _TEXT_FIELDS = {"policy", "rubric", "model", "provider", "instructions"}
 
@@ -33,19 +32,20 @@ def start(
     proposer: Annotated[
         str | None, typer.Option(metavar="PROVIDER/MODEL", help="The model that proposes changes.")
     ] = None,
-    direction: Annotated[str | None, typer.Option(help="The default is prompt_only.")] = None,
+    direction: AllowedChange = None,
     instructions: Annotated[str | None, typer.Option(help="For the proposer.")] = None,
     terms: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="YAML or JSON with any other terms."),
     ] = None,
-    key: Annotated[
-        str | None, typer.Option("--idempotency-key", help="The same key never starts twice.")
-    ] = None,
-    wait: Wait = _DAY,
+    key: IdempotencyKey = None,
+    wait: Wait = DAY,
     as_json: AsJson = False,
 ) -> None:
-    """Start a Goal and follow it. Exits 0 if it is achieved, 1 if not, and otherwise 3."""
+    """Start a Goal and follow it. Exits 0 if it is achieved, 1 if not, and otherwise 3.
+
+    It changes only prompts, unless --direction or the terms allow something else.
+    """
     from app.cli.connection import connect, find_version, version_path
 
     request = _read_terms(terms) if terms else {}
@@ -81,25 +81,22 @@ def _read_terms(path: Path) -> dict[str, Any]:
 
 
 @goal.command("list")
-def list_goals(project: str, as_json: AsJson = False) -> None:
-    """List a Project's Goals, newest first."""
+def list_goals(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="project, or project/benchmark.")],
+    as_json: AsJson = False,
+) -> None:
+    """List the Goals of a Project or a Benchmark, newest first."""
     from app.cli.connection import connect
+    from app.cli.goal_reports import show_goals
     from app.client.http import segment
 
+    project, _, benchmark = name.partition("/")
     with connect() as client:
-        found = list(client.items(f"/projects/{segment(project)}/goals"))
-    rows = [
-        [
-            g["id"],
-            g["benchmark"],
-            g["contract"]["harness"],
-            g["session"]["state"],
-            g["outcome"] or "",
-        ]
-        for g in found
-    ]
-    headers = ["Goal", "Benchmark", "From", "Session", "Outcome"]
-    print_json(found) if as_json else table(headers, rows, unbroken=(0,))
+        path = f"/projects/{segment(project)}"
+        if benchmark:
+            client.get(f"{path}/benchmarks/{segment(benchmark)}")
+        found = [g for g in client.items(f"{path}/goals") if benchmark in ("", g["benchmark"])]
+    print_json(found) if as_json else show_goals(found)
 
 
 @goal.command()
@@ -118,7 +115,7 @@ def show(goal_id: GoalId, as_json: AsJson = False) -> None:
 
 
 @goal.command()
-def watch(goal_id: GoalId, wait: Wait = _DAY, as_json: AsJson = False) -> None:
+def watch(goal_id: GoalId, wait: Wait = DAY, as_json: AsJson = False) -> None:
     """Follow a Goal's chronology. Exits as `start` does."""
     from app.cli.connection import connect
 
@@ -127,23 +124,23 @@ def watch(goal_id: GoalId, wait: Wait = _DAY, as_json: AsJson = False) -> None:
 
 
 @goal.command("say")
-def send(goal_id: GoalId, text: str) -> None:
+def send(goal_id: GoalId, text: str, as_json: AsJson = False) -> None:
     """Answer the agent's question, or steer its next proposals."""
     from app.cli.connection import connect
 
     with connect() as client:
         event = client.post(f"{_path(goal_id)}/messages", {"text": text})
-    say(f"Recorded as {event['kind']}.")
+    print_json(event) if as_json else say(f"Recorded as {event['kind']}.")
 
 
 @goal.command()
-def resume(goal_id: GoalId, wait: Wait = _DAY, as_json: AsJson = False) -> None:
+def resume(goal_id: GoalId, wait: Wait = DAY, as_json: AsJson = False) -> None:
     """Go on with a paused Goal, and follow it."""
     _act(goal_id, "resume", wait, as_json)
 
 
 @goal.command()
-def conclude(goal_id: GoalId, wait: Wait = _DAY, as_json: AsJson = False) -> None:
+def conclude(goal_id: GoalId, wait: Wait = DAY, as_json: AsJson = False) -> None:
     """End the search, and take its best candidate to the held-out Cases."""
     _act(goal_id, "conclude", wait, as_json)
 

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli.errors import CommandError
-from app.cli.options import AsJson, VersionName, Wait
+from app.cli.options import (
+    DAY,
+    Aggregation,
+    AsJson,
+    IdempotencyKey,
+    Note,
+    UseForScore,
+    VersionName,
+    Wait,
+)
 from app.cli.output import note, print_json, say
 
 if TYPE_CHECKING:
@@ -21,8 +30,6 @@ Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="It holds harness
 HarnessName = Annotated[str, typer.Argument(metavar="HARNESS", help="project/key@3")]
 GroupId = Annotated[str, typer.Argument(metavar="RUN_GROUP", help="Its id.")]
 
-_DAY = 86_400
-
 
 @harness.command()
 def init(
@@ -33,6 +40,7 @@ def init(
     project: Annotated[str | None, typer.Option(help="The default is the example's.")] = None,
     provider: Annotated[str, typer.Option(help="One that the operator has set up.")] = "local",
     model: Annotated[str, typer.Option(help="One that the provider serves.")] = "small",
+    as_json: AsJson = False,
 ) -> None:
     """Write an example Harness, a prompt-only classifier by default, and a benchmark for it."""
     import json
@@ -55,6 +63,9 @@ def init(
     for path, text in texts.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(re.sub(rf"(?m)^({'|'.join(chosen)}): \S+", choose, text), "utf-8")
+    if as_json:
+        print_json({"files": list(map(str, texts))})
+        return
     say(f"Wrote {', '.join(map(str, texts))}. Next:\n")
     for command in ("apply", "harness debug", "harness publish"):
         say(f"  trialbook {command} {shlex.quote(str(folder))}")
@@ -119,7 +130,7 @@ def debug(
 @harness.command()
 def publish(
     folder: Folder = Path(),
-    why: Annotated[str | None, typer.Option("--note", help="Why, for the record.")] = None,
+    why: Note = None,
     as_json: AsJson = False,
 ) -> None:
     """Push, then save the Draft as an immutable Version, and print its name. It is not active."""
@@ -181,14 +192,10 @@ def run(
         typer.Argument(metavar="HARNESS...", help="key@3, or a key with one active Version."),
     ],
     trials: Annotated[int, typer.Option(min=1, help="Executions of each Case.")] = 1,
-    aggregation: Annotated[str, typer.Option(help="mean, any, all or majority.")] = "mean",
-    use_for_score: Annotated[
-        bool, typer.Option("--use-for-score", help="Make each Run the representative one.")
-    ] = False,
-    key: Annotated[
-        str | None, typer.Option("--idempotency-key", help="The same key never launches twice.")
-    ] = None,
-    wait: Wait = _DAY,
+    aggregation: Aggregation = "mean",
+    use_for_score: UseForScore = False,
+    key: IdempotencyKey = None,
+    wait: Wait = DAY,
     as_json: AsJson = False,
 ) -> None:
     """Launch active Harness Versions as a Run Group. Exits 3 if it stops or outlasts the wait."""
@@ -211,7 +218,7 @@ def run(
 
 
 @harness.command()
-def resume(group_id: GroupId, wait: Wait = _DAY, as_json: AsJson = False) -> None:
+def resume(group_id: GroupId, wait: Wait = DAY, as_json: AsJson = False) -> None:
     """Go on with a stopped Run Group, or follow one that is under way."""
     from app.cli.connection import connect
     from app.client.http import segment

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from app.cli.errors import CommandError
 from app.cli.options import AsJson
 from app.cli.output import print_json, say
 from app.domain.plurals import counted
@@ -22,6 +23,7 @@ def login(
     """Save a token for a server. It is asked for, or read from a pipe."""
     from app.client.connection import chosen_url, clean_token, clean_url, read_saved
     from app.client.credentials import credentials_path, save_token
+    from app.client.errors import Refused
     from app.client.http import Client
 
     url = clean_url(url) if url else chosen_url()
@@ -31,7 +33,13 @@ def login(
     else:
         token = clean_token(sys.stdin.read())
     with Client(url, token) as client:
-        projects = [project["key"] for project in client.items("/projects")]
+        try:
+            projects = [project["key"] for project in client.items("/projects")]
+        except Refused as refusal:
+            if refusal.status != 401:
+                raise
+            message = f"{url} does not accept this token. Copy it again, or ask for a new one."
+            raise CommandError(message) from None
     save_token(url, token, chosen=True)
     if as_json:
         print_json({"url": url, "projects": projects, "saved_in": str(credentials_path())})

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from app.cli.errors import CommandError
-from app.cli.options import AsJson, VersionName, Wait, pairs
+from app.cli.options import Aggregation, AsJson, UseForScore, VersionName, Wait, pairs
 from app.cli.output import note
 
 commands = typer.Typer(rich_help_panel="Evaluate a candidate")
@@ -17,13 +17,6 @@ Revision = Annotated[
 ]
 Metadata = Annotated[
     list[str] | None, typer.Option(metavar="NAME=VALUE", help="Recorded with the candidate.")
-]
-Aggregation = Annotated[
-    Literal["mean", "any", "all", "majority"],
-    typer.Option(metavar="RULE", help="How Trials combine: mean, any, all or majority."),
-]
-UseForScore = Annotated[
-    bool, typer.Option("--use-for-score", help="Make this the representative Run (managers).")
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only the Run's id.")]
 

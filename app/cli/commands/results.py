@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.options import RUN_HELP, AsJson, VersionName, Where, filters
+from app.cli.options import OUTCOME_FILTERS, RUN_HELP, AsJson, VersionName, Where, filters
 from app.cli.output import note, print_json_with
 
 commands = typer.Typer(rich_help_panel="Read the results")
@@ -41,7 +41,10 @@ def results(
         version = find_version(client, version_name)
         ids = [find_run(client, version, name).id for name in runs or ()]
         matrix, rows = read_matrix(
-            client, version, limit, filters(where) | {"runs": ids, "group_by": by, "sort": sort}
+            client,
+            version,
+            limit,
+            filters(where, *OUTCOME_FILTERS) | {"runs": ids, "group_by": by, "sort": sort},
         )
         if as_json:
             print_json_with(matrix, "items", rows)

@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from app.cli.errors import CommandError
-from app.cli.options import RUN_HELP, AsJson, RunName, Wait, Where, Within, filters, pairs
+from app.cli.options import (
+    OUTCOME_FILTERS,
+    RUN_HELP,
+    AsJson,
+    RunName,
+    Wait,
+    Where,
+    Within,
+    filters,
+    slices,
+)
 from app.cli.output import note, print_json
 
 commands = typer.Typer(rich_help_panel="Read the results")
@@ -68,12 +78,13 @@ def gate(
     from app.cli.submission import await_evaluation, unfinished
     from app.cli.verdicts import show_gate
 
-    thresholds = [_threshold(name, value) for name, value in pairs("--require", require)]
+    thresholds = [_threshold(name, value) for name, value in slices("--require", require)]
     bars = {"min_score": min_score, "tolerance": tolerance, "alpha": alpha}
     request = {name: bar for name, bar in bars.items() if bar is not None}
     with connect() as client:
         # An empty baseline, as from a variable that was never set, is an error and not "none".
         _, found = find_runs(client, [run] if baseline is None else [run, baseline], within)
+        found[0].require_whole()
         against = {"baseline": found[1].id} if baseline is not None else {}
         if against.get("baseline") == found[0].id:
             note("The baseline is this very Run, so it cannot have regressed.", "yellow")
@@ -115,7 +126,7 @@ def failures(
 
     with connect() as client:
         version, (found,) = find_runs(client, [run], within)
-        page = read_failures(client, version, found.id, limit, filters(where))
+        page = read_failures(client, version, found.id, limit, filters(where, *OUTCOME_FILTERS))
     if as_json:
         print_json(page)
     else:

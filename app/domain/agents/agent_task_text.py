@@ -117,7 +117,8 @@ class TaskText:
             + f"\n\n{_PROGRAM}\n\n"
             + _commands(f"submit {version} FILE --candidate NAME-before"),
             "**Find the causes.** Read the failed Cases and their rationales, here or through "
-            "`trialbook mcp`, and group them by cause.\n\n" + _commands(f"results {version}"),
+            "`trialbook mcp`, and group them by cause.\n\n"
+            + _commands(f"results {version} --run BEFORE", "failures BEFORE --limit 50"),
             "**Make the change**, within what you may change. Run the repository's own tests.",
             "**Evaluate after it**, under a new name, and keep that Run's id as `AFTER`. A "
             "candidate's first Run is the one that counts, so give each attempt its own name.\n\n"

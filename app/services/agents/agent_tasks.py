@@ -63,7 +63,10 @@ async def _targets(
     for row, (ref, asset_id) in enumerate(zip(refs, chosen, strict=True)):
         if asset_id not in ids:
             code = "unknown_key"
-            message = f"This Version has no {kind.noun} {ref!r}. Approve it and make a new Version."
+            message = (
+                f"This Version has no {kind.noun} {ref!r}. "
+                "Check the key or, if it is new, approve it and make a new Version."
+            )
         elif ids.index(asset_id) not in applied:
             code = "not_applicable"
             message = f"The {kind.noun} {ref!r} applies to no Case of this Version. Leave it out."
