@@ -17,6 +17,7 @@ To add a page, put a module with a `Pages` object in `pages/`, and a template th
 `routing.py` says what a page can ask for, and `serving.py` sees to the session, access, CSRF, body
 limits, double submits and Problems. A POST form holds `{{ ui.guard() }}`. A path with `{project}`
 or `{version}` gets its navigation; so does a Screen that is given `project_key` or `version`.
-`templates/ui.html` has the macros, `wording.py` the filters, `static/console.css` the classes and
-`static/console.js` the `data-` attributes. No inline script or style runs.
+`templates/ui.html` has the macros, `wording.py` the filters, `excerpts.py` the paging of long
+lists, `static/console.css` the classes and `static/console.js` the `data-` attributes. No inline
+script or style runs.
 """

@@ -38,6 +38,11 @@ def model_from(model: type[M], fields: Fields) -> M:
     return validated(model, **values)
 
 
+def lines_in(text: str) -> list[str]:
+    """What a text area lists, one a line."""
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
 def _is_list(annotation: Any) -> bool:
     if get_origin(annotation) in (Union, UnionType, Annotated):
         return any(map(_is_list, get_args(annotation)))

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 from fastapi import Request, Response
 from markupsafe import Markup
 
+from app.console.excerpts import part_of, turns_of
 from app.console.plots import Axis, heat
 from app.console.wording import FILTERS
 
@@ -71,7 +72,7 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters.update({function.__name__: function for function in (*FILTERS, heat)})
-    environment.globals.update(axis_over=Axis.over, for_each=_for_each)
+    environment.globals.update(axis_over=Axis.over, for_each=_for_each, turns_of=turns_of)
     environment.globals.update(url=url, static=_static, new_form_key=secrets.token_urlsafe)
     return environment
 
@@ -79,6 +80,7 @@ def _environment() -> "Environment":
 def render(screen: Screen, request: Request, frame: dict[str, Any]) -> Response:
     values = frame | screen.values
     values.update(request=request, here=partial(_here, request))
+    values["part_of"] = partial(part_of, request.query_params.get("part", ""))
     if values["version"]:
         values["project_key"] = values["version"].project
     environment = _environment()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -23,6 +24,8 @@ def percent(value: float | None) -> str:
         return UNKNOWN
     if 0 < value < 0.0005:
         return "<0.1%"
+    if -0.0005 < value < 0:
+        return f">{MINUS}0.1%" if value < -1e-12 else "0%"
     if 0.9995 <= value < 1 - 1e-9:
         return ">99.9%"
     return f"{value * 100:.1f}".removesuffix(".0").replace("-", MINUS) + "%"
@@ -32,7 +35,16 @@ def points(value: float | None) -> str:
     """A difference of two scores, in percentage points."""
     if value is None:
         return UNKNOWN
-    return f"{value * 100:+.1f}".replace("-", MINUS) if abs(value) > 1e-12 else "0"
+    if abs(value) <= 1e-12:
+        return "0"
+    # Among 100,000 Cases, a few that moved would otherwise read as no change.
+    size = f"{abs(value) * 100:.1f}" if abs(value) >= 0.0005 else _rounded(abs(value) * 100, 1)
+    return (MINUS if value < 0 else "+") + size
+
+
+def _rounded(value: float, digits: int) -> str:
+    """To this many significant digits, and never with an exponent."""
+    return format(Decimal(f"{value:.{digits}g}"), "f")
 
 
 def moment(value: datetime) -> str:
@@ -65,7 +77,7 @@ def duration(milliseconds: float | None) -> str:
 
 
 def amount(cost: float | None) -> str:
-    return UNKNOWN if cost is None else f"{cost:,.2f}" if cost >= 1 else f"{cost:.3g}"
+    return UNKNOWN if cost is None else f"{cost:,.2f}" if cost >= 1 else _rounded(cost, 3)
 
 
 def page_of(link: str) -> str:

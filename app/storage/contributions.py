@@ -18,8 +18,12 @@ from app.domain.paging import Page
 from app.storage.database import Db, Row
 from app.storage.tables.contributions import contribution_tasks, contributions
 
+_ARCHIVED = """(SELECT b.archived OR p.archived
+                FROM benchmarks b JOIN projects p ON p.key = b.project
+                WHERE b.project = contributions.project AND b.key = contributions.benchmark)"""
 _COLUMNS = [column for column in contributions.c if column.name != "attachments"]
-_SELECT = f"SELECT {', '.join(column.name for column in _COLUMNS)} FROM contributions WHERE id = $1"
+_SELECT = f"""SELECT {", ".join(column.name for column in _COLUMNS)}, {_ARCHIVED} AS archived
+              FROM contributions WHERE id = $1"""
 
 
 def _contribution(row: Row) -> Contribution:
@@ -35,9 +39,9 @@ async def add(
     tasks: Sequence[ExpertTask],
     author: str,
 ) -> Contribution:
-    row = await db.insert(
+    await db.insert(
         contributions,
-        id=new_id("ctb"),
+        id=(contribution_id := new_id("ctb")),
         project=project,
         benchmark=benchmark,
         title=new.title,
@@ -50,9 +54,9 @@ async def add(
         task_count=len(tasks),
         author=author,
     )
-    records = [(row["id"], task.number, task) for task in tasks]
+    records = [(contribution_id, task.number, task) for task in tasks]
     await db.copy(contribution_tasks, contribution_tasks.c.keys(), records)
-    return _contribution(row)
+    return await get(db, contribution_id)
 
 
 async def get(db: Db, contribution_id: str, *, lock: bool = False) -> Contribution:
@@ -71,7 +75,7 @@ async def save(db: Db, contribution: Contribution) -> None:
 
 async def page(db: Db, query: ContributionQuery, **where: str) -> Page[Contribution]:
     where |= {"state": query.state} if query.state else {}
-    select = sa.select(*_COLUMNS).filter_by(**where)
+    select = sa.select(*_COLUMNS, sa.literal_column(_ARCHIVED).label("archived")).filter_by(**where)
     rows, cursor = await db.page_rows(select, contributions.c.id, query, newest_first=True)
     return Page(items=[_contribution(row) for row in rows], next_cursor=cursor)
 
@@ -86,25 +90,21 @@ async def interviewer(db: Db, contribution_id: str) -> Interviewer | None:
     return Interviewer.of(stored) if stored else None
 
 
-async def tasks(db: Db, contribution_id: str) -> list[ExpertTask]:
-    query = "SELECT task FROM contribution_tasks WHERE contribution_id = $1 ORDER BY number"
-    return [ExpertTask.of(row[0]) for row in await db.rows(query, contribution_id)]
-
-
 async def task(db: Db, contribution_id: str, number: int) -> ExpertTask:
     query = "SELECT task FROM contribution_tasks WHERE contribution_id = $1 AND number = $2"
     return ExpertTask.of(await db.value(query, contribution_id, number))
 
 
-async def case_keys(db: Db, contribution_id: str) -> set[str]:
-    return {item.key for pinned in await tasks(db, contribution_id) for item in pinned.items}
-
-
-async def answered(db: Db, contribution_id: str) -> dict[int, int]:
-    """For each Task that has answers, how many of its items do."""
-    query = """SELECT task, count(DISTINCT item) FROM contribution_answers
-               WHERE contribution_id = $1 GROUP BY task"""
-    return {row[0]: row[1] for row in await db.rows(query, contribution_id)}
+async def with_response(db: Db, trial_id: str, positions: Sequence[int]) -> list[int]:
+    """Those of the positions at which a Trial has a response for an expert to read."""
+    # A lateral join keeps to the index even when a bulk load has left the statistics stale.
+    rows = await db.rows(
+        """SELECT wanted FROM unnest($2::int[]) AS wanted, LATERAL (
+               SELECT FROM results WHERE trial_id = $1 AND position = wanted AND failure IS NULL
+               LIMIT 1) AS found""",
+        *(trial_id, positions),
+    )
+    return [row[0] for row in rows]
 
 
 async def user_reads(db: Db, user: str, project: str) -> bool | None:

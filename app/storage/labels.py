@@ -1,6 +1,7 @@
 """Labels. Of a labeller's labels on one pair, the newest is in force.
 
-An import never replaces a case review's label, whatever name it gives its labeller.
+An import never replaces a case review's label, whatever name it gives its labeller. The labels
+of a cancelled Contribution are kept, and are never in force.
 """
 
 from collections import defaultdict
@@ -9,14 +10,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.domain.evaluation.judgments import Ruling
+from app.domain.evaluation.outcomes import Verdicts
 from app.domain.experts.agreement import Votes
 from app.domain.experts.labels import Label, LabelOrigin, Maker, StoredLabel
 from app.storage.database import Db
 from app.storage.tables.contributions import labels
 
 _IN_FORCE = """(SELECT DISTINCT ON (pair, labeller, made_by) * FROM labels
-                WHERE trial_id = $1 AND made_by = ANY($2) {}
+                WHERE trial_id = $1 AND made_by = ANY($2) {} AND NOT (made_by = 'expert' AND (
+                    SELECT state = 'cancelled' FROM contributions WHERE id = labels.source))
                 ORDER BY pair, labeller, made_by, id DESC) AS in_force"""
+# A lateral join keeps to the index even when a bulk load has left the statistics stale.
+_JUDGED = """FROM unnest($2::int[]) AS wanted, LATERAL (
+                 SELECT * FROM judgments WHERE trial_id = $1 AND pair = wanted LIMIT 1) AS found"""
 
 
 async def add(
@@ -71,6 +77,13 @@ async def on_pairs(
 
 async def judgments_of(db: Db, trial_id: str, pairs: Sequence[int]) -> dict[int, Ruling]:
     """The original judgments of labelled pairs, which lie scattered through a Trial."""
-    query = "SELECT pair, passed, rationale FROM judgments WHERE trial_id = $1 AND pair = ANY($2)"
-    rows = await db.rows(query, trial_id, pairs)
+    rows = await db.rows(f"SELECT pair, passed, rationale {_JUDGED}", trial_id, pairs)
     return {pair: Ruling(pair, passed, rationale.decode()) for pair, passed, rationale in rows}
+
+
+async def verdicts_of(db: Db, trial_id: str, pairs: Sequence[int]) -> Verdicts:
+    """As `judgments_of`, without the rationales."""
+    found, passed = await db.one(
+        f"SELECT array_agg(pair), array_agg(passed) {_JUDGED}", trial_id, pairs
+    )
+    return Verdicts(np.array(found or [], np.int32), np.array(passed or [], np.bool_))

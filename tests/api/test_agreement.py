@@ -117,3 +117,24 @@ def test_a_case_review_labels_by_the_sign_of_each_rubric(api, project, provider)
     assert report["sources"] == [origin]
     (differs,) = api.all(f"{trial}/disagreements")
     assert (differs["labelled"], differs["labels"][0]["comment"]) == ("pass", "Polite.")
+
+
+def test_cancelling_a_contribution_withdraws_its_labels(api, project, provider):
+    trial = judged(project, provider, ["yes"])
+    review = [{"type": "case_review", "run": trial.split("/")[-1]}]
+    first, second = (Contribution(project, review, ["c000"]) for _ in range(2))
+    first.answer(1, case="c000", criteria={"good": "met"})
+    second.answer(1, case="c000", criteria={"good": "not_met"})
+    assert len(api.all(f"{trial}/disagreements")) == 1
+
+    api.post(f"{second.path}/cancel")
+    report = api.get(f"{trial}/agreement")
+    assert (report["overall"]["agreed"], [s["source"] for s in report["sources"]]) == (
+        1,
+        [first.id],
+    )
+    assert api.all(f"{trial}/disagreements") == []
+    api.post(f"{first.path}/cancel")
+    label(api, trial, ["fail"], name=first.id)
+    assert api.get(f"{trial}/agreement")["overall"]["confusion"]["false_pass"] == 1
+    assert len(api.get(f"{second.task(1)}/record")["answers"]) == 1

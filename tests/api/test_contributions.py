@@ -256,3 +256,30 @@ def test_a_merge_keeps_what_the_expert_did_not_speak_to(api, project):
     assert stored["content"] == case("c000")["content"]
     assert asked.reconcile(gap)["reconciliation"]["asset_id"] is None
     assert len(api.all(f"{project.path}/artifacts", state="any", limit=3)) == 4
+
+
+@pytest.mark.parametrize("archived", ["", "/benchmarks/main"])
+def test_what_is_archived_takes_no_answers_until_it_is_restored(api, project, archived):
+    project.version(cases(1))
+    asked, answer = Contribution(project, [{"type": "case_review"}], ["c000"]), {"case": "c000"}
+    answer["expected"] = "Thirty days."
+    api.patch(project.path + archived, {"archived": True})
+    problem = asked.expert.refused(409, "POST", f"{asked.task(1)}/answers", answer)
+    overview = asked.expert.get(asked.path)
+    assert (problem["code"], overview["next_task"]) == ("archived", None)
+    assert "archived" in overview["reason"]
+    assert not asked.screen(1)["can_answer"]
+    assert asked.expert.all("/v1/contributions")[0]["archived"]
+
+    api.patch(project.path + archived, {"archived": False})
+    assert asked.answer(1, **answer)["answered"] == 1
+
+
+def test_a_checkpoint_recalls_the_notes_that_are_in_force(project):
+    project.version(cases(2))
+    asked = Contribution(project, [{"type": "case_review"}], ["c000", "c001"])
+    for key, comment in [("c000", "First."), ("c001", "Other."), ("c000", "Second.")]:
+        asked.answer(1, case=key, comment=comment)
+    assert asked.screen(1, case="c000")["answer"]["comment"] == "Second."
+    asked.finish(1)
+    assert [note["comment"] for note in asked.screen(2)["notes"]] == ["Other.", "Second."]

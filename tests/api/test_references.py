@@ -165,3 +165,10 @@ def test_a_long_paragraph_is_cut_after_sentences_and_loses_nothing():
 def test_text_reads_the_same_however_it_was_saved(encoding, ending):
     saved = TERMS.replace("\n", ending).encode(encoding)
     assert read_text(saved, "markdown") == read_text(TERMS.encode(), "markdown")
+
+
+def test_damaged_utf8_is_refused_with_its_line(project):
+    problem = send(project, "a.md", "Größe\n\nRückgabe ".encode() + b"\xff").json()
+    assert problem["code"] == "unreadable_file"
+    assert "Line 3 is not UTF-8" in problem["detail"]
+    assert "CSV" not in problem["detail"]

@@ -8,6 +8,7 @@ from tests.support.console import Visitor
 from tests.support.experts import Contribution
 
 MARKUP = "<b id=planted>"
+NOBODY = {"provider": "local", "model": "never-called"}
 
 
 @pytest.fixture
@@ -141,3 +142,43 @@ def test_a_manager_rewords_merges_and_rejects(project, manager):
     assert project.api.get(f"{project.path}/policies/quality")["statement"] == "Be exact."
     assert "Nothing waits" in decide(example, decision="reject", key="swap", text="Hm.").text
     project.api.refused(404, "GET", f"{project.path}/cases/swap")
+
+
+def test_a_manager_sets_a_check_a_scope_and_facets(project, manager):
+    project.version(cases(2))
+    contribution = Contribution(project, [{"type": "chat"}], ["c000"], interviewer=NOBODY)
+    rubric = contribution.propose(1, "rubric", "Says 30 days.", cases=["c000"])
+    example = contribution.propose(1, "case", "Can I swap?")
+    contribution.finish(1)
+    for artifact in (rubric, example):
+        contribution.confirm(2, artifact)
+    contribution.finish(2)
+
+    def accept(artifact, **fields):
+        path = f"/console/projects/{project.key}/contributions/{contribution.id}/artifacts"
+        return manager.post(f"{path}/{artifact['id']}", decision="accept", key="new", **fields)
+
+    scope = {"scoped": "true", "dimensions": "language = de\r\nlanguage=fr", "topics": "returns"}
+    assert "not valid JSON" in accept(rubric, policy="quality", check="contains").text
+    assert "language=de" in accept(rubric, **scope | {"dimensions": "de"}).text
+    check = '{"type": "contains", "value": "30"}'
+    assert accept(rubric, policy="quality", check=check, **scope).is_success
+    assert accept(example, **scope, state="any").url.params["state"] == "any"
+    saved = project.api.get(f"{project.path}/rubrics/new")
+    assert (saved["check"]["value"], saved["applies_to"]["cases"]) == ("30", None)
+    for facets in (saved["applies_to"], project.api.get(f"{project.path}/cases/new")["facets"]):
+        assert (facets["dimensions"], facets["topics"]) == ({"language": ["de", "fr"]}, ["returns"])
+
+
+def test_a_long_checkpoint_opens_at_the_first_undecided_suggestion(project):
+    contribution = Contribution(project, [{"type": "chat"}], interviewer=NOBODY)
+    proposed = [contribution.propose(1, "policy", f"Rule {n}.") for n in range(21)]
+    contribution.finish(1)
+    expert, _ = arrive(project.api, contribution.expert.token)
+    path = f"/console/contributions/{contribution.id}/tasks/2"
+    assert "1 to 20 of 21 suggestions" in expert.html(path)
+    for artifact in proposed[:20]:
+        contribution.confirm(2, artifact)
+    assert "21 to 21 of 21 suggestions" in expert.html(path)
+    changed = expert.post(f"{path}/artifacts/{proposed[0]['id']}", decision="reject", part=1)
+    assert "1 to 20 of 21 suggestions" in changed.text

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.api import SAYS_YES, case, cases
+from tests.support.api import SAYS_YES, case, cases, results
 from tests.support.console import Visitor
 
 VIEWS = ("", "/matrix", "/matrix?group_by=topic", "/runs", "/arena", "/comparison", "/cases/c000")
@@ -67,6 +67,32 @@ def test_the_comparison_and_the_arena_take_the_right_side(admin, project):
     assert re.search("90%.*Ahead 9 won, 0 tied, 1 lost [+]80.*10%.*Behind 1 won", arena)
 
 
+def test_one_ticked_run_is_compared_with_the_newest(admin, project):
+    version = project.version(cases(1))
+    old, _, new = (version.submit(["yes"])["run"]["id"] for _ in range(3))
+    asked = admin.get(f"/console/versions/{version.id}/comparison", runs=old).url.params
+    assert (asked["baseline"], asked["candidate"]) == (old, new)
+
+
+def test_many_trials_are_counted_by_state(admin, project):
+    version = project.version(cases(1))
+    run = version.run(*[["yes"]] * 3)
+    project.api.post(f"/v1/runs/{run['id']}/trials", {"results": results(["no"])})
+    page = text_of(admin.html(f"/console/versions/{version.id}/runs"))
+    assert re.search("3 completed 1 open Trial 4 Open.*Not in the score.*Completed: 1 2 3", page)
+
+
+def test_a_cases_rubrics_come_in_pages_that_a_correction_keeps(admin, project):
+    rubrics = [SAYS_YES | {"key": f"r{n:03}"} for n in range(200)]
+    version = project.version(cases(1), [*rubrics, SAYS_YES | {"key": "z", "points": -1}])
+    (trial,) = version.run(["yes"])["trials"]
+    first = admin.html(f"/console/versions/{version.id}/cases/c000")
+    assert "1 to 200 of 201 Rubrics" in first
+    assert re.search("Meets z.*Fail by check", text_of(admin.html(link(first, "Next"))))
+    form = {"case_id": "c000", "rubric": "z", "outcome": "pass", "reason": "Fine.", "part": 2}
+    assert "corrected by" in admin.post(f"/console/trials/{trial['id']}/corrections", **form).text
+
+
 def test_a_failed_admission_gives_its_reason_and_can_be_retried(admin, server, project, provider):
     version = project.version(cases(1), [{"key": "kind"}], judge=provider.model().settings())
     project.api.put(f"{project.path}/budget", {"calls": 0})
@@ -118,7 +144,7 @@ def test_odd_content_in_twenty_columns_is_shown(admin, project):
         ("/matrix?topic=%00", 422, "no topic"),
         ("/matrix?runs=%00", 422, "control characters"),
         ("/comparison?baseline=a", 422, "candidate"),
-        ("/comparison?runs=a", 422, "exactly two"),
+        ("/comparison?runs=a&runs=b&runs=c", 422, "Tick two"),
         ("/cases/nothing", 404, "nothing"),
         ("/cases/%00", 404, "no page"),
         ("/nowhere", 404, "no page"),

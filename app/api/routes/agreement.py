@@ -7,7 +7,7 @@ from app.domain.experts.agreement import (
 )
 from app.domain.experts.labels import LabelImport, LabelReceipt
 from app.domain.paging import Page
-from app.services.experts import agreement
+from app.services.experts import agreement, labels
 from app.services.runtime import Tx
 
 routes = Routes("Judge agreement")
@@ -17,7 +17,7 @@ TRIAL = "/v1/trials/{trial}"
 @routes.post(f"{TRIAL}/labels", "editor", status=201)
 async def import_labels(tx: Tx, trial: str, batch: LabelImport) -> LabelReceipt:
     """Add labels that were made elsewhere, saying who made them. They change no score."""
-    return await agreement.import_labels(tx, trial, batch)
+    return await labels.import_labels(tx, trial, batch)
 
 
 @routes.get(f"{TRIAL}/agreement", "viewer")

@@ -69,5 +69,5 @@ async def revoke_invitation(tx: Tx, contribution: str) -> Contribution:
 
 @routes.post(f"{CONTRIBUTION}/cancel", "manager")
 async def cancel_contribution(tx: Tx, contribution: str) -> Contribution:
-    """Take no more answers. What passed a Checkpoint can still be reconciled."""
+    """Take no more answers, and withdraw its labels. What passed a Checkpoint can be reconciled."""
     return await contributions.cancel_contribution(tx, contribution)

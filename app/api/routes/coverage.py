@@ -13,8 +13,7 @@ from app.domain.coverage.ontology import DIMENSIONS, PATTERNS, SCENARIOS, TOPICS
 from app.domain.coverage.reports import CoverageQuery, CoverageReport
 from app.domain.coverage.stories import PublishCoverageStories, StoryVersion
 from app.domain.paging import Page, Paging
-from app.services.coverage import case_drafts
-from app.services.coverage import reports as coverage
+from app.services.coverage import case_drafts, reports, stories
 from app.services.runtime import Tx
 
 routes = Routes("Coverage")
@@ -36,7 +35,7 @@ async def publish_coverage_stories(
     tx: Tx, project: str, benchmark: str, batch: PublishCoverageStories
 ) -> Publication:
     """Append a version of each Coverage Story, by key. Unchanged content is a no-op."""
-    return await coverage.publish_stories(tx, project, benchmark, batch)
+    return await stories.publish_stories(tx, project, benchmark, batch)
 
 
 @routes.get(STORIES, "viewer")
@@ -44,13 +43,13 @@ async def list_coverage_stories(
     tx: Tx, project: str, benchmark: str, query: AssetQuery
 ) -> Page[StoryVersion]:
     """The newest version of each key, in key order."""
-    return await coverage.list_stories(tx, project, benchmark, query)
+    return await stories.list_stories(tx, project, benchmark, query)
 
 
 @routes.get(f"{STORIES}/{{key}}", "viewer")
 async def get_coverage_story(tx: Tx, project: str, benchmark: str, key: str) -> StoryVersion:
     """A key's newest version, or the exact version with an id."""
-    return await coverage.get_story(tx, project, benchmark, key)
+    return await stories.get_story(tx, project, benchmark, key)
 
 
 @routes.get(f"{STORIES}/{{key}}/history", "viewer")
@@ -58,7 +57,7 @@ async def list_coverage_story_history(
     tx: Tx, project: str, benchmark: str, key: str, paging: Paging
 ) -> Page[StoryVersion]:
     """Every version of a key, newest first."""
-    return await coverage.story_history(tx, project, benchmark, key, paging)
+    return await stories.story_history(tx, project, benchmark, key, paging)
 
 
 @routes.post(f"{STORIES}/{{key}}/retire", "editor")
@@ -66,13 +65,13 @@ async def retire_coverage_story(
     tx: Tx, project: str, benchmark: str, key: str, why: Note = _NO_NOTE
 ) -> StoryVersion:
     """Leave it out of coverage reports that do not name it."""
-    return await coverage.retire_story(tx, project, benchmark, key, why.note)
+    return await stories.retire_story(tx, project, benchmark, key, why.note)
 
 
 @routes.get("/v1/dataset-snapshots/{snapshot}/coverage", "viewer")
 async def get_coverage(tx: Tx, snapshot: str, query: CoverageQuery) -> CoverageReport:
     """Which requirements the Snapshot meets, its gaps, and facet values that nobody declared."""
-    return await coverage.report_coverage(tx, snapshot, query)
+    return await reports.report_coverage(tx, snapshot, query)
 
 
 @routes.post(DRAFTINGS, "editor", status=201)

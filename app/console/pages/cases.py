@@ -25,6 +25,8 @@ class CaseQuery(CaseViewQuery):
     """Which of each column's Trials is shown. A column with fewer shows its last."""
     diff: bool | None = None
     """The default is to mark differences when there are two columns."""
+    part: int | None = None
+    """Which page of the Rubrics is shown."""
 
 
 class CorrectionForm(CaseQuery):
@@ -46,5 +48,5 @@ async def correct_judgment(tx: Tx, trial: str, form: CorrectionForm) -> Response
     await results.correct_judgment(tx, trial, form.case_id, form.rubric, NewCorrection.of(form))
     version = (await evaluations.get_trial(tx, trial)).version_id
     path = f"/console/versions/{version}/cases/{quote(form.case_id, safe='')}"
-    page = url(path, runs=form.runs, trial=form.trial, diff=form.diff)
+    page = url(path, runs=form.runs, trial=form.trial, diff=form.diff, part=form.part)
     return see_other(f"{page}#rubric-{form.rubric}")

@@ -1,20 +1,17 @@
-"""A manager's side of Contributions: asking, the link, the record and reconciling."""
+"""A manager's side of Contributions: asking, the link and the record."""
 
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import Request, Response
 from pydantic import Field
 
-from app.console.inputs import validated
+from app.console.inputs import lines_in, validated
 from app.console.rendering import Screen, see_other
 from app.console.routing import Pages
 from app.console.version_picker import PickQuery, pick_version
 from app.domain.assets import AssetQuery
-from app.domain.benchmarks.standards import POLICIES
-from app.domain.errors import NotFound
-from app.domain.experts.artifacts import ArtifactDraft
 from app.domain.experts.contributions import ContributionQuery, NewContribution, NewInvitation
-from app.domain.experts.reconciliations import ArtifactQuery, NewReconciliation
+from app.domain.experts.reconciliations import ArtifactQuery
 from app.domain.experts.review_screens import (
     COMPARISON_DIRECTIONS,
     REVIEW_SCREENS,
@@ -25,7 +22,7 @@ from app.domain.model import Params
 from app.domain.paging import Paging
 from app.services import assets
 from app.services.benchmarks import versions
-from app.services.experts import contributions, project_contributions, reconciling, task_screens
+from app.services.experts import contributions, reconciling, task_screens
 from app.services.models import budgets
 from app.services.runs import run_choices
 from app.services.runtime import Caller, Tx
@@ -74,30 +71,16 @@ class Asking(Params):
             title=self.title.strip(),
             objective=self.objective,
             recipient={"name": self.recipient.strip(), "user": self.user},
-            cases=list(dict.fromkeys(self.cases + _lines(self.more_cases))),
+            cases=list(dict.fromkeys(self.cases + lines_in(self.more_cases))),
             attachments=[{"name": "Background", "text": background}] if background else [],
             tasks=[self.task(kind) for kind in self.tasks],
             interviewer={"provider": self.provider, "model": model} if model else None,
         )
 
 
-class Deciding(Params):
-    decision: Literal["accept", "merge", "reject"]
-    key: str | None = None
-    text: str | None = None
-    expected: str | None = None
-    policy: str | None = None
-    points: float | None = None
-    note: str | None = None
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.split("\n") if line.strip()]
-
-
 def _questions(text: str) -> list[dict[str, Any]] | None:
     """One a line, with any choices after it, as in `Is it fair? | Yes | No`."""
-    rows = [[part.strip() for part in line.split(" | ")] for line in _lines(text)]
+    rows = [[part.strip() for part in line.split(" | ")] for line in lines_in(text)]
     return [{"prompt": prompt, "choices": choices} for prompt, *choices in rows] or None
 
 
@@ -105,7 +88,7 @@ def _questions(text: str) -> list[dict[str, Any]] | None:
 async def list_contributions(tx: Tx, project: str, query: ContributionQuery) -> Screen:
     return Screen(
         "contributions/list.html",
-        contributions=await project_contributions.list_in_project(tx, project, query),
+        contributions=await contributions.list_in_project(tx, project, query),
         waiting=await reconciling.list_artifacts(tx, project, ArtifactQuery()),
     )
 
@@ -165,32 +148,3 @@ async def show_record(tx: Tx, contribution: str, task: str) -> Screen:
         record=await task_screens.get_record(tx, contribution, task),
         contribution=await contributions.open_contribution(tx, contribution),
     )
-
-
-@pages.get(f"{LIST}/artifacts", "viewer")
-async def list_artifacts(tx: Tx, project: str, query: ArtifactQuery) -> Screen:
-    return Screen(
-        "contributions/artifacts.html",
-        artifacts=await reconciling.list_artifacts(tx, project, query),
-        policies=await assets.page(tx, project, POLICIES, _OFFERED),
-        query=query,
-    )
-
-
-@pages.post(f"{LIST}/{{contribution}}/artifacts/{{artifact}}", "manager")
-async def reconcile_artifact(
-    tx: Tx, project: str, contribution: str, artifact: str, form: Deciding
-) -> Response:
-    given: dict[str, Any] = {"decision": form.decision, "note": form.note}
-    if form.decision != "reject":
-        siblings = ArtifactQuery(state="any", contribution_id=contribution, limit=1000)
-        found = (await reconciling.list_artifacts(tx, project, siblings)).items
-        if (current := next((a.current for a in found if a.id == artifact), None)) is None:
-            raise NotFound("artifact", artifact)
-        wording = {"text": form.text or current.text, "expected": form.expected or current.expected}
-        edited = validated(ArtifactDraft, **dict(current) | wording)
-        given |= form.model_dump(include={"key", "policy", "points"})
-        given |= {"edited": edited.model_dump()} if edited != current else {}
-    decided = validated(NewReconciliation, **given)
-    await reconciling.reconcile_artifact(tx, contribution, artifact, decided)
-    return see_other(f"{LIST.format(project=project)}/artifacts")

@@ -62,10 +62,12 @@ class DraftForm(Place):
 
 class ConfirmationForm(DraftForm):
     decision: Literal["confirm", "reject"]
+    part: int | None = None
+    """The page of suggestions that the expert has turned to."""
 
 
-def _task_page(contribution: str, task: str | int, shown: str | None = None) -> Response:
-    return see_other(url(TASK.format(contribution=contribution, task=task), shown=shown))
+def _task_page(contribution: str, task: str | int, **query: object) -> Response:
+    return see_other(url(TASK.format(contribution=contribution, task=task), **query))
 
 
 @pages.get("/console/expert", "public")
@@ -119,14 +121,14 @@ async def answer_task(
     screen = await answering.answer_task(tx, contribution, task, answer)
     # After the last Case, stay on it: going back to the first would look like starting again.
     done = screen.answered == screen.answers_needed
-    return _task_page(contribution, screen.number, form.case if done else None)
+    return _task_page(contribution, screen.number, shown=form.case if done else None)
 
 
 @pages.post(f"{TASK}/messages", None)
 async def send_message(tx: Tx, contribution: str, task: str, form: Message) -> Response:
     message = validated(NewExpertMessage, text=form.text)
     await interviewing.send_message(tx, contribution, task, message)
-    return _task_page(contribution, task, form.shown)
+    return _task_page(contribution, task, shown=form.shown)
 
 
 @pages.post(f"{TASK}/reply", None)
@@ -138,7 +140,7 @@ async def request_reply(tx: Tx, contribution: str, task: str) -> Response:
 @pages.post(f"{TASK}/artifacts", None)
 async def propose_artifact(tx: Tx, contribution: str, task: str, form: DraftForm) -> Response:
     await answering.propose_artifact(tx, contribution, task, form.draft())
-    return _task_page(contribution, task, form.shown)
+    return _task_page(contribution, task, shown=form.shown)
 
 
 @pages.post(f"{TASK}/artifacts/{{artifact}}", None)
@@ -148,7 +150,7 @@ async def confirm_artifact(
     edited = form.draft() if form.kind else None
     confirmation = validated(NewConfirmation, decision=form.decision, edited=edited)
     await answering.confirm_artifact(tx, contribution, task, artifact, confirmation)
-    return _task_page(contribution, task)
+    return _task_page(contribution, task, part=form.part)
 
 
 @pages.post(f"{TASK}/finish", None)

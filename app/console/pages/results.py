@@ -74,13 +74,15 @@ async def show_comparison(tx: Tx, version: str, fields: Fields, picked: Sides) -
         query = model_from(ComparisonQuery, fields)
         comparison = await comparisons.read_comparison(tx, version, query)
         return Screen("results/comparison.html", comparison=comparison, choices=choices)
-    if len(picked.runs) not in (0, 2):
-        raise Invalid.at("runs", "needs_two_columns", "Tick exactly two Runs to compare them.")
-    newest_first = picked.runs or [run.id for run in choices.items if run.used_for_score][:2]
-    if len(newest_first) < 2:
-        newest_first = [run.id for run in choices.items[:2]]
-    if len(newest_first) < 2:
+    if len(picked.runs) > 2:
+        message = "Tick two Runs to compare them, or one to compare it with the newest."
+        raise Invalid.at("runs", "needs_two_columns", message)
+    # Runs that are used for score come first.
+    others = sorted(choices.items, key=lambda run: not run.used_for_score)
+    two = list(dict.fromkeys([*picked.runs, *(run.id for run in others)]))[:2]
+    if len(two) < 2:
         return Screen("results/comparison.html", comparison=None)
-    candidate, baseline = newest_first
+    # Ids sort by age.
+    baseline, candidate = sorted(two)
     path = f"/console/versions/{version}/comparison"
     return see_other(url(path, baseline=baseline, candidate=candidate))

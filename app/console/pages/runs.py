@@ -1,6 +1,7 @@
 """A Version's Runs, and retrying or cancelling their evaluation."""
 
 from fastapi import Response
+from pydantic import Field
 
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Pages
@@ -21,8 +22,13 @@ class Place(Params):
     cursor: str | None = None
 
 
+class Listing(RunQuery):
+    limit: int = Field(40, ge=1, le=100)
+    """Fewer than the API gives, since each Run can bring 100 Trials."""
+
+
 @pages.get("/console/versions/{version}/runs", "viewer")
-async def list_runs(tx: Tx, version: str, query: RunQuery) -> Screen:
+async def list_runs(tx: Tx, version: str, query: Listing) -> Screen:
     return Screen("results/runs.html", runs=await runs.list_runs(tx, version, query), query=query)
 
 

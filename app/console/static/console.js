@@ -3,6 +3,8 @@ const all = (selector) => document.querySelectorAll(selector);
 
 // On a narrow screen the current tab may lie beyond the edge.
 for (const tab of all(".tabs [aria-current]")) tab.parentNode.scrollLeft = tab.offsetLeft - innerWidth / 2;
+// So may the current one of many Trials or examples.
+for (const link of all(":is(.segments, .dots) [aria-current]")) link.parentNode.scrollTop = link.offsetTop - 40;
 
 // data-fragment: an input that takes the secret after `#`, which a browser never sends or logs.
 // data-with-fragment and data-without-fragment are shown accordingly.
@@ -71,6 +73,7 @@ async function refresh() {
       if (!next) continue;
       const controls = (element) => [...element.querySelectorAll("a, button, summary")];
       const focused = controls(part).indexOf(document.activeElement);
+      for (const { id } of part.querySelectorAll("details[id][open]")) fresh.getElementById(id)?.setAttribute("open", "");
       part.replaceWith(next);
       controls(next)[focused]?.focus({ preventScroll: true });
     }

@@ -45,7 +45,16 @@ def read_text(data: bytes, form: Format) -> list[Passage]:
         encoding = encoding_of(file)
         file.seek(0)
         text = io.TextIOWrapper(file, encoding).read()
-    except (Invalid, UnicodeError):
+    except Invalid as refusal:
+        # Its own advice is to save a table of results.
+        if (line := refusal.causes[0].location) == "file":
+            raise _unreadable() from None
+        message = (
+            f"{line.capitalize()} is not UTF-8, so the file is damaged, is in another encoding or "
+            "is not text. Mend that line, or export it as a PDF or as text in UTF-8."
+        )
+        raise Invalid.at(line, "unreadable_file", message) from None
+    except UnicodeError:
         raise _unreadable() from None
     if "\0" in text:
         message = "This file holds U+0000, so it is not text. Export it as a PDF, or as UTF-8 text."
@@ -64,7 +73,9 @@ def read_pdf_pages(pages: list[str]) -> list[Passage]:
 
 
 def _printable(text: str) -> str:
-    return _UNPRINTABLE.sub("", re.sub(r"\r\n?|[\f\v]", "\n", text)).replace("\xa0", " ")
+    for line_break in ("\r\n", "\r", "\f", "\v"):
+        text = text.replace(line_break, "\n")
+    return _UNPRINTABLE.sub("", text).replace("\xa0", " ")
 
 
 def _unreadable() -> Invalid:

@@ -8,11 +8,9 @@ import unicodedata
 
 import regex
 
+_NOT_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}\p{Han} ]+")
 # Chinese and Japanese have no spaces, so each character is a word and a term is a phrase.
-_WORD = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}]|[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}]]+",
-    regex.VERSION1,
-)
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]+")
 _TERM = regex.compile(r'(-?)("[^"]*"|\S+)')
 _MOST_ALTERNATIVES = 100
 
@@ -20,7 +18,12 @@ _MOST_ALTERNATIVES = 100
 def words_of(text: str) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold()
     # A soft hyphen is invisible, and folding the Turkish İ leaves a dot that nobody types.
-    return " ".join(_WORD.findall(folded.replace("\xad", "").replace("i\u0307", "i")))
+    folded = folded.replace("\xad", "").replace("i\u0307", "i")
+    # By default `regex` gives up the GIL at each match, and on a busy server waits to get it back.
+    words = _NOT_WORDS.sub(" ", folded, concurrent=False)
+    if not words.isascii():
+        words = _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", words, concurrent=False)
+    return " ".join(words.split())
 
 
 def query_of(typed: str) -> str:

@@ -153,7 +153,7 @@ class Disagreement(View):
 
 
 def original_outcomes(current: Outcomes, judgments: Verdicts, corrections: Verdicts) -> Outcomes:
-    """A result snapshot as it would be without corrections."""
+    """A result snapshot as it would be without corrections. `judgments` are those corrected."""
     outcomes = np.array(current)
     # A pair can be corrected without having a judgment only after a judge error.
     outcomes[corrections.pairs] = JUDGE_ERROR

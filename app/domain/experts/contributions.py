@@ -86,6 +86,8 @@ class Contribution(View):
     objective: str
     recipient: Recipient
     state: ContributionState
+    archived: bool
+    """Its Benchmark or Project is archived, so it takes no answers."""
     task_count: int
     finished_tasks: int
     author: str
@@ -103,6 +105,8 @@ class Contribution(View):
             why = "a manager cancelled this Contribution"
         elif self.state == "completed":
             why = "every Task is finished"
+        elif self.archived:
+            why = "the Benchmark or its Project is archived"
         elif not mine:
             why = f"only the recipient, {self.recipient.name}, can answer"
         else:
@@ -135,6 +139,11 @@ class Contribution(View):
 
     def require_ready(self, number: int) -> None:
         self.require_open()
+        if self.archived:
+            detail = (
+                "This Contribution's Benchmark or Project is archived. Ask a manager to restore it."
+            )
+            raise Conflict("archived", detail)
         if (state := self.state_of(number)) != "ready":
             detail = f"Task {number} is {state}. Task {self.finished_tasks + 1} is the one to do."
             raise Conflict(f"task_{state}", detail)

@@ -10,6 +10,8 @@ from app.domain.experts.review_screens import ComparisonDirection, ShownCase
 from app.domain.experts.tasks import ExpertTask, FormQuestion, ResponseSource, TaskSummary
 from app.domain.model import Json, Params, Ref, View
 
+MOST_NOTES = 500
+
 
 class TaskScreenQuery(Params):
     case: Ref | None = None
@@ -61,7 +63,7 @@ class TaskScreen(TaskSummary):
     policies: list[Artifact]
     """What a proposed Rubric can stand under."""
     notes: list[ExpertAnswer]
-    """At a Checkpoint, the answers that the expert has commented on, to propose from."""
+    """At a Checkpoint, the latest 500 answers that the expert commented on, to propose from."""
 
 
 class RecordedAnswer(GivenAnswer):

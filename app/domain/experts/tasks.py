@@ -102,6 +102,13 @@ class ExpertTask(View):
         by_case = self.type in ("case_review", "comparison")
         return len(self.items) if by_case else int(self.type == "form")
 
+    @property
+    def weight(self) -> int:
+        """Roughly its bytes in memory."""
+        prose = sum(len(q.prompt) + 300 * len(q.choices) for q in self.questions)
+        items = sum(1000 + 150 * len(item.pairs) for item in self.items)
+        return 2000 + len(self.instructions or "") + prose + items
+
 
 class TaskSummary(View):
     number: int

@@ -125,6 +125,11 @@ def _fields(document: bytes) -> dict[str, bytes]:
     return {name: to_json(value) for name, value in fields.items()}
 
 
+def have_limit_checks(rubrics: Sequence[bytes]) -> Flags:
+    kinds = (from_json(rubric).get("check", {}).get("type") for rubric in rubrics)
+    return np.array([kind == "limit" for kind in kinds], np.bool_)
+
+
 @dataclass(frozen=True)
 class Matching:
     """Two lists of revisions in key order, matched by key."""
@@ -152,8 +157,15 @@ class Matching:
                 edited |= flags
         return edited
 
+    @property
+    def is_large(self) -> bool:
+        return len(self.old_keys) + len(self.new_keys) > 10_000
+
+    def changes_of(self, edit: Edit | None) -> list[tuple[str, Edit, int, int]]:
+        return [change for change in self._changes if change[1] == edit] if edit else self._changes
+
     @cached_property
-    def changes(self) -> list[tuple[str, Edit, int, int]]:
+    def _changes(self) -> list[tuple[str, Edit, int, int]]:
         """Each one's key, what happened, and its old and new positions."""
         changes: list[tuple[str, Edit, int, int]] = [
             (self.old_keys[old], "removed", old, -1)

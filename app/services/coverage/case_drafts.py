@@ -21,10 +21,11 @@ from app.domain.coverage.search_words import any_word_of
 from app.domain.errors import Cause, Conflict, Invalid, describe
 from app.domain.models.providers import Blocked
 from app.domain.paging import Page, Paging
+from app.services.access.projects import require_open_project
 from app.services.agents.briefs import current_brief
 from app.services.benchmarks.cases import publish_cases
+from app.services.coverage.ontology import current_ontology
 from app.services.coverage.references import search_blocks
-from app.services.coverage.reports import current_ontology
 from app.services.models.budgets import require_room
 from app.services.runtime import Tx
 from app.storage import assets, case_drafts
@@ -34,6 +35,7 @@ _BLOCKS_SHOWN = 8
 
 async def start_drafting(tx: Tx, project: str, new: NewDrafting) -> DraftingDetail:
     tx.actor.require("editor", project)
+    await require_open_project(tx, project)
     sources = await _gather_sources(tx, project, new)
     try:
         await require_room(tx, project, new.drafter.provider, new.drafter.model, new.count)

@@ -33,7 +33,7 @@ async def upload_material(
         passages = await compute(True, read_pdf_pages, pages)
     else:
         passages = await compute(True, read_text, data, form)
-    words = await compute(True, _search_words, passages)
+    digest = await compute(True, digest_of, passages)
 
     await assets.lock(tx, project)
     before = await assets.find(tx, project, MATERIALS, key)
@@ -42,13 +42,14 @@ async def upload_material(
         file=name,
         format=form,
         language=upload.language or (before.language if before else "english"),
-        text_digest=digest_of(passages),
+        text_digest=digest,
         block_count=len(passages),
         pages_without_text=sorted({*range(1, len(pages) + 1)} - {p.page for p in passages}),
     )
     publication = await publish(tx, project, MATERIALS, [material], Publishing(note=upload.note))
     (generation,) = await assets.revisions(tx, MATERIALS, [publication.items[0]["id"]])
     if not publication.unchanged:
+        words = await compute(True, _search_words, passages)
         await references.add(tx, project, generation, passages, words)
     return generation
 

@@ -1,4 +1,4 @@
-"""Importing labels, and holding a Trial's original judgments against them."""
+"""Holding a Trial's original judgments against labels."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from app.domain.benchmarks.layout import Layout
 from app.domain.benchmarks.standards import RUBRICS
-from app.domain.errors import Cause, Invalid
+from app.domain.errors import Invalid
 from app.domain.experts.agreement import (
     CELLS,
     FALSE_FAIL,
@@ -24,63 +24,14 @@ from app.domain.experts.agreement import (
     classify,
     original_outcomes,
 )
-from app.domain.experts.labels import LabelImport, LabelReceipt, NewLabel, StoredLabel
 from app.domain.groups import Indexes
 from app.domain.paging import Page, cursor_at
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import layout_of
-from app.services.cache import compute
 from app.services.evaluation.evaluations import get_trial
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.runtime import Tx
 from app.storage import assets, judgments, labels
-
-
-async def import_labels(tx: Tx, trial_id: str, batch: LabelImport) -> LabelReceipt:
-    """Accept all of them, or none."""
-    trial = await get_trial(tx, trial_id)
-    tx.actor.require("editor", trial.project)
-    layout = await layout_of(tx, trial.version_id)
-    stored = await compute(len(batch.labels) > 1000, _resolve, layout, batch)
-    made_by, source = batch.source.made_by, batch.source.name
-    await labels.add(
-        tx, trial_id, stored, made_by=made_by, source=source, blind=False, author=tx.actor.name
-    )
-    await tx.audit(
-        trial.project, "labels.imported", trial_id, count=len(stored), **dict(batch.source)
-    )
-    return LabelReceipt(trial_id=trial_id, imported=len(stored))
-
-
-def _resolve(layout: Layout, batch: LabelImport) -> list[StoredLabel]:
-    stored, causes = [], []
-    first: dict[tuple[int, str], int] = {}
-    for row, label in enumerate(batch.labels):
-        labeller = label.labeller or batch.source.name
-        try:
-            pair = _pair_of(layout, label, f"labels[{row}]")
-        except Invalid as invalid:
-            causes += invalid.causes
-            continue
-        if (twin := first.setdefault((pair, labeller), row)) != row:
-            message = f"labels[{twin}] is for the same Case and Rubric. Name each `labeller`."
-            causes.append(Cause(location=f"labels[{row}]", code="duplicate_label", message=message))
-        passed = None if label.outcome == "unsure" else label.outcome == "pass"
-        stored.append(StoredLabel(pair, labeller, passed, label.comment))
-    if causes:
-        raise Invalid.of(causes)
-    return stored
-
-
-def _pair_of(layout: Layout, label: NewLabel, where: str) -> int:
-    position = layout.roster.by_id.get(label.case, layout.roster.by_key.get(label.case))
-    if position is None:
-        message = f"{layout.version.name} has no Case {label.case!r}."
-        raise Invalid.at(f"{where}.case", "unknown_case", message)
-    if (pair := layout.find_pair(position, label.rubric)) is None:
-        message = f"No Rubric {label.rubric!r} applies to this Case in {layout.version.name}."
-        raise Invalid.at(f"{where}.rubric", "unknown_rubric", message)
-    return pair
 
 
 class _Labelled(NamedTuple):
@@ -97,7 +48,8 @@ async def _labelled(tx: Tx, trial_id: str, label_set: LabelSet) -> _Labelled:
     layout = await layout_of(tx, trial.version_id)
     (current,) = await outcomes_of(tx, layout, [trial])
     corrected = await judgments.corrected(tx, trial_id)
-    original = original_outcomes(current, await judgments.verdicts(tx, trial_id), corrected)
+    overruled = await labels.verdicts_of(tx, trial_id, corrected.pairs.tolist())
+    original = original_outcomes(current, overruled, corrected)
     votes = await labels.votes(tx, trial_id, MAKERS[label_set])
     cells, rubrics = classify(original, votes), layout.pairs.rubrics[votes.pairs]
     return _Labelled(

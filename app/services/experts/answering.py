@@ -9,6 +9,7 @@ from app.domain.experts.labels import StoredLabel
 from app.domain.experts.task_screens import TaskScreen
 from app.domain.experts.tasks import ExpertTask, TaskItem
 from app.services.experts.contributions import get_overview, lock_ready_task
+from app.services.experts.pinned_tasks import case_keys_of
 from app.services.experts.task_screens import conversation_of, direction_of, screen_of
 from app.services.runtime import Tx
 from app.storage import artifacts, assets, contributions, expert_answers, labels
@@ -58,12 +59,12 @@ async def _review(
 async def propose_artifact(
     tx: Tx, contribution_id: str, number: str | int, proposal: ArtifactDraft
 ) -> Artifact:
-    _, task = await lock_ready_task(tx, contribution_id, number)
+    contribution, task = await lock_ready_task(tx, contribution_id, number)
     proposed = await artifacts.of_contribution(tx, contribution_id)
     if len(proposed) >= MOST_ARTIFACTS:
         detail = f"A Contribution holds {MOST_ARTIFACTS} artifacts at most. Ask for another."
         raise Conflict("contribution_full", detail)
-    proposal.require_known(await contributions.case_keys(tx, contribution_id), proposed)
+    proposal.require_known(await case_keys_of(tx, contribution), proposed)
     author = tx.actor.name
     added = await artifacts.add(tx, contribution_id, task.number, proposal, "expert", author)
     # What the expert writes at the Checkpoint itself needs no second look.
@@ -76,7 +77,7 @@ async def confirm_artifact(
     tx: Tx, contribution_id: str, number: str | int, artifact_id: str, new: NewConfirmation
 ) -> Artifact:
     """Confirm, edit or reject. The expert can change their mind until the Checkpoint is over."""
-    _, task = await lock_ready_task(tx, contribution_id, number)
+    contribution, task = await lock_ready_task(tx, contribution_id, number)
     if task.type != "checkpoint":
         detail = f"Task {task.number} is not a Checkpoint. Finish it, and confirm at the next one."
         raise Conflict("wrong_task_type", detail)
@@ -86,7 +87,7 @@ async def confirm_artifact(
         raise NotFound("artifact at this Checkpoint called", artifact_id)
     artifact.require_same_kind(new.edited)
     if new.edited:
-        new.edited.require_known(await contributions.case_keys(tx, contribution_id), proposed)
+        new.edited.require_known(await case_keys_of(tx, contribution), proposed)
     await artifacts.confirm(tx, artifact_id, task.number, new, tx.actor.name)
     return Artifact.of(await artifacts.get(tx, contribution_id, artifact_id))
 
@@ -96,7 +97,7 @@ async def finish_task(tx: Tx, contribution_id: str, number: str | int) -> Contri
     contribution, task = await lock_ready_task(tx, contribution_id, number)
     if conversation := await conversation_of(tx, contribution, task):
         conversation.require_pause()
-    answered = (await contributions.answered(tx, contribution_id)).get(task.number, 0)
+    answered = len((await expert_answers.answered(tx, contribution_id))[task.number])
     if answered < task.answers_needed:
         detail = f"{answered} of {task.answers_needed} answers are given. Give the rest first."
         raise Conflict("task_incomplete", detail)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from app.domain.access.actors import Actor
 from app.domain.access.tokens import expiry_within, hash_secret, new_secret
-from app.domain.errors import Conflict, Forbidden, Invalid
+from app.domain.errors import Forbidden, Invalid
 from app.domain.experts.contributions import (
     Contribution,
     ContributionOverview,
@@ -18,10 +18,11 @@ from app.domain.experts.contributions import (
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask
 from app.domain.models.providers import Blocked
 from app.domain.paging import Page
-from app.services.access.projects import get_benchmark
+from app.services.access.projects import get_benchmark, require_open_benchmark
+from app.services.experts.pinned_tasks import task_of, tasks_of
 from app.services.experts.pinning import pin_tasks
 from app.services.runtime import Tx
-from app.storage import benchmarks, contributions, jobs, notifications, tokens
+from app.storage import contributions, expert_answers, jobs, notifications, tokens
 
 _LINK_LIFE = timedelta(days=30)
 
@@ -47,7 +48,7 @@ async def lock_ready_task(
 ) -> tuple[Contribution, ExpertTask]:
     contribution = await lock_as_recipient(tx, contribution_id)
     contribution.require_ready(number := contribution.task_number(task))
-    return contribution, await contributions.task(tx, contribution_id, number)
+    return contribution, await task_of(tx, contribution, number)
 
 
 async def lock_as_manager(tx: Tx, contribution_id: str) -> Contribution:
@@ -66,9 +67,7 @@ async def create_contribution(
 ) -> InvitedContribution:
     """It takes a manager, since its link shows Cases to someone outside the Project."""
     tx.actor.require("manager", project)
-    await get_benchmark(tx, project, benchmark)
-    if await benchmarks.is_archived(tx, project, benchmark):
-        raise Conflict("archived", "This Benchmark or its Project is archived. Restore it first.")
+    await require_open_benchmark(tx, project, benchmark)
     user = new.recipient.user
     if user and await contributions.user_reads(tx, user, project) is None:
         raise Invalid.at("recipient.user", "unknown_user", f"There is no user {user!r}.")
@@ -138,13 +137,13 @@ async def cancel_contribution(tx: Tx, contribution_id: str) -> Contribution:
 
 async def get_overview(tx: Tx, contribution_id: str) -> ContributionOverview:
     contribution = await open_contribution(tx, contribution_id)
-    answered = await contributions.answered(tx, contribution_id)
-    tasks = await contributions.tasks(tx, contribution_id)
+    answered = await expert_answers.answered(tx, contribution_id)
+    tasks = await tasks_of(tx, contribution)
     is_recipient, ready, reason = contribution.standing(tx.actor)
     return ContributionOverview.of(
         contribution,
         attachments=await contributions.attachments(tx, contribution_id),
-        tasks=[contribution.summarize(task, answered.get(task.number, 0)) for task in tasks],
+        tasks=[contribution.summarize(task, len(answered[task.number])) for task in tasks],
         is_recipient=is_recipient,
         next_task=contribution.finished_tasks + 1 if ready else None,
         reason=reason,
@@ -156,6 +155,11 @@ async def list_contributions(
 ) -> Page[Contribution]:
     await get_benchmark(tx, project, benchmark)
     return await contributions.page(tx, query, project=project, benchmark=benchmark)
+
+
+async def list_in_project(tx: Tx, project: str, query: ContributionQuery) -> Page[Contribution]:
+    tx.actor.require("viewer", project)
+    return await contributions.page(tx, query, project=project)
 
 
 async def list_own_contributions(tx: Tx, query: ContributionQuery) -> Page[Contribution]:

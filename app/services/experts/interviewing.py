@@ -2,17 +2,20 @@
 
 from functools import partial
 
-from app.domain.benchmarks.cases import CASES
+from app.domain.benchmarks.cases import Case
 from app.domain.errors import Conflict
 from app.domain.experts.artifacts import MOST_ARTIFACTS, policies_among
 from app.domain.experts.contributions import Contribution, naming
 from app.domain.experts.conversations import Conversation, NewExpertMessage, ReplyToExpert, TurnKind
 from app.domain.experts.interview_prompt import Reply, interview_chat, parse_reply
+from app.domain.experts.review_screens import ReviewScreen, ShownCase
 from app.domain.experts.task_screens import TaskScreen
 from app.domain.experts.tasks import ExpertTask
 from app.domain.models.providers import Blocked, CallFailed, Chat, Spending
 from app.services.agents.briefs import current_brief
+from app.services.cache import compute
 from app.services.experts.contributions import lock_ready_task
+from app.services.experts.pinned_tasks import tasks_of
 from app.services.experts.task_screens import conversation_of, review_screen_of, screen_of
 from app.services.models.budgets import require_room
 from app.services.runtime import Tx
@@ -88,11 +91,11 @@ async def _end_turn(
 async def _prepare(tx: Tx, contribution_id: str, number: int) -> tuple[Chat, list[str]]:
     """The call, and the keys of its Cases. A model cannot let slip what it was never shown."""
     contribution = await contributions.get(tx, contribution_id)
-    tasks = await contributions.tasks(tx, contribution_id)
+    tasks = await tasks_of(tx, contribution)
     task, interviewer = tasks[number - 1], await contributions.interviewer(tx, contribution_id)
     assert interviewer is not None
     screen = await review_screen_of(tx, task)
-    cases = await assets.contents(tx, CASES, [item.case_id for item in task.items])
+    cases = await assets.documents(tx, [item.case_id for item in task.items])
     brief = await current_brief(tx, contribution.project)
     candidates = naming({source.candidate for one in tasks for source in one.sources})
     background = {
@@ -101,26 +104,28 @@ async def _prepare(tx: Tx, contribution_id: str, number: int) -> tuple[Chat, lis
         "questions": [question.prompt for question in task.questions],
         "brief": brief and candidates.sub("[a candidate]", brief.text),
         "attachments": await contributions.attachments(tx, contribution_id),
-        "cases": [screen.show(case) for case in cases],
+        "cases": await compute(True, _shown, screen, cases),
         "earlier_answers": await _earlier_answers(tx, contribution, tasks[: number - 1]),
     }
     proposed = [a.current for a in await artifacts.of_contribution(tx, contribution_id)]
     conversation = await _conversation(tx, contribution, task)
-    chat = interview_chat(interviewer, task.type, background, proposed, conversation)
-    return chat, [case.key for case in cases]
+    chat = await compute(
+        True, interview_chat, interviewer, task.type, background, proposed, conversation
+    )
+    return chat, [item.key for item in task.items]
+
+
+def _shown(screen: ReviewScreen, cases: list[bytes]) -> list[ShownCase]:
+    return [screen.show(Case.model_validate_json(case)) for case in cases]
 
 
 async def _earlier_answers(
     tx: Tx, contribution: Contribution, tasks: list[ExpertTask]
 ) -> list[dict[str, object]]:
-    given = await expert_answers.given(tx, contribution.id, range(1, len(tasks) + 1))
     earlier: list[dict[str, object]] = []
     for task in tasks:
-        answers = [
-            one.answer.model_dump(exclude_none=True)
-            for one in given
-            if one.in_force and one.task == task.number
-        ]
+        given = await expert_answers.given(tx, contribution.id, task.number)
+        answers = [one.answer.model_dump(exclude_none=True) for one in given if one.in_force]
         conversation = await conversation_of(tx, contribution, task)
         said = [{turn.kind: turn.text} for turn in conversation.messages] if conversation else []
         questions = [question.prompt for question in task.questions]

@@ -2,9 +2,9 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from app.domain.assets import Kind, R
+from app.domain.assets import Kind, R, Stamp
 from app.domain.benchmarks.cases import CASES
 from app.domain.benchmarks.layout import Layout
 from app.domain.errors import Invalid
@@ -13,33 +13,34 @@ from app.domain.experts.review_screens import COMPARISON_DIRECTIONS, REVIEW_SCRE
 from app.domain.experts.tasks import ExpertTask, NewExpertTask, ResponseSource, TaskItem
 from app.services.assets import select
 from app.services.benchmarks.versions import layout_of
+from app.services.cache import compute
 from app.services.runtime import Tx
-from app.storage import assets, results, runs, trials
+from app.storage import assets, contributions, runs, trials
+
+
+class _Responses(NamedTuple):
+    source: ResponseSource
+    layout: Layout
+    positions: dict[str, int]
+    """Of the Contribution's Cases that have a response, by key."""
 
 
 async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) -> list[ExpertTask]:
     stamps = await select(tx, project, CASES, new.cases) if new.cases else []
-    named = {
-        ref: TaskItem(case_id=stamp.id, key=stamp.key)
-        for stamp in stamps
-        for ref in (stamp.key, stamp.id)
-    }
+    named = {ref: stamp for stamp in stamps for ref in (stamp.key, stamp.id)}
     closing = [] if new.tasks[-1].type == "checkpoint" else [NewExpertTask(type="checkpoint")]
     tasks, prose = [], list(_prose(new))
+    by_ref: dict[str, _Responses] = {}
     for row, asked in enumerate([*new.tasks, *closing]):
         where = f"tasks[{row}]"
-        items = _chosen_items(asked, asked.cases or new.cases, named, where)
-        sources = []
+        cases = _chosen_cases(asked, asked.cases or new.cases, named, where)
+        shown = []
         for ref in asked.runs or ([asked.run] if asked.run else []):
             at = f"{where}.{'runs' if asked.runs else 'run'}"
-            sources.append(source := await _source(tx, project, benchmark, ref, at))
-            items = await _placed(tx, source, items, at)
-        if asked.run:
-            items = _with_pairs(await layout_of(tx, sources[0].version_id), items, asked, where)
-        if asked.runs:
-            if sources[0] == sources[1]:
-                raise Invalid.at(f"{where}.runs", "same_run", "Name two different Runs or Trials.")
-            items = _shuffled(items)
+            if ref not in by_ref:
+                by_ref[ref] = await _responses(tx, project, benchmark, ref, stamps, at)
+            _require_answered(by_ref[ref], cases, at)
+            shown.append(by_ref[ref])
         screen = await _in_force(
             tx, project, REVIEW_SCREENS, asked.review_screen, f"{where}.review_screen"
         )
@@ -48,7 +49,9 @@ async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) 
         )
         prose += [(f"{where}.review_screen", screen.guidance or "")] if screen else []
         if direction:
-            prose.append((f"{where}.direction", f"{direction.question}\n{direction.guidance}"))
+            prose.append(
+                (f"{where}.direction", f"{direction.question}\n{direction.guidance or ''}")
+            )
         task = ExpertTask(
             number=row + 1,
             type=asked.type,
@@ -57,17 +60,17 @@ async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) 
             questions=asked.questions or [],
             review_screen_id=screen.id if screen else None,
             direction_id=direction.id if direction else None,
-            sources=sources,
-            items=items,
+            sources=[responses.source for responses in shown],
+            items=await compute(len(cases) > 50, _items, asked, cases, shown, where),
         )
         tasks.append(task)
-    _refuse_candidates_names(prose, tasks)
+    await compute(True, _refuse_candidates_names, prose, tasks)
     return tasks
 
 
-def _chosen_items(
-    asked: NewExpertTask, refs: Sequence[str], named: dict[str, TaskItem], where: str
-) -> list[TaskItem]:
+def _chosen_cases(
+    asked: NewExpertTask, refs: Sequence[str], named: dict[str, Stamp], where: str
+) -> list[Stamp]:
     if asked.type == "checkpoint":
         return []
     if stray := [ref for ref in refs if ref not in named]:
@@ -90,64 +93,83 @@ async def _in_force(
     return found
 
 
-async def _source(tx: Tx, project: str, benchmark: str, ref: str, where: str) -> ResponseSource:
-    """A Trial, or a Run's first."""
+async def _responses(
+    tx: Tx, project: str, benchmark: str, ref: str, cases: Sequence[Stamp], where: str
+) -> _Responses:
+    """Those of a Trial, or of a Run's first."""
     found = await trials.get_many(tx, [ref]) or (await trials.of_runs(tx, [ref]))[ref]
-    version = (await layout_of(tx, found[0].version_id)).version if found else None
-    if version is None or (version.project, version.benchmark) != (project, benchmark):
+    layout = await layout_of(tx, found[0].version_id) if found else None
+    if layout is None or (layout.version.project, layout.version.benchmark) != (project, benchmark):
         raise Invalid.at(where, "unknown_run", f"This Benchmark has no Run or Trial {ref!r}.")
-    run = await runs.get(tx, found[0].run_id)
-    return ResponseSource(
-        trial_id=found[0].id, run_id=run.id, version_id=version.id, candidate=run.candidate.name
+    trial, by_key = found[0], layout.roster.by_key
+    run = await runs.get(tx, trial.run_id)
+    source = ResponseSource(
+        trial_id=trial.id, run_id=run.id, version_id=trial.version_id, candidate=run.candidate.name
     )
+    wanted = [by_key[case.key] for case in cases if case.key in by_key]
+    answered = await contributions.with_response(tx, trial.id, wanted)
+    return _Responses(source, layout, {layout.roster.keys[p]: p for p in answered})
 
 
-async def _placed(
-    tx: Tx, source: ResponseSource, items: Sequence[TaskItem], where: str
-) -> list[TaskItem]:
-    """The items, each with the position of its response in the source."""
-    roster = (await layout_of(tx, source.version_id)).roster
-    answered = set((await results.positions(tx, source.trial_id))[0].tolist())
-    for item in items:
-        position = roster.by_key.get(item.key)
-        if position is None or position not in answered:
-            message = f"{source.trial_id} has no response to {item.key!r}. Leave that Case out."
+def _require_answered(responses: _Responses, cases: Sequence[Stamp], where: str) -> None:
+    trial_id, ids = responses.source.trial_id, responses.layout.roster.ids
+    for case in cases:
+        if (position := responses.positions.get(case.key)) is None:
+            message = f"{trial_id} has no response to {case.key!r}. Leave that Case out."
             raise Invalid.at(where, "no_response", message)
-        if roster.ids[position] != item.case_id:
+        if ids[position] != case.id:
             message = (
-                f"{source.trial_id} answered another revision of {item.key!r}. "
-                f"Choose that one, {roster.ids[position]}, in `cases`."
+                f"{trial_id} answered another revision of {case.key!r}. "
+                f"Choose that one, {ids[position]}, in `cases`."
             )
             raise Invalid.at(where, "different_revision", message)
-    return [item.but(positions=[*item.positions, roster.by_key[item.key]]) for item in items]
 
 
-def _with_pairs(
-    layout: Layout, items: Sequence[TaskItem], asked: NewExpertTask, where: str
+def _items(
+    asked: NewExpertTask, cases: Sequence[Stamp], shown: Sequence[_Responses], where: str
 ) -> list[TaskItem]:
-    standard = layout.standard
-    if stray := [key for key in asked.rubrics or () if key not in standard.rubric_by_key]:
+    if asked.runs and shown[0].source == shown[1].source:
+        raise Invalid.at(f"{where}.runs", "same_run", "Name two different Runs or Trials.")
+    count = len(cases)
+    pairs = _pairs(shown[0], cases, asked.rubrics, where) if asked.run else [{}] * count
+    swaps = _swaps(count) if asked.runs else [False] * count
+    return [
+        TaskItem(
+            case_id=case.id,
+            key=case.key,
+            positions=[responses.positions[case.key] for responses in shown],
+            pairs=to_label,
+            swapped=swapped,
+        )
+        for case, to_label, swapped in zip(cases, pairs, swaps, strict=True)
+    ]
+
+
+def _pairs(
+    responses: _Responses, cases: Sequence[Stamp], rubrics: list[str] | None, where: str
+) -> list[dict[str, int]]:
+    """For each Case, the pair of each Rubric version to label."""
+    layout, standard = responses.layout, responses.layout.standard
+    if stray := [key for key in rubrics or () if key not in standard.rubric_by_key]:
         message = f"{layout.version.name} has no Rubric {stray[0]!r}."
         raise Invalid.at(f"{where}.rubrics", "unknown_key", message)
-    wanted = set(standard.rubric_keys if asked.rubrics is None else asked.rubrics)
-
-    def pairs_of(item: TaskItem) -> dict[str, int]:
-        pairs = layout.by_case[item.positions[0]]
-        return {
-            standard.rubric_ids[rubric]: int(pair)
-            for pair, rubric in zip(pairs, layout.pairs.rubrics[pairs], strict=True)
+    wanted = standard.rubric_by_key if rubrics is None else set(rubrics)
+    return [
+        {
+            standard.rubric_ids[rubric]: pair
+            for pair, rubric in zip(own.tolist(), layout.pairs.rubrics[own].tolist(), strict=True)
             if standard.rubric_keys[rubric] in wanted
         }
+        for own in (layout.by_case[responses.positions[case.key]] for case in cases)
+    ]
 
-    return [item.but(pairs=pairs_of(item)) for item in items]
 
-
-def _shuffled(items: Sequence[TaskItem]) -> list[TaskItem]:
+def _swaps(count: int) -> list[bool]:
     """Each source is on the left half of the time, so that a liking for one side cancels out."""
     first = secrets.randbelow(2)
-    swaps = [(first + place) % 2 == 1 for place in range(len(items))]
+    swaps = [(first + place) % 2 == 1 for place in range(count)]
     secrets.SystemRandom().shuffle(swaps)
-    return [item.but(swapped=swapped) for item, swapped in zip(items, swaps, strict=True)]
+    return swaps
 
 
 def _refuse_candidates_names(prose: Sequence[tuple[str, str]], tasks: Sequence[ExpertTask]) -> None:
@@ -165,4 +187,5 @@ def _prose(new: NewContribution) -> Iterator[tuple[str, str]]:
         yield f"attachments[{row}]", f"{attachment.name}\n{attachment.text}"
     for row, task in enumerate(new.tasks):
         asked = [text for q in task.questions or () for text in (q.prompt, *q.choices)]
-        yield f"tasks[{row}]", "\n".join([task.title or "", task.instructions or "", *asked])
+        for text in filter(None, [task.title, task.instructions, *asked]):
+            yield f"tasks[{row}]", text

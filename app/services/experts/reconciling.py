@@ -18,6 +18,7 @@ from app.services.assets import publish
 from app.services.benchmarks.cases import publish_cases
 from app.services.benchmarks.standards import publish_rubrics
 from app.services.experts.contributions import lock_as_manager
+from app.services.experts.pinned_tasks import case_keys_of
 from app.services.runtime import Tx
 from app.storage import artifacts, assets, contributions
 
@@ -29,17 +30,24 @@ async def list_artifacts(tx: Tx, project: str, query: ArtifactQuery) -> Page[Que
     return await artifacts.page(tx, project, query)
 
 
+async def get_artifact(tx: Tx, contribution_id: str, artifact_id: str) -> QueuedArtifact:
+    contribution = await contributions.get(tx, contribution_id)
+    tx.actor.require("viewer", contribution.project, ("Contribution", contribution_id))
+    return await artifacts.get(tx, contribution_id, artifact_id)
+
+
 async def reconcile_artifact(
     tx: Tx, contribution_id: str, artifact_id: str, new: NewReconciliation
 ) -> QueuedArtifact:
-    project = (await lock_as_manager(tx, contribution_id)).project
+    contribution = await lock_as_manager(tx, contribution_id)
+    project = contribution.project
     artifact = await artifacts.get(tx, contribution_id, artifact_id)
     artifact.require_submitted()
     artifact.require_same_kind(new.edited)
     settings = new.settings_for(artifact.current.kind)
     if new.edited:
         siblings = await artifacts.of_contribution(tx, contribution_id)
-        new.edited.require_known(await contributions.case_keys(tx, contribution_id), siblings)
+        new.edited.require_known(await case_keys_of(tx, contribution), siblings)
     published = {}
     if new.decision != "reject" and artifact.current.kind in BECOMES:
         (item,) = (await _publish(tx, project, artifact, new, settings)).items

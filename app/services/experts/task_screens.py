@@ -20,6 +20,7 @@ from app.domain.experts.review_screens import (
     ReviewScreen,
 )
 from app.domain.experts.task_screens import (
+    MOST_NOTES,
     CaseProgress,
     ShownCriterion,
     ShownItem,
@@ -32,6 +33,7 @@ from app.domain.experts.task_screens import (
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask, TaskItem
 from app.services.benchmarks.versions import layout_of
 from app.services.experts.contributions import open_contribution
+from app.services.experts.pinned_tasks import task_of
 from app.services.runtime import Caller, Tx
 from app.storage import artifacts, assets, contributions, expert_answers, results
 
@@ -46,8 +48,7 @@ async def get_screen(
     if contribution.is_for(tx.actor) and state in ("waiting", "cancelled"):
         detail = f"Task {number} is {state}. {contribution.standing(tx.actor).reason}"
         raise Conflict(f"task_{state}", detail)
-    pinned = await contributions.task(tx, contribution_id, number)
-    return await screen_of(tx, contribution, pinned, case)
+    return await screen_of(tx, contribution, await task_of(tx, contribution, number), case)
 
 
 async def wait_for_screen(
@@ -74,29 +75,32 @@ async def screen_of(
 ) -> TaskScreen:
     """For a caller who has already been let in."""
     checkpoint = task.type == "checkpoint"
-    tasks = range(1 if checkpoint else task.number, task.number + 1)
-    given = [one for one in await expert_answers.given(tx, contribution.id, tasks) if one.in_force]
-    answers = {one.item: one.answer for one in given if one.task == task.number}
+    answered = (await expert_answers.answered(tx, contribution.id))[task.number]
     by_case = task.type != "form"
-    unanswered = (place for place in range(len(task.items)) if place not in answers)
+    unanswered = (place for place in range(len(task.items)) if place not in answered)
     place = item_of(task, case) if case else next(unanswered, 0) * by_case
     review_screen = await review_screen_of(tx, task)
     proposed = await artifacts.of_contribution(tx, contribution.id)
-    summary = contribution.summarize(task, len(answers))
+    notes = (
+        await expert_answers.notes(tx, contribution.id, task.number, MOST_NOTES)
+        if checkpoint
+        else []
+    )
+    summary = contribution.summarize(task, len(answered))
     return TaskScreen.of(
         summary,
         contribution=contribution,
-        can_answer=summary.state == "ready" and contribution.is_for(tx.actor),
+        can_answer=summary.state == "ready" and contribution.standing(tx.actor).ready_tasks > 0,
         instructions=task.instructions,
         guidance=review_screen.guidance,
         questions=task.questions,
         direction=await direction_of(tx, task),
         cases=[
-            CaseProgress(key=item.key, answered=by_case and row in answers)
+            CaseProgress(key=item.key, answered=by_case and row in answered)
             for row, item in enumerate(task.items)
         ],
         item=await _show(tx, task, task.items[place], review_screen) if task.items else None,
-        answer=answers.get(place * by_case),
+        answer=await expert_answers.in_force(tx, contribution.id, task.number, place * by_case),
         conversation=await conversation_of(tx, contribution, task),
         artifacts=[
             artifact
@@ -104,7 +108,7 @@ async def screen_of(
             if (artifact.is_due_at(task.number) if checkpoint else artifact.task == task.number)
         ],
         policies=policies_among(proposed),
-        notes=[o.answer for o in given if checkpoint and (o.answer.comment or o.answer.expected)],
+        notes=notes,
     )
 
 
@@ -168,7 +172,7 @@ async def get_record(tx: Tx, contribution_id: str, task: str | int) -> TaskRecor
         detail = "The record names the candidates, and you are the recipient. Finish it first."
         raise Forbidden("blind_review", detail)
     return record_of(
-        await contributions.task(tx, contribution_id, number),
-        await expert_answers.given(tx, contribution_id, range(number, number + 1)),
+        await task_of(tx, contribution, number),
+        await expert_answers.given(tx, contribution_id, number),
         await expert_answers.turns(tx, contribution_id, number),
     )

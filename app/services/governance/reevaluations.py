@@ -7,7 +7,7 @@ from app.domain.governance.diffs import SEEN_BY_CANDIDATE
 from app.domain.governance.reevaluations import NewReevaluation, Reevaluation
 from app.domain.runs.runs import RunOrigin, RunPlan
 from app.services.benchmarks.versions import find_version, layout_of
-from app.services.governance.diffs import layout_in_project, match
+from app.services.governance.matching import layout_in_project, match
 from app.services.runs.runs import get_run
 from app.services.runs.submissions import freeze, start_run, start_trial
 from app.services.runtime import Tx

@@ -1,0 +1,52 @@
+"""Bounded pieces of long things that a service gives whole, so that no page grows with its data."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from app.console.wording import as_text
+
+# What a turn's markup counts for, in characters.
+_TURN_SIZE = 100
+
+
+class Part(NamedTuple):
+    """One page of a list. The query's `part` chooses it, counting from 1."""
+
+    items: Sequence[Any]
+    number: int
+    start: int
+    total: int
+
+
+def part_of(asked: str, items: Sequence[Any], size: int, around: int = 0) -> Part:
+    """The part that was asked for, or else the one that holds the item at `around`."""
+    starts = {str(n): start for n, start in enumerate(range(0, len(items), size), 1)}
+    start = starts.get(asked, max(around, 0) // size * size)
+    return Part(items[start : start + size], start // size + 1, start, len(items))
+
+
+class Turns(NamedTuple):
+    shown: list[dict[str, Any]]
+    omitted: int
+    """Those after the first that there was no room for."""
+
+
+def turns_of(content: Any, room: int) -> Turns | None:
+    """The first chat message and the latest that fit in `room` characters, if it is a chat."""
+    turns = (
+        content["messages"] if isinstance(content, dict) and [*content] == ["messages"] else content
+    )
+    if not (turns and isinstance(turns, list) and all(map(_is_message, turns))):
+        return None
+    first, *rest = turns
+    kept = 0
+    for turn in reversed(rest):
+        room -= sum(_TURN_SIZE + len(as_text(v)) for name, v in turn.items() if name != "role")
+        if kept and (room := room - _TURN_SIZE) < 0:
+            break
+        kept += 1
+    return Turns([first, *rest[len(rest) - kept :]], len(rest) - kept)
+
+
+def _is_message(turn: Any) -> bool:
+    return isinstance(turn, dict) and "role" in turn and len(turn) <= 20

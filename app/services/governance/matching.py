@@ -1,0 +1,65 @@
+"""Matching what two Benchmark Versions hold, key by key."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.snapshots import BATCH_BYTES
+from app.domain.errors import Invalid, NotFound
+from app.domain.governance.diffs import Matching, Part, changed_fields
+from app.domain.groups import split
+from app.services.benchmarks.versions import get_version, layout_of
+from app.services.cache import compute, remember
+from app.services.runtime import Tx
+from app.storage import assets
+
+# Policies and Rubrics have no recorded sizes, and are batched as if they had this one.
+_RULE_BYTES = 2000
+
+
+async def layout_in_project(tx: Tx, project: str, version_id: str, field: str) -> Layout:
+    """A Version that a request names. Keys mean the same only within one Project."""
+    try:
+        if (await get_version(tx, version_id)).project == project:
+            return await layout_of(tx, version_id)
+    except NotFound:
+        pass
+    raise Invalid.at(field, "unknown_version", f"This Project has no Version {version_id!r}.")
+
+
+def _listing(layout: Layout, part: Part) -> tuple[list[str], list[str]]:
+    if part == "cases":
+        return layout.roster.keys, layout.roster.ids
+    if part == "policies":
+        return layout.standard.policy_keys, layout.standard.policy_ids
+    return layout.standard.rubric_keys, layout.standard.rubric_ids
+
+
+async def match(tx: Tx, old: Layout, new: Layout, part: Part) -> Matching:
+    (old_keys, old_ids), (new_keys, new_ids) = _listing(old, part), _listing(new, part)
+
+    def pair_up() -> tuple[list[int], list[int]]:
+        place = {key: position for position, key in enumerate(old_keys)}
+        earlier = [place.get(key, -1) for key in new_keys]
+        return earlier, [n for n, o in enumerate(earlier) if o >= 0 and old_ids[o] != new_ids[n]]
+
+    async def load() -> Matching:
+        earlier, revised = await compute(len(new_keys) > 20_000, pair_up)
+        sizes = np.full(len(revised), _RULE_BYTES)
+        if part == "cases":
+            sizes = new.roster.sizes[revised] + old.roster.sizes[[earlier[n] for n in revised]]
+        fields: dict[str, Any] = defaultdict(lambda: np.zeros(len(new_keys), np.bool_))
+        for batch in split(sizes, BATCH_BYTES):
+            positions = revised[batch.start : batch.stop]
+            before = await assets.documents(tx, [old_ids[earlier[n]] for n in positions])
+            after = await assets.documents(tx, [new_ids[n] for n in positions])
+            large = sizes[batch.start : batch.stop].sum() > 50_000
+            changed = await compute(large, changed_fields, positions, before, after)
+            for name, edited in changed.items():
+                fields[name][edited] = True
+        places = np.array(earlier, np.int64)
+        return Matching(old_keys, new_keys, old_ids, new_ids, places, dict(sorted(fields.items())))
+
+    return await remember((part, old.version.id, new.version.id), load, lambda m: m.weight)
