@@ -5,9 +5,7 @@ the answer is sent, and `caller: Caller` opens its own. Of the others, a `Params
 query string, any other model is the JSON body, and the rest are as FastAPI takes them.
 """
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +13,7 @@ from typing import Any, Literal, TypeVar
 
 from starlette.routing import compile_path
 
-from app.api import routes as route_modules
+from app.discovery import modules_in
 from app.domain.access.actors import Role
 from app.domain.model import Model, Params
 from app.services.owners import names_owner
@@ -117,7 +115,6 @@ class Routes:
 
 def all_operations() -> list[Operation]:
     """Those of every `Routes` in the modules of `app.api.routes`."""
-    names = [module.name for module in pkgutil.iter_modules(route_modules.__path__)]
-    modules = [importlib.import_module(f"{route_modules.__name__}.{name}") for name in names]
+    modules = modules_in("app.api.routes")
     groups = [v for module in modules for v in vars(module).values() if isinstance(v, Routes)]
     return [operation for group in groups for operation in group.operations]

@@ -2,8 +2,6 @@
 
 import atexit
 import gc
-import importlib
-import pkgutil
 import signal
 import sys
 from io import TextIOWrapper
@@ -11,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from app.cli import commands
 from app.cli.errors import CommandError
 from app.client.errors import ClientError
 from app.client.text import visible
+from app.discovery import modules_in
 
 _FIRST_PANELS = ("Set up", "Evaluate a candidate", "Read the results")
 
@@ -27,8 +25,7 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     root.callback()(_root_options)
-    names = (module.name for module in pkgutil.iter_modules(commands.__path__))
-    groups = [importlib.import_module(f"{commands.__name__}.{name}").commands for name in names]
+    groups = [module.commands for module in modules_in("app.cli.commands")]
     for group in sorted(groups, key=_place_in_help):
         # Typer does not hand a nameless group's panel down to its commands.
         for command in group.registered_commands:

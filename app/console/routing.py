@@ -10,9 +10,7 @@ A page is given what its parameters name:
 - Any other name is a path parameter.
 """
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,8 +19,8 @@ from typing import Any, Literal, TypeVar
 from fastapi import Response
 from starlette.routing import compile_path
 
-from app.console import pages as page_modules
 from app.console.rendering import Screen
+from app.discovery import modules_in
 from app.domain.access.actors import Role
 from app.services.owners import names_owner
 from app.services.runtime import Tx
@@ -80,7 +78,6 @@ class Pages:
 
 
 def all_routes() -> list[Route]:
-    names = [module.name for module in pkgutil.iter_modules(page_modules.__path__)]
-    modules = [importlib.import_module(f"{page_modules.__name__}.{name}") for name in names]
+    modules = modules_in("app.console.pages")
     groups = [v for module in modules for v in vars(module).values() if isinstance(v, Pages)]
     return [route for group in groups for route in group.routes]

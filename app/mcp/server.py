@@ -1,8 +1,6 @@
 """The MCP server: the manual, and every tool in `app.mcp.tools`."""
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable
 from functools import cache, wraps
 from importlib.metadata import version
@@ -15,7 +13,8 @@ from mcp.types import ToolAnnotations
 from app.client.connection import connect
 from app.client.errors import ClientError
 from app.client.text import json_text
-from app.mcp import manual, tools
+from app.discovery import modules_in
+from app.mcp import manual
 
 _INSTRUCTIONS = """\
 Trialbook judges an AI application's responses against a frozen Benchmark Version, which is named \
@@ -40,8 +39,8 @@ def build_server(*, docs_only: bool) -> MCPServer[Any]:
         log_level="WARNING",
     )
     served: list[Callable[..., str]] = [manual.search_manual, manual.read_manual]
-    for module in () if docs_only else pkgutil.iter_modules(tools.__path__):
-        served += map(_connected, importlib.import_module(f"{tools.__name__}.{module.name}").TOOLS)
+    for module in () if docs_only else modules_in("app.mcp.tools"):
+        served += map(_connected, module.TOOLS)
     for tool in served:
         description = inspect.getdoc(tool)
         server.add_tool(

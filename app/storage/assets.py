@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from app.domain.assets import AssetQuery, C, Kind, Provenance, R, Stamp, Status
+from app.domain.assets import AssetQuery, C, Kind, Provenance, R, Revision, Stamp, Status
 from app.domain.errors import NotFound
 from app.domain.paging import Page, Paging
 from app.storage.database import Db, Row
@@ -22,13 +22,12 @@ def _of_kind(project: str, kind: Kind[Any, Any]) -> Any:
     return sa.select(assets, _DECISIONS).filter_by(project=project, kind=kind.plural)
 
 
+def _record(row: Row) -> dict[str, Any]:
+    return {"provenance": row["provenance"] or {}, "decisions": row["decisions"] or []}
+
+
 def _revision(kind: Kind[Any, R], row: Row) -> R:
-    return kind.revision.of(
-        row,
-        **from_json(row["content"]),
-        provenance=row["provenance"] or {},
-        decisions=row["decisions"] or [],
-    )
+    return kind.revision.of(row, **from_json(row["content"]), **_record(row))
 
 
 async def lock(db: Db, project: str) -> None:
@@ -113,6 +112,15 @@ async def revisions(db: Db, kind: Kind[Any, R], ids: Sequence[str]) -> list[R]:
     )
     by_id = {row["id"]: _revision(kind, row) for row in found}
     return [by_id[asset_id] for asset_id in ids]
+
+
+async def without_content(db: Db, ids: Sequence[str]) -> list[Revision]:
+    rows = await db.rows(
+        f"""SELECT id, key, number, status, digest, author, created_at, provenance,
+                   {_DECISIONS} AS decisions FROM assets WHERE id = ANY($1)""",
+        ids,
+    )
+    return [Revision.of(row, **_record(row)) for row in rows]
 
 
 async def find(

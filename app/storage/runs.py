@@ -83,6 +83,12 @@ async def activity(db: Db, version_id: str, name: str | None) -> Activity:
     return Activity(*row)
 
 
+async def count(db: Db, version_id: str) -> int:
+    """It rises with any change to the Version's list of Runs."""
+    found: int = await db.value("SELECT count(*) FROM runs WHERE version_id = $1", version_id)
+    return found
+
+
 async def representatives(
     db: Db, version_id: str, limit: int | None, name: str | None = None
 ) -> tuple[list[Run], int]:

@@ -1,14 +1,12 @@
 """How a kind of job is run, and the finding of every such kind."""
 
-import importlib
-import pkgutil
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from app.discovery import modules_in
 from app.domain.jobs import Task
 from app.services.work import Work
-from app.workers import handlers
 
 T = TypeVar("T", bound=Task)
 
@@ -24,6 +22,5 @@ class Handler(Generic[T]):
 
 
 def all_handlers() -> dict[str, Handler[Any]]:
-    names = [module.name for module in pkgutil.iter_modules(handlers.__path__)]
-    modules = [importlib.import_module(f"{handlers.__name__}.{name}") for name in names]
+    modules = modules_in("app.workers.handlers")
     return {handler.task.kind: handler for module in modules for handler in module.HANDLERS}

@@ -10,7 +10,7 @@ from app.console.routing import Pages
 from app.domain.errors import Invalid
 from app.domain.runs.imports import ResultImport, Upload
 from app.services.benchmarks import versions
-from app.services.runs import file_columns, imports
+from app.services.runs import imports
 from app.services.runtime import Tx
 
 pages = Pages()
@@ -30,7 +30,7 @@ async def preview_import(
         preview = await imports.preview_results(tx, version, _upload(file), form)
     except Invalid as problem:
         try:
-            columns = await file_columns.list_columns(tx, version, _upload(file))
+            columns = await imports.list_columns(tx, version, _upload(file))
         except Invalid:
             columns = []
         return await _screen(tx, version, request, form, problem=problem, columns=columns)

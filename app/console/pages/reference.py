@@ -1,6 +1,5 @@
 """The API reference, written out from the contract."""
 
-import asyncio
 import json
 import re
 from dataclasses import dataclass
@@ -36,12 +35,12 @@ def _reference() -> Reference:
 
 @pages.get("/docs", "public")
 async def list_operations() -> Screen:
-    return Screen("reference/index.html", reference=await asyncio.to_thread(_reference), topic=None)
+    return Screen("reference/index.html", reference=_reference(), topic=None)
 
 
 @pages.get("/docs/{topic}", "public")
 async def show_operations(topic: str) -> Screen:
-    reference = await asyncio.to_thread(_reference)
+    reference = _reference()
     if topic not in reference.topics:
         raise NotFound("part of the reference called", topic)
     return Screen("reference/topic.html", reference=reference, topic=topic)
@@ -49,7 +48,7 @@ async def show_operations(topic: str) -> Screen:
 
 @pages.get("/docs/schemas/{name}", "public")
 async def show_schema(name: str) -> Screen:
-    reference = await asyncio.to_thread(_reference)
+    reference = _reference()
     if name not in reference.contract["components"]["schemas"]:
         raise NotFound("schema", name)
     return Screen("reference/schema.html", reference=reference, name=name, topic=None)

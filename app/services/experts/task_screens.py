@@ -1,8 +1,5 @@
 """Showing a Task: to the expert as its Review Screen allows, and to members in full."""
 
-import asyncio
-from contextlib import suppress
-
 from pydantic_core import from_json
 
 from app.domain.benchmarks.cases import CASES
@@ -55,19 +52,12 @@ async def wait_for_screen(
     caller: Caller, contribution_id: str, task: str | int, query: TaskScreenQuery
 ) -> TaskScreen:
     """The screen once the model has replied, or as it is after `wait` seconds."""
-    # Watching begins before the first read, so that no reply can fall between the two.
-    with caller.runtime.notifications.watching(contribution_id) as replied:
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + query.wait
-        while True:
-            replied.clear()
-            async with caller.reading() as tx:
-                screen = await get_screen(tx, contribution_id, task, query.case)
-            replying = screen.conversation and screen.conversation.state == "replying"
-            if not replying or clock() >= deadline:
-                return screen
-            with suppress(TimeoutError):
-                await asyncio.wait_for(replied.wait(), deadline - clock())
+    return await caller.wait_for(
+        contribution_id,
+        lambda tx: get_screen(tx, contribution_id, task, query.case),
+        lambda screen: not screen.conversation or screen.conversation.state != "replying",
+        query.wait,
+    )
 
 
 async def screen_of(

@@ -1,8 +1,6 @@
 """Reading Goals."""
 
-import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 
 from app.domain.goals.goals import Goal, GoalEvent
 from app.domain.goals.search import Observation, Search
@@ -60,17 +58,12 @@ async def report_goal(tx: Tx, goal_id: str) -> GoalReport:
 
 async def wait_for_goal(caller: Caller, goal_id: str, seconds: float) -> GoalReport:
     """The Goal once its Session is no longer running, or as it is after `seconds`."""
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + seconds
-    with caller.runtime.notifications.watching(goal_id) as halted:
-        while True:
-            halted.clear()
-            async with caller.reading() as tx:
-                running = (await get_goal(tx, goal_id)).session.state == "running"
-                if not running or clock() >= deadline:
-                    return await report_goal(tx, goal_id)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(halted.wait(), deadline - clock())
+    return await caller.wait_for(
+        goal_id,
+        lambda tx: report_goal(tx, goal_id),
+        lambda goal: goal.session.state != "running",
+        seconds,
+    )
 
 
 async def read_results(tx: Tx, goal_id: str) -> GoalResults:

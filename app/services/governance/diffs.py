@@ -30,7 +30,7 @@ from app.services.cache import compute
 from app.services.governance.matching import layout_in_project, match
 from app.services.runtime import Tx
 from app.services.scores.columns import is_large, named_columns, scores_of, summary_of
-from app.storage import assets, carried_results, revision_heads, versions
+from app.storage import assets, carried_results, versions
 
 _KINDS: dict[Part, Kind[Any, Any]] = {"cases": CASES, "policies": POLICIES, "rubrics": RUBRICS}
 
@@ -80,7 +80,9 @@ async def _describe(
     ids += [matching.new_ids[new] for _, _, _, new in changes if new >= 0]
     # A Case's content is never shown, and can be large.
     read = (
-        revision_heads.of(tx, ids) if part == "cases" else assets.revisions(tx, _KINDS[part], ids)
+        assets.without_content(tx, ids)
+        if part == "cases"
+        else assets.revisions(tx, _KINDS[part], ids)
     )
     found: dict[str, Revision] = {revision.id: revision for revision in await read}
 

@@ -8,14 +8,22 @@ from app.domain.benchmarks.case_imports import (
     ImportedCases,
 )
 from app.domain.errors import Invalid
+from app.domain.files.results import ResultFile
 from app.domain.runs.imports import ImportPreview, ResultImport, Survey, Upload
 from app.domain.runs.runs import RunOrigin
 from app.domain.runs.submissions import NewRun, Receipt
 from app.services.benchmarks.cases import publish_cases
-from app.services.benchmarks.versions import open_layout
+from app.services.benchmarks.versions import get_version, open_layout
 from app.services.cache import compute
 from app.services.runs import submissions
 from app.services.runtime import Tx
+
+
+async def list_columns(tx: Tx, version_id: str, upload: Upload) -> list[str]:
+    """To choose from, when a preview cannot tell which are which."""
+    await get_version(tx, version_id, "submitter")
+    source = await compute(True, ResultFile, upload.file, upload.name, None, tx.limits)
+    return list(source.table.columns)
 
 
 async def preview_results(

@@ -5,14 +5,14 @@ from app.domain.paging import Page
 from app.domain.runs.runs import Run, RunQuery
 from app.services.runtime import Tx
 from app.services.scores.columns import derived
-from app.storage import run_counts, runs
+from app.storage import runs
 
 _NEWEST = RunQuery(limit=40)
 
 
 async def newest_runs(tx: Tx, version: Version) -> Page[Run]:
     tx.actor.require("viewer", version.project, ("Benchmark Version", version.id))
-    key = ("newest runs", version.id, await run_counts.of_version(tx, version.id))
+    key = ("newest runs", version.id, await runs.count(tx, version.id))
     return await derived(tx, key, lambda: runs.page(tx, version.id, _NEWEST), _weight)
 
 

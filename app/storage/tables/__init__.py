@@ -4,11 +4,11 @@ A table's `info` says what may change: `append_only`, or `mutable` with the colu
 Migrations back both with triggers. `path` names the URL parameter that holds its ids, and its noun.
 """
 
-import importlib
-import pkgutil
 from typing import Any
 
 import sqlalchemy as sa
+
+from app.discovery import modules_in
 
 metadata = sa.MetaData()
 
@@ -48,6 +48,5 @@ def authorship() -> tuple[sa.Column[Any], ...]:
 
 
 def all_tables() -> sa.MetaData:
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
+    modules_in(__name__)
     return metadata
