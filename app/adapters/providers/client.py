@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -12,6 +11,7 @@ from pydantic_core import to_json
 
 from app.adapters.providers.faults import classify
 from app.adapters.providers.protocols import WIRES, Completion
+from app.adapters.providers.tokens import fewest_tokens
 from app.domain.models.providers import (
     CallFailed,
     Chat,
@@ -24,8 +24,6 @@ from app.domain.models.providers import (
 
 _MAX_ANSWER_BYTES = 8 * 2**20
 
-# No common tokenizer makes fewer tokens of a text than it has of these pieces.
-_PIECES = re.compile(r"[\u3000-\u9fff\uac00-\ud7af]{1,3}|\d{1,3}|[^\W\d]{1,20}")
 # No context window is this small, so a shorter prompt cannot have been cut.
 _SMALLEST_CONTEXT = 1024
 
@@ -38,18 +36,18 @@ class ProviderClient:
         self._url = httpx.URL(self._wire.url(base_url))
         self._headers = httpx.Headers(self._wire.headers(self._key))
         self._headers["content-type"] = "application/json"
-        # httpx's own pool slows to a crawl with many calls in flight.
-        transport = AiohttpTransport(
+        # httpx's own pool slows to a crawl with many calls in flight, and its client would only
+        # add cookies and redirects.
+        self._transport = AiohttpTransport(
             client=lambda: aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 proxy=_proxy_for(self._url),
             )
         )
-        self._http = httpx.AsyncClient(transport=transport, timeout=None)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._transport.aclose()
 
     async def complete(self, chat: Chat, spending: Spending) -> str:
         """The whole text of the model's reply. What the call used is added to `spending`."""
@@ -74,7 +72,7 @@ class ProviderClient:
         try:
             # One deadline for the whole call: a server that drips bytes defeats a read timeout.
             async with asyncio.timeout(self._settings.timeout):
-                response = await self._http.send(request, stream=True)
+                response = await self._transport.handle_async_request(request)
                 try:
                     async for part in response.aiter_bytes():
                         body += part
@@ -114,7 +112,7 @@ def _require_whole(chat: Chat, reply: Completion) -> None:
     # Ollama cuts a prompt that does not fit, and answers as if all were well.
     prompt = "".join([chat.system or "", *(message.text for message in chat.messages)])
     if 0 < reply.input_tokens < len(prompt) / 2 and len(prompt) > 2 * _SMALLEST_CONTEXT:
-        fewest = len(_PIECES.findall(prompt))
+        fewest = fewest_tokens(prompt)
         if fewest > max(reply.input_tokens, _SMALLEST_CONTEXT):
             raise CallFailed(
                 f"Provider {chat.provider!r} read {reply.input_tokens:,} tokens of a prompt that "

@@ -42,12 +42,18 @@ SCHEMA = {
 }
 
 # What could open a tag or a chat template's control token, or pass for the end of a line.
-_DELIMITER = re.compile(r"<(?=[^\s\d=\"\\])|\[(?=/?[A-Z_]{3,}\])|[\x85\u2028\u2029]")
+# Apart, since a search for one first character is many times quicker than one for any of three.
+_DELIMITERS = [
+    re.compile(pattern)
+    for pattern in (r"<(?=[^\s\d=\"\\])", r"\[(?=/?[A-Z_]{3,}\])", r"[\x85\u2028\u2029]")
+]
 
 
 def quote(tag: str, value: bytes) -> str:
     """A section that its JSON body cannot break out of. The body still parses to the same value."""
-    body = _DELIMITER.sub(lambda found: f"\\u{ord(found[0]):04x}", value.decode())
+    body = value.decode()
+    for delimiter in _DELIMITERS:
+        body = delimiter.sub(lambda found: f"\\u{ord(found[0]):04x}", body)
     return f"<{tag}>\n{body}\n</{tag}>\n"
 
 

@@ -1,9 +1,17 @@
 """Model providers: how the operator describes one, and what is asked of it."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import (
+    Field,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 
 from app.domain.evaluation.evaluations import Obstacle
 from app.domain.model import Params, Quantity, View
@@ -49,6 +57,12 @@ class ProviderSettings(Params):
         if not (text.isascii() and text.isprintable()):
             raise ValueError("must be printable ASCII")
         return SecretStr(text) if text else None
+
+    @model_validator(mode="after")
+    def _has_one_credential(self) -> Self:
+        if self.api_key and self.base_url and (self.base_url.username or self.base_url.password):
+            raise ValueError("give an `api_key`, or a user and password in `base_url`, not both")
+        return self
 
 
 class ProviderInfo(View):

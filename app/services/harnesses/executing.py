@@ -80,12 +80,15 @@ class _Shift:
     async def _take_turns(
         self, executor: Executor, turns: asyncio.Semaphore, queue: Iterator[tuple[int, bytes]]
     ) -> None:
+        async with turns:
+            await self._execute_each(executor, queue)
+
+    async def _execute_each(self, executor: Executor, queue: Iterator[tuple[int, bytes]]) -> None:
         for position, case in queue:
+            if self._blocked:
+                return
             try:
-                async with turns:
-                    if self._blocked:
-                        return
-                    answer, _ = await executor.execute(from_json(case), self._trial_id)
+                answer, _ = await executor.execute(from_json(case), self._trial_id)
             except Blocked as blocked:
                 # The Cases in flight are being paid for, so they are seen through.
                 self._blocked = blocked

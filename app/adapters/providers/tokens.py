@@ -1,0 +1,21 @@
+"""How many tokens a text has at the least, whichever common tokenizer reads it."""
+
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+
+
+def _kind(first_byte: int) -> str:
+    """Of a character in UTF-8: a letter, a digit, Chinese, Japanese or Korean, or a separator."""
+    if first_byte < 0x80:
+        return "a" if chr(first_byte).isalpha() else "1" if chr(first_byte).isdigit() else " "
+    return "a" if 0xC3 <= first_byte <= 0xE1 else "c" if 0xE3 <= first_byte <= 0xED else " "
+
+
+_KINDS = "".join(map(_kind, range(256))).encode()
+# Each of these takes a token: a word's or a number's start, and a long stretch of one kind.
+_PIECES = (b" a", b" 1", b"a" * 21, b"1111", b"ccc")
+
+
+def fewest_tokens(text: str) -> int:
+    # A pattern would take longer than all the rest of a call.
+    kinds = text.encode(errors="replace").translate(_KINDS, _CONTINUATIONS)
+    return sum(map(kinds.count, _PIECES))
