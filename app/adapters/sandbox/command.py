@@ -58,7 +58,9 @@ def command(
     if os.geteuid() == 0:
         line = [*_leaving_root(bwrap, shown), *line]
     # If the machine itself runs out of memory, the kernel ends a sandbox and not the worker.
-    return [_find("choom", "util-linux"), "-n", "1000", "--", *line]
+    line = [_find("choom", "util-linux"), "-n", "1000", "--", *line]
+    # A child that is sent a Case then does not take the processor from the worker that sent it.
+    return [_find("chrt", "util-linux"), "--batch", "0", *line]
 
 
 def _leaving_root(bwrap: str, shown: list[str]) -> list[str]:

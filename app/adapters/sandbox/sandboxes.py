@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from pydantic_core import to_json
 
+from app.adapters.sandbox.channel import Channel
 from app.adapters.sandbox.command import command, unavailable
 from app.adapters.sandbox.settings import sandbox_settings
 from app.domain.errors import Invalid
@@ -43,8 +44,8 @@ class Program:
 
 class _Sandbox:
     def __init__(self, key: str, line: list[str], descriptors: list[int], errors: IO[bytes]):
-        self.key = key
-        self.channel: socket.socket | None = None
+        self.key, self.has_ended = key, False
+        self.channel: Channel | None = None
         self.series: str | None = None
         self.control, theirs = socket.socketpair()
         self.control.setblocking(False)
@@ -92,10 +93,10 @@ class _Sandbox:
                 return await asyncio.get_running_loop().sock_recv(self.control, 2)
         return b""
 
-    def fork(self) -> socket.socket:
-        self.channel, theirs = socket.socketpair()
-        self.channel.setblocking(False)
+    async def fork(self) -> Channel:
+        ours, theirs = socket.socketpair()
         with theirs:
+            self.channel = await Channel.over(ours)
             try:
                 socket.send_fds(self.control, [b"."], [theirs.fileno()])
             except ConnectionError:
@@ -113,6 +114,7 @@ class _Sandbox:
             self.channel = None
 
     def end(self) -> None:
+        self.has_ended = True
         self._close_channel()
         self.control.close()
         self._process.kill()
@@ -123,11 +125,11 @@ class Execution:
     """The channel to one forked child, which holds it to its time and its output."""
 
     def __init__(
-        self, sandbox: _Sandbox, channel: socket.socket, limits: CaseLimits, json_limits: Limits
+        self, sandbox: _Sandbox, channel: Channel, limits: CaseLimits, json_limits: Limits
     ) -> None:
         self._sandbox, self._channel = sandbox, channel
         self._limits, self._json_limits = limits, json_limits
-        self._loop, self._unread = asyncio.get_running_loop(), bytearray()
+        self._unread = bytearray()
         self._room = limits.output_kb * 1024
         self.seconds = 0.0
         """How long it has been waited for."""
@@ -138,17 +140,16 @@ class Execution:
     async def exchange(self, message: bytes) -> dict[str, Any]:
         """Send a JSON value, and read the next message that is not a line of the log."""
         began = time.monotonic()
+        deadline = began + self._limits.seconds - self.seconds
         try:
-            async with asyncio.timeout(self._limits.seconds - self.seconds):
-                with suppress(ConnectionError):
-                    await self._loop.sock_sendall(self._channel, message + b"\n")
-                while "log" in (answer := await self._receive()):
-                    self.log.append(str(answer["log"]))
-                    if len(self.log) % 256 == 0:
-                        # A flood of printing must not keep the worker from all else.
-                        await asyncio.sleep(0)
-                self.is_clean = answer.get("clean") is True and not self._unread
-                return answer
+            self._channel.send(message + b"\n")
+            while "log" in (answer := await self._receive(deadline)):
+                self.log.append(str(answer["log"]))
+                if len(self.log) % 256 == 0:
+                    # A flood of printing must not keep the worker from all else.
+                    await asyncio.sleep(0)
+            self.is_clean = answer.get("clean") is True and not self._unread
+            return answer
         except TimeoutError:
             raise CaseFailed(f"It did not finish in {self._limits.seconds:g} s.") from None
         finally:
@@ -159,14 +160,13 @@ class Execution:
         if self._room < 0:
             raise CaseFailed(f"It passed its {self._limits.output_kb:,} KB of output.")
 
-    async def _receive(self) -> dict[str, Any]:
+    async def _receive(self, deadline: float) -> dict[str, Any]:
         searched = 0
         while (end := self._unread.find(b"\n", searched)) < 0:
-            searched, part = len(self._unread), b""
-            with suppress(ConnectionError):
-                part = await self._loop.sock_recv(self._channel, 65536)
-            if not part:
-                raise await self._why_silent()
+            searched = len(self._unread)
+            if not (part := await self._channel.receive(deadline - time.monotonic())):
+                async with asyncio.timeout(deadline - time.monotonic()):
+                    raise await self._why_silent()
             self.count_output(len(part))
             self._unread += part
         line = bytes(self._unread[:end])
@@ -188,8 +188,8 @@ class Execution:
         return CaseFailed("Its process exited without an answer.")
 
 
-# Oldest first, each with the timer that ends it.
-_idle: dict[_Sandbox, asyncio.TimerHandle] = {}
+# Oldest first, each with the time when it was last used.
+_idle: dict[_Sandbox, float] = {}
 # Starting is bound by the processors, so more at once would only starve the Cases under way.
 _starting = asyncio.Semaphore(os.cpu_count() or 1)
 
@@ -208,13 +208,13 @@ async def execution(
         while sandbox.channel and sandbox.series != series and not await sandbox.dismiss_child():
             sandbox.end()
             sandbox = await _sandbox_for(program)
-        child = Execution(sandbox, sandbox.channel or sandbox.fork(), program.limits, json_limits)
-        yield child
+        channel = sandbox.channel or await sandbox.fork()
+        yield (child := Execution(sandbox, channel, program.limits, json_limits))
         sandbox.series = series
         reusable = bool(series and child.is_clean) or await sandbox.dismiss_child()
     finally:
         if reusable:
-            _idle[sandbox] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, _retire, sandbox)
+            _idle[sandbox] = time.monotonic()
             if len(_idle) > sandbox_settings().count:
                 _retire(next(iter(_idle)))
         else:
@@ -225,17 +225,30 @@ async def _sandbox_for(program: Program) -> _Sandbox:
     if sandbox := _take_idle(program.key):
         return sandbox
     async with _starting:
-        return _take_idle(program.key) or await _Sandbox.start(program)
+        if not (sandbox := _take_idle(program.key)):
+            _retire_once_unused(sandbox := await _Sandbox.start(program))
+        return sandbox
 
 
 def _take_idle(key: str) -> _Sandbox | None:
-    if sandbox := next((sandbox for sandbox in reversed(_idle) if sandbox.key == key), None):
-        _idle.pop(sandbox).cancel()
-    return sandbox
+    for sandbox in reversed(_idle):
+        if sandbox.key == key:
+            del _idle[sandbox]
+            return sandbox
+    return None
+
+
+def _retire_once_unused(sandbox: _Sandbox) -> None:
+    unused_for = time.monotonic() - _idle[sandbox] if sandbox in _idle else 0
+    if unused_for >= _IDLE_SECONDS:
+        _retire(sandbox)
+    elif not sandbox.has_ended:
+        loop = asyncio.get_running_loop()
+        loop.call_later(_IDLE_SECONDS - unused_for, _retire_once_unused, sandbox)
 
 
 def _retire(sandbox: _Sandbox) -> None:
-    _idle.pop(sandbox).cancel()
+    del _idle[sandbox]
     sandbox.end()
 
 

@@ -33,7 +33,7 @@ from app.services.runs.submissions import freeze, start_run, start_trial
 from app.services.runtime import Caller, Tx
 from app.storage import assets, jobs, results, run_groups, trials
 
-_CASES_A_JOB = 500
+_CASES_A_JOB = 1000
 _MOST_EXECUTIONS = 2_000_000
 
 
