@@ -8,7 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 run: .venv/.installed
 	@exec $(BIN)/trialbook serve --demo $(ARGS)
 
+# Compiled first, since the tests start hundreds of processes, which may be told to cache nothing.
 test: .venv/.installed-dev
+	@$(BIN)/python -m compileall -q app migrations
 	$(BIN)/pytest $(or $(ARGS),--numprocesses=3 --dist=loadfile --no-loadscope-reorder)
 
 soak: .venv/.installed-dev

@@ -6,17 +6,13 @@ import itertools
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import asyncpg
-import uvicorn
 import uvloop
 
 from app.adapters import logs
-from app.api.application import create_app
-from app.console.serving import add_console
 from app.services.access import sessions
 from app.services.access.tokens import set_admin_token
 from app.services.runtime import Runtime, open_runtime, race, running
@@ -81,20 +77,22 @@ async def _run(process: Process) -> None:
         async with runtime.database.transaction() as db:
             for name, secret in process.admin_tokens.items():
                 await set_admin_token(db, name, secret)
+            link = process.link_token and await sessions.issue_link(db, process.link_token)
         chores = _keep_checking(process.checks), _collect_garbage()
         worker = [Worker(runtime).run()] if process.works else []
-        await race(_serve(process, runtime, stop), *worker, *chores)
+        await race(_serve(process, runtime, link, stop), *worker, *chores)
 
 
-async def _serve(process: Process, runtime: Runtime, stop: asyncio.Event) -> None:
+async def _serve(process: Process, runtime: Runtime, link: str | None, stop: asyncio.Event) -> None:
     """Serve the API, if this process has one, and return once it has been stopped."""
     if process.listener is None:
         logs.log.info("worker started")
         await stop.wait()
         return
-    async with runtime.database.transaction() as db:
-        link = process.link_token and await sessions.issue_link(db, process.link_token)
-    server = _Server(_config(runtime))
+    # Only now, so that a worker alone never loads it.
+    from app.http_server import HttpServer
+
+    server = HttpServer(runtime)
 
     async def announce() -> None:
         await asyncio.to_thread(process.on_ready, link)
@@ -126,27 +124,3 @@ async def _collect_garbage() -> None:
         elif gc.get_count()[0] < 20_000:
             # With more young objects than this, a bulk request is still using them.
             gc.collect(1)
-
-
-def _config(runtime: Runtime) -> uvicorn.Config:
-    proxies = [str(network) for network in runtime.settings.trusted_proxies]
-    add_console(app := create_app(runtime))
-    return uvicorn.Config(
-        app,
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        proxy_headers=bool(proxies),
-        forwarded_allow_ips=proxies,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=3,
-    )
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """uvicorn would raise the signal again, and end the process before its servers."""
-        yield
