@@ -7,17 +7,17 @@ Neither includes scoring. Each is the median of three Runs, all scored and verif
 
 import asyncio
 import json
-import os
 import secrets
 import time
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator
 
 from benchmarks.bench import Bench
+from benchmarks.commands import environment
 from benchmarks.data import make_cases, make_results, verify
 from benchmarks.figures import Figure
 from benchmarks.timing import median
-from benchmarks.trialbook import ADMIN_TOKEN, COMMAND, Run, result_bodies
+from benchmarks.trialbook import COMMAND, Run, result_bodies
 
 
 async def measure(bench: Bench) -> AsyncIterator[Figure]:
@@ -25,7 +25,7 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
     version = await trialbook.load(make_cases(bench.size(100_000)))
     results, file = make_results(version.cases), bench.scratch / "responses.jsonl"
     file.write_text("".join(f"{json.dumps(row)}\n" for row in result_bodies(version, results)))
-    env = os.environ | {"TRIALBOOK_URL": trialbook.server.url, "TRIALBOOK_TOKEN": ADMIN_TOKEN}
+    env = environment(trialbook.server.url)
 
     async def by_api() -> float:
         run = await trialbook.submit(version, results, complete=False)

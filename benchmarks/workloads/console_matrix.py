@@ -10,15 +10,14 @@ import re
 import statistics
 from collections.abc import AsyncIterator
 
-import aiohttp
-
 from benchmarks.analyses import READS
 from benchmarks.bench import Bench
 from benchmarks.data import make_cases, verify
 from benchmarks.figures import Figure
 from benchmarks.matrix_views import VIEWS
+from benchmarks.pages import session_cookie
 from benchmarks.timing import timed
-from benchmarks.trialbook import ADMIN_TOKEN, PAGE_SIZE
+from benchmarks.trialbook import PAGE_SIZE
 from benchmarks.web import Client
 
 _VIEWS = ("by Case", "by Rubric", "worst first")
@@ -28,7 +27,7 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
     trialbook, count = bench.trialbook, bench.size(100_000)
     version = await trialbook.load(make_cases(count))
     runs = [("runs", (await trialbook.scored_run(version, seed)).id) for seed in range(4)]
-    cookie = await _session_cookie(trialbook.server.url)
+    cookie = await session_cookie(trialbook.server.url)
     async with Client(trialbook.server.url, {"Cookie": cookie}) as browser:
         for view in (view for view in VIEWS if view.name in _VIEWS):
             for state in ("new", "repeated"):
@@ -51,12 +50,3 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
                 page_time, api_time = map(statistics.median, (page_times, api_times))
                 yield Figure(name, page_time)
                 yield Figure(f"{name}, to its API call", page_time / api_time, "x", at_most=2)
-
-
-async def _session_cookie(url: str) -> str:
-    # aiohttp keeps no cookie of a bare IP address unless it is told to.
-    async with aiohttp.ClientSession(url, cookie_jar=aiohttp.CookieJar(unsafe=True)) as session:
-        async with session.get("/console/sign-in") as form:
-            csrf = re.findall(r'name="csrf" value="(\w+)"', await form.text())[0]
-        async with session.post("/console/sign-in", data={"csrf": csrf, "token": ADMIN_TOKEN}):
-            return "; ".join(f"{cookie.key}={cookie.value}" for cookie in session.cookie_jar)
