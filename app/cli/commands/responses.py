@@ -129,8 +129,9 @@ def run(
 ) -> None:
     """Feed each Case to your program, and submit its answers, latencies and failures.
 
-    The program reads a Case's input on stdin and prints its response. If it exits with an error or
-    runs out of time, that Case is recorded as a failure.
+    The program reads a Case's input on stdin, and prints its response.
+
+    An exit with an error, or running out of time, is recorded as a failure.
     """
     import json
     import tempfile
