@@ -106,11 +106,11 @@ def test_utf8_with_a_damaged_byte_is_refused_at_its_line(encoding, sound, damage
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("shift_jis", "はい"),
+        ("shift_jis", "はい、できます"),
         ("shift_jis", "東京"),
-        ("shift_jis", "テスト"),
+        ("shift_jis", "テストは成功しました"),
         ("shift_jis", "返品は30日以内です。"),
-        ("cp1251", "да"),
+        ("cp1251", "Да, это возможно в течение месяца"),
         ("cp1251", "Ответ: верните товар в течение 30 дней"),
         ("cp1253", "Καλημέρα κόσμε"),
         ("gbk", "你好世界"),

@@ -1,9 +1,8 @@
 """A file's bytes as text."""
 
 import codecs
-import re
 from collections.abc import Iterator
-from io import TextIOWrapper
+from io import BytesIO, TextIOWrapper
 from itertools import chain
 from typing import BinaryIO
 
@@ -12,14 +11,8 @@ from app.domain.errors import Invalid
 # In order of trust: bytes that are valid UTF-8 are never anything else by chance.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SAMPLE_BYTES = 16 * 2**20
+_JUDGED_BYTES = 100_000
 _SAVE_AGAIN = "Save it as CSV, JSON or JSON Lines, in UTF-8."
-# Nearly any bytes pass for Windows-1252, and guesses by statistics fail on a mostly ASCII file.
-_FOREIGN = re.compile(
-    rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|\xf0[\x80-\xbf]{3}"  # UTF-8
-    rb"|\x82[\x9f-\xf1]|[\x83\x88\x89\x8b\x98][@-\xfc]|[\x88-\x9f]{2}[\x80-\xff]{2,}"  # Shift JIS
-    rb"|[\xc0-\xff][\xa1-\xff]{3,}"  # A long word with no letter from a to z
-    rb"|(?<![A-Za-z\xde\xfe])(?![\xde\xfe])[\xc0-\xff]{2,3}+(?![A-Za-z])"  # A short one, save þá
-)
 
 
 def encoding_of(file: BinaryIO) -> str:
@@ -38,7 +31,7 @@ def encoding_of(file: BinaryIO) -> str:
         sample, steps=1, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
     )
     encoding = min((r.encoding for r in readings), key=_ENCODINGS.index, default=None)
-    if encoding is None or (encoding == "cp1252" and not _is_western(sample)):
+    if encoding is None or (encoding == "cp1252" and _looks_garbled(sample)):
         sound = sample.decode(errors="replace").partition("\ufffd")[0]
         line = len(f"{sound}.".encode().splitlines())
         message = (
@@ -49,9 +42,12 @@ def encoding_of(file: BinaryIO) -> str:
     return codecs.lookup(encoding).name
 
 
-def _is_western(sample: bytes) -> bool:
-    foreign = sum(len(found[0]) for found in _FOREIGN.finditer(sample))
-    return 2 * foreign < len(sample.translate(None, bytes(range(128))))
+def _looks_garbled(sample: bytes) -> bool:
+    """As Windows-1252, which nearly any bytes pass for."""
+    from ftfy.badness import is_bad
+
+    lines = b"".join(line for line in BytesIO(sample) if not line.isascii())
+    return is_bad(lines[:_JUDGED_BYTES].decode("cp1252"))
 
 
 def lines_of(file: BinaryIO, encoding: str) -> Iterator[str]:
