@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 
-from tests.support.everything import one_of_everything
+import pytest
 
-# Making up requests for every operation takes minutes, so `make fuzz` adds that phase.
-EXAMPLES = os.environ.get("FUZZ_EXAMPLES", "3")
+from tests.support.everything import one_of_everything
+from tests.support.links import add_links
+
+# Making up requests takes minutes, so `make fuzz` adds those phases and the longer search.
 PHASES = os.environ.get("FUZZ_PHASES", "examples,stateful")
+SCENARIOS = os.environ.get("FUZZ_SCENARIOS")
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
@@ -19,34 +22,61 @@ CHECKS = [
 ]
 
 
-def test_no_request_gets_an_undocumented_answer(start, new_store, provider, tmp_path, monkeypatch):
+@pytest.fixture
+def fuzz(start, new_store, provider, tmp_path, monkeypatch):
     # A made-up Harness must not send made-up package names to an index.
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     server = start("serve", providers={"local": provider.settings()}, **new_store()).ready()
-    _, values = one_of_everything(server.admin)
-    del values["key"]
-    values["user"] = server.admin.post("/v1/users", {"key": "spare"})["key"]
-    values["token_id"] = server.admin.post("/v1/me/tokens", {"name": "spare"})["id"]
-    # Real ids, so that requests get past the lookup; and nothing that would end the Project's use.
-    fixed = {f"path.{name}": value for name, value in values.items()}
-    fixed |= {"query.wait": 0, "query.confirm": "no"}
-    settings = ["[parameters]", *(f'"{name}" = {json.dumps(v)}' for name, v in fixed.items())]
-    (tmp_path / "schemathesis.toml").write_text("\n".join(settings))
-
-    options = {
-        "header": f"Authorization: Bearer {server.admin.token}",
-        "checks": ",".join(CHECKS),
-        "phases": PHASES,
-        "max-examples": EXAMPLES,
-        "seed": os.environ.get("FUZZ_SEED", "1"),
-        "generation-database": "none",
-        "generation-with-security-parameters": "false",
-        "suppress-health-check": "all",
-        "warnings": "off",
+    _, existing = one_of_everything(server.admin)
+    del existing["key"]
+    # Nothing that would end the Project's use, or the token's.
+    spares = {
+        "user": server.admin.post("/v1/users", {"key": "spare"})["key"],
+        "token_id": server.admin.post("/v1/me/tokens", {"name": "spare"})["id"],
     }
-    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
-    command += ["--no-shrink", *(f"--{name}={value}" for name, value in options.items())]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    print(done.stdout[-1500:])
+
+    def run(phases, examples, linked=False):
+        """Paths get real ids, so that requests pass the lookup: from links, or else fixed ones."""
+        contract, ids = server.admin.http.get("/openapi.json").json(), existing | spares
+        if linked:
+            ids = {name: ids[name] for name in ("project", "benchmark", *spares)}
+            ids |= {"case_id": "c000", "rubric": "says-yes", "task": "1"}
+            add_links(contract, ids.keys())
+        (tmp_path / "contract.json").write_text(json.dumps(contract))
+        fixed = {f"path.{name}": value for name, value in ids.items()}
+        fixed |= {"query.wait": 0, "query.confirm": "no"}
+        settings = ["[parameters]", *(f'"{name}" = {json.dumps(v)}' for name, v in fixed.items())]
+        if linked:
+            settings += ["[phases.stateful]", "max-steps = 30", "inference.algorithms = []"]
+        (tmp_path / "schemathesis.toml").write_text("\n".join(settings))
+        options = {
+            "url": server.url,
+            "header": f"Authorization: Bearer {server.admin.token}",
+            "checks": ",".join(CHECKS),
+            "phases": phases,
+            "max-examples": examples,
+            "seed": os.environ.get("FUZZ_SEED", "1"),
+            "generation-database": "none",
+            "generation-with-security-parameters": "false",
+            "suppress-health-check": "all",
+            "warnings": "off",
+        }
+        command = [sys.executable, "-m", "schemathesis.cli", "run", "contract.json"]
+        command += ["--no-shrink", *(f"--{name}={value}" for name, value in options.items())]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        print(done.stdout[-1500:])
+        assert '"request failed"' not in server.log.read_text()
+        return done
+
+    return run
+
+
+def test_no_request_gets_an_undocumented_answer(fuzz):
+    done = fuzz(PHASES, os.environ.get("FUZZ_EXAMPLES", "3"))
     assert done.returncode == 0, done.stdout + done.stderr
-    assert '"request failed"' not in server.log.read_text()
+
+
+@pytest.mark.skipif(not SCENARIOS, reason="`make fuzz` runs the long stateful search")
+def test_no_chain_of_requests_gets_an_undocumented_answer(fuzz):
+    done = fuzz("stateful", SCENARIOS, linked=True)
+    assert done.returncode == 0, done.stdout + done.stderr
