@@ -1,8 +1,10 @@
 """Running the API and the worker in this process, until it is told to stop."""
 
 import asyncio
+import ctypes
 import gc
 import itertools
+import platform
 import signal
 import socket
 import sys
@@ -19,6 +21,8 @@ from app.services.runtime import Runtime, open_runtime, race, running
 from app.settings import Settings
 from app.storage.migrate import SchemaError, migrate
 from app.workers.worker import Worker
+
+_M_ARENA_MAX = -8
 
 
 class StartError(Exception):
@@ -55,6 +59,9 @@ def run(process: Process) -> None:
     logs.configure(process.settings.log_level)
     # A small request waits this long, many times over, for a thread that is busy with a large one.
     sys.setswitchinterval(0.001)
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each thread keeps, in a heap of its own, the most that it ever used.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     uvloop.run(_run(process))
 
 

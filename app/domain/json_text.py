@@ -36,6 +36,8 @@ def parse_and_count(text: bytes | str, limits: Limits, location: str = "body") -
             raise _too_deep(limits, location) from None
         hint = next((hint for words, hint in _HINTS.items() if words in str(error)), "")
         message = f"This is not valid JSON: {error}. {hint}".strip()
+        if location.startswith("line "):
+            message = message.replace("at line 1 column", "at column")
         raise Invalid.at(location, "invalid_json", message) from None
     return value, _inspect(value, limits, location)
 
