@@ -36,10 +36,11 @@ def backup(data_dir: Path, archive: Path) -> None:
             raise EmbeddedError(f"{archive} already exists. Choose a new name for the backup.")
         programs = postgres.programs_for(data_dir)
         with _appearing_whole(archive) as output, _database(data_dir, programs) as url:
+            # By name: on standard output, pg_dump 17 appends the index that it means to rewrite.
+            options = ("--format=custom", "--compress=1", "--file", output)
             run(
-                [programs / "pg_dump", "--format=custom", "--compress=1", "--dbname", url],
+                [programs / "pg_dump", *options, "--dbname", url],
                 f"The backup of {data_dir} failed. Correct this and try again:",
-                stdout=output,
             )
 
 
@@ -97,10 +98,10 @@ def _major_version(archive: Path) -> int:
 
 
 @contextmanager
-def _appearing_whole(archive: Path) -> Iterator[int]:
+def _appearing_whole(archive: Path) -> Iterator[Path]:
     descriptor, unfinished = tempfile.mkstemp(".partial", ".backup-", archive.parent)
     try:
-        yield descriptor
+        yield Path(unfinished).absolute()
         os.fsync(descriptor)
         Path(unfinished).rename(archive)
         postgres.sync_folder(archive.parent)

@@ -69,8 +69,8 @@ class _Sandbox:
         descriptors: list[int] = []
 
         def hold(content: bytes) -> int:
-            descriptors.append(os.memfd_create("sandbox"))
-            opened.callback(os.close, descriptors[-1])
+            # Some builds of Python, such as conda-forge's, have no `memfd_create`.
+            descriptors.append(opened.enter_context(TemporaryFile()).fileno())
             os.pwrite(descriptors[-1], content, 0)
             return descriptors[-1]
 
