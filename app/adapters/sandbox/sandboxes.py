@@ -67,14 +67,14 @@ class _Sandbox:
         files = {f"/harness/{path}": text.encode() for path, text in program.files.items()}
         files["/guest/plan.json"] = to_json({**program.plan, **dict(program.limits)})
         descriptors: list[int] = []
-
-        def hold(content: bytes) -> int:
-            # Some builds of Python, such as conda-forge's, have no `memfd_create`.
-            descriptors.append(opened.enter_context(TemporaryFile()).fileno())
-            os.pwrite(descriptors[-1], content, 0)
-            return descriptors[-1]
-
         with ExitStack() as opened:
+
+            def hold(content: bytes) -> int:
+                # Some builds of Python, such as conda-forge's, have no `memfd_create`.
+                descriptors.append(opened.enter_context(TemporaryFile()).fileno())
+                os.pwrite(descriptors[-1], content, 0)
+                return descriptors[-1]
+
             line = command(files, program.packages, program.limits.disk_mb, hold)
             complaints = opened.enter_context(TemporaryFile())
             sandbox = cls(program.key, line, descriptors, complaints)
