@@ -1,15 +1,14 @@
 import json
 import socket
-from pathlib import Path
 
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from app.domain.checks.findings import Evidence, Subject, Undecidable, compile_check
 from app.domain.checks.models import Check, needs_case, needs_trajectory
+from tests.support.data import public_data
 
 CHECK = TypeAdapter(Check)
-GSM8K = Path(__file__).parents[3] / "shared/data/gsm8k/example_model_solutions.jsonl"
 
 
 def finding(spec, response=None, *, case=None, trajectory=None, **measurements):
@@ -302,15 +301,15 @@ def test_what_a_check_needs():
     assert needs == [(False, False), (True, False), (False, True)]
 
 
-@pytest.mark.skipif(not GSM8K.exists(), reason="the GSM8K data is absent")
 def test_gsm8k_published_scores():
+    solutions = public_data("gsm8k") / "example_model_solutions.jsonl"
     rule = compile_check(
         {"type": "number", "extract": "(?m)^A: (.*)$", "last": True, "value_from": "reference"}
     )
     scores = dict.fromkeys(
         ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification"), 0
     )
-    for row in map(json.loads, GSM8K.read_bytes().splitlines()):
+    for row in map(json.loads, solutions.read_bytes().splitlines()):
         case = json.dumps({"reference": row["ground_truth"].rpartition("A: ")[2]}).encode()
         for model in scores:
             response = json.dumps(row[model]["solution"]).encode()
