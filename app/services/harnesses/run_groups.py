@@ -175,7 +175,12 @@ async def report_run_group(tx: Tx, group_id: str) -> RunGroupReport:
 async def list_run_groups(tx: Tx, version_id: str, paging: Paging) -> Page[RunGroupReport]:
     await get_version(tx, version_id)
     page = await run_groups.page(tx, version_id, paging)
-    return Page(items=[await _report(tx, g) for g in page.items], next_cursor=page.next_cursor)
+    by_run = await trials.of_runs(tx, [m.run_id for group in page.items for m in group.members])
+    reports = [
+        RunGroupReport.on(group, [trial for m in group.members for trial in by_run[m.run_id]])
+        for group in page.items
+    ]
+    return Page(items=reports, next_cursor=page.next_cursor)
 
 
 async def wait_for_run_group(caller: Caller, group_id: str, seconds: float) -> RunGroupReport:
