@@ -58,6 +58,20 @@ def test_a_failing_judge_pauses_the_goal_before_it_is_taken_for_failures(api, pr
     assert task.proposer.calls == []
 
 
+def test_one_case_that_cannot_be_judged_does_not_pause_the_goal(api, provider):
+    def judge(call):
+        is_first = call.section("input") == model.calls[0].section("input")
+        return (
+            error(400, message="The maximum context length is exceeded.") if is_first else verdict()
+        )
+
+    model = provider.model(judge)
+    rubrics = [{"key": f"polite-{number}", "criterion": f"Rule {number}."} for number in range(10)]
+    task = Routing(api, provider, rubrics=rubrics, judge=model.settings())
+    task.start(budget={"proposals": 0}, settings={"max_cases": 30})
+    assert "1 failed to execute or to be judged" in str(task.until("completed")["events"])
+
+
 def test_a_criterion_with_too_few_held_out_cases_is_pointed_out_at_once(api, provider):
     check = {"type": "contains", "value": "queue"}
     few = {"cases": [f"t{number:04}" for number in range(20)]}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from app.domain.benchmarks.standards import Rubric
 from app.domain.benchmarks.versions import JudgeSettings
+from app.domain.errors import Unavailable
 from app.domain.evaluation.evaluations import Obstacle
 from app.domain.evaluation.judge_prompt import Question
 from app.domain.evaluation.judgments import JudgeCall, Ruling
@@ -129,8 +130,12 @@ class _Sitting:
         """Outside the lease: calls are paid for even if their verdicts can no longer be saved."""
         spent, self._uncharged = self._uncharged, Spending()
         if spent.calls:
-            async with self._work.runtime.database.connect() as db:
-                await budgets.charge(db, self._work.job.project, spent)
+            try:
+                async with self._work.runtime.database.connect() as db:
+                    await budgets.charge(db, self._work.job.project, spent)
+            except Unavailable:
+                self._uncharged.add(spent)
+                raise
 
     async def _save_so_far(self) -> None:
         async with self._work.writing() as tx:

@@ -10,6 +10,7 @@ from app.services.goals.evidence import claim_of, observe
 from app.services.goals.goals import paused, stopped, tell
 from app.services.goals.views import search_of
 from app.services.harnesses import run_groups
+from app.services.runs.runs import report_run
 from app.services.runtime import Tx
 from app.storage import goals
 from app.storage import run_groups as stored_groups
@@ -28,7 +29,7 @@ async def take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
         return await stopped(tx, goal, f"Stopped, since {group.id} was cancelled")
     candidates = await goals.candidates(tx, goal.id)
     newest, taken = candidates[-1], goal.after_launch(group.spent)
-    if obstacle := _obstacle(group):
+    if obstacle := await _obstacle(tx, group):
         own_choice = newest.diff and {"model", "configuration"} & {*newest.diff.parts}
         refused = group.state == "stopped" and obstacle.code in _CANDIDATES_FAULTS
         if not (launch.purpose == "screen" and own_choice and refused):
@@ -58,10 +59,22 @@ async def take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
     return taken
 
 
-def _obstacle(group: RunGroupReport) -> Obstacle | None:
+async def _obstacle(tx: Tx, group: RunGroupReport) -> Obstacle | None:
     if group.state == "stopped":
         return group.cause or Obstacle(code="run_stopped", message="Its Run stopped. Resume it.")
-    return next(filter(None, map(_why_unjudged, group.trials)), None)
+    if obstacle := next(filter(None, map(_why_unjudged, group.trials)), None):
+        return obstacle
+    evaluations = [(trial.run_id, trial.require_evaluation()) for trial in group.trials]
+    # Only once, since a response that is too long for the judge fails every time.
+    for run_id in {run for run, e in evaluations if e.progress.errors and e.attempt == 1}:
+        errors = (await report_run(tx, run_id)).summary.counts.judge_error
+        if errors * 2 >= group.case_count:
+            message = (
+                f"{counted(errors, 'Case')} of {run_id} ended in judge errors, too many to go by. "
+                "Mend the cause, and resume to have them judged again."
+            )
+            return Obstacle(code="judge_errors", message=message)
+    return None
 
 
 def _why_unjudged(trial: Trial) -> Obstacle | None:
@@ -71,14 +84,6 @@ def _why_unjudged(trial: Trial) -> Obstacle | None:
     if evaluation.state == "cancelled":
         message = f"The evaluation of {trial.id} was cancelled. Resume to finish it."
         return Obstacle(code="evaluation_cancelled", message=message)
-    errors = evaluation.progress.errors
-    # Only once, since a response that is too long for the judge fails every time.
-    if errors and errors * 2 >= trial.counts.submitted and evaluation.attempt == 1:
-        message = (
-            f"{counted(errors, 'judgment')} of {trial.id} ended in error, too many to go by. "
-            "Mend the cause, and resume to have them made again."
-        )
-        return Obstacle(code="judge_errors", message=message)
     return None
 
 

@@ -67,6 +67,7 @@ class _Shift:
         self._setback: Obstacle | None = None
         self._setbacks_in_a_row = 0
         self._blocked: Blocked | None = None
+        self._beginning, self._has_begun = asyncio.Lock(), False
 
     async def execute(
         self, executor: Executor, turns: asyncio.Semaphore, cases: list[tuple[int, bytes]]
@@ -81,7 +82,16 @@ class _Shift:
         self, executor: Executor, turns: asyncio.Semaphore, queue: Iterator[tuple[int, bytes]]
     ) -> None:
         async with turns:
+            await self._read_budget_once()
             await self._execute_each(executor, queue)
+
+    async def _read_budget_once(self) -> None:
+        """Other jobs have been spending while this one waited for its first turn."""
+        async with self._beginning:
+            if not self._has_begun:
+                async with self._work.reading() as tx:
+                    self._allowance.report = await budgets.report(tx, self._work.job.project)
+                self._has_begun = True
 
     async def _execute_each(self, executor: Executor, queue: Iterator[tuple[int, bytes]]) -> None:
         for position, case in queue:
