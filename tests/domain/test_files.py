@@ -95,7 +95,7 @@ def test_a_short_file_is_decoded_right(text, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-@pytest.mark.parametrize("sound", ["é", "Größe €5", "“ok”", "日本語"])
+@pytest.mark.parametrize("sound", ["é", "Größe €5", "“ok”", "日本語", "Erdoğan", "Škoda"])
 @pytest.mark.parametrize("damage", [b"\xff", b"\xc3x", b"\xe2x\xac", b"caf\xe9"])
 def test_utf8_with_a_damaged_byte_is_refused_at_its_line(encoding, sound, damage):
     data = f"id,response\r\na,{sound}\r\nb,".encode(encoding) + damage + b"\r\nc,plain\r\n"

@@ -46,8 +46,9 @@ def _looks_garbled(sample: bytes) -> bool:
     """As Windows-1252, which nearly any bytes pass for."""
     from ftfy.badness import is_bad
 
-    lines = b"".join(line for line in BytesIO(sample) if not line.isascii())
-    return is_bad(lines[:_JUDGED_BYTES].decode("cp1252"))
+    lines = [line for line in BytesIO(sample) if not line.isascii()]
+    has_utf8_line = any("\ufffd" not in line.decode(errors="replace") for line in lines)
+    return has_utf8_line or is_bad(b"".join(lines)[:_JUDGED_BYTES].decode("cp1252"))
 
 
 def lines_of(file: BinaryIO, encoding: str) -> Iterator[str]:
