@@ -25,6 +25,7 @@ _LINES = {
     "results": "results {version}",
     "results by Case": "results {version} --by case",
     "failures": "failures {run}",
+    "retry": "retry {run}",
     "compare": "compare {baseline} {run}",
     "gate": "gate {run} --baseline {baseline} --junit gate.xml",
     "export": "export {run}",

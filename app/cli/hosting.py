@@ -40,6 +40,8 @@ def _settings() -> Settings:
         fault = error.errors()[0]
         name, *inner = map(str, fault["loc"])
         where = " ".join([f"TRIALBOOK_{name.upper()}", ".".join(inner)]).strip()
+        if name == "limits":
+            where = where.replace(" ", "__").upper()
         raise CommandError(f"{where}: {fault['msg']}") from None
 
 

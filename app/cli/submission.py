@@ -84,18 +84,30 @@ def conclude(
     as_json: bool,
 ) -> int:
     """Report completion, then evaluation. Returns the exit code."""
-    path, in_words = f"/runs/{submitted.run_id}", not (quiet or as_json)
-    run = client.get(path)
+    run, in_words = client.get(f"/runs/{submitted.run_id}"), not (quiet or as_json)
     if in_words:
         _report_completion(version, run, submitted)
-    if wait and (awaited := unfinished(run["trials"])):
-        await_evaluation(client, awaited, wait)
-        run = client.get(path)
-    evaluations = [t["evaluation"] for t in run["trials"] if t["id"] in submitted.trial_ids]
+    run = evaluated(client, run, wait)
     if as_json:
         print_json(run | {"submission": submitted.how})
     elif quiet:
         say(run["id"])
+    return report_evaluation(run, submitted.trial_ids, wait, in_words=in_words)
+
+
+def evaluated(client: Client, run: Document, wait: float) -> Document:
+    """The Run once its evaluations have ended, or as it is after `wait` seconds."""
+    if wait and (awaited := unfinished(run["trials"])):
+        await_evaluation(client, awaited, wait)
+        run = client.get(f"/runs/{run['id']}")
+    return run
+
+
+def report_evaluation(
+    run: Document, trial_ids: Sequence[str], wait: float, *, in_words: bool
+) -> int:
+    """Returns the exit code."""
+    evaluations = [trial["evaluation"] for trial in run["trials"] if trial["id"] in trial_ids]
     states = sorted({evaluation["state"] for evaluation in evaluations})
     has_ended = all(state.startswith("completed") for state in states)
     if in_words or (wait and not has_ended):
@@ -103,6 +115,8 @@ def conclude(
         tell(f"Evaluation: {', '.join(states).replace('_', ' ')}.")
         for cause in {e["cause"]["message"] for e in evaluations if e["cause"]}:
             tell(cause, "yellow")
+        if set(states) - {"completed", *_UNFINISHED}:
+            tell(f"To evaluate what has no verdict: trialbook retry {run['id']}")
     if in_words and has_ended:
         say(score_sentence(run["summary"]), "bold")
     return 3 if wait and not has_ended else 0

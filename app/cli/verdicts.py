@@ -119,7 +119,8 @@ def show_failures(page: Document) -> None:
             )
         say()
     more = f" {len(page['items']):,} are shown: see --limit." if page["next_cursor"] else ""
-    say(f"{counted(page['total'], 'Case')} did not pass.{more}")
+    so_far = ", of those evaluated so far" if page["summary"]["counts"]["pending"] else ""
+    say(f"{counted(page['total'], 'Case')} did not pass{so_far}.{more}")
     say(score_sentence(page["summary"]))
 
 

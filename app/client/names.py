@@ -120,6 +120,12 @@ def find_run(client: Client, version: Document, name: str) -> NamedRun:
     return NamedRun(run["id"], run, caution)
 
 
+def newest_if_passed_over(client: Client, version: Document) -> str | None:
+    """The id of a Version's newest Run, if someone submitted it and it represents nothing."""
+    run = next(client.items(f"{version_path(version)}/runs", limit=1), None)
+    return run["id"] if run and not (run["used_for_score"] or "goal_id" in run["origin"]) else None
+
+
 def _by_id(client: Client, issued: str) -> NamedRun:
     run_id = client.get(f"/trials/{issued}")["run_id"] if issued.startswith("trial_") else issued
     return NamedRun(issued, client.get(f"/runs/{run_id}"))

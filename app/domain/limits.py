@@ -1,17 +1,21 @@
 """The stated limits. Each is a setting, and a refusal names it."""
 
-from pydantic import Field, PositiveInt
+from typing import Annotated
+
+from pydantic import ByteSize, Field, PositiveInt
 
 from app.domain.errors import Invalid, TooLarge
 from app.domain.model import Params
 
+Size = Annotated[ByteSize, Field(gt=0)]
+
 
 class Limits(Params):
-    import_bytes: PositiveInt = 10 * 2**20
+    import_bytes: Size = ByteSize(10 * 2**20)
     # More than a spreadsheet has rows, since one may be saved with all of its empty ones.
     import_lines: PositiveInt = 1_500_000
-    body_bytes: PositiveInt = 32 * 2**20
-    form_bytes: PositiveInt = 2 * 2**20
+    body_bytes: Size = ByteSize(32 * 2**20)
+    form_bytes: Size = ByteSize(2 * 2**20)
     json_values: PositiveInt = 2_000_000
     request_items: PositiveInt = 10_000
     # The JSON parser stops at 200 levels, the request's own among them.

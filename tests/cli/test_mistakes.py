@@ -9,6 +9,7 @@ from app.client.connection import clean_token, clean_url
 from app.mcp.sizes import clipped
 from tests.support.api import cases
 from tests.support.processes import TRIALBOOK
+from tests.support.provider import error, verdict
 
 
 def test_an_address_and_a_token_are_taken_as_they_are_copied():
@@ -60,3 +61,21 @@ def test_a_spool_on_disk_is_sent_in_batches_that_fit(monkeypatch):
 
 def test_a_long_conversation_keeps_its_last_turn():
     assert "turn 199" in clipped([f"turn {n} " * 9 for n in range(200)])["ends"]
+
+
+def test_the_gate_does_not_pass_a_second_attempt_on_the_strength_of_the_first(cli, project):
+    version = project.version(cases(2))
+    first, second = (version.run([answer] * 2, name="bot") for answer in ("yes", "no"))
+    assert second["id"] in cli.refused("gate", "bot", "--in", version.id, "--min-score", 0.5)
+    assert f"--run {second['id']}" in cli.within("results", version.id).stderr
+    assert cli.json("gate", first["id"], "--min-score", 0.5)["verdict"] == "passed"
+
+
+def test_a_run_is_retried_once_its_provider_is_mended(cli, project, provider):
+    model = provider.model(lambda call: error(401) if call.number == 1 else verdict())
+    run = project.version(cases(1), [{"key": "r"}], judge=model.settings()).run(["yes"])
+    assert run["trials"][0]["evaluation"]["state"] == "admission_failed"
+    assert "so far" in cli.within("failures", run["id"]).stdout
+    assert cli.json("retry", run["id"])["summary"]["score"] == 1
+    assert "Score 1.000" in cli.within("retry", run["id"]).stdout
+    assert len(model.calls) == 2

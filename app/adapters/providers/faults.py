@@ -24,6 +24,7 @@ def classify(chat: Chat, status: int, headers: Mapping[str, str], body: str) -> 
     message, labels = _read_error(body)
     words = f"{labels} {message}".lower()
     said = f"Provider {chat.provider!r} answered {status}: {message or labels or 'no message'}"
+    said += "" if said.endswith((".", "!", "?")) else "."
     if status in (401, 403):
         # Its message is left out, since providers quote part of the key in it.
         detail = f"Provider {chat.provider!r} refused its API key ({status})."

@@ -6,7 +6,16 @@ from typing import Annotated, Literal
 import typer
 
 from app.cli.errors import CommandError
-from app.cli.options import Aggregation, AsJson, UseForScore, VersionName, Wait, pairs
+from app.cli.options import (
+    Aggregation,
+    AsJson,
+    RunName,
+    UseForScore,
+    VersionName,
+    Wait,
+    Within,
+    pairs,
+)
 from app.cli.output import note
 
 commands = typer.Typer(rich_help_panel="Evaluate a candidate")
@@ -170,3 +179,22 @@ def run(
         journal.discard()
         code = conclude(client, version, submitted, wait=wait, quiet=quiet, as_json=as_json)
     raise typer.Exit(code)
+
+
+@commands.command()
+def retry(run: RunName, within: Within = None, wait: Wait = 3600, as_json: AsJson = False) -> None:
+    """Evaluate again whatever has no verdict in a Run. No response or verdict changes."""
+    from app.cli.connection import connect, find_runs
+    from app.cli.output import print_json
+    from app.cli.submission import evaluated, report_evaluation
+
+    with connect() as client:
+        _, (found,) = find_runs(client, [run], within)
+        if not (trial_ids := [trial["id"] for trial in found.trials if trial["evaluation"]]):
+            raise CommandError(f"{found.id} has no completed Trial yet, so nothing to evaluate.")
+        for trial_id in trial_ids:
+            client.post(f"/trials/{trial_id}/evaluation/retry")
+        retried = evaluated(client, client.get(f"/runs/{found.run['id']}"), wait)
+    if as_json:
+        print_json(retried)
+    raise typer.Exit(report_evaluation(retried, trial_ids, wait, in_words=not as_json))

@@ -36,6 +36,7 @@ def results(
     from app.cli.connection import connect, find_run, find_version
     from app.cli.scores import show_matrix
     from app.client.matrix import read_matrix
+    from app.client.names import newest_if_passed_over
 
     with connect() as client:
         version = find_version(client, version_name)
@@ -46,6 +47,12 @@ def results(
             limit,
             filters(where, *OUTCOME_FILTERS) | {"runs": ids, "group_by": by, "sort": sort},
         )
+        if not runs and (passed_over := newest_if_passed_over(client, version)):
+            note(
+                "The newest Run is not shown, since its revision has an earlier one. "
+                f"To see it, add --run {passed_over}.",
+                "yellow",
+            )
         if as_json:
             print_json_with(matrix, "items", rows)
         elif matrix["columns"]:

@@ -85,6 +85,12 @@ def gate(
         # An empty baseline, as from a variable that was never set, is an error and not "none".
         _, found = find_runs(client, [run] if baseline is None else [run, baseline], within)
         found[0].require_whole()
+        if found[0].caution:
+            # It would pass a program that has changed since, on the strength of its first Run.
+            raise CommandError(
+                "The gate will not choose between them. Name one by its id, and give each attempt "
+                "a revision of its own, as in --candidate NAME@v2."
+            )
         against = {"baseline": found[1].id} if baseline is not None else {}
         if against.get("baseline") == found[0].id:
             note("The baseline is this very Run, so it cannot have regressed.", "yellow")

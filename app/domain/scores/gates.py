@@ -241,6 +241,7 @@ def _min_score(part: Part, minimum: float) -> _Finding:
         reason = f"The score is {'' if summary.complete else 'at least '}{low:.4g}, meeting {bar}."
         return _Finding("min_score", False, reason, _unknown(scores))
     reason = f"The score could be from {low:.4g} to {high:.4g}, against {bar}."
+    reason += "" if summary.counts.scored else " It takes a scored Case to meet that."
     return _Finding("min_score", None, f"{reason} {describe_counts(summary)}", _unknown(scores))
 
 

@@ -61,10 +61,11 @@ class Gateway:
 
     def settings_of(self, provider: str) -> ProviderSettings:
         if provider not in self._providers:
+            known = ", ".join(map(repr, sorted(self._providers))) or "none"
             raise Blocked(
                 "provider_not_configured",
-                f"No provider named {provider!r} is configured. "
-                "Ask the operator to add it to TRIALBOOK_PROVIDERS, then retry.",
+                f"No provider named {provider!r} is configured (this server has {known}). If the "
+                "name is right, ask the operator to add it to TRIALBOOK_PROVIDERS, then retry.",
             )
         return self._providers[provider]
 
