@@ -15,7 +15,11 @@ from app.domain.errors import Invalid
 @contextmanager
 def seekable(path: Path) -> Iterator[BinaryIO]:
     """`-` is stdin. A pipe is copied first, since the reader goes over a file twice."""
-    with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+    with (
+        nullcontext(sys.stdin.buffer)
+        if str(path) == "-"
+        else path.open("rb", buffering=2**18) as file
+    ):
         if file.seekable():
             yield file
             return

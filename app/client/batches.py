@@ -20,7 +20,7 @@ class Spool:
     """Items that are JSON already, of any total size: all but a small spool is kept on disk."""
 
     def __init__(self, items: Iterable[bytes] = ()) -> None:
-        self._file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_MOST_IN_MEMORY, buffering=2**18)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._offsets = array("q", [0])
         for item in items:

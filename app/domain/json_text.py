@@ -63,7 +63,8 @@ def _inspect(value: Any, limits: Limits, location: str) -> int:
     for _ in range(limits.nesting + _ENVELOPE + 1):
         below: list[Any] = []
         for item in level:
-            kind = type(item)
+            if (kind := type(item)) is str:
+                continue
             if kind is dict:
                 below.extend(item.values())
             elif kind is list:

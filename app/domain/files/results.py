@@ -171,7 +171,7 @@ class ResultFile:
         column = self.chosen["id_column"]
         if self._asked["id_column"] is None and column in ("case_id", "case_key"):
             # As in a request, a row may have either, and two must agree.
-            if not is_blank(row.get("case_key")):
+            if "case_key" in row and not is_blank(row["case_key"]):
                 named = {"case_key": label(row["case_key"], "case_key")}
                 if _ISSUED_ID.fullmatch(case_id := str(row.get("case_id")).strip()):
                     named["case_id"] = case_id

@@ -121,11 +121,13 @@ def is_blank(value: Any) -> bool:
 
 def label(value: Any, column: str) -> str:
     """An id or a facet value, which JSON may hold as a whole number."""
+    if type(value) is str and (text := value.strip()):
+        return text
     if is_blank(value):
         raise bad_row("blank_id", f"This row has nothing in {column!r}. Fill it in, or remove it.")
-    if type(value) not in (str, int):
+    if type(value) is not int:
         raise bad_row("invalid_row", f"{column!r} must be text or a whole number.")
-    return str(value).strip()
+    return str(value)
 
 
 def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
