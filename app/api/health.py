@@ -1,5 +1,6 @@
 """The routes for orchestrators and monitors. They need no token, and tell nothing of a Project."""
 
+import asyncio
 from contextlib import suppress
 from typing import Literal
 
@@ -54,4 +55,5 @@ async def get_metrics(request: Request) -> Response:
             backlog = await jobs.backlog(db)
         for lane in LANES:
             JOBS.labels(lane).set(backlog.get(lane, 0))
-    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+    # With every route in use, writing them out takes a tenth of a second.
+    return Response(await asyncio.to_thread(generate_latest), media_type=CONTENT_TYPE_LATEST)
