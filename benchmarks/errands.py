@@ -1,5 +1,7 @@
 """The writes that a Project sees in its life, made on one that already holds Cases and Runs."""
 
+import asyncio
+
 from benchmarks.data import verify
 from benchmarks.mock_judge import MODEL
 from benchmarks.tour import Tour
@@ -51,6 +53,19 @@ async def judge_runs(tour: Tour) -> None:
     await tour.call("complete_trial", trial=trial)
 
 
+async def reevaluate(tour: Tour) -> None:
+    """Under a Version that only a model can judge, so that there is still something to cancel."""
+    rubric = {"key": "judged", "policy": "p", "criterion": "Is right."}
+    await tour.call("publish_rubrics", {"rubrics": [rubric]})
+    request = {"snapshot_id": tour.names["snapshot"], "rubrics": ["judged"], "judge": _MODEL}
+    await tour.call("create_version", request)
+    await tour.call("retire_rubric", key="judged")
+    *others, last = (await tour.call("reevaluate_run", {}))["trials"]
+    await tour.call("cancel_evaluation", trial=last["id"])
+    for trial in others:
+        await tour.trialbook.until_evaluated(trial["id"])
+
+
 async def edit_standard(tour: Tour) -> None:
     await tour.call("publish_policies")
     for plural, noun in _KINDS.items():
@@ -66,6 +81,11 @@ async def edit_standard(tour: Tour) -> None:
     verify("Cases edited", (await tour.upload("import_cases", row))["updated"], 1)
     await tour.call("create_snapshot")
     await tour.call("create_version")
+    await tour.call("retire_brief")
+    await tour.call("publish_brief")
+    await tour.call("publish_topic_groups", {"topic_groups": [{"key": "all", "topics": ["a"]}]})
+    for name in ("get_{}", "list_{}_history", "retire_{}"):
+        await tour.call(name.format("topic_group"), key="all")
 
 
 async def run_harness(tour: Tour) -> None:
@@ -84,9 +104,12 @@ async def run_harness(tour: Tour) -> None:
     await tour.call("cancel_run_group")
     goal = {"harness": "app@2", "criteria": [{"at_least": 0.9}], "proposer": _MODEL}
     tour.names["goal"] = (await tour.call("create_goal", goal))["id"]
-    await tour.call("send_goal_message")
+    for name in ("send_goal_message", "resume_goal", "conclude_goal"):
+        await tour.call(name)
     await tour.call("stop_goal")
     await tour.call("deactivate_harness", key="app")
+    await tour.call("list_harness_history", key="app")
+    await tour.call("publish_harnesses", {"harnesses": [{"key": "other", "model": _MODEL}]})
 
 
 async def manage_access(tour: Tour) -> None:
@@ -98,6 +121,77 @@ async def manage_access(tour: Tour) -> None:
         await tour.call(name)
     member = await tour.call("set_member", {"group": key, "role": "viewer"})
     await tour.call("remove_member", member_id=member["id"])
+    await tour.call("create_group", {"key": "spare"})
+    await tour.call("delete_group", group="spare")
+    await tour.call("create_project", {"key": f"{key}-spare"})
     for owner in ("own", "user", "project"):
         token = await tour.call(f"issue_{owner}_token")
         await tour.call(f"revoke_{owner}_token", token_id=token["id"])
+
+
+async def review_proposals(tour: Tour) -> None:
+    editor = await tour.call("issue_project_token", {"name": "editor", "role": "editor"})
+    drafts = {
+        ("policies", "policy"): {"statement": "Be brief."},
+        ("rubrics", "rubric"): {"policy": "p", "criterion": "Is brief."},
+    }
+    for (plural, noun), draft in drafts.items():
+        items = [draft | {"key": decision} for decision in ("approve", "reject")]
+        with tour.acting_as(editor["token"]):
+            await tour.call(f"publish_{plural}", {plural: items})
+        for decision in ("approve", "reject"):
+            await tour.call(f"{decision}_{noun}", key=decision)
+    await tour.call("retire_rubric", key="approve")
+
+
+async def draft_cases(tour: Tour) -> None:
+    material = await tour.upload("upload_reference_material", b"Count every crate.", "manual.txt")
+    tour.names |= {"material": material["key"], "q": "crate"}
+    tour.names["block"] = (await tour.call("list_reference_blocks"))["items"][0]["id"]
+    await tour.call("publish_patterns", {"patterns": [{"key": "plain", "instructions": "Ask."}]})
+    request = {"gap": {"topics": ["crates"]}, "pattern": "plain", "count": 2, "drafter": _MODEL}
+    tour.names["drafting"] = (await tour.call("start_case_drafting", request))["id"]
+    drafting = await tour.call("get_case_drafting")
+    while not drafting["outcome"]:
+        await asyncio.sleep(0.05)
+        drafting = await tour.call("get_case_drafting")
+    kept, other = (draft["id"] for draft in drafting["drafts"])
+    await tour.call("adopt_case_drafts", {"drafts": [{"id": kept, "key": "drafted"}]})
+    await tour.call("discard_case_drafts", {"drafts": [other]})
+    for name in ("get_{}", "list_{}_history", "retire_{}"):
+        await tour.call(name.format("reference_material"), key=material["key"])
+
+
+async def consult_expert(tour: Tour) -> None:
+    """The mock is no interviewer, so each of its replies ends in a fault."""
+    label = {"case": "k1", "rubric": "confirms", "outcome": "pass"}
+    await tour.call(
+        "import_labels", {"labels": [label], "source": {"made_by": "model", "name": "m"}}
+    )
+    request = {
+        "title": "Counts",
+        "objective": "Say whether it is sound.",
+        "recipient": {"name": "Benchmark script"},
+        "cases": ["k1"],
+        "tasks": [{"type": "case_review", "run": tour.names["run"]}, {"type": "chat"}],
+        "interviewer": _MODEL,
+    }
+    for ending in ("cancel_contribution", "get_contribution"):
+        tour.names["contribution"] = (await tour.call("create_contribution", request))["id"]
+        await tour.call(ending)
+    with tour.acting_as((await tour.call("reissue_invitation"))["invitation"]["token"]):
+        answer = {"case": "k1", "criteria": {"confirms": "met", "counts": "met"}}
+        await tour.call("answer_expert_task", answer, task="1")
+        artifact = (await tour.call("propose_artifact", task="1"))["id"]
+        await tour.call("finish_expert_task", task="1")
+        for name in ("send_expert_message", "request_interviewer_reply"):
+            screen = await tour.call(name, task="2")
+            while screen["conversation"]["state"] == "replying":
+                await asyncio.sleep(0.05)
+                screen = await tour.call("get_expert_task", task="2")
+        await tour.call("finish_expert_task", task="2")
+        await tour.call("confirm_artifact", task="3", artifact=artifact)
+        await tour.call("finish_expert_task", task="3")
+    await tour.call("reconcile_artifact", artifact=artifact)
+    await tour.call("revoke_invitation")
+    tour.names["task"] = "1"

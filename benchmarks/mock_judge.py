@@ -7,6 +7,7 @@ responses or verdicts gets the wrong score.
 import asyncio
 import json
 import sys
+import time
 from pathlib import Path
 
 from aiohttp import web
@@ -29,6 +30,8 @@ def _verdict(prompt: str) -> str:
     met = CONFIRMATION in prompt
     if "GRADE:" in prompt:  # Inspect's grader asks for this form.
         return f"GRADE: {'C' if met else 'I'}"
+    if "<pattern>" in prompt:  # A request to draft a Case.
+        return json.dumps({"input": f"How many crates are in aisle {time.monotonic_ns()}?"})
     return json.dumps({"rationale": "Looked for the confirmation.", "met": met})
 
 

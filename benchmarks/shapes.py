@@ -26,6 +26,7 @@ class Shape(NamedTuple):
     response_bytes: int = 200
     steps: int = 1
     trials: int = 1
+    other_runs: int = 0
 
     def inputs(self) -> list[dict[str, Any]]:
         return [{"key": f"k{n}", "input": [_TURN] * self.turns} for n in range(self.cases)]
@@ -45,6 +46,7 @@ SHAPES = [
     Shape("1,000 responses of 100 KB, with 200 steps", 1000, response_bytes=100_000, steps=200),
     Shape("1,000 conversations of 200 turns", 1000, turns=200),
     Shape("100 Trials of 500 Cases", 500, trials=100),
+    Shape("2,000 Runs of 50 Cases", 50, other_runs=2000),
     Shape("100,000 Cases", 100_000),
 ]
 

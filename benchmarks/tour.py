@@ -4,7 +4,8 @@ import io
 import json
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import aiohttp
@@ -16,7 +17,7 @@ from benchmarks.web import encode
 
 class Tour:
     def __init__(self, trialbook: Trialbook, contract: Any, names: Mapping[str, str]) -> None:
-        self._trialbook, self._schemas = trialbook, contract["components"]["schemas"]
+        self.trialbook, self._schemas = trialbook, contract["components"]["schemas"]
         self._operations = {
             operation["operationId"]: (method.upper(), path, operation)
             for path, methods in contract["paths"].items()
@@ -26,6 +27,17 @@ class Tour:
         """Values for the parameters that operations require."""
         self.seconds: dict[str, float] = {}
         """Each operation's longest call."""
+        self._credentials: dict[str, str] = {}
+
+    @contextmanager
+    def acting_as(self, token: str) -> Iterator[None]:
+        self._credentials = {"Authorization": f"Bearer {token}"}
+        yield
+        self._credentials = {}
+
+    @property
+    def untimed(self) -> set[str]:
+        return self._operations.keys() - self.seconds.keys()
 
     async def call(self, name: str, body: object = None, /, **names: str) -> Any:
         """The answer's JSON. With no `body`, the contract's example is sent."""
@@ -36,28 +48,30 @@ class Tour:
         data = aiohttp.BytesPayload(encode(body), content_type="application/json")
         return json.loads(await self._send(name, data if content else None, names) or "null")
 
-    async def upload(self, name: str, file: bytes, **fields: str) -> Any:
+    async def upload(
+        self, name: str, file: bytes, filename: str = "rows.jsonl", /, **fields: str
+    ) -> Any:
         form = aiohttp.FormData(fields)
-        form.add_field("file", io.BytesIO(file), filename="rows.jsonl")
+        form.add_field("file", io.BytesIO(file), filename=filename)
         return json.loads(await self._send(name, form, {}))
 
     async def read_all(self) -> None:
         """Make every GET for which `names` has all that it requires."""
-        for name, (method, path, operation) in self._operations.items():
+        for name, (method, _, operation) in self._operations.items():
             wanted = {p["name"] for p in operation.get("parameters", ()) if p["required"]}
-            if method == "GET" and path.startswith("/v1/") and wanted <= self.names.keys():
+            if method == "GET" and wanted <= self.names.keys():
                 await self._send(name, None, {})
 
     async def _send(self, name: str, data: object, names: Mapping[str, str]) -> bytes:
         (method, path, operation), names = self._operations[name], {**self.names, **names}
-        required = {p["name"] for p in operation["parameters"] if p["required"]}
+        required = {p["name"] for p in operation.get("parameters", ()) if p["required"]}
         in_query = required - {"Idempotency-Key", *re.findall(r"{(\w+)}", path)}
-        sending = self._trialbook.request(
+        sending = self.trialbook.request(
             method,
             path.format(**names),
             params={parameter: names[parameter] for parameter in in_query},
             data=data,
-            headers={"Idempotency-Key": secrets.token_hex(16)},
+            headers={"Idempotency-Key": secrets.token_hex(16)} | self._credentials,
         )
         seconds, answer = await timed(sending)
         self.seconds[name] = max(seconds, self.seconds.get(name, 0))

@@ -1,19 +1,22 @@
 """Every interface, on shapes that the other workloads lack.
 
 For each shape, two Runs are submitted and scored. Then the writes in `errands` are made, and every
-GET that names only things which exist here; then the console's pages, the MCP tools and the
+GET, which together are all the contract's routes; then the console's pages, the MCP tools and the
 commands. Each is timed once, and the slowest are reported.
 """
 
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from statistics import median
 
 from benchmarks import errands
 from benchmarks.bench import Bench
 from benchmarks.commands import time_commands
+from benchmarks.data import verify
 from benchmarks.figures import Figure
 from benchmarks.pages import time_pages
 from benchmarks.shapes import SHAPES, Shape, load, scored_run
+from benchmarks.timing import in_flight
 from benchmarks.tools import time_tools
 from benchmarks.tour import Tour
 
@@ -26,13 +29,19 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
     for number, shape in enumerate(SHAPES):
         shape = shape._replace(cases=max(bench.size(shape.cases), 20))
         names = await load(api, project := f"shape-{number}", shape)
+        others = [f"other-{n}" for n in range(shape.other_runs // bench.shrink)]
+        await in_flight(8, partial(scored_run, api, names["version"], shape), others)
         names["baseline"], _, _ = await scored_run(api, names["version"], shape, "old")
         run, trial, seconds = await scored_run(api, names["version"], shape, "new")
         yield Figure(f"{shape.name}: submit to score", seconds)
 
         tour = Tour(api, contract, names | {"run": run, "candidate": run, "trial": trial})
         await errands.judge_runs(tour)
+        await errands.consult_expert(tour)
+        await errands.reevaluate(tour)
         await errands.edit_standard(tour)
+        await errands.review_proposals(tour)
+        await errands.draft_cases(tour)
         await errands.manage_access(tour)
         await errands.run_harness(tour)
         await tour.read_all()
@@ -44,6 +53,7 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
             "commands": await time_commands(url, names, shape, bench.scratch / project),
         }
         await tour.call("purge_project", confirm=project)
+        verify("routes that were not timed", tour.untimed, set())
         for figure in _figures(shape, times):
             yield figure
 
