@@ -12,7 +12,7 @@ from tests.support.links import add_links
 
 # Making up requests takes minutes, so `make fuzz` adds those phases and the longer search.
 PHASES = os.environ.get("FUZZ_PHASES", "examples,stateful")
-SCENARIOS = os.environ.get("FUZZ_SCENARIOS")
+CHAIN_SECONDS = os.environ.get("FUZZ_CHAIN_SECONDS")
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
@@ -61,6 +61,9 @@ def fuzz(start, new_store, provider, tmp_path, monkeypatch):
             "suppress-health-check": "all",
             "warnings": "off",
         }
+        if linked:
+            # One pass ends as soon as a replay differs, as it will on a server that keeps state.
+            options["max-time"] = CHAIN_SECONDS
         command = [sys.executable, "-m", "schemathesis.cli", "run", "contract.json"]
         command += ["--no-shrink", *(f"--{name}={value}" for name, value in options.items())]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -76,7 +79,7 @@ def test_no_request_gets_an_undocumented_answer(fuzz):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.skipif(not SCENARIOS, reason="`make fuzz` runs the long stateful search")
+@pytest.mark.skipif(not CHAIN_SECONDS, reason="`make fuzz` runs the long stateful search")
 def test_no_chain_of_requests_gets_an_undocumented_answer(fuzz):
-    done = fuzz("stateful", SCENARIOS, linked=True)
+    done = fuzz("stateful", 100, linked=True)
     assert done.returncode == 0, done.stdout + done.stderr
