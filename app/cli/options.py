@@ -10,7 +10,9 @@ from app.domain.agents.directions import Direction
 RUN_HELP = "A Run's id or, within a Version, a candidate's name or name@revision."
 DAY = 86_400
 OUTCOME_FILTERS = ("outcome", "gained", "regressed", "flaky", "focus")
-_SLICES = ("case", "policy", "rubric", "topic", "topic_group", "scenario", "dimension")
+
+# The domain's own would load NumPy for `--help`.
+Grouping = Literal["case", "policy", "rubric", "dimension", "topic", "topic_group", "scenario"]
 
 VersionName = Annotated[
     str,
@@ -70,7 +72,7 @@ def pairs(option: str, given: list[str] | None) -> list[tuple[str, str]]:
 
 def slices(option: str, given: list[str] | None, *more: str) -> list[tuple[str, str]]:
     """Pairs whose names select part of a Version, or are among `more`."""
-    found, known = pairs(option, given), (*_SLICES, *more)
+    found, known = pairs(option, given), (*get_args(Grouping), *more)
     if unknown := [name for name, _ in found if name not in known]:
         raise CommandError(f"{option} has no filter {unknown[0]!r}. It has {', '.join(known)}.")
     return found

@@ -49,7 +49,7 @@ async def rulings(db: Db, trial_ids: Sequence[str], pairs: range) -> list[dict[i
 async def verdicts(db: Db, trial_id: str) -> Verdicts:
     """Every original judgment of a Trial."""
     query = "SELECT array_agg(pair), array_agg(passed) FROM judgments WHERE trial_id = $1"
-    return _verdicts(*await db.one(query, trial_id))
+    return Verdicts.of(*await db.one(query, trial_id))
 
 
 async def corrected(db: Db, trial_id: str) -> Verdicts:
@@ -57,11 +57,7 @@ async def corrected(db: Db, trial_id: str) -> Verdicts:
     query = """SELECT array_agg(pair), array_agg(outcome = 'pass') FROM (
                    SELECT DISTINCT ON (pair) pair, outcome FROM corrections WHERE trial_id = $1
                    ORDER BY pair, revision DESC) latest"""
-    return _verdicts(*await db.one(query, trial_id))
-
-
-def _verdicts(pairs: list[int] | None, passed: list[bool] | None) -> Verdicts:
-    return Verdicts(np.array(pairs or [], np.int32), np.array(passed or [], np.bool_))
+    return Verdicts.of(*await db.one(query, trial_id))
 
 
 async def errors(db: Db, trial_id: str, attempt: int) -> Indexes:

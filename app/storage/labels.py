@@ -83,7 +83,5 @@ async def judgments_of(db: Db, trial_id: str, pairs: Sequence[int]) -> dict[int,
 
 async def verdicts_of(db: Db, trial_id: str, pairs: Sequence[int]) -> Verdicts:
     """As `judgments_of`, without the rationales."""
-    found, passed = await db.one(
-        f"SELECT array_agg(pair), array_agg(passed) {_JUDGED}", trial_id, pairs
-    )
-    return Verdicts(np.array(found or [], np.int32), np.array(passed or [], np.bool_))
+    query = f"SELECT array_agg(pair), array_agg(passed) {_JUDGED}"
+    return Verdicts.of(*await db.one(query, trial_id, pairs))

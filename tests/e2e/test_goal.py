@@ -213,11 +213,8 @@ def test_a_question_waits_and_steering_and_doubts_reach_the_next_proposal(api, p
 
 
 def test_stopping_keeps_the_work_and_claims_nothing(api, provider):
-    task, release = Routing(api, provider), threading.Event()
-    task.model.answer = held_until(release, router, from_call=31)
-    task.start()
-    eventually(lambda: len(task.model.calls) > 30)
-    group = api.get(task.path)["session"]["launch"]["run_group_id"]
+    task = Routing(api, provider)
+    group, release = task.start_held(30)
     goal = api.post(f"{task.path}/stop")
     release.set()
     assert (goal["session"]["state"], goal["outcome"]) == ("stopped", "inconclusive")

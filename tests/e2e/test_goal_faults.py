@@ -1,9 +1,6 @@
 """What a Goal claims when Runs crash or are cancelled, judges fail, or Cases have been seen."""
 
-import threading
-
-from tests.support.goals import ALL_RULES, Routing, held_until, memorizer, proposal, router
-from tests.support.processes import eventually
+from tests.support.goals import ALL_RULES, Routing, memorizer, proposal
 from tests.support.provider import error, verdict
 
 
@@ -28,11 +25,8 @@ def test_crashing_quickly_does_not_achieve_a_latency_goal(api, provider):
 
 
 def test_cancelling_a_goals_run_stops_it_with_no_claim(api, provider):
-    task, release = Routing(api, provider), threading.Event()
-    task.model.answer = held_until(release, router, from_call=21)
-    task.start()
-    eventually(lambda: len(task.model.calls) > 20)
-    group = api.get(task.path)["session"]["launch"]["run_group_id"]
+    task = Routing(api, provider)
+    group, release = task.start_held(20)
     api.post(f"/v1/run-groups/{group}/cancel")
     release.set()
     goal = task.until("stopped")

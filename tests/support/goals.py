@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import threading
 
 from benchmarks.goal_task import QUEUES, START, improve, make_tickets, route
 from tests.support.api import Project
+from tests.support.processes import eventually
 
 ROUTED = {"key": "routed", "check": {"type": "equals", "value_from": "reference"}}
 ALL_RULES = "\n".join([START, *(f"Send {word} to {queue}." for word, queue in QUEUES.items())])
@@ -67,6 +69,14 @@ class Routing:
         goal = self.api.post(f"{self.version.path}/goals", self.request(**terms))
         self.path = f"/v1/goals/{goal['id']}"
         return goal
+
+    def start_held(self, answered):
+        """Holds the model's later answers. Gives the Run Group under way, and their release."""
+        release = threading.Event()
+        self.model.answer = held_until(release, router, from_call=answered + 1)
+        self.start()
+        eventually(lambda: len(self.model.calls) > answered)
+        return self.api.get(self.path)["session"]["launch"]["run_group_id"], release
 
     def until(self, state):
         goal = self.api.get(self.path, wait=60)

@@ -48,10 +48,8 @@ class Channel(asyncio.Protocol):
         """What has arrived, or nothing once the child's end is closed. Raises TimeoutError."""
         if seconds > 0 and not (self._unread or self._is_closed):
             self._transport.resume_reading()
-            self._news, timer = (
-                self._loop.create_future(),
-                self._loop.call_later(seconds, self._wake),
-            )
+            self._news = self._loop.create_future()
+            timer = self._loop.call_later(seconds, self._wake)
             try:
                 await self._news
             finally:

@@ -4,12 +4,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.options import OUTCOME_FILTERS, RUN_HELP, AsJson, VersionName, Where, filters
+from app.cli.options import OUTCOME_FILTERS, RUN_HELP, AsJson, Grouping, VersionName, Where, filters
 from app.cli.output import note, print_json_with
 
 commands = typer.Typer(rich_help_panel="Read the results")
 
-Grouping = Literal["case", "policy", "rubric", "dimension", "topic", "topic_group", "scenario"]
 Order = Literal["key", "-key", "score", "-score", "delta", "-delta"]
 
 

@@ -23,6 +23,11 @@ class Verdicts(NamedTuple):
     pairs: Indexes
     passed: Flags
 
+    @classmethod
+    def of(cls, pairs: list[int] | None, passed: list[bool] | None) -> "Verdicts":
+        """None stands for no verdicts, as it does in an SQL aggregate."""
+        return cls(np.array(pairs or [], np.int32), np.array(passed or [], np.bool_))
+
 
 def rebuild(
     layout: Layout,

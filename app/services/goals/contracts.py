@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.domain.benchmarks.layout import Layout
-from app.domain.errors import Invalid, NotFound
+from app.domain.errors import Invalid
 from app.domain.evaluation.outcomes import MISSING
 from app.domain.goals.changes import breach, open_paths, variations
 from app.domain.goals.claims import LEAST_CASES
@@ -42,11 +42,7 @@ class Draft(NamedTuple):
 async def draw_up(tx: Tx, layout: Layout, new: NewGoal) -> Draft:
     project = layout.version.project
     tx.limits.enforce("run_trials", new.settings.trials, "Trials in a Run", "settings.trials")
-    try:
-        start = await harnesses.get_version(tx, project, new.harness)
-    except NotFound:
-        message = f"There is no Harness Version {new.harness!r}. Give its id, or KEY@NUMBER."
-        raise Invalid.at("harness", "unknown_harness", message) from None
+    start = await harnesses.named_version(tx, project, new.harness, "harness")
     await harnesses.require_runnable(tx, project, start)
     _require_a_way_forward(tx, new, start)
     target = Slice.of(new.target).cases(layout) & (layout.by_case.sizes > 0)

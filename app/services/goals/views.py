@@ -58,12 +58,15 @@ async def report_goal(tx: Tx, goal_id: str) -> GoalReport:
 
 async def wait_for_goal(caller: Caller, goal_id: str, seconds: float) -> GoalReport:
     """The Goal once its Session is no longer running, or as it is after `seconds`."""
-    return await caller.wait_for(
+    # The report rebuilds the search, so it is made once, after the wait.
+    await caller.wait_for(
         goal_id,
-        lambda tx: report_goal(tx, goal_id),
+        lambda tx: get_goal(tx, goal_id),
         lambda goal: goal.session.state != "running",
         seconds,
     )
+    async with caller.reading() as tx:
+        return await report_goal(tx, goal_id)
 
 
 async def read_results(tx: Tx, goal_id: str) -> GoalResults:

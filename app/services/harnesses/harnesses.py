@@ -59,6 +59,15 @@ async def get_version(tx: Tx, project: str, ref: str) -> HarnessVersion:
     raise NotFound("Harness Version", ref)
 
 
+async def named_version(tx: Tx, project: str, ref: str, location: str) -> HarnessVersion:
+    """One that a request's body names, at `location`."""
+    try:
+        return await get_version(tx, project, ref)
+    except NotFound:
+        message = f"There is no Harness Version {ref!r}. Give its id, or KEY@NUMBER."
+        raise Invalid.at(location, "unknown_harness", message) from None
+
+
 async def diff_versions(tx: Tx, project: str, query: DiffQuery) -> HarnessDiff:
     before, after = [await get_version(tx, project, ref) for ref in (query.before, query.after)]
     return await compute(True, diff, before, after)

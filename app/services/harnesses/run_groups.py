@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from app.domain.benchmarks.layout import Layout
 from app.domain.benchmarks.snapshots import BATCH_BYTES
-from app.domain.errors import Conflict, Invalid, NotFound
+from app.domain.errors import Conflict, Invalid
 from app.domain.groups import split
 from app.domain.harnesses.harnesses import HarnessVersion
 from app.domain.harnesses.run_groups import (
@@ -42,11 +42,7 @@ async def create_run_group(tx: Tx, version_id: str, new: NewRunGroup) -> RunGrou
     project = (await get_version(tx, version_id, "submitter")).project
     chosen: list[HarnessVersion] = []
     for row, ref in enumerate(new.harnesses):
-        try:
-            harness = await harnesses.get_version(tx, project, ref)
-        except NotFound:
-            message = f"There is no Harness Version {ref!r}. Give its id, or KEY@NUMBER."
-            raise Invalid.at(f"harnesses[{row}]", "unknown_harness", message) from None
+        harness = await harnesses.named_version(tx, project, ref, f"harnesses[{row}]")
         if harness.status != "active":
             raise Conflict("harness_inactive", f"{harness.name} is not active. Activate it first.")
         if harness in chosen:
