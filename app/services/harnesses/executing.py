@@ -98,7 +98,7 @@ class _Shift:
             if self._blocked:
                 return
             try:
-                answer, _ = await executor.execute(from_json(case), self._trial_id)
+                answer, _ = await executor.execute(from_json(case))
             except Blocked as blocked:
                 # The Cases in flight are being paid for, so they are seen through.
                 self._blocked = blocked

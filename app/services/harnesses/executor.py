@@ -76,13 +76,9 @@ class Executor:
         slots = self.caller.runtime.gateway.settings_of(model.provider).concurrency
         return slots + slots // 4 + 1
 
-    async def execute(
-        self, case: Mapping[str, Any], trial_id: str | None = None
-    ) -> tuple[Answer, str]:
+    async def execute(self, case: Mapping[str, Any]) -> tuple[Answer, str]:
         """A stored Case's result and log. Blocked and Transient are no fault of the candidate."""
-        # A process is never shared between Trials, which must be independent.
-        series = None if self.harness.configuration.fresh_process else trial_id
-        return await _Attempt(self, case, series).run()
+        return await _Attempt(self, case).run()
 
     async def check_loads(self) -> None:
         """Raise CaseFailed unless the code imports and has its entry point."""
@@ -132,9 +128,8 @@ def _toolbox(project: str, tools: Sequence[ProjectTool]) -> Program:
 class _Attempt:
     """One execution, and what it has done so far."""
 
-    def __init__(self, executor: Executor, case: Mapping[str, Any], series: str | None) -> None:
+    def __init__(self, executor: Executor, case: Mapping[str, Any]) -> None:
         self._executor, self._harness, self._case = executor, executor.harness, case
-        self._series = series
         self._limits = executor.caller.runtime.settings.limits
         self._trajectory: list[dict[str, Any]] = []
         self._said: list[dict[str, Any]] = []
@@ -167,7 +162,7 @@ class _Attempt:
             system, messages = conversation(self._harness.prompts, content)
             return await self._ask(system, messages, self._harness.configuration.reply)
         async with _sandbox_turns(), AsyncExitStack() as stack:
-            child = await self._fork(stack, program, self._series)
+            child = await self._fork(stack, program)
             # Built from the content alone, so that the reference never enters a sandbox.
             request = await child.exchange(to_json({"key": self._case["key"], **content}))
             calls = 0
@@ -179,10 +174,8 @@ class _Attempt:
             raise CaseFailed(str(request["error"]))
         return request["result"]
 
-    async def _fork(
-        self, stack: AsyncExitStack, program: Program, series: str | None = None
-    ) -> Execution:
-        child = execution(program, self._limits, series)
+    async def _fork(self, stack: AsyncExitStack, program: Program) -> Execution:
+        child = execution(program, self._limits)
         self._children.append(await stack.enter_async_context(child))
         return self._children[-1]
 
