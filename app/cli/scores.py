@@ -73,6 +73,9 @@ def show_matrix(version: Document, matrix: Document) -> None:
         ["Pass rate", *(figure(s["pass_rate"]) for s in summaries)],
         ["Cases scored", *(scored(s) for s in summaries)],
     ]
+    if any(c["aggregation"] != "mean" and c["planned_trials"] > 1 for c in columns):
+        kinds = (f"{column['aggregation']} of {column['planned_trials']}" for column in columns)
+        totals.append(["Aggregation", *((kind, "yellow") for kind in kinds)])
     if not all(summary["complete"] for summary in summaries):
         totals.append(["Unknown", *((unknowns(s) or _NONE, "yellow") for s in summaries)])
         totals.append(["Could be", *(span(s["bounds"]) for s in summaries)])

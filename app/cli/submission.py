@@ -10,7 +10,7 @@ from app.cli.revision import git_revision
 from app.cli.scores import score_sentence
 from app.client.errors import Unreachable
 from app.client.http import Client, Document
-from app.client.names import candidate_label, version_name
+from app.client.names import candidate_label, version_name, version_path
 from app.client.submitting import Responses, Submitted, submit
 from app.domain.plurals import counted
 
@@ -35,6 +35,20 @@ def run_plan(
             raise CommandError(f"{option} takes one line of 1 to 255 characters.")
     candidate = {"name": name.strip(), "revision": revision, "metadata": metadata}
     return {"candidate": candidate, "aggregation": aggregation, "use_for_score": use_for_score}
+
+
+def announce(client: Client, version: Document, plan: Document) -> None:
+    """Before any work is done, meet the server's refusal, and say if the Run will not count."""
+    preview = client.post(f"{version_path(version)}/runs/preview", plan)
+    label, current = candidate_label(plan["candidate"]), preview["representative_id"]
+    if not preview["used_for_score"]:
+        note(
+            f"A new Run of {label} will not be used for score, since {current} represents it. "
+            "To make it count, give it a revision of its own, as in --candidate NAME@v2.",
+            "yellow",
+        )
+    elif preview["reason"] == "replaces_incomplete":
+        note(f"{current} lacks responses, so a new Run of {label} takes its place.")
 
 
 def upload(
@@ -120,6 +134,19 @@ def report_evaluation(
     if in_words and has_ended:
         say(score_sentence(run["summary"]), "bold")
     return 3 if wait and not has_ended else 0
+
+
+def report_reevaluation(version: Document, source: Document, made: Document) -> None:
+    label = f"{candidate_label(source['candidate'])} on {version_name(version)}"
+    say(f"{made['run']['id']} is {label}, with the responses of {source['run_id']}.")
+    if not made["created"]:
+        say("They had been judged under this Version already, so nothing was added.")
+    if made["changed_cases"] or made["new_cases"]:
+        say(
+            f"It never saw {made['new_cases']:,} new and {made['changed_cases']:,} changed Cases, "
+            "which are missing.",
+            "yellow",
+        )
 
 
 def _report_completion(version: Document, run: Document, submitted: Submitted) -> None:

@@ -30,8 +30,12 @@ def _scores(change: Document) -> list[Cell]:
     return [before, after, _delta(change["delta"])]
 
 
+def _named(column: Document) -> str:
+    return f"{candidate_label(column['candidate'])} ({column.get('trial_id') or column['run_id']})"
+
+
 def show_comparison(version: Document, comparison: Document) -> None:
-    before, after = (candidate_label(comparison[s]["candidate"]) for s in ("baseline", "candidate"))
+    before, after = (_named(comparison[side]) for side in ("baseline", "candidate"))
     caption(f"{version_name(version)}: from {before} to {after}", "bold")
     rows: list[list[Cell] | None] = [
         [("All Cases", "bold"), *_scores(comparison), _p(comparison["p_value"])]
@@ -68,14 +72,20 @@ def _show_finding(comparison: Document) -> None:
             f"and {comparison['regressions']:,} regressed."
         )
         caption(f"That many can show a change of about {figure(comparison['detectable_delta'])}.")
-    if comparison["unpaired"]:
+    if comparison["reason"]:
+        caption(comparison["reason"], "yellow")
+    if worse := comparison["worse_policies"]:
+        caption(f"Policies that fell by more than noise: {', '.join(worse)}.", "red")
+    if unseen := comparison["unseen"]:
+        caption(f"Left out: {counted(unseen, 'Case')} that the baseline never saw.", "yellow")
+    if unknown := comparison["unpaired"] - unseen:
         caption(
-            f"{counted(comparison['unpaired'], 'Case')} could not be paired, so over all Cases the "
+            f"{counted(unknown, 'Case')} could not be paired, so over all Cases the "
             f"change could be {span(comparison['bounds'], '+')}.",
             "yellow",
         )
     if corrected := comparison["correction_only"]:
-        caption(f"{counted(corrected, 'Case')} changed by a correction alone.", "yellow")
+        caption(f"Not counted: {counted(corrected, 'Case')} that only a correction set apart.")
     _show_conditions(comparison)
 
 
@@ -86,18 +96,36 @@ def _show_conditions(report: Document) -> None:
 
 
 def show_gate(gate: Document) -> None:
-    label = candidate_label(gate["candidate"]["candidate"])
-    against = (
-        f", against {candidate_label(gate['baseline']['candidate'])}" if gate["baseline"] else ""
-    )
-    say(f"{label} ({gate['candidate']['run_id']}) on {gate['version_name']}{against}", "bold")
+    source, baseline = gate["baseline_source"], gate["baseline"]
+    against = f", against {_named(baseline or source)}" if source else ""
+    say(f"{_named(gate['candidate'])} on {gate['version_name']}{against}", "bold")
+    if baseline and baseline["run_id"] != source["run_id"]:
+        say(f"The baseline re-evaluates {source['run_id']}, of {source['version_name']}.")
     for condition in gate["conditions"]:
         verdict = condition["verdict"]
         say(f"  {verdict}: {condition['name']}. {condition['reason']}", _STYLES[verdict])
         if condition["cases"]:
             say(f"    See {', '.join(condition['cases'])}")
+    if gate["particulars"]:
+        _show_particulars(gate["particulars"])
     _show_conditions(gate)
     say(f"Gate: {gate['verdict']}", f"bold {_STYLES[gate['verdict']]}")
+
+
+def _show_particulars(particulars: Document) -> None:
+    def drop(item: Document) -> str:
+        before, after = figure(item["baseline_score"]), figure(item["candidate_score"])
+        return f"{item['key']} ({before} to {after})"
+
+    for name, title, describe in (
+        ("fallen_rubrics", "Rubrics that fell", drop),
+        ("fallen_cases", "Cases that fell", drop),
+        ("unseen_cases", "Cases that the baseline never saw, left out of the regression test", str),
+    ):
+        items, omitted = particulars[name]["items"], particulars[name]["omitted"]
+        if items:
+            more = f" and {omitted:,} more" if omitted else ""
+            say(f"{title}: {', '.join(map(describe, items))}{more}.", "yellow")
 
 
 def show_failures(page: Document) -> None:

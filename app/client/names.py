@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from app.client.errors import ClientError
+from app.client.errors import ClientError, Refused
 from app.client.http import Client, Document, segment
 
 VERSION_ID = re.compile(r"[a-z]+_[0-9a-f]{25}")
@@ -63,61 +63,57 @@ def candidate_label(candidate: Document) -> str:
     return f"{name}@{revision}" if revision else str(name)
 
 
-def find_runs(
-    client: Client, names: Sequence[str], within: str | None
-) -> tuple[Document, list[NamedRun]]:
-    """Runs and their Version: that of the first one named by id, or else `within`."""
-    issued = {name: _by_id(client, name) for name in names if _ISSUED.fullmatch(name)}
-    if issued:
-        version = find_version(client, next(iter(issued.values())).run["version_id"])
-    elif within:
-        version = find_version(client, within)
-    else:
-        raise ClientError(
-            f"To find {names[0]!r}, name its Version with --in project/benchmark@3 or "
-            "TRIALBOOK_VERSION. A Run's id needs neither."
-        )
-    return version, [issued.get(name) or find_run(client, version, name) for name in names]
+def version_for(client: Client, names: Sequence[str], within: str | None) -> Document:
+    """The Version of the first Run, if that is named by id; else `within`; else another's."""
+    issued = [name for name in names if _ISSUED.fullmatch(name)]
+    if issued and (issued[0] == names[0] or not within):
+        return find_version(client, _by_id(client, issued[0]).run["version_id"])
+    if within:
+        return find_version(client, within)
+    raise ClientError(
+        f"To find {names[0]!r}, name its Version with --in project/benchmark@3 or "
+        "TRIALBOOK_VERSION. A Run's id needs neither."
+    )
 
 
 def find_run(client: Client, version: Document, name: str) -> NamedRun:
     """From an id, or the representative Run of `name@revision` or of a name's newest revision."""
     if _ISSUED.fullmatch(name):
         return _by_id(client, name)
+    found = _look_up(client, version, "representative", name)
+    run_id, newer = found["run_id"], found["newer_run_id"]
+    caution = newer and (
+        f"{name} stands for its representative Run, {run_id}. "
+        f"To use the newer {newer}, name it by that id."
+    )
+    return _by_id(client, run_id)._replace(caution=caution)
+
+
+def find_baseline(
+    client: Client, version: Document, name: str, candidate: str | None, *, this_version: bool
+) -> Document:
+    """From an id, or the newest completed Run of `name` or `name@revision`."""
+    query = {"candidate": candidate, "this_version": this_version}
+    return _look_up(client, version, "baseline", name, **query)
+
+
+def baseline_to_compare(client: Client, version: Document, name: str, candidate: str) -> str:
+    """The id of a baseline within one Version, for a caller that re-evaluates nothing."""
+    found = find_baseline(client, version, name, candidate, this_version=True)
+    return str(found["compared_id"] or (name if _ISSUED.fullmatch(name) else found["run_id"]))
+
+
+def _look_up(client: Client, version: Document, kind: str, name: str, **query: Any) -> Document:
     if not name.strip():
         raise ClientError("A Run's name is empty. Did it come from a variable that is not set?")
-    path = f"{version_path(version)}/runs"
-
-    def newest(**query: object) -> Document | None:
-        return next(client.items(path, limit=1, **query), None)
-
-    # A name may hold an @ of its own, so each one is tried as the divider.
-    splits = [(name[: at.start()], name[at.end() :]) for at in re.finditer("(?<=.)@(?=.)", name)]
-    found = newest(candidate=name)
-    if found and "goal_id" in found["origin"]:
-        # What a Goal tried on some of the Cases is no revision that anyone submitted.
-        found = newest(candidate=name, used_for_score=True) or found
-    for candidate, revision in splits:
-        found = found or newest(candidate=candidate, revision=revision)
-        if not found and (commit := _full_commit(client, version, candidate, revision)):
-            found = newest(candidate=candidate, revision=commit)
-    if not found:
-        raise ClientError(
-            f"{version_name(version)} has no Run of {name!r}. "
-            f"`trialbook list {version_name(version)}` shows its Runs."
-        )
-    if found["used_for_score"]:
-        return NamedRun(found["id"], found)
-    candidate, revision = found["candidate"]["name"], found["candidate"]["revision"]
-    chosen = client.items(path, candidate=candidate, revision=revision, used_for_score=True)
-    run = next((run for run in chosen if run["candidate"]["revision"] == revision), None)
-    if run is None:
-        return NamedRun(found["id"], found)
-    caution = (
-        f"{name} stands for its representative Run, {run['id']}. "
-        f"To use the newer {found['id']}, name it by that id."
-    )
-    return NamedRun(run["id"], run, caution)
+    try:
+        found: Document = client.get(f"{version_path(version)}/{kind}", name=name.strip(), **query)
+    except Refused as refusal:
+        if refusal.code != "unknown_run":
+            raise
+        listing = f"`trialbook list {version_name(version)}` shows this Version's Runs."
+        raise ClientError(f"{refusal} {listing}") from None
+    return found
 
 
 def newest_if_passed_over(client: Client, version: Document) -> str | None:
@@ -129,14 +125,3 @@ def newest_if_passed_over(client: Client, version: Document) -> str | None:
 def _by_id(client: Client, issued: str) -> NamedRun:
     run_id = client.get(f"/trials/{issued}")["run_id"] if issued.startswith("trial_") else issued
     return NamedRun(issued, client.get(f"/runs/{run_id}"))
-
-
-def _full_commit(client: Client, version: Document, candidate: str, start: str) -> str | None:
-    if len(start) < _SHORT_COMMIT:
-        return None
-    known = (item["candidate"] for item in client.items(f"{version_path(version)}/representatives"))
-    revisions = {each["revision"] or "" for each in known if each["name"] == candidate}
-    commits = [r for r in revisions if r.startswith(start) and _COMMIT.fullmatch(r)]
-    if len(commits) > 1:
-        raise ClientError(f"{len(commits)} commits begin with {start}. Write more of it.")
-    return commits[0] if commits else None

@@ -1,17 +1,14 @@
-"""Judgments, judge errors and corrections. None is ever changed once it is written."""
+"""Judgments and judge errors. None is ever changed once it is written."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from app.domain.evaluation.judgments import Correction, JudgeCall, NewCorrection, Ruling
+from app.domain.evaluation.judgments import JudgeCall, Ruling
 from app.domain.evaluation.outcomes import Verdicts
 from app.domain.groups import Indexes
-from app.domain.ids import new_id
-from app.domain.runs.trials import Trial
 from app.storage.database import Db
-from app.storage.tables.runs import corrections, judge_errors, judgments
+from app.storage.tables.runs import judge_errors, judgments
 
 _WITHIN = "trial_id = ANY($1) AND pair >= $2 AND pair < $3"
 
@@ -52,44 +49,6 @@ async def verdicts(db: Db, trial_id: str) -> Verdicts:
     return Verdicts.of(*await db.one(query, trial_id))
 
 
-async def corrected(db: Db, trial_id: str) -> Verdicts:
-    """The corrections in force."""
-    query = """SELECT array_agg(pair), array_agg(outcome = 'pass') FROM (
-                   SELECT DISTINCT ON (pair) pair, outcome FROM corrections WHERE trial_id = $1
-                   ORDER BY pair, revision DESC) latest"""
-    return Verdicts.of(*await db.one(query, trial_id))
-
-
 async def errors(db: Db, trial_id: str, attempt: int) -> Indexes:
     query = "SELECT array_agg(pair) FROM judge_errors WHERE trial_id = $1 AND attempt = $2"
     return np.array(await db.value(query, trial_id, attempt) or [], np.int32)
-
-
-async def add_correction(db: Db, trial: Trial, pair: int, new: NewCorrection, author: str) -> None:
-    await db.insert(
-        corrections,
-        id=new_id("corr"),
-        trial_id=trial.id,
-        pair=pair,
-        revision=trial.revision,
-        author=author,
-        **dict(new),
-    )
-
-
-async def corrected_pairs(db: Db, trial_ids: Sequence[str]) -> Indexes:
-    query = "SELECT array_agg(DISTINCT pair) FROM corrections WHERE trial_id = ANY($1)"
-    return np.array(await db.value(query, trial_ids) or [], np.int32)
-
-
-async def corrections_within(
-    db: Db, trials: Sequence[Trial], pairs: range
-) -> list[dict[int, list[Correction]]]:
-    """For each Trial, each pair's corrections up to its revision, oldest first."""
-    ids = [trial.id for trial in trials]
-    by_trial: list[dict[int, list[Correction]]] = [defaultdict(list) for _ in trials]
-    query = f"SELECT * FROM corrections WHERE {_WITHIN} ORDER BY revision"
-    for row in await db.rows(query, ids, pairs.start, pairs.stop):
-        if row["revision"] <= trials[place := ids.index(row["trial_id"])].revision:
-            by_trial[place][row["pair"]].append(Correction.of(row))
-    return by_trial

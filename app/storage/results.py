@@ -1,9 +1,10 @@
 """Case results."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from app.domain.evaluation.corrections import ResultDigest
 from app.domain.groups import Indexes
 from app.domain.runs.results import StoredResult
 from app.domain.runs.trials import Measurements
@@ -53,16 +54,33 @@ async def of_case(db: Db, trial_ids: Sequence[str], position: int) -> dict[str, 
     return {row[0]: StoredResult(*row[1:]) for row in await db.rows(query, trial_ids, position)}
 
 
-async def response_digests(
-    db: Db, trial_ids: Sequence[str], positions: Sequence[int]
-) -> dict[int, list[bytes]]:
-    """For each position, the digests of its distinct responses in these Trials, in order."""
+async def digests(
+    db: Db, places: Collection[tuple[str, int]]
+) -> dict[tuple[str, int], ResultDigest]:
+    """Of the results that have a response, among these Trials and positions."""
     rows = await db.rows(
-        """SELECT position, array_agg(DISTINCT sha256(response) ORDER BY sha256(response))
-           FROM results WHERE trial_id = ANY($1) AND position = ANY($2) GROUP BY position""",
-        *(trial_ids, positions),
+        """SELECT place.*, sha256(response), sha256(trajectory), latency_ms, tokens, cost
+           FROM unnest($1::text[], $2::int[]) AS place (trial, wanted), LATERAL (
+               SELECT * FROM results WHERE trial_id = trial AND position = wanted LIMIT 1) AS found
+           WHERE response IS NOT NULL""",
+        *zip(*places, strict=True),
     )
-    return {row[0]: row[1] for row in rows}
+    return {(row[0], row[1]): ResultDigest(*row[2:]) for row in rows}
+
+
+async def short_digests(db: Db, trial_id: str, cases: int) -> Indexes:
+    """For each position, 64 bits for its response and 64 for that with its trajectory, or 0."""
+    found, responses, trajectories = await db.one(
+        """SELECT array_agg(position), string_agg(substr(sha256(response), 1, 8), ''),
+                  string_agg(substr(sha256(coalesce(trajectory, '')), 1, 8), '')
+           FROM results WHERE trial_id = $1 AND response IS NOT NULL""",
+        trial_id,
+    )
+    short = np.zeros((2, cases), np.int64)
+    if found:
+        short[:, found] = np.frombuffer(responses, np.int64)
+        short[1, found] += np.frombuffer(trajectories, np.int64)
+    return short
 
 
 async def positions(db: Db, trial_id: str) -> tuple[Indexes, Indexes]:

@@ -19,19 +19,24 @@ _IS_REPRESENTATIVE = """(runs.represents IS NOT NULL AND NOT EXISTS (
       AND later.name = runs.name AND later.revision = runs.revision
       AND later.number > runs.number AND later.represents IS NOT NULL))"""
 _SELECT = f"SELECT *, {_IS_REPRESENTATIVE} AS used_for_score FROM runs"
+# A re-evaluation is as old as the responses that it judges.
+_SUBMITTED = """CASE WHEN runs.original_id IS NULL THEN runs.number
+    ELSE (SELECT number FROM runs original WHERE original.id = runs.original_id) END"""
 _USED: sa.ColumnClause[Any] = sa.literal_column(_IS_REPRESENTATIVE)
 
 
-async def lock_candidate(db: Db, version_id: str, candidate: Candidate) -> bool:
-    """Make a candidate's new Runs take turns, and say whether it has a representative."""
-    key = (version_id, candidate.name, candidate.revision or "")
-    await db.lock("candidate", *key)
-    represented: bool = await db.value(
-        """SELECT EXISTS (SELECT FROM runs WHERE version_id = $1 AND name = $2 AND revision = $3
-                          AND represents IS NOT NULL)""",
-        *key,
+async def lock_candidate(db: Db, version_id: str, candidate: Candidate) -> None:
+    """Make a candidate's new Runs take turns."""
+    await db.lock("candidate", version_id, candidate.name, candidate.revision or "")
+
+
+async def representative(db: Db, version_id: str, candidate: Candidate) -> Run | None:
+    row = await db.row(
+        """SELECT * FROM runs WHERE version_id = $1 AND name = $2 AND revision = $3
+           AND represents IS NOT NULL ORDER BY number DESC LIMIT 1""",
+        *(version_id, candidate.name, candidate.revision or ""),
     )
-    return represented
+    return Run.of(row, used_for_score=True) if row else None
 
 
 async def add(
@@ -65,6 +70,43 @@ async def get_many(db: Db, ids: Sequence[str]) -> list[Run]:
     return [Run.of(row) for row in await db.rows(f"{_SELECT} WHERE id = ANY($1)", ids)]
 
 
+async def of_submission(db: Db, submission_id: str, version_id: str) -> list[Run]:
+    """A Run and its re-evaluations, as far as they are of this Version, oldest first."""
+    query = f"{_SELECT} WHERE (id = $1 OR original_id = $1) AND version_id = $2 ORDER BY number"
+    return [Run.of(row) for row in await db.rows(query, submission_id, version_id)]
+
+
+async def newest(
+    db: Db,
+    version_ids: Sequence[str],
+    name: str,
+    revision: str | None,
+    completed: bool,
+    last: str | None,
+) -> Run | None:
+    """A candidate's Run with the newest responses. Those of the submission `last` come last.
+
+    What a Goal tried on some of the Cases is nobody's submission, and is never a completed Run.
+    """
+    row = await db.row(
+        f"""{_SELECT} WHERE version_id = ANY($1) AND name = $2 AND revision = coalesce($3, revision)
+            AND (NOT $4 OR (origin->>'goal_id' IS NULL AND planned_trials = (
+                SELECT count(completed_at) FROM trials WHERE run_id = runs.id AND counted)))
+            ORDER BY coalesce(original_id, id) IS NOT DISTINCT FROM $5,
+                     origin->>'goal_id' IS NOT NULL, {_SUBMITTED} DESC, number LIMIT 1""",
+        *(version_ids, name, revision, completed, last),
+    )
+    return Run.of(row) if row else None
+
+
+async def revisions_beginning(
+    db: Db, version_ids: Sequence[str], name: str, start: str
+) -> list[str]:
+    query = """SELECT DISTINCT revision FROM runs
+               WHERE version_id = ANY($1) AND name = $2 AND starts_with(revision, $3)"""
+    return [row[0] for row in await db.rows(query, version_ids, name, start)]
+
+
 class Activity(NamedTuple):
     """Counts that only ever rise, one of them with any change to the Runs' results."""
 
@@ -94,11 +136,12 @@ async def representatives(
 ) -> tuple[list[Run], int]:
     """The newest representative Runs, oldest first, and how many there are in all."""
     rows = await db.rows(
-        """SELECT runs.*, total FROM runs JOIN (
-               SELECT max(number) AS number, count(*) OVER () AS total FROM runs
-               WHERE version_id = $1 AND represents IS NOT NULL AND name = coalesce($3, name)
-               GROUP BY name, revision ORDER BY 1 DESC LIMIT $2) newest USING (number)
-           WHERE version_id = $1 ORDER BY number DESC""",
+        f"""SELECT runs.*, count(*) OVER () AS total FROM runs
+            WHERE version_id = $1 AND number IN (
+                SELECT max(number) FROM runs
+                WHERE version_id = $1 AND represents IS NOT NULL AND name = coalesce($3, name)
+                GROUP BY name, revision)
+            ORDER BY {_SUBMITTED} DESC LIMIT $2""",
         *(version_id, limit, name),
     )
     found = [Run.of(row, used_for_score=True) for row in reversed(rows)]

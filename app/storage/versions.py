@@ -34,6 +34,12 @@ async def numbered(db: Db, project: str, benchmark: str, number: int | None) -> 
     return Version.of(row) if row else None
 
 
+async def ids_beside(db: Db, version: Version) -> list[str]:
+    """Of all the Versions of its Benchmark."""
+    query = "SELECT id FROM benchmark_versions WHERE project = $1 AND benchmark = $2"
+    return [row[0] for row in await db.rows(query, version.project, version.benchmark)]
+
+
 async def packed(db: Db, version_id: str) -> tuple[bytes, bytes]:
     """Its Standard and its Pairs."""
     row = await db.one("SELECT standard, pairs FROM benchmark_versions WHERE id = $1", version_id)

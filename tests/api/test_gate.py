@@ -57,7 +57,12 @@ def test_nothing_scored_never_passes(api, project, applies):
 @pytest.mark.parametrize(
     ("before", "after", "bars", "expected"),
     [
-        (answers(16), answers(14), {}, "passed"),
+        (answers(16), answers(15), {}, "passed"),
+        (answers(16), answers(14), {}, "inconclusive"),
+        (answers(16), answers(14), {"margin": 0.1}, "passed"),
+        (answers(16), answers(14), {"tolerance": 0.05}, "passed"),
+        (answers(20), answers(15), {}, "inconclusive"),
+        (answers(9, CRASH), answers(20), {}, "inconclusive"),
         (answers(16), answers(14), {"alpha": 1}, "failed"),
         (answers(16), answers(16), {"alpha": 1, "min_score": 0.8}, "passed"),
         (answers(16), answers(10), {}, "failed"),
@@ -126,7 +131,7 @@ def test_users_text_stays_text_in_both_reports(api, project):
     old = version.run({name: "yes"})
     run = version.run({name: "no"}, name=name, settings={"\x1b\n# a\\|b": "<img>\n|"})
     request = {"baseline": old["id"], "thresholds": [{"topic": [name], "min_score": 1}]}
-    (fault,) = junit_faults(api, run, **request)
+    _, fault = junit_faults(api, run, **request)
     assert isinstance(fault, Failure)
     assert fault.text.endswith(name.replace("\uffff", "\\uffff"))
 
@@ -137,4 +142,4 @@ def test_users_text_stays_text_in_both_reports(api, project):
     assert {span.type for span in spans} == {"text", "code_inline"}
     assert not any("@" in span.content for span in spans if span.type == "text")
     code = [span.content for span in spans if span.type == "code_inline"]
-    assert (code.count(name), code[-1]) == (2, '"<img>\\n|"')
+    assert (code.count(name), code[-1]) == (3, '"<img>\\n|"')

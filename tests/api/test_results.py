@@ -93,7 +93,7 @@ def test_corrections_move_every_aggregate_and_keep_the_original(api, project):
     assert all(c["author"] for c in judgment["corrections"])
 
     found = compare(version, twin, run)
-    assert (found["correction_only"], found["cases"]["items"][0]["correction_only"]) == (1, True)
+    assert (found["correction_only"], found["gains"], found["cases"]["items"]) == (1, 0, [])
     found = compare(version, version.run(["never", "yes"]), run)
     assert (found["gains"], found["correction_only"]) == (1, 0)
 

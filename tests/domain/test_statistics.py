@@ -1,15 +1,24 @@
 """The statistics against SciPy, and their behaviour in seeded simulations (`pytest -s` prints)."""
 
 import random
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from app.domain.scores.differences import compare
-from app.domain.scores.gates import GateRequest, decide
-from app.domain.scores.significance import holm, p_value
-from tests.support.layouts import layout_of, random_layout, random_trials, resolutions, scored
+from app.domain.groups import Groups
+from app.domain.scores.significance import Observations, holm, holm_level, p_values
+from tests.support.layouts import difference, gate, layout_of, paired, random_trials, scored
+
+
+def permuted(observed):
+    direction = np.sign([observed.change.sum()])
+    return p_values(observed, Groups.listing([np.arange(len(observed.change))]), direction)
+
+
+def p_value(change):
+    return permuted(Observations.single(change)).p[0]
 
 
 def binary(passes, cases):
@@ -55,10 +64,10 @@ def test_other_p_values_are_those_of_a_permutation_test(cases, steps):
 
 def test_the_intervals_of_many_graded_scores_are_students():
     layout, rng = layout_of(3000, [1] * 5), random.Random(0)
-    a, b = (scored(layout, random_trials(rng, layout, 1, 0)) for _ in range(2))
-    found = compare(a.cases, b.cases, np.ones(3000, bool))
-    paired = stats.ttest_rel(b.cases.low, a.cases.low).confidence_interval()
-    assert found.interval == pytest.approx(tuple(paired), abs=1e-4)
+    sides = [random_trials(rng, layout, 1, 0) for _ in range(2)]
+    a, b = (scored(layout, trials) for trials in sides)
+    expected = stats.ttest_rel(b.cases.low, a.cases.low).confidence_interval()
+    assert difference(paired(layout, *sides)).interval == pytest.approx(tuple(expected), abs=1e-4)
     single = stats.ttest_1samp(a.cases.low, 0).confidence_interval()
     assert a.overall.interval == pytest.approx(tuple(single), abs=5e-4)
 
@@ -69,42 +78,68 @@ def test_holm():
     )
 
 
-def test_no_resolution_of_the_unknown_outcomes_overturns_a_verdict():
-    seen = set()
-    for seed in range(150):
-        rng = random.Random(seed)
-        layout, rule = random_layout(rng, 14, 0.03), rng.choice(["mean", "any", "all", "majority"])
-        count = rng.randint(1, 2)
-        trials = random_trials(rng, layout, count, 0.1, 2, 0.85)
-        trials += random_trials(rng, layout, count, 0.1, 2, rng.choice([0.4, 0.6, 0.9]))
-        bars = {"tolerance": rng.choice([0, 0.1]), "min_score": rng.choice([None, 0.3])}
-        request = GateRequest(baseline="run_1", **bars)
+@pytest.mark.parametrize(("before", "after"), [(3, 3), (1, 3), (4, 2)])
+@pytest.mark.parametrize("steps", [1, 5, 997])
+def test_trials_are_permuted_within_each_case(before, after, steps):
+    rng = np.random.default_rng(steps + before)
+    scores = np.rint(rng.random((3, before + after)) * steps) / steps
+    scores[:, before:] *= rng.random((3, after)) < 0.5
+    observed = Observations(scores[:, :before], scores[:, before:])
 
-        def verdict(trials, layout=layout, rule=rule, count=count, request=request):
-            before, after = (scored(layout, t, rule) for t in (trials[:count], trials[count:]))
-            return decide(layout, request, after, before, []).verdict
+    def changes(case):
+        for dealt in combinations(range(before + after), after):
+            yield case[list(dealt)].mean() - np.delete(case, dealt).mean()
 
-        seen.add(decided := verdict(trials))
-        if decided != "inconclusive":
-            assert {verdict(resolved) for resolved in resolutions(trials)} == {decided}, seed
-    assert seen == {"passed", "failed", "inconclusive"}
+    totals, total = np.array([*map(sum, product(*map(changes, scores)))]), observed.change.sum()
+    expected = min(2 * np.mean(np.sign(total) * (totals - total) >= -1e-9), 1)
+    assert tuple(column[0] for column in permuted(observed)) == (pytest.approx(expected), True)
+
+
+@pytest.mark.parametrize(
+    ("cases", "before", "after", "steps"),
+    [
+        (40, 3, 3, 1),
+        (60, 1, 5, 5),
+        (30, 3, 3, 997),
+        (900, 3, 2, 5),
+        (12, 12, 12, 997),
+        (9, 40, 40, 5),
+    ],
+)
+def test_many_trials_give_the_p_value_of_sampled_permutations(cases, before, after, steps):
+    rng = np.random.default_rng(cases)
+    scores = rng.random((cases, before + after))
+    scores[:, before:] -= 0.6 * ((1 / before + 1 / after) / cases) ** 0.5
+    scores = np.rint(scores * steps) / steps
+    observed = Observations(scores[:, :before], scores[:, before:])
+    dealt = rng.permuted(np.tile(scores, (2000, 1, 1)), axis=2)
+    totals = (dealt[:, :, before:].mean(axis=2) - dealt[:, :, :before].mean(axis=2)).sum(axis=1)
+    total = observed.change.sum()
+    expected = min(2 * np.mean(np.sign(total) * (totals - total) >= -1e-9), 1)
+    assert permuted(observed).p[0] == pytest.approx(
+        expected, abs=0.003 + 4 * (expected / 1000) ** 0.5
+    )
+
+
+def test_one_level_finds_what_holms_method_finds():
+    for p in np.random.default_rng(0).random((200, 6)) ** 4:
+        assert list(p <= holm_level(p, 0.05)) == list(holm(p) <= 0.05)
 
 
 @pytest.mark.parametrize("cases", [20, 200, 2000])
 @pytest.mark.parametrize("rubrics", [1, 5])
 def test_coverage_and_false_alarms_between_equal_candidates(cases, rubrics):
     rng, layout, rounds = np.random.default_rng(cases), layout_of(cases, [1] * rubrics), 500
-    request, covered, delta_covered, alarms = GateRequest(baseline="run_1"), 0, 0, 0
+    covered = delta_covered = alarms = 0
     for _ in range(rounds):
         # Cases differ in difficulty, around a true score of 0.75.
         ease = np.repeat(rng.beta(3, 1, cases), rubrics)
-        a, b = (scored(layout, [(rng.random(len(ease)) > ease).astype(np.uint8)]) for _ in "ab")
-        gate = decide(layout, request, b, a, [])
-        covered += sum(
-            low <= 0.75 <= high for low, high in (a.overall.interval, b.overall.interval)
-        )
-        delta_covered += gate.difference.interval[0] <= 0 <= gate.difference.interval[1]
-        alarms += gate.verdict != "passed"
+        sides = ([(rng.random(len(ease)) > ease).astype(np.uint8)] for _ in "ab")
+        found = gate(paired(layout, *sides))
+        intervals = (column.overall.interval for column in (found.baseline, found.candidate))
+        covered += sum(low <= 0.75 <= high for low, high in intervals)
+        delta_covered += found.difference.interval[0] <= 0 <= found.difference.interval[1]
+        alarms += found.verdict == "failed"
     print(
         f"\n{cases} Cases of {rubrics} Rubrics: score covered {covered / 2 / rounds:.1%}, "
         f"delta covered {delta_covered / rounds:.1%}, false alarms {alarms / rounds:.1%}"

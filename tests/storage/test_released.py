@@ -7,8 +7,11 @@ import subprocess
 import pytest
 
 from app.adapters.embedded.programs import find_postgres
-from tests.support.api import results
+from tests.support.api import Version, results
+from tests.support.cli import Cli
+from tests.support.everything import MODEL
 from tests.support.processes import new_database
+from tests.support.provider import FakeProvider, verdict
 from tests.support.release import RELEASED, parsed
 
 DUMPS = sorted(RELEASED.glob("*.dump"))
@@ -45,8 +48,35 @@ def test_a_released_backup_restores_upgrades_and_reads_in_full(dump, start, tmp_
 
 
 def test_a_backup_moves_to_an_operators_own_postgresql(servers, start):
+    server = start("serve", **restored(servers, DUMPS[-1]))
+    require_whole(server.ready().admin, DUMPS[-1])
+
+
+def restored(servers, dump):
     url = new_database(servers.database_url)
     options = ["--no-owner", "--no-privileges", "--single-transaction", "--dbname", url]
-    subprocess.run([find_postgres() / "pg_restore", *options, DUMPS[-1]], check=True)
-    server = start("serve", database_url=url, redis_url=f"{servers.redis_url}?db=14")
-    require_whole(server.ready().admin, DUMPS[-1])
+    subprocess.run([find_postgres() / "pg_restore", *options, dump], check=True)
+    return {"database_url": url, "redis_url": f"{servers.redis_url}?db=14"}
+
+
+def test_a_released_baseline_is_judged_again_and_its_corrections_carry(servers, start, tmp_path):
+    provider = FakeProvider()
+    provider.model(lambda call: verdict(), MODEL["model"])
+    store = restored(servers, RELEASED / "0007.dump")
+    server = start("serve", providers={"local": provider.settings()}, **store).ready()
+    ((old_id, version_id),) = server.sql(
+        "SELECT run_id, version_id FROM trials WHERE id IN (SELECT trial_id FROM corrections)"
+    )
+    api, cli = server.admin, Cli(tmp_path, server.url, server.admin.token)
+    version = Version(api, api.get(f"/v1/benchmark-versions/{version_id}"))
+    new = version.run([{"z": 10**30, "a": "yes\0"}])
+    rude = api.get(f"/v1/trials/{new['trials'][0]['id']}/results/c000")["judgments"][0]
+    assert (rude["outcome"], rude["original"]["outcome"]) == ("pass", "fail")
+
+    found = api.get(f"{version.path}/comparison", baseline=old_id, candidate=new["id"])
+    assert found["verdict"] == "inconclusive"
+    assert f"trialbook reevaluate {old_id}" in found["reason"]
+    gate = cli.json("gate", new["id"], "--baseline", old_id, code=3)
+    again = api.get(f"/v1/runs/{gate['baseline']['run_id']}")
+    assert (again["original_id"], again["used_for_score"]) == (old_id, True)
+    assert "check rules" not in str(gate["reasons"])

@@ -9,11 +9,18 @@ from app.domain.benchmarks.snapshots import Roster
 from app.domain.benchmarks.versions import Version
 from app.domain.evaluation.outcomes import FAIL, MISSING, PASS, PENDING
 from app.domain.runs.runs import Candidate, Run
+from app.domain.scores.assessments import compare
 from app.domain.scores.columns import Column
+from app.domain.scores.comparisons import Grouping
+from app.domain.scores.gates import GateRequest
+from app.domain.scores.gating import Against, Part, decide
 from app.domain.scores.matrix import ScoredColumn
+from app.domain.scores.pairing import PairedRuns, Side
 from app.domain.scores.scoring import score
-from app.domain.scores.slices import FACETS
+from app.domain.scores.slices import FACETS, Scope, rows_of, units_of
 from app.domain.scores.summaries import overall
+
+WHOLE = Scope()
 
 
 def layout_of(cases, points, gates=None, pairs=None, facets=None):
@@ -74,3 +81,39 @@ def scored(layout, trials, rule="mean"):
     )
     scores = score(layout, layout.by_case, trials, len(trials), rule)
     return ScoredColumn(Column(run, []), overall(scores), scores, scores)
+
+
+def paired(layout, before, after, rule="mean", **more):
+    return PairedRuns(layout, Side(before, rule), Side(after, rule), **more)
+
+
+def pairing_of(runs, scope=WHOLE):
+    units = units_of(runs.layout, scope).pairs
+    return runs.pairing(units, *(side.scores(runs.layout, units) for side in runs.sides))
+
+
+def difference(runs):
+    return compare(pairing_of(runs), np.ones(len(runs.layout.roster), bool))
+
+
+def gate(runs, **bars):
+    """The gate on two sides' outcomes, put together as the service does it."""
+    layout, request = runs.layout, GateRequest(baseline="run_1", **bars)
+    before, after = (scored(layout, side.trials, side.aggregation) for side in runs.sides)
+    everyone = np.ones(len(layout.roster), bool)
+    policies, rubrics = (units_of(layout, Scope(grain)) for grain in ("policy", "rubric"))
+    against = Against(
+        before,
+        pairing_of(runs),
+        Grouping(
+            "policy",
+            rows_of(layout, policies, "policy", everyone),
+            pairing_of(runs, Scope("policy")),
+        ),
+        policies.cases,
+        rows_of(layout, rubrics, "rubric", everyone),
+        [side.scores(layout, rubrics.pairs) for side in runs.sides],
+    )
+    pairings = [(t, pairing_of(runs, t.scope(layout))) for t in request.thresholds]
+    parts = [Part(t, t.cases(layout), pairing.candidate, pairing) for t, pairing in pairings]
+    return decide(layout, request, after, None, against, parts)

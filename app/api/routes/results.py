@@ -3,9 +3,11 @@ from fastapi.responses import StreamingResponse
 
 from app.api.operations import Routes
 from app.domain import json_lines
-from app.domain.evaluation.judgments import ExplainedJudgment, NewCorrection, ResultDetail
+from app.domain.evaluation.corrections import NewCorrection
+from app.domain.evaluation.judgments import ExplainedJudgment, ResultDetail
 from app.domain.paging import Page, Paging
 from app.domain.runs.exports import ExportQuery
+from app.domain.runs.names import Baseline, BaselineQuery, NameQuery, Representative
 from app.domain.runs.runs import Representation, RunQuery, RunReport
 from app.domain.scores.arenas import Arena, ArenaQuery
 from app.domain.scores.case_views import CaseView, CaseViewQuery
@@ -14,7 +16,7 @@ from app.domain.scores.dashboards import Dashboard, DashboardQuery
 from app.domain.scores.gate_reports import junit, markdown
 from app.domain.scores.gates import Gate, GateQuery, GateRequest
 from app.domain.scores.matrix import Matrix, MatrixQuery
-from app.services.runs import exports, results, runs
+from app.services.runs import exports, names, results, runs
 from app.services.runtime import Caller, Tx
 from app.services.scores import case_views, comparisons, dashboards, gates, matrix
 
@@ -43,6 +45,18 @@ async def list_runs(tx: Tx, version: str, query: RunQuery) -> Page[RunReport]:
 async def list_representatives(tx: Tx, version: str, paging: Paging) -> Page[Representation]:
     """Every change of a candidate's representative Run, newest first."""
     return await runs.list_representations(tx, version, paging)
+
+
+@routes.get(f"{VERSION}/representative", "viewer")
+async def find_representative(tx: Tx, version: str, query: NameQuery) -> Representative:
+    """The representative Run that a candidate's name stands for."""
+    return await names.find_representative(tx, version, query)
+
+
+@routes.get(f"{VERSION}/baseline", "viewer")
+async def find_baseline(tx: Tx, version: str, query: BaselineQuery) -> Baseline:
+    """The Run that a name or an id stands for as a baseline, and whether to re-evaluate it."""
+    return await names.read_baseline(tx, version, query)
 
 
 @routes.get(f"{VERSION}/matrix", "viewer")

@@ -1,6 +1,7 @@
 from app.api.operations import Routes
+from app.domain.runs.runs import RunPlan, RunPreview
 from app.domain.runs.submissions import Completion, NewRun, NewTrial, Receipt, ResultBatch
-from app.services.runs import submissions
+from app.services.runs import representatives, submissions
 from app.services.runtime import Tx
 
 routes = Routes("Submission")
@@ -12,6 +13,12 @@ _IN_FULL = Completion()
 async def create_run(tx: Tx, version: str, new: NewRun) -> Receipt:
     """Create a Run and its first Trial from a batch of results, or create nothing."""
     return await submissions.create_run(tx, version, new)
+
+
+@routes.post("/v1/benchmark-versions/{version}/runs/preview", "submitter", writes=False)
+async def preview_run(tx: Tx, version: str, plan: RunPlan) -> RunPreview:
+    """Whether a Run with this plan would be accepted, and used for score. It stores nothing."""
+    return await representatives.preview_run(tx, version, plan)
 
 
 @routes.post("/v1/runs/{run}/trials", "submitter", status=201, needs_key=True)

@@ -29,14 +29,14 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", help="Write one JSON array.")] = False,
 ) -> None:
     """Write a line for each Trial and Case, with its response and judgments."""
-    from app.cli.connection import connect, find_runs
+    from app.cli.connection import connect, locate_run
 
     suffix = output.suffix.lower() if output and not form else ""
     if suffix in _WORKBOOKS:
         raise CommandError(f"It cannot write {suffix}. Name a .csv file, which spreadsheets open.")
     as_json, form = as_json or suffix == ".json", form or ("csv" if suffix == ".csv" else "jsonl")
     with connect() as client:
-        _, (found,) = find_runs(client, [run], within)
+        _, found = locate_run(client, run, within)
         found.require_whole()
         path = f"/runs/{found.id}/export"
         chunks = json_array(client.lines(path)) if as_json else client.download(path, format=form)

@@ -80,7 +80,7 @@ def submit(
     from concurrent.futures import ThreadPoolExecutor
 
     from app.cli.connection import connect, find_version
-    from app.cli.submission import conclude, run_plan, upload
+    from app.cli.submission import announce, conclude, run_plan, upload
     from app.client.manifest import case_ids
 
     details, roles = dict(pairs("--metadata", metadata)), pairs("--column", column)
@@ -90,6 +90,7 @@ def submit(
         ids = background.submit(case_ids, client, version)
         from app.cli.response_files import read_responses, result_columns
 
+        announce(client, version, plan | {"planned_trials": len(files)})
         columns = result_columns(roles, ignore_column or [])
         trials = [
             read_responses(f, columns, ids.result, allow_partial=allow_partial) for f in files
@@ -148,7 +149,7 @@ def run(
     from app.cli.answering import Journal, answer_trials
     from app.cli.connection import connect, find_version
     from app.cli.program import Program
-    from app.cli.submission import conclude, run_plan, upload
+    from app.cli.submission import announce, conclude, run_plan, upload
     from app.client.batches import Spool
     from app.client.manifest import manifest_lines
 
@@ -158,6 +159,7 @@ def run(
     program = Program(command, timeout, stdin or "input", stdout)
     with connect() as client:
         version = find_version(client, version_name)
+        announce(client, version, plan | {"planned_trials": trials})
         cases = Spool(manifest_lines(client, version))
         if stdin is None and any("case_materials" in json.loads(c)["content"] for c in cases):
             raise CommandError(
@@ -184,12 +186,12 @@ def run(
 @commands.command()
 def retry(run: RunName, within: Within = None, wait: Wait = 3600, as_json: AsJson = False) -> None:
     """Evaluate again whatever has no verdict in a Run. No response or verdict changes."""
-    from app.cli.connection import connect, find_runs
+    from app.cli.connection import connect, locate_run
     from app.cli.output import print_json
     from app.cli.submission import evaluated, report_evaluation
 
     with connect() as client:
-        _, (found,) = find_runs(client, [run], within)
+        _, found = locate_run(client, run, within)
         if not (trial_ids := [trial["id"] for trial in found.trials if trial["evaluation"]]):
             raise CommandError(f"{found.id} has no completed Trial yet, so nothing to evaluate.")
         for trial_id in trial_ids:
@@ -198,3 +200,46 @@ def retry(run: RunName, within: Within = None, wait: Wait = 3600, as_json: AsJso
     if as_json:
         print_json(retried)
     raise typer.Exit(report_evaluation(retried, trial_ids, wait, in_words=not as_json))
+
+
+@commands.command()
+def reevaluate(
+    run: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN", help="A Run's id, or a name, which means its newest completed Run."
+        ),
+    ],
+    within: Within = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="The default is the Benchmark's newest Version."),
+    ] = None,
+    use_for_score: UseForScore = False,
+    wait: Wait = 3600,
+    quiet: Quiet = False,
+    as_json: AsJson = False,
+) -> None:
+    """Judge a Run's stored responses under another Version, or today's check rules, once."""
+    from app.cli.connection import connect, find_version, version_for
+    from app.cli.output import print_json, say
+    from app.cli.submission import evaluated, report_evaluation, report_reevaluation
+    from app.client.names import find_baseline
+
+    with connect() as client:
+        home = version_for(client, [run], within or to)
+        target = find_version(client, to or f"{home['project']}/{home['benchmark']}")
+        source = find_baseline(client, home, run, None, this_version=home["id"] != target["id"])
+        # A manager's choice of a representative is made only by creating a Run.
+        request = {"use_for_score": use_for_score, "if_absent": not use_for_score}
+        path = f"/runs/{source['run_id']}/reevaluations"
+        made = client.post(path, request | {"version_id": target["id"]})
+        if in_words := not (quiet or as_json):
+            report_reevaluation(target, source, made)
+        report = evaluated(client, client.get(f"/runs/{made['run']['id']}"), wait)
+    if as_json:
+        print_json(report)
+    elif quiet:
+        say(report["id"])
+    trial_ids = [trial["id"] for trial in made["trials"]]
+    raise typer.Exit(report_evaluation(report, trial_ids, wait, in_words=in_words))

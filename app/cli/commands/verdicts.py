@@ -17,7 +17,7 @@ from app.cli.options import (
     filters,
     slices,
 )
-from app.cli.output import note, print_json
+from app.cli.output import print_json
 
 commands = typer.Typer(rich_help_panel="Read the results")
 
@@ -34,12 +34,15 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Pair two Runs by Case: what changed, where, and how surely."""
-    from app.cli.connection import connect, find_runs, version_path
+    from app.cli.connection import connect, find_run, version_for, version_path
     from app.cli.verdicts import show_comparison
+    from app.client.names import baseline_to_compare
 
     with connect() as client:
-        version, (before, after) = find_runs(client, [baseline, candidate], within)
-        query = filters(where) | {"baseline": before.id, "candidate": after.id, "limit": limit}
+        version = version_for(client, [candidate, baseline], within)
+        after = find_run(client, version, candidate).id
+        before = baseline_to_compare(client, version, baseline, after)
+        query = filters(where) | {"baseline": before, "candidate": after, "limit": limit}
         comparison = client.get(f"{version_path(version)}/comparison", **query)
     if as_json:
         print_json(comparison)
@@ -53,7 +56,11 @@ def gate(
     within: Within = None,
     min_score: Annotated[float | None, typer.Option(max=1, help="The lowest score.")] = None,
     baseline: Annotated[
-        str | None, typer.Option(metavar="RUN", help="A Run that it must not regress from.")
+        str | None,
+        typer.Option(
+            metavar="RUN",
+            help="What it must not regress from: a Run's id, or a name for its newest completed Run.",
+        ),
     ] = None,
     tolerance: Annotated[
         float | None, typer.Option(min=0, max=1, help="Accept a drop of this much.")
@@ -61,6 +68,10 @@ def gate(
     alpha: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="A drop counts when its p-value is at most this (0.05)."),
+    ] = None,
+    margin: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="A larger drop past the tolerance never passes (0.05)."),
     ] = None,
     require: Annotated[
         list[str] | None,
@@ -74,28 +85,30 @@ def gate(
     as_json: AsJson = False,
 ) -> None:
     """Decide whether a Run may ship. Exits with 0 if passed, 1 if failed, 3 if inconclusive."""
-    from app.cli.connection import connect, find_runs
+    from app.cli.baselines import ready_baseline
+    from app.cli.connection import connect, find_run, version_for
     from app.cli.submission import await_evaluation, unfinished
     from app.cli.verdicts import show_gate
 
     thresholds = [_threshold(name, value) for name, value in slices("--require", require)]
-    bars = {"min_score": min_score, "tolerance": tolerance, "alpha": alpha}
+    bars = {"min_score": min_score, "tolerance": tolerance, "alpha": alpha, "margin": margin}
     request = {name: bar for name, bar in bars.items() if bar is not None}
     with connect() as client:
-        # An empty baseline, as from a variable that was never set, is an error and not "none".
-        _, found = find_runs(client, [run] if baseline is None else [run, baseline], within)
-        found[0].require_whole()
-        if found[0].caution:
+        version = version_for(client, [run, baseline or ""], within)
+        found = find_run(client, version, run)
+        found.require_whole()
+        if found.caution:
             # It would pass a program that has changed since, on the strength of its first Run.
             raise CommandError(
                 "The gate will not choose between them. Name one by its id, and give each attempt "
                 "a revision of its own, as in --candidate NAME@v2."
             )
-        against = {"baseline": found[1].id} if baseline is not None else {}
-        if against.get("baseline") == found[0].id:
-            note("The baseline is this very Run, so it cannot have regressed.", "yellow")
-        await_evaluation(client, unfinished(t for named in found for t in named.trials), wait)
-        path, body = f"/runs/{found[0].id}/gate", request | against | {"thresholds": thresholds}
+        body: dict[str, object] = {**request, "thresholds": thresholds}
+        # An empty baseline, as from a variable that was never set, is an error and not "none".
+        if baseline is not None:
+            body["baseline"] = ready_baseline(client, version, baseline, found.id, wait)
+        await_evaluation(client, unfinished(found.trials), wait)
+        path = f"/runs/{found.id}/gate"
         decided = client.post(path, body)
         for form, file in (("junit", junit), ("markdown", markdown)):
             if file:
@@ -126,12 +139,12 @@ def failures(
     as_json: AsJson = False,
 ) -> None:
     """Show the Cases that a Run did not pass, the worst first, with the reasons."""
-    from app.cli.connection import connect, find_runs
+    from app.cli.connection import connect, locate_run
     from app.cli.verdicts import show_failures
     from app.client.failures import read_failures
 
     with connect() as client:
-        version, (found,) = find_runs(client, [run], within)
+        version, found = locate_run(client, run, within)
         page = read_failures(client, version, found.id, limit, filters(where, *OUTCOME_FILTERS))
     if as_json:
         print_json(page)

@@ -9,7 +9,7 @@ from pydantic import Field
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Pages
 from app.console.text_diff import diff
-from app.domain.evaluation.judgments import NewCorrection
+from app.domain.evaluation.corrections import NewCorrection
 from app.domain.model import Ref, Text
 from app.domain.scores.case_views import CaseViewQuery
 from app.services.evaluation import evaluations

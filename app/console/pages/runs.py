@@ -39,6 +39,11 @@ async def open_run(tx: Tx, run: str) -> Response:
     return see_other(url(path, candidate=found.candidate.name) + f"#{found.id}")
 
 
+@pages.get("/console/trials/{trial}", "viewer")
+async def open_trial(tx: Tx, trial: str) -> Response:
+    return see_other(f"/console/runs/{(await evaluations.get_trial(tx, trial)).run_id}")
+
+
 @pages.post("/console/trials/{trial}/retry", "submitter")
 async def retry_evaluation(tx: Tx, trial: str, place: Place) -> Response:
     return _back_to(await evaluations.retry_evaluation(tx, trial), place)

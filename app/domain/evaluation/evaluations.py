@@ -16,6 +16,9 @@ from app.domain.evaluation.outcomes import (
 )
 from app.domain.model import View
 
+# Raise it whenever a check could decide a stored response otherwise than it did.
+CHECK_RULES = 2
+
 EvaluationState = Literal[
     "queued", "running", "completed", "completed_with_errors", "admission_failed", "cancelled"
 ]
@@ -61,6 +64,8 @@ class Evaluation(View):
     progress: Progress = Progress()
     cause: Obstacle | None = None
     estimate: Estimate | None = None
+    check_rules: int = 1
+    """The edition of the check rules under which it began. Only like editions are compared."""
 
     @property
     def ended(self) -> bool:
@@ -78,7 +83,7 @@ class Evaluation(View):
         return self.but(state="cancelled")
 
     def retry(self) -> "Evaluation":
-        return Evaluation(attempt=self.attempt + 1)
+        return Evaluation(attempt=self.attempt + 1, check_rules=self.check_rules)
 
 
 class Attempt(Evaluation):

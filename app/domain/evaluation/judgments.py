@@ -1,13 +1,11 @@
-"""Judgments of one Rubric on one result, and their corrections."""
+"""Judgments of one Rubric on one result."""
 
-from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from pydantic import ConfigDict
-
 from app.domain.assets import Provenance
+from app.domain.evaluation.corrections import Correction
 from app.domain.evaluation.outcomes import Outcome
-from app.domain.model import Model, Text, View
+from app.domain.model import View
 from app.domain.runs.results import Answer, Usage
 
 
@@ -36,23 +34,6 @@ class Ruling(NamedTuple):
     @property
     def outcome(self) -> Literal["pass", "fail", "judge_error"]:
         return "judge_error" if self.passed is None else "pass" if self.passed else "fail"
-
-
-class NewCorrection(Model):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"outcome": "pass", "reason": "A month is 30 days here."}]}
-    )
-
-    outcome: Literal["pass", "fail"]
-    reason: Text
-
-
-class Correction(View):
-    id: str
-    outcome: Literal["pass", "fail"]
-    reason: str
-    author: str
-    created_at: datetime
 
 
 class Original(View):

@@ -8,7 +8,7 @@ import numpy as np
 from app.domain.goals.criteria import Measurement
 from app.domain.goals.goals import Claim, GoalCandidate, GoalOutcome
 from app.domain.plurals import counted
-from app.domain.scores.differences import Difference
+from app.domain.scores.assessments import Difference
 
 # With fewer, even a perfect score has a 95% interval that reaches below 0.84.
 LEAST_CASES = 20

@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from app.domain.groups import Flags, Floats
 from app.domain.model import Model, Quantity, Slug, View
-from app.domain.scores.differences import EPSILON
+from app.domain.scores.scoring import EPSILON
 
 Measure = Literal["score", "gate_failures", "cost", "latency_ms", "latency_ms_p95"]
 Standing = Literal["met", "unmet", "undecided", "unmeasured"]

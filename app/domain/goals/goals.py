@@ -14,8 +14,8 @@ from app.domain.harnesses.run_groups import Spent
 from app.domain.jobs import Task
 from app.domain.model import Many, Model, Name, Ref, Text, View
 from app.domain.models.providers import Spending
+from app.domain.scores.assessments import Difference
 from app.domain.scores.columns import SnapshotRevision
-from app.domain.scores.differences import Difference
 from app.domain.scores.scoring import Aggregation
 
 SessionState = Literal["running", "waiting", "paused", "stopped", "completed"]

@@ -23,7 +23,7 @@ from app.domain.goals.goals import (
 )
 from app.domain.groups import Flags, Floats, Indexes
 from app.domain.ids import digest_of
-from app.domain.scores.differences import EPSILON
+from app.domain.scores.scoring import EPSILON
 
 # A screen also tries this many Cases that the parent passed, to catch a plain regression.
 _GUARDS = 4

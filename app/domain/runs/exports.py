@@ -10,7 +10,8 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from app.domain.benchmarks.layout import Layout
-from app.domain.evaluation.judgments import Correction, Ruling, judgment_of
+from app.domain.evaluation.corrections import Correction
+from app.domain.evaluation.judgments import Ruling, judgment_of
 from app.domain.evaluation.outcomes import OUTCOMES, Outcomes
 from app.domain.json_lines import as_lines
 from app.domain.model import Params

@@ -15,7 +15,7 @@ from app.domain.json_text import parse_json
 from app.domain.limits import Limits
 from app.domain.model import Json, Name, View
 from app.domain.runs.results import CaseResult
-from app.domain.runs.runs import RunPlan
+from app.domain.runs.runs import RunPlan, RunPreview
 from app.domain.runs.submissions import misplaced, place
 from app.domain.scores.scoring import Aggregation
 
@@ -96,6 +96,8 @@ class ImportPreview(View):
     """Signs that the file holds more than one candidate's results."""
     errors: list[Cause]
     """Why an import would be refused, by line. The first 1,000."""
+    run: RunPreview | None = None
+    """Whether the Run would be used for score. Null until a `candidate` is given."""
 
 
 def invalid_row(error: ValidationError, row_place: str) -> Cause:

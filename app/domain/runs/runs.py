@@ -3,15 +3,16 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from app.domain.model import Json, Model, Name, Ref, View
 from app.domain.paging import Paging
 from app.domain.runs.trials import Trial
 from app.domain.scores.scoring import Aggregation
-from app.domain.scores.summaries import Summary
+from app.domain.scores.summaries import Counts, Summary
 
 RunSource = Literal["imported", "managed"]
+Reason = Literal["first_run", "use_for_score", "replaces_incomplete", "reevaluation"]
 
 
 class Candidate(Model):
@@ -29,6 +30,8 @@ class Candidate(Model):
 
 class RunPlan(Model):
     """What a Run fixes when it is created."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"candidate": {"name": "bot"}}]})
 
     candidate: Candidate
     planned_trials: int = Field(1, ge=1)
@@ -49,6 +52,8 @@ class RunOrigin(View):
     """For a file: its name, its digest and the columns that were read."""
     origin: dict[str, str] = Field(default_factory=dict)
     """Ids of what it was made from, such as a Harness Version or an earlier Run."""
+    original_id: str | None = None
+    """For a re-evaluation, the Run that its responses were first submitted as."""
 
 
 class Run(RunOrigin):
@@ -63,6 +68,29 @@ class Run(RunOrigin):
     """It is its candidate's representative Run, which default views show."""
     author: str
     created_at: datetime
+
+    @property
+    def submission_id(self) -> str:
+        """A Run shares it with its re-evaluations, which are no newer than it is."""
+        return self.original_id or self.id
+
+
+def gives_way(representative: Run, counts: Counts) -> bool:
+    """Whether too little of a Run was answered for it to stay its candidate's representative."""
+    unanswered = counts.missing + counts.execution_failed
+    # A re-evaluation only stands in until the candidate has answered the new Cases.
+    stands_in = representative.original_id is not None and counts.missing > 0
+    return stands_in or 10 * unanswered > counts.total - counts.not_applicable
+
+
+class RunPreview(View):
+    """What would become of a Run with this plan, if it were created now."""
+
+    used_for_score: bool
+    reason: Reason | None
+    """Why it would become its candidate's representative."""
+    representative_id: str | None
+    """The Run that represents the candidate now."""
 
 
 class RunReport(Run):
@@ -83,7 +111,7 @@ class Representation(View):
 
     run_id: str = Field(validation_alias="id")
     candidate: Candidate
-    reason: Literal["first_run", "use_for_score"] = Field(validation_alias="represents")
+    reason: Reason = Field(validation_alias="represents")
     current: bool = Field(validation_alias="used_for_score")
     author: str
     created_at: datetime

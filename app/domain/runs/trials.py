@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from app.domain.errors import Conflict
-from app.domain.evaluation.evaluations import Evaluation
+from app.domain.evaluation.evaluations import CHECK_RULES, Evaluation
 from app.domain.model import View
 
 
@@ -79,7 +79,8 @@ class Trial(View):
         return self.but(counts=counts, revision=self.revision + 1) if results else self
 
     def complete(self, now: datetime) -> Self:
-        return self.but(state="completed", completed_at=now, evaluation=Evaluation())
+        evaluation = Evaluation(check_rules=CHECK_RULES)
+        return self.but(state="completed", completed_at=now, evaluation=evaluation)
 
     def incomplete(self, first_missing: str) -> Conflict:
         detail = (

@@ -10,10 +10,11 @@ from pydantic import Field
 from app.domain.benchmarks.layout import Layout
 from app.domain.groups import Flags
 from app.domain.model import Json, Ref, View
-from app.domain.scores.differences import ALPHA, Changes
+from app.domain.scores.differences import Changes
 from app.domain.scores.matrix import MatrixColumn, Population, ScoredColumn, matrix_column
-from app.domain.scores.significance import holm
-from app.domain.scores.slices import Slice, one_row
+from app.domain.scores.regressions import ALPHA, Finding, Rule
+from app.domain.scores.significance import holm, holm_level
+from app.domain.scores.slices import Slice
 
 
 class ArenaQuery(Slice):
@@ -35,7 +36,12 @@ class Match(View):
     p_value: float | None
     adjusted_p_value: float | None
     """By Holm's method, over all the matches."""
+    verdict: Finding
+    """As in the comparison, at a level that is corrected for all the matches."""
     significant: bool
+    """The verdict is `better` or `worse`."""
+    comparable: bool
+    """False when the two combine their Trials differently, or had different check rules."""
     link: str
     """The full comparison."""
 
@@ -56,23 +62,27 @@ def build_arena(
     query: ArenaQuery,
     population: Flags,
     columns: Sequence[ScoredColumn],
+    changes: Sequence[Changes],
     omitted: int,
 ) -> Arena:
-    pairs, row, filter_ = list(combinations(columns, 2)), one_row(population), query.slice_filter
-    found = [Changes.between(a.cases, b.cases, row).row(0) for a, b in pairs]
-    adjusted = iter(holm(np.array([f["p_value"] for f in found if f["paired"]], float)).tolist())
+    """`changes` has one row for each combination of two columns, in order."""
+    filter_, paired = query.slice_filter, [found for found in changes if found.paired[0]]
+    adjusted = iter(holm(np.array([found.p_value[0] for found in paired])).tolist())
+    rule = Rule(alpha=holm_level(np.array([found.sure_p[0] for found in paired]), ALPHA))
     comparison = f"/v1/benchmark-versions/{layout.version.id}/comparison"
     matches = []
-    for (a, b), change in zip(pairs, found, strict=True):
+    for (a, b), found in zip(combinations(columns, 2), changes, strict=True):
         sides = {"baseline": a.column.id, "candidate": b.column.id}
-        p = next(adjusted) if change["paired"] else None
+        change, verdict = found.row(0), rule.finding(found)
         match = Match.of(
             change | sides,
             wins=change["gains"],
             ties=change["paired"] - change["gains"] - change["regressions"],
             losses=change["regressions"],
-            adjusted_p_value=p,
-            significant=p is not None and p <= ALPHA,
+            adjusted_p_value=next(adjusted) if change["paired"] else None,
+            verdict=verdict,
+            significant=verdict in ("better", "worse"),
+            comparable=bool(found.comparable[0]),
             link=f"{comparison}?{urlencode(sides | filter_, True)}",
         )
         matches.append(match)

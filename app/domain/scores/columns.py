@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from app.domain.benchmarks.layout import Layout
+from app.domain.evaluation.evaluations import CHECK_RULES
 from app.domain.model import View
 from app.domain.runs.runs import Candidate, Run, RunSource
 from app.domain.runs.trials import Trial
@@ -43,6 +45,18 @@ class Column:
         return 1 if self.single else self.run.planned_trials
 
     @property
+    def score_kind(self) -> str:
+        """Scores compare only within a kind: the best of ten Trials is above the best of three."""
+        aggregation, trials = self.run.aggregation, self.planned_trials
+        return "mean" if aggregation == "mean" or trials == 1 else f"{aggregation} of {trials}"
+
+    @property
+    def check_rules(self) -> int:
+        """The oldest edition of the check rules that judged any of its Trials."""
+        editions = (trial.evaluation.check_rules for trial in self.trials if trial.evaluation)
+        return min(editions, default=CHECK_RULES)
+
+    @property
     def state(self) -> Hashable:
         """Changes whenever any of its scores could."""
         return self.id, *(trial.revision for trial in self.trials)
@@ -64,3 +78,18 @@ class Column:
             revision=sum(trial.revision for trial in self.trials),
             snapshots=[SnapshotRevision(trial_id=t.id, revision=t.revision) for t in self.trials],
         )
+
+
+def why_incomparable(layout: Layout, baseline: Column, candidate: Column) -> str | None:
+    if baseline.score_kind != candidate.score_kind:
+        return (
+            f"The Runs are not comparable: the baseline's aggregation is {baseline.score_kind}, "
+            f"and the candidate's is {candidate.score_kind}. Run both with the same one."
+        )
+    if baseline.check_rules != candidate.check_rules and not layout.judged.all():
+        older = min(baseline, candidate, key=lambda column: column.check_rules).run.id
+        return (
+            f"The Runs are not comparable: {older} was judged by earlier check rules. Judge its "
+            f"responses again, with: trialbook reevaluate {older} --to {layout.version.id}"
+        )
+    return None

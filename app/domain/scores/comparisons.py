@@ -1,19 +1,19 @@
 """A comparison of two Runs: whether the candidate got better, where, and what may mislead."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 from urllib.parse import urlencode
 
 import numpy as np
 from pydantic import Field
 
 from app.domain.benchmarks.layout import Layout
-from app.domain.evaluation.outcomes import PASS, Outcomes
-from app.domain.groups import Flags, Floats, Indexes
+from app.domain.groups import Flags
 from app.domain.model import Json, Ref, View
 from app.domain.paging import Page
+from app.domain.scores.assessments import Difference, assess_policies, compare
 from app.domain.scores.columns import Column
-from app.domain.scores.differences import ALPHA, Change, Changes, Difference, compare
+from app.domain.scores.differences import Change, Changes
 from app.domain.scores.matrix import (
     MatrixColumn,
     Population,
@@ -21,8 +21,10 @@ from app.domain.scores.matrix import (
     case_link,
     matrix_column,
 )
-from app.domain.scores.scoring import Scores, changes
-from app.domain.scores.significance import holm
+from app.domain.scores.pairing import Pairing
+from app.domain.scores.regressions import ALPHA, Rule
+from app.domain.scores.scoring import changes
+from app.domain.scores.significance import holm, holm_level
 from app.domain.scores.slices import GroupBy, Rows, Slice, narrowed
 
 T = TypeVar("T")
@@ -45,6 +47,10 @@ class Listing(View, Generic[T]):
     total: int
     omitted: int = Field(description="How many `limit` left out.")
 
+    @classmethod
+    def of_first(cls, items: list[T], total: int) -> Self:
+        return cls(items=items, total=total, omitted=total - len(items))
+
 
 class CaseChange(View):
     key: str
@@ -53,8 +59,6 @@ class CaseChange(View):
     baseline_score: float
     candidate_score: float
     delta: float
-    correction_only: bool
-    """The responses are identical, and only corrected judgments differ."""
 
 
 class GroupChange(Change):
@@ -65,7 +69,7 @@ class GroupChange(Change):
     adjusted_p_value: float | None
     """By Holm's method, over the whole list, omitted items included."""
     significant: bool
-    """The adjusted p-value is at most 0.05."""
+    """The adjusted p-value is at most 0.05, however the unknown outcomes fall."""
 
 
 class Unpaired(View):
@@ -94,7 +98,10 @@ class Comparison(Difference):
     unknown: Unpaired
     differing_conditions: list[DifferingCondition]
     correction_only: int
-    """Changed Cases whose responses are identical, and differ only in corrected judgments."""
+    """Cases whose results are identical, and which the Runs score differently only because of a
+    correction. Both sides take the newest correction here, so they are not among the changes."""
+    worse_policies: list[str]
+    """The Policies that fell by more than noise. One fails the gate, whatever the `verdict`."""
     cases: Listing[CaseChange]
     """Those that changed: regressions first, then gains, each from the greatest."""
     rubrics: Listing[GroupChange]
@@ -106,8 +113,7 @@ class Comparison(Difference):
 class Grouping(NamedTuple):
     group_by: GroupBy
     rows: Rows
-    baseline: Scores
-    candidate: Scores
+    pairing: Pairing
 
 
 def build_comparison(
@@ -115,14 +121,14 @@ def build_comparison(
     query: ComparisonQuery,
     population: Flags,
     sides: Sequence[ScoredColumn],
+    by_case: Pairing,
     groupings: Sequence[Grouping],
-    correction_only: set[int],
 ) -> Comparison:
-    before, after = (side.cases for side in sides)
+    before, after = by_case.baseline, by_case.candidate
     filter_ = query.slice_filter
     runs = urlencode({"runs": [query.baseline, query.candidate]}, True)
     matrix = f"/v1/benchmark-versions/{layout.version.id}/matrix?{runs}"
-    change = np.nan_to_num(changes(before, after)) * population
+    change = by_case.observed.change * population
     changed = np.flatnonzero(change)
     order = changed[np.lexsort((-np.abs(change[changed]), change[changed] > 0))]
     cases = [
@@ -133,14 +139,16 @@ def build_comparison(
             baseline_score=float(before.low[position]),
             candidate_score=float(after.low[position]),
             delta=float(change[position]),
-            correction_only=position in correction_only,
         )
         for position in order[: query.limit].tolist()
     ]
+    uncorrected = np.nan_to_num(changes(sides[0].cases, sides[1].cases)) * population
     lacks_before, lacks_after = (population & s.applicable & ~s.scored for s in (before, after))
     unknowns = {"outcome": ["pending", "judge_error", "execution_failed", "missing"]}
+    policies = next(grouping for grouping in groupings if grouping.group_by == "policy")
+    _, suspects = assess_policies(Rule(), policies.pairing, policies.rows, query.limit)
     return Comparison(
-        **dict(compare(before, after, population)),
+        **dict(compare(by_case, population)),
         version_id=layout.version.id,
         filter=filter_,
         population=Population.marked(population),
@@ -153,8 +161,9 @@ def build_comparison(
             link=f"{matrix}&{urlencode(filter_ | unknowns, True)}",
         ),
         differing_conditions=differing_conditions(sides[0].column, sides[1].column),
-        correction_only=len(correction_only),
-        cases=Listing[CaseChange](items=cases, total=len(order), omitted=len(order) - len(cases)),
+        correction_only=int(((uncorrected != 0) & (change == 0)).sum()),
+        worse_policies=[key for key, found in suspects.items() if found.ground.regressed],
+        cases=Listing[CaseChange].of_first(cases, len(order)),
         rubrics=_family([g for g in groupings if g.group_by == "rubric"], query, matrix),
         slices=_family([g for g in groupings if g.group_by != "rubric"], query, matrix),
     )
@@ -164,18 +173,18 @@ def _family(
     groupings: Sequence[Grouping], query: ComparisonQuery, matrix: str
 ) -> Listing[GroupChange]:
     """Test every row of these groupings, correct for their number, and list the first."""
-    tables = [Changes.between(g.baseline, g.candidate, g.rows.units) for g in groupings]
-    found = Changes(*map(np.concatenate, zip(*(vars(t).values() for t in tables), strict=True)))
+    found = Changes.joining([Changes.between(g.pairing, g.rows.units) for g in groupings])
     starts = np.cumsum([0, *(len(g.rows.keys) for g in groupings)])
     adjusted, tested = np.ones(len(found.paired)), found.paired > 0
     adjusted[tested] = holm(found.p_value[tested])
+    significant = tested & (found.sure_p <= holm_level(found.sure_p[tested], ALPHA))
     shown = np.flatnonzero(found.paired + found.unpaired)
     direction = np.where(found.delta == 0, 2, np.sign(found.delta))
     keys = (-np.abs(found.delta[shown]), found.p_value[shown], direction[shown])
     items, filter_ = [], query.slice_filter
     for index in shown[np.lexsort(keys)[: query.limit]].tolist():
         which = int(np.searchsorted(starts, index, "right")) - 1
-        group_by, rows, *_ = groupings[which]
+        group_by, rows, _ = groupings[which]
         key = rows.keys[index - starts[which]]
         item = GroupChange.of(
             found.row(index),
@@ -183,10 +192,10 @@ def _family(
             key=key,
             link=f"{matrix}&sort=delta&{urlencode(narrowed(filter_, group_by, key), True)}",
             adjusted_p_value=float(adjusted[index]) if tested[index] else None,
-            significant=bool(adjusted[index] <= ALPHA),
+            significant=bool(significant[index]),
         )
         items.append(item)
-    return Listing[GroupChange](items=items, total=len(shown), omitted=len(shown) - len(items))
+    return Listing[GroupChange].of_first(items, len(shown))
 
 
 def differing_conditions(baseline: Column, candidate: Column) -> list[DifferingCondition]:
@@ -210,15 +219,3 @@ def _conditions(column: Column) -> Iterator[tuple[str, Json]]:
     }
     for prefix, values in recorded.items():
         yield from ((f"{prefix}.{name}", value) for name, value in values.items())
-
-
-def explained_by_corrections(
-    layout: Layout, change: Floats, sides: Sequence[Sequence[Outcomes]], corrected: Indexes
-) -> list[int]:
-    """The changed Cases in which the two sides differ on corrected pairs alone."""
-    positions = np.unique(layout.pairs.cases[corrected])
-    positions = positions[np.nan_to_num(change[positions]) != 0]
-    pairs = layout.by_case.take(positions)
-    before, after = (np.mean([t[pairs.members] == PASS for t in side], axis=0) for side in sides)
-    otherwise = pairs.sum((before != after) & ~np.isin(pairs.members, corrected))
-    return [int(position) for position in positions[otherwise == 0]]

@@ -1,6 +1,7 @@
 """A Version at a glance: who leads, where the weak spots are, and how scores have moved."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from urllib.parse import urlencode
@@ -13,6 +14,7 @@ from app.domain.model import Name, Params, Ref, View
 from app.domain.runs.runs import Candidate
 from app.domain.runs.trials import Measurements
 from app.domain.scores.columns import Column, ColumnHead
+from app.domain.scores.regressions import Finding
 from app.domain.scores.scoring import Scores
 from app.domain.scores.slices import GroupBy, Rows
 from app.domain.scores.summaries import Summary, mean_scores, summarize
@@ -29,7 +31,13 @@ class DashboardQuery(Params):
 
 class Standing(ColumnHead):
     rank: int | None
-    """By the low end of `bounds`, so that unknown outcomes never help. Null with no score."""
+    """By the low end of `bounds`, and then by Cases scored, so that unknown outcomes never help.
+    Null with no score, or with one that is not comparable."""
+    comparable: bool
+    """False when it combines its Trials otherwise than the ranked Runs do."""
+    against_leader: Finding | None
+    """The verdict of a comparison with the leader as its baseline. Null for the leader, and past
+    as many Runs as a matrix has columns."""
     summary: Summary
     measurements: Measurements
     """Latency, cost and tokens, over the Trials that count."""
@@ -49,6 +57,8 @@ class HistoryPoint(View):
     candidate: Candidate
     created_at: datetime
     summary: Summary
+    comparable: bool
+    """False when it combines its Trials otherwise than the ranked Runs do."""
 
 
 class Dashboard(View):
@@ -67,14 +77,27 @@ class Dashboard(View):
     """The newest representative Runs, oldest first."""
 
 
-def ranked(summaries: Sequence[Summary]) -> list[tuple[int, int | None]]:
+def ranked_kind(columns: Sequence[Column]) -> str:
+    """The kind of score that is ranked: the mean if any Run has one, and else the commonest."""
+    kinds = Counter(column.score_kind for column in reversed(columns))
+    return "mean" if "mean" in kinds or not kinds else kinds.most_common(1)[0][0]
+
+
+def ranked(
+    summaries: Sequence[Summary], comparable: Sequence[bool]
+) -> list[tuple[int, int | None]]:
     """Each summary's index and rank, the best first. Equals share a rank, the newest first."""
-    keys = [
-        -round(s.bounds[0], 9) if s.bounds and s.score is not None else np.inf for s in summaries
-    ]
+
+    def key(summary: Summary, is_comparable: bool) -> tuple[int, float, float]:
+        if summary.bounds is None or summary.score is None:
+            return 2, 0, 0
+        # Of two with the same worst case, the one that leaves less unknown has shown more.
+        return int(not is_comparable), -round(summary.bounds[0], 9), -summary.counts.scored
+
+    keys = list(map(key, summaries, comparable))
     ladder = sorted(keys)
     return [
-        (index, None if keys[index] == np.inf else bisect_left(ladder, keys[index]) + 1)
+        (index, None if keys[index][0] else bisect_left(ladder, keys[index]) + 1)
         for index in sorted(range(len(keys)), key=lambda index: (keys[index], -index))
     ]
 

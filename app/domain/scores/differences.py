@@ -1,23 +1,19 @@
-"""The paired difference between two sets of Scores."""
+"""How far scores moved between two paired Runs, and how surely, for many rows at once."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from app.domain.groups import Flags, Floats, Groups, Indexes
 from app.domain.model import View
-from app.domain.scores.scoring import Scores, changes
-from app.domain.scores.significance import p_value, p_values, slack
-from app.domain.scores.slices import one_row
+from app.domain.scores.pairing import Pairing
+from app.domain.scores.scoring import EPSILON
 from app.domain.scores.summaries import Z95
 
-ALPHA = 0.05
-# Scores that differ by less are equal: the rest is rounding.
-EPSILON = 1e-9
 _Z_POWER_80 = 0.8416212335729143
-
-Finding = Literal["better", "worse", "no_clear_change", "inconclusive"]
 
 
 class Change(View):
@@ -32,18 +28,27 @@ class Change(View):
     interval: tuple[float, float] | None
     """The 95% interval of `delta`."""
     p_value: float | None
-    """Two-sided: McNemar's exact test for scores of 0 and 1, else a sign-flip test."""
+    """Two-sided, from permuting the Trials within each Case."""
     gains: int
     regressions: int
     detectable_delta: float | None
     """The smallest true change that this many Cases would show, four times out of five."""
 
 
-class Difference(Change):
-    bounds: tuple[float, float] | None
-    """The change over every Case that applies, if the unknown outcomes fell worst, and best."""
-    verdict: Finding
-    """At the 5% level. It is `inconclusive` when the unknown outcomes could alter it."""
+class Move(NamedTuple):
+    """Each row's move in one direction, at the two extremes of the unknown outcomes."""
+
+    least: Floats
+    least_p: Floats
+    most: Floats
+    most_p: Floats
+
+    def is_real(self, alpha: float, tolerance: float = 0) -> Flags:
+        """It is past the tolerance and more than noise, however the unknown outcomes fall."""
+        return (self.least > tolerance + EPSILON) & (self.least_p <= alpha * (1 + EPSILON))
+
+    def may_be_real(self, alpha: float, tolerance: float = 0) -> Flags:
+        return (self.most > tolerance + EPSILON) & (self.most_p <= alpha * (1 + EPSILON))
 
 
 @dataclass(frozen=True)
@@ -60,15 +65,23 @@ class Changes:
     gains: Indexes
     regressions: Indexes
     detectable_delta: Floats
+    comparable: Flags
+    unseen: Indexes
+    """The unpaired Cases that the baseline never saw. The rest of the fields leave them out."""
+    worst: Floats
+    """The change if the unknown outcomes fell worst."""
+    worst_p: Floats
+    worst_slack: Floats
+    best: Floats
+    best_p: Floats
+    best_slack: Floats
 
     @classmethod
-    def between(cls, baseline: Scores, candidate: Scores, rows: Groups) -> Self:
-        members = rows.members
-        change = changes(baseline, candidate)[members]
-        both = ~np.isnan(change)
-        change, paired = np.where(both, change, 0), rows.sum(both)
-        n, total = np.maximum(paired, 1), rows.sum(change)
-        delta = np.round(total / n, 12) + 0.0
+    def between(cls, pairing: Pairing, rows: Groups) -> Self:
+        members, observed = rows.members, pairing.observed
+        change, both = observed.change[members], observed.counted[members]
+        paired = rows.sum(both)
+        n, total, delta = np.maximum(paired, 1), rows.sum(change), observed.deltas(rows)
         # Bonett and Price add one imagined gain and one regression, so that a small or unanimous
         # sample never claims certainty. Here each is as large as the largest change seen.
         reach = rows.reduce(np.maximum, np.abs(change))
@@ -77,73 +90,65 @@ class Changes:
         error = np.sqrt((squares / (n + 2) - centre**2) / (n + 2))
         limit = np.maximum(reach, 1)
         low = np.clip(centre - Z95 * error, -limit, delta)
+
+        p_value = observed.p_values(rows).p
+        open_rows = np.flatnonzero(rows.sum(pairing.unknown[members]))
+        worst, best = (np.array([delta, p_value, np.zeros(len(rows))]) for _ in range(2))
+        if len(open_rows):
+            some = rows.take(open_rows)
+            for end, resolution in ((worst, pairing.worst), (best, pairing.best)):
+                tested = resolution.p_values(some)
+                end[:, open_rows] = resolution.deltas(some), tested.p, tested.slack
         return cls(
-            paired=paired,
-            unpaired=rows.sum(candidate.applicable[members]) - paired,
-            baseline_score=rows.sum(baseline.low[members] * both) / n + 0.0,
-            candidate_score=rows.sum(candidate.low[members] * both) / n + 0.0,
-            delta=delta,
-            interval=np.column_stack([low, np.clip(centre + Z95 * error, delta, limit)]),
-            p_value=p_values(change, rows),
-            gains=rows.sum(change > 0),
-            regressions=rows.sum(change < 0),
-            detectable_delta=(Z95 + _Z_POWER_80) * error,
+            paired,
+            rows.sum(pairing.candidate.applicable[members]) - paired,
+            rows.sum(pairing.baseline.low[members] * both) / n + 0.0,
+            rows.sum(pairing.candidate.low[members] * both) / n + 0.0,
+            delta,
+            np.column_stack([low, np.clip(centre + Z95 * error, delta, limit)]),
+            p_value,
+            rows.sum(change > 0),
+            rows.sum(change < 0),
+            (Z95 + _Z_POWER_80) * error,
+            np.full(len(rows), pairing.incomparable is None),
+            rows.sum(pairing.unseen[members]),
+            *worst,
+            *best,
         )
 
-    def row(self, index: int) -> dict[str, Any]:
-        fields = {name: column[index].tolist() for name, column in vars(self).items()}
-        if fields["paired"]:
-            return fields
-        return {name: None if type(value) is not int else value for name, value in fields.items()}
-
-
-@dataclass(frozen=True)
-class Extremes:
-    """Each Case's change if the unknown outcomes of both sides fell worst, and best."""
-
-    worst: Floats
-    best: Floats
-
     @classmethod
-    def between(cls, baseline: Scores, candidate: Scores, cases: Flags) -> Self:
-        kept = cases & candidate.applicable
-        worst, best = candidate.low - baseline.high, candidate.high - baseline.low
-        return cls(np.round(worst[kept], 12), np.round(best[kept], 12))
+    def joining(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    @cached_property
+    def compared(self) -> Indexes:
+        return self.paired + self.unpaired - self.unseen
 
     @property
-    def bounds(self) -> tuple[float, float] | None:
-        return (float(self.worst.mean()), float(self.best.mean())) if len(self.worst) else None
+    def tested(self) -> int:
+        """How many rows have a Case to compare."""
+        return int(np.count_nonzero(self.compared))
 
-    def reversed(self) -> "Extremes":
-        return Extremes(-self.best, -self.worst)
+    @cached_property
+    def drop(self) -> Move:
+        sure, possible = self.best_p + self.best_slack, self.worst_p - self.worst_slack
+        return Move(-self.best, np.minimum(sure, 1), -self.worst, possible)
 
-    def regressed(self, tolerance: float = 0, alpha: float = ALPHA) -> bool | None:
-        """Whether the score fell past the tolerance, and past noise. None if the unknowns decide.
+    @cached_property
+    def gain(self) -> Move:
+        sure, possible = self.worst_p + self.worst_slack, self.best_p - self.best_slack
+        return Move(self.worst, np.minimum(sure, 1), self.best, possible)
 
-        Lowering one Case's change can only lower the mean and the one-sided p-value, so whatever
-        holds at both extremes holds everywhere between them. A t-test has no such property.
-        """
+    @property
+    def sure_p(self) -> Floats:
+        """The p-value of each row's move, with the unknown outcomes falling against that move."""
+        drop, gain = self.drop, self.gain
+        moved = [self.comparable & (move.least > EPSILON) for move in (drop, gain)]
+        return np.select(moved, [drop.least_p, gain.least_p], 1)
 
-        def fell(change: Floats, level: float) -> bool:
-            return bool(change.sum() < -(tolerance + EPSILON) * len(change)) and (
-                p_value(change) <= level
-            )
-
-        if np.array_equal(self.worst, self.best):
-            return fell(self.worst, alpha)
-        if fell(self.best, alpha - slack(alpha)):
-            return True
-        return None if fell(self.worst, alpha + slack(alpha)) else False
-
-
-def compare(baseline: Scores, candidate: Scores, cases: Flags) -> Difference:
-    """Pair two sets of Scores of the same units, over those that `cases` marks."""
-    change = Changes.between(baseline, candidate, one_row(cases)).row(0)
-    extremes = Extremes.between(baseline, candidate, cases)
-    worse, better = extremes.regressed(), extremes.reversed().regressed()
-    verdict: Finding = "no_clear_change"
-    if worse or better:
-        verdict = "worse" if worse else "better"
-    elif None in (worse, better) or not change["paired"]:
-        verdict = "inconclusive"
-    return Difference.of(change, bounds=extremes.bounds, verdict=verdict)
+    def row(self, index: int) -> dict[str, Any]:
+        """The fields of one Change."""
+        found = {name: getattr(self, name)[index].tolist() for name in Change.model_fields}
+        if found["paired"]:
+            return found
+        return {name: None if type(value) is not int else value for name, value in found.items()}

@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from app.domain.scores.gates import Gate, describe_change
+from app.domain.scores.assessments import describe_change
+from app.domain.scores.gates import Gate
 from app.domain.scores.matrix import MatrixColumn
 
 # XML 1.0 has no way to write these, even as character references.
@@ -41,6 +43,7 @@ def junit(gate: Gate) -> bytes:
         ("version_id", gate.version_id),
         ("run_id", gate.candidate.run_id),
         ("revision", str(gate.candidate.revision)),
+        *([("baseline_run_id", gate.baseline.run_id)] if gate.baseline else []),
     ):
         SubElement(properties, "property", name=key, value=value)
     for condition in gate.conditions:
@@ -51,6 +54,8 @@ def junit(gate: Gate) -> bytes:
             tag = "failure" if condition.verdict == "failed" else "error"
             fault = SubElement(test, tag, message=text(condition.reason), type=condition.verdict)
             fault.text = text("\n".join([condition.reason, *condition.cases]))
+    if notes := list(_notes(gate, str)):
+        SubElement(suite, "system-out").text = text("\n".join(notes))
     indent(root)
     document: bytes = tostring(root, "utf-8", xml_declaration=True)
     return document + b"\n"
@@ -67,6 +72,7 @@ def markdown(gate: Gate) -> str:
             [[role, *_scored(column)] for role, column in sides if column],
         ),
         *(["", describe_change(gate.difference)] if gate.difference else []),
+        *(line for note in _notes(gate, _code) for line in ("", note)),
         *_table(
             ["Condition", "Verdict", "Why", "Cases to look at"],
             [
@@ -85,6 +91,33 @@ def markdown(gate: Gate) -> str:
             ],
         )
     return "\n".join(lines) + "\n"
+
+
+def _notes(gate: Gate, quoted: Callable[[str], str]) -> Iterator[str]:
+    """Which Run was the baseline, and what fell from it."""
+    if source := gate.baseline_source:
+        again = gate.baseline is not None and gate.baseline.run_id != source.run_id
+        yield (
+            f"The baseline is {quoted(source.candidate.label)}: {quoted(source.run_id)}, submitted "
+            f"to {quoted(source.version_name)}"
+            + (f" and re-evaluated as {quoted(str(source.compared_id))}." if again else ".")
+        )
+    if (found := gate.particulars) is None:
+        return
+    for title, drops in (("Rubrics", found.fallen_rubrics), ("Cases", found.fallen_cases)):
+        named = [
+            f"{quoted(drop.key)} ({drop.baseline_score:.3f} to {drop.candidate_score:.3f})"
+            for drop in drops.items
+        ]
+        if named:
+            yield f"{title} that fell: {_listed(named, drops.omitted)}."
+    if unseen := found.unseen_cases.items:
+        keys = _listed(list(map(quoted, unseen)), found.unseen_cases.omitted)
+        yield f"Cases that the baseline never saw, left out of the regression test: {keys}."
+
+
+def _listed(items: list[str], omitted: int) -> str:
+    return ", ".join(items) + (f" and {omitted:,} more" if omitted else "")
 
 
 def _scored(column: MatrixColumn) -> list[str]:

@@ -14,7 +14,7 @@ from app.domain.groups import Flags, Floats, Indexes
 from app.domain.model import Json, Ref, View
 from app.domain.paging import Paging, bad_cursor, cursor_at
 from app.domain.scores.columns import Column, ColumnHead
-from app.domain.scores.scoring import Scores, changes
+from app.domain.scores.scoring import Scores
 from app.domain.scores.slices import GroupBy, Rows, Slice, Units, narrowed, one_row, rows_of
 from app.domain.scores.summaries import Summary, mean_scores, summarize
 
@@ -96,12 +96,18 @@ class ScoredColumn(NamedTuple):
 
 
 def build_matrix(
-    layout: Layout, query: MatrixQuery, units: Units, columns: Sequence[ScoredColumn], omitted: int
+    layout: Layout,
+    query: MatrixQuery,
+    units: Units,
+    columns: Sequence[ScoredColumn],
+    moves: Sequence[Floats],
+    omitted: int,
 ) -> Matrix:
+    """`moves` has each focused column's change by Case from the first, if a filter needs it."""
     focused = [c for c in columns if query.focus in (None, c.column.id)]
     if query.focus and not focused:
         raise Invalid.at("focus", "unknown_column", "`focus` must be the id of one of the columns.")
-    population = _population(layout, query, units, columns, focused)
+    population = _population(layout, query, units, columns, focused, moves)
     rows = rows_of(layout, units, query.group_by, population)
     shown = np.flatnonzero(rows.units.sizes)
     page, cursor = _page(query, shown, _ranks(query, rows, columns, focused))
@@ -150,6 +156,7 @@ def _population(
     units: Units,
     columns: Sequence[ScoredColumn],
     focused: Sequence[ScoredColumn],
+    moves: Sequence[Floats],
 ) -> Flags:
     population = query.cases(layout)
 
@@ -166,7 +173,7 @@ def _population(
     for name, sign in (("gained", 1), ("regressed", -1)):
         if getattr(query, name):
             _require_two(columns, name)
-            keep([sign * changes(columns[0].cases, column.cases) > 0 for column in focused])
+            keep([sign * move > 0 for move in moves])
     return population
 
 

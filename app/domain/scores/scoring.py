@@ -20,6 +20,8 @@ _COMBINE: dict[Aggregation, Callable[..., Floats]] = {
     "majority": np.median,
 }
 
+# Scores that differ by less are equal: the rest is rounding.
+EPSILON = 1e-9
 # Trials are combined for this many (Trial, unit) scores at a time, to bound memory.
 _BLOCK = 2_000_000
 
@@ -73,15 +75,19 @@ def score(
     planned: int = 1,
     aggregation: Aggregation = "mean",
 ) -> Scores:
-    """Score groups of pairs over a Run's Trials. A planned Trial not yet begun is all missing."""
-    trials = [*trials, *[np.full(len(layout), MISSING, np.uint8)] * (planned - len(trials))]
-    step = _BLOCK // planned
+    """Score groups of pairs over a Run's Trials."""
+    trials, step = as_planned(layout, trials, planned), _BLOCK // planned
     if len(units) <= step:
         return _score_block(layout, units, trials, aggregation)
     blocks: list[Indexes] = np.array_split(np.arange(len(units)), len(units) // step + 1)
     return Scores.joining(
         [_score_block(layout, units.take(b), trials, aggregation) for b in blocks]
     )
+
+
+def as_planned(layout: Layout, trials: Sequence[Outcomes], planned: int) -> list[Outcomes]:
+    """A planned Trial that has not begun is all missing."""
+    return [*trials, *[np.full(len(layout), MISSING, np.uint8)] * (planned - len(trials))]
 
 
 def _score_block(

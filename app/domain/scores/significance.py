@@ -1,49 +1,107 @@
 """How often chance alone would give a paired change this large.
 
-Between equal candidates, each Case's change is as likely to have had the other sign. The test
-flips those signs. On scores of 0 and 1 it is exactly McNemar's.
+Between equal candidates, a Case's observations are as likely to have been dealt to the two sides in
+any other way. The test permutes them within each Case. With one observation a side that flips the
+sign of the Case's change, which on scores of 0 and 1 is exactly McNemar's test.
+
+Lowering one of the candidate's observations can only lower the p-value of a drop. So whatever holds
+at both extremes of the unknown outcomes holds between them, which is not true of a t-test.
 """
 
-from functools import lru_cache
-from math import erfc, lgamma, log, sqrt
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from math import comb, erfc, lgamma, log, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from app.domain.groups import Floats, Groups, Indexes
+from app.domain.groups import Flags, Floats, Groups, Indexes
+from app.domain.scores.permutations import DRAWS, Pool, Pools, tail
 
-# Usual scores are whole multiples of its reciprocal: halves to sixteenths, hundredths and so on.
-_GRID = 10_810_800
-_LONGEST_CONVOLUTION = 10_000
-_MOST_ENUMERATED = 14
-# With no change above this share of the spread, the normal curve is good to three places.
+# With no unit above this share of the spread, the normal curve is good to three places.
 _NEGLIGIBLE = 0.05
-_DRAWS = 20_000
-_MOST_DRAWN = 32
+_ROUNDING = 1e-9
 
 
-def p_values(changes: Floats, rows: Groups) -> Floats:
-    """The two-sided p-value of each row. `changes` lines up with the rows' members."""
-    moved = changes != 0
-    rows, changes = Groups.sized(rows.members[moved], rows.sum(moved)), changes[moved]
-    sizes, counts = np.abs(changes), rows.sizes
-    alike = rows.reduce(np.minimum, sizes) == rows.reduce(np.maximum, sizes)
-    gains, found = rows.sum(changes > 0), np.ones(len(rows))
-    for row in np.flatnonzero(counts > 1).tolist():
-        found[row] = (
-            _sign_test(int(counts[row]), int(gains[row]))
-            if alike[row]
-            else _flip_test(changes[rows.offsets[row] : rows.offsets[row + 1]])
-        )
-    return np.minimum(found, 1)
+@dataclass(frozen=True)
+class Observations:
+    """Each side's scores, with a row for each unit. NaN stands for no observation."""
+
+    baseline: Floats
+    candidate: Floats
+
+    @classmethod
+    def single(cls, changes: Floats) -> "Observations":
+        return cls(np.zeros((len(changes), 1)), changes[:, None])
+
+    def take(self, units: Indexes | Flags) -> "Observations":
+        return Observations(self.baseline[units], self.candidate[units])
+
+    def repeated(self, trials: int) -> "Observations":
+        """What that many Trials a side would observe, if they repeated these."""
+        sides = self.baseline, self.candidate
+        return Observations(*(side[:, np.arange(trials) % side.shape[1]] for side in sides))
+
+    @cached_property
+    def pooled(self) -> Floats:
+        return np.hstack([self.baseline, self.candidate])
+
+    @cached_property
+    def counts(self) -> tuple[Indexes, Indexes]:
+        return (~np.isnan(self.baseline)).sum(axis=1), (~np.isnan(self.candidate)).sum(axis=1)
+
+    @cached_property
+    def change(self) -> Floats:
+        change: Floats = np.nanmean(self.candidate, axis=1) - np.nanmean(self.baseline, axis=1)
+        return change
+
+    @cached_property
+    def variance(self) -> Floats:
+        """The variance of each change over all permutations."""
+        before, after = self.counts
+        variance: Floats = np.nanvar(self.pooled, axis=1, ddof=1) * (1 / before + 1 / after)
+        return variance
 
 
-def p_value(changes: Floats) -> float:
-    return float(p_values(changes, Groups.listing([np.arange(len(changes))]))[0])
+class PValues(NamedTuple):
+    p: Floats
+    exact: Flags
+
+    @property
+    def slack(self) -> Floats:
+        """How far apart two estimates of each p-value can be."""
+        return np.where(self.exact, 0, np.minimum(6.5 * np.sqrt(2 * self.p / DRAWS), self.p / 2))
 
 
-def slack(alpha: float) -> float:
-    """How far apart two estimates of a p-value near `alpha` can be, where it is not exact."""
-    return 6.5 * sqrt(alpha * (1 - alpha) / _DRAWS)
+def p_values(observed: Observations, rows: Groups, directions: Floats) -> PValues:
+    """For each row of units, twice the chance of a change as far in its direction of -1 or 1."""
+    rows = rows.keeping(observed.variance > _ROUNDING**2)
+    members, found = rows.members, PValues(np.ones(len(rows)), np.ones(len(rows), np.bool_))
+    change, variance = observed.change[members], observed.variance[members]
+    before, after = (counts[members] for counts in observed.counts)
+    totals, spreads = rows.sum(change), np.sqrt(rows.sum(variance))
+    # Sides of unequal size skew a unit's change, which then weighs more than its deviation.
+    weights = np.sqrt(variance * np.maximum(before / after, after / before))
+    widest = rows.reduce(np.maximum, weights)
+    are_single = rows.sum(before + after) == 2 * rows.sizes
+    alike = are_single & (widest - rows.reduce(np.minimum, weights) < _ROUNDING)
+    tested = (directions != 0) & (rows.sizes > are_single)
+    normal = ~alike & (widest <= _NEGLIGIBLE * spreads)
+
+    contrary = np.where(directions < 0, rows.sum(change > 0), rows.sum(change < 0))
+    for row in np.flatnonzero(tested & alike).tolist():
+        found.p[row] = _sign_tail(int(rows.sizes[row]), int(contrary[row]))
+    for row in np.flatnonzero(tested & normal).tolist():
+        found.p[row] = erfc(directions[row] * totals[row] / spreads[row] / sqrt(2)) / 2
+        found.exact[row] = False
+    if len(others := np.flatnonzero(tested & ~alike & ~normal)):
+        for row, pools in zip(others.tolist(), _pools(observed, rows.take(others)), strict=True):
+            total, direction = round(float(totals[row]), 12), int(directions[row])
+            found.p[row], found.exact[row] = tail(pools, total, direction)
+    return PValues(np.minimum(2 * found.p, 1), found.exact)
 
 
 def holm(p: Floats) -> Floats:
@@ -53,61 +111,38 @@ def holm(p: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def _binomial(n: int) -> Floats:
-    """The chance of each number of heads in n tosses."""
-    if n <= 50:
-        k = np.arange(1, n + 1)
-        ways: Floats = np.append(1, np.rint(np.cumprod((n + 1 - k) / k)))
-        return ways / float(2**n)
-    below = np.arange(n // 2, 0, -1)
-    # Worked outwards from the middle, where the terms that matter lose the least to rounding.
-    middle = lgamma(n + 1) - lgamma(n // 2 + 1) - lgamma(n - n // 2 + 1) - n * log(2)
-    half = np.exp(middle + np.append(0, np.cumsum(np.log(below / (n + 1 - below)))))
-    return np.concatenate([half[::-1], half[1 - n % 2 :]])
+def holm_level(p: Floats, alpha: float) -> float:
+    """The one level at which to test each of a family, to find what Holm's method finds."""
+    return alpha / max(int((holm(p) > alpha).sum()), 1)
 
 
 @lru_cache(4096)
-def _sign_test(changed: int, gains: int) -> float:
-    return 2 * float(_binomial(changed)[: min(gains, changed - gains) + 1].sum())
+def _sign_tail(changed: int, contrary: int) -> float:
+    """The chance of at most `contrary` heads in `changed` tosses."""
+    if changed <= 50:
+        return sum(comb(changed, heads) for heads in range(contrary + 1)) / float(2**changed)
+    half, below = changed // 2, np.arange(changed // 2, 0, -1)
+    # Worked outwards from the middle, where the terms that matter lose the least to rounding.
+    middle = lgamma(changed + 1) - lgamma(half + 1) - lgamma(changed - half + 1) - changed * log(2)
+    outer = np.exp(middle + np.append(0, np.cumsum(np.log(below / (changed + 1 - below)))))
+    return float(np.concatenate([outer[::-1], outer[1 - changed % 2 :]])[: contrary + 1].sum())
 
 
-def _flip_test(changes: Floats) -> float:
-    sizes = np.abs(changes)
-    observed, spread = abs(float(changes.sum())), sqrt(float((changes**2).sum()))
-    if sizes.max() <= _NEGLIGIBLE * spread:
-        return erfc(observed / spread / sqrt(2))
-    sizes, counts = np.unique(sizes, return_counts=True)
-    steps = np.rint(np.minimum(sizes, 1e6) * _GRID).astype(np.int64)
-    if steps[0] and np.abs(steps - sizes * _GRID).max() < 1e-4:
-        unit = np.gcd.reduce(steps)
-        if (total := int(steps @ counts // unit)) <= _LONGEST_CONVOLUTION:
-            lesser_side = round((total - observed * _GRID / unit) / 2)
-            return 2 * float(_subset_sums(steps // unit, counts)[: lesser_side + 1].sum())
-    if len(changes) <= _MOST_ENUMERATED:
-        sums = np.zeros(1)
-        for change in changes:
-            sums = np.concatenate([sums + change, sums - change])
-        return float((np.abs(sums) >= observed - 1e-9).mean())
-    as_large = int((np.abs(_drawn_sums(sizes, counts)) >= observed - 1e-9).sum())
-    # Hoeffding's bound always holds, and reaches below what the draws can resolve.
-    return min((as_large + 1) / (_DRAWS + 1), 2 * float(np.exp(-((observed / spread) ** 2) / 2)))
-
-
-def _subset_sums(steps: Indexes, counts: Indexes) -> Floats:
-    """The chance of each total, when every step is taken or left on the toss of a coin."""
-    chances = np.ones(1)
-    for step, count in zip(steps.tolist(), counts.tolist(), strict=True):
-        spaced = np.zeros(step * count + 1)
-        spaced[::step] = _binomial(count)
-        chances = np.convolve(chances, spaced)
-    return chances
-
-
-def _drawn_sums(sizes: Floats, counts: Indexes) -> Floats:
-    """Seeded sums under random signs. The sizes that matter least are drawn as one normal term."""
-    random, variances = np.random.default_rng(0), counts * sizes**2
-    order = np.argsort(-variances, kind="stable")
-    sums = random.normal(0, sqrt(variances[order[_MOST_DRAWN:]].sum()), _DRAWS)
-    for index in order[:_MOST_DRAWN]:
-        sums += sizes[index] * (2 * random.binomial(counts[index], 0.5, _DRAWS) - counts[index])
-    return sums
+def _pools(observed: Observations, rows: Groups) -> Iterable[Pools]:
+    """Each row's distinct pools, and how often each occurs."""
+    units = observed.take(rows.members)
+    ordered = np.sort(units.pooled, axis=1)
+    # Only differences matter, so pools that differ by a constant are one. -1 is no observation.
+    ordered = np.nan_to_num(np.round(ordered - ordered[:, :1], 12), nan=-1)
+    distinct, first, kinds = np.unique(
+        np.column_stack([units.counts[1], ordered]), axis=0, return_index=True, return_inverse=True
+    )
+    pools = [
+        Pool(int(dealt), tuple(value for value in values if value >= 0), round(variance, 12))
+        for (dealt, *values), variance in zip(
+            distinct.tolist(), units.variance[first].tolist(), strict=True
+        )
+    ]
+    listed, offsets = kinds.ravel().tolist(), rows.offsets.tolist()
+    for start, stop in pairwise(offsets):
+        yield tuple((pools[kind], n) for kind, n in sorted(Counter(listed[start:stop]).items()))

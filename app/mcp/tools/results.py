@@ -7,7 +7,14 @@ from pydantic import Field
 
 from app.client.failures import failing_cases, read_failure
 from app.client.http import Client, Document, segment
-from app.client.names import candidate_label, find_run, find_version, version_name, version_path
+from app.client.names import (
+    baseline_to_compare,
+    candidate_label,
+    find_run,
+    find_version,
+    version_name,
+    version_path,
+)
 from app.client.text import json_text
 from app.mcp.sizes import (
     PAGE_CHARACTERS,
@@ -40,7 +47,7 @@ def _summary(summary: Document) -> Document:
 
 def _column(column: Document) -> Document:
     named = {"run_id": column["run_id"], "candidate": candidate_label(column["candidate"])}
-    return named | _summary(column["summary"])
+    return named | picked(column, "planned_trials", "aggregation") | _summary(column["summary"])
 
 
 def _cell(summary: Document) -> Document:
@@ -58,7 +65,15 @@ def list_runs(
 ) -> Document:
     """A Version's Runs, newest first, with their settings and scores."""
     path = f"{version_path(find_version(client, version))}/runs"
-    fields = ("id", "candidate", "used_for_score", "planned_trials", "settings", "created_at")
+    fields = (
+        "id",
+        "candidate",
+        "used_for_score",
+        "planned_trials",
+        "aggregation",
+        "settings",
+        "created_at",
+    )
 
     def read(limit: int) -> Document:
         page: Document = client.get(path, limit=limit, cursor=cursor)
@@ -160,9 +175,11 @@ def compare_runs(
 ) -> Document:
     """Whether the candidate beats the baseline, and which Cases, Rubrics and slices changed."""
     found = find_version(client, version)
-    before, after = (find_run(client, found, name) for name in (baseline, candidate))
-    query = _filter(where) | {"baseline": before.id, "candidate": after.id}
-    overall = ("verdict", "paired", "interval", "bounds", "p_value", "detectable_delta")
+    after = find_run(client, found, candidate)
+    before = baseline_to_compare(client, found, baseline, after.id)
+    query = _filter(where) | {"baseline": before, "candidate": after.id}
+    verdict = ("verdict", "reason", "worse_policies")
+    overall = (*verdict, "paired", "unseen", "interval", "bounds", "p_value", "detectable_delta")
     of_item = ("group_by", "key", *_CHANGE, "adjusted_p_value", "significant")
 
     def read(limit: int) -> Document:
@@ -175,7 +192,7 @@ def compare_runs(
         return {
             **picked(comparison, *overall, *_CHANGE, "differing_conditions", "correction_only"),
             **{side: _column(comparison[side]) for side in ("baseline", "candidate")},
-            "cautions": [side.caution for side in (before, after) if side.caution],
+            "cautions": [after.caution] if after.caution else [],
             **lists,
         }
 

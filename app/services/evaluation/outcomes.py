@@ -8,7 +8,7 @@ from app.domain.benchmarks.layout import Layout
 from app.domain.evaluation.evaluations import Progress
 from app.domain.evaluation.outcomes import Outcomes, rebuild
 from app.domain.runs.trials import Trial
-from app.storage import judgments, result_snapshots, results
+from app.storage import corrections, judgments, result_snapshots, results
 from app.storage.database import Db
 
 
@@ -29,7 +29,7 @@ async def rebuild_outcomes(db: Db, layout: Layout, trial: Trial) -> Outcomes:
         failed=failed,
         errors=await judgments.errors(db, trial.id, attempt),
         judgments=await judgments.verdicts(db, trial.id),
-        corrections=await judgments.corrected(db, trial.id),
+        corrections=await corrections.verdicts(db, trial.id),
     )
 
 

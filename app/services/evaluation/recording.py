@@ -11,14 +11,15 @@ from app.domain.evaluation.evaluations import Obstacle
 from app.domain.evaluation.judgments import Ruling
 from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, PASS, PENDING
 from app.domain.groups import Indexes
-from app.domain.jobs import Chunk
+from app.domain.jobs import Chunk, RunJudge
 from app.domain.runs.results import StoredResult
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import layout_of
+from app.services.evaluation.corrections import corrections_to_carry
 from app.services.evaluation.outcomes import advance, editable_outcomes, outcomes_of
 from app.services.runtime import Tx
 from app.services.work import Work
-from app.storage import assets, jobs, judgments, results, trials
+from app.storage import assets, corrections, jobs, judgments, results, trials
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,13 @@ async def pending_batch(tx: Tx, trial_id: str, chunk: Chunk, *, judged: bool) ->
 
 
 async def record(tx: Tx, trial: Trial, rulings: Sequence[Ruling]) -> Trial:
-    """Store rulings on a locked Trial, each only if its pair is still pending."""
-    outcomes = await editable_outcomes(tx, await layout_of(tx, trial.version_id), trial)
+    """Store rulings on a locked Trial, each only if its pair is still pending.
+
+    A result that was corrected elsewhere takes that correction in the same commit, so that no
+    reader ever sees the mistaken ruling in force.
+    """
+    layout = await layout_of(tx, trial.version_id)
+    outcomes = await editable_outcomes(tx, layout, trial)
     is_pending = outcomes[[ruling.pair for ruling in rulings]] == PENDING
     if not is_pending.all():
         rulings = [ruling for ruling, keep in zip(rulings, is_pending, strict=True) if keep]
@@ -74,8 +80,14 @@ async def record(tx: Tx, trial: Trial, rulings: Sequence[Ruling]) -> Trial:
         return trial
     await judgments.add(tx, trial.id, trial.require_evaluation().attempt, rulings)
     codes = {True: PASS, False: FAIL, None: JUDGE_ERROR}
-    outcomes[[ruling.pair for ruling in rulings]] = [codes[ruling.passed] for ruling in rulings]
-    return await advance(tx, trial, outcomes)
+    pairs = np.array([ruling.pair for ruling in rulings])
+    outcomes[pairs] = [codes[ruling.passed] for ruling in rulings]
+    carried = await corrections_to_carry(tx, layout, trial, pairs)
+    outcomes[list(carried)] = [correction.code for correction in carried.values()]
+    trial = await advance(tx, trial, outcomes)
+    if carried:
+        await corrections.carry(tx, layout, trial, {pair: c.id for pair, c in carried.items()})
+    return trial
 
 
 async def finish(work: Work, tx: Tx, trial: Trial, obstacle: Obstacle | None = None) -> None:
@@ -84,7 +96,9 @@ async def finish(work: Work, tx: Tx, trial: Trial, obstacle: Obstacle | None = N
     evaluation = trial.require_evaluation()
     if obstacle:
         evaluation = evaluation.but(cause=obstacle)
-        await jobs.cancel(tx, trial.id, "judge")
+        # What stops one of the judge's jobs would stop the others. A check's fault would not.
+        if work.job.kind == RunJudge.kind:
+            await jobs.cancel(tx, trial.id, RunJudge.lane)
     if not await jobs.any_left(tx, trial.id):
         evaluation = evaluation.end()
         await trials.end_attempt(tx, trial.id, evaluation, tx.actor.name)

@@ -31,7 +31,7 @@ from app.services.benchmarks.versions import layout_of
 from app.services.evaluation.evaluations import get_trial
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.runtime import Tx
-from app.storage import assets, judgments, labels
+from app.storage import assets, corrections, labels
 
 
 class _Labelled(NamedTuple):
@@ -47,7 +47,7 @@ async def _labelled(tx: Tx, trial_id: str, label_set: LabelSet) -> _Labelled:
     trial = await get_trial(tx, trial_id)
     layout = await layout_of(tx, trial.version_id)
     (current,) = await outcomes_of(tx, layout, [trial])
-    corrected = await judgments.corrected(tx, trial_id)
+    corrected = await corrections.verdicts(tx, trial_id)
     overruled = await labels.verdicts_of(tx, trial_id, corrected.pairs.tolist())
     original = original_outcomes(current, overruled, corrected)
     votes = await labels.votes(tx, trial_id, MAKERS[label_set])
@@ -58,7 +58,7 @@ async def _labelled(tx: Tx, trial_id: str, label_set: LabelSet) -> _Labelled:
 
 
 async def report_agreement(tx: Tx, trial_id: str, query: AgreementQuery) -> AgreementReport:
-    trial, layout, votes, cells, rubrics, corrections = await _labelled(tx, trial_id, query.labels)
+    trial, layout, votes, cells, rubrics, corrected = await _labelled(tx, trial_id, query.labels)
     standard = layout.standard
     counts = np.zeros((len(standard.rubric_keys), len(CELLS)), np.int64)
     np.add.at(counts, (rubrics, cells), 1)
@@ -73,7 +73,7 @@ async def report_agreement(tx: Tx, trial_id: str, query: AgreementQuery) -> Agre
         overall=Agreement.counting(
             counts[standard.judged].sum(axis=0), int(contested[standard.judged].sum())
         ),
-        corrections=corrections,
+        corrections=corrected,
         items=[
             RubricAgreement.counting(
                 counts[rubric],

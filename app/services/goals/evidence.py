@@ -13,8 +13,8 @@ from app.domain.goals.criteria import Criterion, Readings, measure
 from app.domain.goals.goals import Claim, Contract, EvaluationReceipt, Goal, GoalCandidate, Purpose
 from app.domain.goals.search import Observation, Search
 from app.domain.groups import Flags, Floats, Groups
+from app.domain.scores.assessments import compare
 from app.domain.scores.columns import Column
-from app.domain.scores.differences import compare
 from app.domain.scores.scoring import Scores, score
 from app.domain.scores.slices import Slice, one_row
 from app.domain.scores.summaries import summarize
@@ -23,6 +23,7 @@ from app.services.evaluation.outcomes import outcomes_of
 from app.services.runs.results import result_details
 from app.services.runtime import Tx
 from app.services.scores.columns import named_columns, units_in
+from app.services.scores.pairing import pair_columns
 from app.storage import assets, goals, trials
 
 
@@ -35,12 +36,16 @@ async def _scores(
     tx: Tx, layout: Layout, column: Column, criterion: Criterion | None, positions: Sequence[int]
 ) -> Scores:
     """Of these Cases alone, in this order."""
+    outcomes = await outcomes_of(tx, layout, column.trials)
+    rule = column.planned_trials, column.run.aggregation
+    return score(layout, await _units(layout, criterion, positions), outcomes, *rule)
+
+
+async def _units(layout: Layout, criterion: Criterion | None, positions: Sequence[int]) -> Groups:
     pairs: Groups = layout.by_case
     if criterion:
         pairs = (await units_in(layout, slice_of(criterion).scope(layout))).pairs
-    outcomes = await outcomes_of(tx, layout, column.trials)
-    rule = column.planned_trials, column.run.aggregation
-    return score(layout, pairs.take(np.array(positions)), outcomes, *rule)
+    return pairs.take(np.array(positions))
 
 
 async def _readings(
@@ -139,14 +144,16 @@ async def claim_of(tx: Tx, goal: Goal, search: Search, finals: Sequence[Observat
         for d in contract.demands
     ]
     main = search.main_score[1] if search.main_score else None
-    sides = [await _scores(tx, layout, column, main, cases) for column in columns]
+    paired = (await pair_columns(tx, layout, columns[0], columns[-1])).runs
+    units = await _units(layout, main, cases)
+    pairing = paired.pairing(units, *(side.scores(layout, units) for side in paired.sides))
     look = FinalLook(
         candidate=search.candidates[number],
         measurements=measurements,
         intervals=intervals,
         starting=starting,
         development=search.measurements(number),
-        comparison=compare(sides[0], sides[-1], everything) if number else None,
+        comparison=compare(pairing, everything) if number else None,
         other_claims=await goals.other_claims(tx, goal),
     )
     return make_claim(look)

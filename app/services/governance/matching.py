@@ -8,8 +8,8 @@ import numpy as np
 from app.domain.benchmarks.layout import Layout
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.errors import Invalid, NotFound
-from app.domain.governance.diffs import Matching, Part, changed_fields
-from app.domain.groups import split
+from app.domain.governance.diffs import SEEN_BY_CANDIDATE, Matching, Part, changed_fields
+from app.domain.groups import Flags, split
 from app.services.benchmarks.versions import get_version, layout_of
 from app.services.cache import compute, remember
 from app.services.runtime import Tx
@@ -63,3 +63,10 @@ async def match(tx: Tx, old: Layout, new: Layout, part: Part) -> Matching:
         return Matching(old_keys, new_keys, old_ids, new_ids, places, dict(sorted(fields.items())))
 
     return await remember((part, old.version.id, new.version.id), load, lambda m: m.weight)
+
+
+async def unseen_since(tx: Tx, old: Layout, new: Layout) -> Flags:
+    """The Cases of `new` that a candidate was not given as they now are, when it answered `old`."""
+    cases = await match(tx, old, new, "cases")
+    unseen: Flags = cases.edited(SEEN_BY_CANDIDATE) | (cases.earlier < 0)
+    return unseen

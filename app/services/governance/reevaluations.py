@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from app.domain.benchmarks.layout import Layout
 from app.domain.errors import Conflict
-from app.domain.governance.diffs import SEEN_BY_CANDIDATE
 from app.domain.governance.reevaluations import NewReevaluation, Reevaluation
-from app.domain.runs.runs import RunOrigin, RunPlan
+from app.domain.groups import Indexes
+from app.domain.runs.runs import Run, RunOrigin, RunPlan
 from app.services.benchmarks.versions import find_version, layout_of
-from app.services.governance.matching import layout_in_project, match
+from app.services.governance.matching import layout_in_project, match, unseen_since
+from app.services.runs.names import comparable_run
 from app.services.runs.runs import get_run
 from app.services.runs.submissions import freeze, start_run, start_trial
 from app.services.runtime import Tx
 from app.services.scores.columns import columns_of
-from app.storage import carried_results, trials
+from app.storage import carried_results, runs, trials
 
 
 async def reevaluate(tx: Tx, run_id: str, request: NewReevaluation) -> Reevaluation:
@@ -21,37 +23,50 @@ async def reevaluate(tx: Tx, run_id: str, request: NewReevaluation) -> Reevaluat
     old = await layout_of(tx, source.version_id)
     latest = await find_version(tx, source.project, old.version.benchmark, "latest")
     new = await layout_in_project(tx, source.project, request.version_id or latest.id, "version_id")
-    if new.version.id == old.version.id:
+    earlier, unseen = (await match(tx, old, new, "cases")).earlier, await unseen_since(tx, old, new)
+
+    # Locked first, so that builds that ask at the same time make one re-evaluation between them.
+    await runs.lock_candidate(tx, new.version.id, source.candidate)
+    run = existing = await comparable_run(tx, new, source)
+    if existing and existing.id == source.id and not request.if_absent:
         detail = f"This Run is already of {old.version.name}. Create a newer Version first."
         raise Conflict("same_version", detail)
+    if run is None or not request.if_absent:
+        kept = np.flatnonzero(~unseen)
+        run = await _copy(tx, source, new, request, earlier[kept], kept)
+    (column,) = await columns_of(tx, [run])
+    return Reevaluation(
+        run=run,
+        trials=column.trials,
+        created=run is not existing,
+        unchanged_cases=int((~unseen).sum()),
+        changed_cases=int((unseen & (earlier >= 0)).sum()),
+        new_cases=int((earlier < 0).sum()),
+    )
+
+
+async def _copy(
+    tx: Tx, source: Run, new: Layout, request: NewReevaluation, were: Indexes, become: Indexes
+) -> Run:
     (column,) = await columns_of(tx, [source])
     for trial in column.trials:
         trial.require_evaluation()
-
-    cases = await match(tx, old, new, "cases")
-    changed, added = cases.edited(SEEN_BY_CANDIDATE), cases.earlier < 0
-    kept = np.flatnonzero(~changed & ~added)
     plan = RunPlan.of(source, use_for_score=request.use_for_score)
-    origin = RunOrigin.of(source, origin=source.origin | {"reevaluates": source.id})
+    links = source.origin | {"reevaluates": source.id}
+    origin = RunOrigin.of(source, origin=links, original_id=source.submission_id)
     # A Goal's trial of a few Cases must not come to represent its candidate by this way round.
     may_represent = source.source == "imported" or source.used_for_score or request.use_for_score
-    run, copies = await start_run(tx, new, plan, origin, may_represent=may_represent), []
+    run, copied = await start_run(tx, new, plan, origin, may_represent=may_represent), 0
     for trial in column.trials:
         copy = await start_trial(tx, run, new)
-        counts = await carried_results.copy(tx, trial.id, copy.id, cases.earlier[kept], kept)
-        copies.append(await freeze(tx, copy.receive(*counts), allow_partial=True))
-        await trials.save(tx, copies[-1])
-    if not any(copy.counts.submitted for copy in copies):
+        count, failures = await carried_results.copy(tx, trial.id, copy.id, were, become)
+        await trials.save(tx, await freeze(tx, copy.receive(count, failures), allow_partial=True))
+        copied += count
+    if not copied:
         detail = (
             f"None of this Run's results is for a Case that is unchanged in {new.version.name}. "
             "Run the candidate on that Version's manifest."
         )
         raise Conflict("nothing_to_reevaluate", detail)
     await tx.audit(run.project, "run.reevaluated", source.id, run_id=run.id)
-    return Reevaluation(
-        run=run,
-        trials=copies,
-        unchanged_cases=len(kept),
-        changed_cases=int(changed.sum()),
-        new_cases=int(added.sum()),
-    )
+    return run

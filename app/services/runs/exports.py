@@ -13,7 +13,7 @@ from app.services.cache import compute
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.runs.runs import get_run
 from app.services.runtime import Caller
-from app.storage import judgments, results, trials
+from app.storage import corrections, judgments, results, trials
 
 # Roughly what a line, and a judgment in it, add to the result's own bytes.
 _OVERHEAD = 300
@@ -58,7 +58,7 @@ async def _stretches(
         async with caller.reading() as tx:
             stored = await results.at(tx, trial_id, positions, trajectories=whole)
             (rulings,) = await judgments.rulings(tx, [trial_id], pairs)
-            (corrections,) = await judgments.corrections_within(tx, [trial], pairs)
+            (corrected,) = await corrections.within(tx, [trial], pairs)
         if trial.state == "open":
             stored = {position: result for position, result in stored.items() if answers[position]}
-        yield Stretch(layout, trial, outcomes, positions, stored, rulings, corrections)
+        yield Stretch(layout, trial, outcomes, positions, stored, rulings, corrected)

@@ -16,6 +16,7 @@ from app.services.benchmarks.cases import publish_cases
 from app.services.benchmarks.versions import get_version, open_layout
 from app.services.cache import compute
 from app.services.runs import submissions
+from app.services.runs.representatives import preview_run
 from app.services.runtime import Tx
 
 
@@ -30,10 +31,10 @@ async def preview_results(
     tx: Tx, version_id: str, upload: Upload, how: ResultImport
 ) -> ImportPreview:
     """What importing the file would do. It stores nothing."""
-    if how.candidate:
-        how.plan(tx.limits)
+    run = await preview_run(tx, version_id, how.plan(tx.limits)) if how.candidate else None
     survey, elsewhere = await _survey(tx, version_id, upload, how, preview=True)
-    return await compute(True, survey.preview, elsewhere, allow_partial=how.allow_partial)
+    preview = await compute(True, survey.preview, elsewhere, allow_partial=how.allow_partial)
+    return preview.but(run=run)
 
 
 async def import_results(tx: Tx, version_id: str, upload: Upload, how: ResultImport) -> Receipt:

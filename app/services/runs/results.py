@@ -8,12 +8,8 @@ from pydantic_core import from_json
 from app.domain.benchmarks.layout import Layout
 from app.domain.benchmarks.standards import RUBRICS
 from app.domain.errors import Conflict, NotFound
-from app.domain.evaluation.judgments import (
-    ExplainedJudgment,
-    NewCorrection,
-    ResultDetail,
-    judgment_of,
-)
+from app.domain.evaluation.corrections import NewCorrection
+from app.domain.evaluation.judgments import ExplainedJudgment, ResultDetail, judgment_of
 from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, OUTCOMES, PASS
 from app.domain.runs.trials import Trial
 from app.domain.scores.scoring import score
@@ -21,7 +17,7 @@ from app.services.benchmarks.versions import layout_of
 from app.services.evaluation.evaluations import get_trial, lock_trial
 from app.services.evaluation.outcomes import advance, editable_outcomes, outcomes_of
 from app.services.runtime import Tx
-from app.storage import assets, judgments, results, trials
+from app.storage import assets, corrections, judgments, results, trials
 
 
 def position_of(layout: Layout, case: str) -> int:
@@ -48,16 +44,16 @@ async def result_details(
     rubrics = await assets.revisions(tx, RUBRICS, ids)
     trial_ids, details = [trial.id for trial in found], []
     stored = await results.of_case(tx, trial_ids, position)
-    for trial, outcomes, rulings, corrections in zip(
+    for trial, outcomes, rulings, corrected in zip(
         found,
         await outcomes_of(tx, layout, found),
         await judgments.rulings(tx, trial_ids, pairs),
-        await judgments.corrections_within(tx, found, pairs),
+        await corrections.within(tx, found, pairs),
         strict=True,
     ):
         explained = [
             ExplainedJudgment.of(
-                judgment_of(r.key, OUTCOMES[outcomes[pair]], rulings.get(pair), corrections[pair]),
+                judgment_of(r.key, OUTCOMES[outcomes[pair]], rulings.get(pair), corrected[pair]),
                 rubric_id=r.id,
                 policy=r.policy,
                 criterion=r.criterion,
@@ -101,7 +97,7 @@ async def correct_judgment(
     trial = await advance(tx, trial, outcomes)
     if (evaluation := trial.require_evaluation()).state == "completed_with_errors":
         trial = trial.but(evaluation=evaluation.end())
-    await judgments.add_correction(tx, trial, pair, correction, tx.actor.name)
+    await corrections.add(tx, layout, trial, pair, correction, tx.actor.name)
     await trials.save(tx, trial)
     where = {"case_id": layout.roster.ids[position], "rubric": rubric}
     await tx.audit(

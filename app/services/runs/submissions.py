@@ -22,11 +22,11 @@ from app.domain.runs.submissions import (
     place,
 )
 from app.domain.runs.trials import Trial
-from app.services.access.projects import require_open_benchmark
 from app.services.benchmarks.versions import layout_of, open_layout
 from app.services.cache import compute, remember
 from app.services.evaluation.evaluations import lock_trial
 from app.services.harnesses.harnesses import pin_weights
+from app.services.runs.representatives import reason_to_represent, require_startable
 from app.services.runtime import Tx
 from app.storage import assets, results, runs, trials, versions
 
@@ -119,11 +119,10 @@ async def start_run(
     tx: Tx, layout: Layout, plan: RunPlan, origin: RunOrigin, *, may_represent: bool = True
 ) -> Run:
     version = layout.version
-    tx.actor.require("manager" if plan.use_for_score else "submitter", version.project)
-    tx.limits.enforce("run_trials", plan.planned_trials, "Trials in a Run", "planned_trials")
-    await require_open_benchmark(tx, version.project, version.benchmark)
-    represented = await runs.lock_candidate(tx, version.id, plan.candidate)
-    represents = "use_for_score" if plan.use_for_score else None if represented else "first_run"
+    await require_startable(tx, layout, plan)
+    await runs.lock_candidate(tx, version.id, plan.candidate)
+    current = await runs.representative(tx, version.id, plan.candidate)
+    represents = await reason_to_represent(tx, layout, plan, current, origin.original_id)
     represents = represents if may_represent else None
     weights = await pin_weights(tx, version.project, plan.candidate.weights)
     plan = plan.but(candidate=plan.candidate.but(weights=weights))

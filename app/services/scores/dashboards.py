@@ -12,9 +12,12 @@ from app.domain.scores.dashboards import (
     Standing,
     WeakSpot,
     ranked,
+    ranked_kind,
     weakest,
 )
-from app.domain.scores.slices import FACETS, GroupBy, Scope, rows_of
+from app.domain.scores.differences import Changes
+from app.domain.scores.regressions import Finding, Rule
+from app.domain.scores.slices import FACETS, GroupBy, Scope, one_row, rows_of
 from app.services.benchmarks.versions import open_layout
 from app.services.cache import compute
 from app.services.runtime import Tx
@@ -27,6 +30,7 @@ from app.services.scores.columns import (
     summaries_of,
     units_in,
 )
+from app.services.scores.pairing import pair_columns
 from app.storage import results, runs
 
 # A first read scores every Run that it ranks, so the larger the Version, the fewer are ranked.
@@ -44,7 +48,13 @@ async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dash
         newest, total = await runs.representatives(tx, version_id, room, query.candidate)
         columns = await columns_of(tx, newest)
         summaries = await summaries_of(tx, layout, columns)
-        leaders = ranked(summaries)[: query.limit]
+        kind = ranked_kind(columns)
+        comparable = [column.score_kind == kind for column in columns]
+        leaders = ranked(summaries, comparable)[: query.limit]
+        findings = {
+            index: await _against(tx, layout, columns[leaders[0][0]], columns[index])
+            for index, _ in leaders[1 : tx.limits.matrix_columns]
+        }
         shown = next(iter(focus or [columns[index] for index, _ in leaders]), None)
         return Dashboard(
             version_id=version_id,
@@ -55,6 +65,8 @@ async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dash
                 Standing(
                     **dict(columns[index].head()),
                     rank=rank,
+                    comparable=comparable[index],
+                    against_leader=findings.get(index),
                     summary=summaries[index],
                     measurements=await _measurements(tx, columns[index]),
                     created_at=newest[index].created_at,
@@ -65,14 +77,24 @@ async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dash
             weakest_policies=await _weakest(tx, layout, shown, ("policy",), query.limit),
             weakest_slices=await _weakest(tx, layout, shown, FACETS, query.limit),
             history=[
-                HistoryPoint(run_id=r.id, candidate=r.candidate, created_at=r.created_at, summary=s)
-                for r, s in list(zip(newest, summaries, strict=True))[-query.limit :]
+                HistoryPoint.of(run, run_id=run.id, summary=summary, comparable=alike)
+                for run, summary, alike in [*zip(newest, summaries, comparable, strict=True)][
+                    -query.limit :
+                ]
             ],
         )
 
     states = tuple(column.shown_state for column in focus)
     key = ("dashboard", version_id, query.model_dump_json(), activity, states)
     return await derived(tx, key, load, lambda _: 20_000 * (query.limit + 1))
+
+
+async def _against(tx: Tx, layout: Layout, leader: Column, column: Column) -> Finding:
+    paired = await pair_columns(tx, layout, leader, column)
+    everyone = one_row(np.ones(len(layout.roster), np.bool_))
+    return Rule().finding(
+        await compute(paired.is_large, Changes.between, await paired.pairing(), everyone)
+    )
 
 
 async def _measurements(tx: Tx, column: Column) -> Measurements:

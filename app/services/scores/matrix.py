@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from app.domain.benchmarks.layout import Layout
 from app.domain.scores.columns import Column
 from app.domain.scores.matrix import Matrix, MatrixQuery, build_matrix
+from app.domain.scores.scoring import changes
 from app.services.benchmarks.versions import open_layout
 from app.services.cache import compute
 from app.services.runtime import Tx
@@ -16,6 +17,7 @@ from app.services.scores.columns import (
     scored_column,
     units_in,
 )
+from app.services.scores.pairing import pair_columns
 from app.storage import runs
 
 
@@ -35,9 +37,13 @@ async def read_matrix(tx: Tx, version_id: str, query: MatrixQuery) -> Matrix:
 
     async def load() -> Matrix:
         scored = [await scored_column(tx, layout, c, by_case, by_row) for c in columns]
-        units = await units_in(layout, by_row)
+        units, moves = await units_in(layout, by_row), []
+        for column in columns if query.gained or query.regressed else ():
+            if query.focus in (None, column.id):
+                paired = await pair_columns(tx, layout, columns[0], column)
+                moves.append(changes(*await paired.scores(by_case)))
         large = is_large(layout) or query.limit * len(columns) > 1000
-        return await compute(large, build_matrix, layout, query, units, scored, omitted)
+        return await compute(large, build_matrix, layout, query, units, scored, moves, omitted)
 
     states = tuple(column.shown_state for column in columns)
     key = ("matrix", version_id, query.model_dump_json(), states, omitted)

@@ -37,6 +37,7 @@ runs = sa.Table(
     required("origin", sa.JSON),
     # Why it became its candidate's representative, if it ever did.
     sa.Column("represents", sa.Text),
+    sa.Column("original_id", Key, index=True),
     *authorship(),
     sa.Index("runs_by_version", "version_id", "number"),
     sa.Index("runs_by_candidate", "version_id", "name", "revision", "number"),
@@ -124,7 +125,12 @@ corrections = sa.Table(
     required("outcome", sa.Text),
     required("reason", sa.Text),
     *authorship(),
+    required("position", sa.Integer),
+    required("case_id", Key),
+    required("rubric_id", Key),
+    sa.Column("carried_from", sa.JSON),
     sa.UniqueConstraint("trial_id", "pair", "revision"),
+    sa.Index("corrections_made", "rubric_id", postgresql_where=sa.text("carried_from IS NULL")),
     info={"append_only": True},
 )
 

@@ -1,0 +1,34 @@
+"""Bringing a baseline under the candidate's Version, without its application."""
+
+from app.cli.output import note
+from app.cli.submission import await_evaluation, unfinished
+from app.client.errors import ClientError, Refused
+from app.client.http import Client, Document
+from app.client.names import candidate_label, find_baseline, find_run, version_name
+
+
+def ready_baseline(client: Client, version: Document, name: str, run_id: str, wait: float) -> str:
+    """What to give the gate as `baseline`, once that is evaluated, or re-evaluated."""
+    found = find_baseline(client, version, name, run_id, this_version=False)
+    compared: str | None = found["compared_id"] or _reevaluated(client, version, found)
+    if compared is None:
+        return name
+    if compared == run_id:
+        note("The baseline is this very Run, so it cannot have regressed.", "yellow")
+    await_evaluation(client, unfinished(find_run(client, version, compared).trials), wait)
+    return compared
+
+
+def _reevaluated(client: Client, version: Document, found: Document) -> str | None:
+    baseline = f"{candidate_label(found['candidate'])} ({found['run_id']})"
+    request = {"version_id": version["id"], "if_absent": True}
+    try:
+        made = client.post(f"/runs/{found['run_id']}/reevaluations", request)
+    except Refused as refusal:
+        if refusal.code == "nothing_to_reevaluate":
+            note(f"{baseline} saw none of the Cases of {version_name(version)}.", "yellow")
+            return None
+        needed = f"{baseline} must first be re-evaluated under {version_name(version)}."
+        raise ClientError(f"{needed} {refusal}") from None
+    note(f"Re-evaluating the stored responses of {baseline} under {version_name(version)}.")
+    return str(made["run"]["id"])

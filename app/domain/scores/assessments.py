@@ -1,0 +1,159 @@
+"""The verdict on a change, in words: why it holds, and what would settle one that is open."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from app.domain.groups import Flags, Groups
+from app.domain.plurals import counted
+from app.domain.scores.differences import Change, Changes
+from app.domain.scores.pairing import Pairing
+from app.domain.scores.regressions import Finding, Ground, Rule
+from app.domain.scores.scoring import EPSILON
+from app.domain.scores.slices import Rows, one_row
+
+_TRIAL_COUNTS = (2, 3, 4, 5, 6, 8, 10, 15, 20)
+_SETTLE_UNKNOWNS = (
+    "To settle it, wait for the evaluation or retry it, or submit a complete Run in place of one "
+    "that lacks responses."
+)
+
+
+class Difference(Change):
+    bounds: tuple[float, float] | None
+    """The change over every Case that is compared, if the unknown outcomes fell worst, and best."""
+    verdict: Finding
+    """It is `inconclusive` when the unknown outcomes could alter it, when a large drop is not shown
+    to be real, and when the Runs are not comparable."""
+    reason: str | None = None
+    """Why it is inconclusive, and what would settle it."""
+    unseen: int = 0
+    """Unpaired Cases that the baseline never saw, being a re-evaluation. They are not compared."""
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The rule, applied to one row of Changes."""
+
+    rule: Rule
+    pairing: Pairing
+    units: Groups
+    changes: Changes
+    row: int = 0
+
+    @classmethod
+    def over(cls, rule: Rule, pairing: Pairing, cases: Flags) -> Self:
+        units = one_row(cases)
+        return cls(rule, pairing, units, Changes.between(pairing, units))
+
+    @cached_property
+    def ground(self) -> Ground:
+        return self.rule.ground(self.changes, self.row)
+
+    @cached_property
+    def change(self) -> Change:
+        return Change.of(self.changes.row(self.row))
+
+    @property
+    def difference(self) -> Difference:
+        changes, row = self.changes, self.row
+        verdict, reason = self.rule.finding(changes, row), None
+        if verdict == "inconclusive":
+            only_gain = self.ground is Ground.NO_REAL_DROP
+            reason = self._left_open("gain", changes.best[row]) if only_gain else self.reason
+        bounds = float(changes.worst[row]), float(changes.best[row])
+        return Difference.of(
+            self.change,
+            bounds=bounds if changes.compared[row] else None,
+            verdict=verdict,
+            reason=reason,
+            unseen=int(changes.unseen[row]),
+        )
+
+    @property
+    def reason(self) -> str:
+        """Why the candidate did or did not regress. It holds no user's text."""
+        rule, change = self.rule, self.change
+        cases, delta = change.paired + change.unpaired, change.delta or 0
+        match self.ground:
+            case Ground.INCOMPARABLE:
+                return str(self.pairing.incomparable)
+            case Ground.MOSTLY_UNSEEN:
+                return (
+                    f"The baseline never saw {self.changes.unseen[self.row]:,} of the {cases:,} "
+                    "Cases, so under half are paired. Run its application on this Version."
+                )
+            case Ground.REAL_DROP:
+                past = f", and past the tolerance of {rule.tolerance:g}" if rule.tolerance else ""
+                said = "not accepted" if rule.alpha == 1 else "more than noise"
+                return f"The drop is {said}{past}."
+            case Ground.MOSTLY_UNPAIRED if not cases:
+                return "No Rubric applies to any of these Cases."
+            case Ground.MOSTLY_UNPAIRED:
+                return f"Under half of the {cases:,} Cases are paired. {_SETTLE_UNKNOWNS}"
+            case Ground.UNPROVEN_DROP:
+                past = f" past the tolerance of {rule.tolerance:g}" if rule.tolerance else ""
+                return (
+                    f"The drop is more than the margin of {rule.margin:g}{past}, and is not shown "
+                    f"to be real. {self._what_would_settle()} If nothing varies from Run to Run, "
+                    "set alpha to 1, and every drop counts."
+                )
+            case Ground.POSSIBLE_DROP:
+                return self._left_open("drop", -self.changes.worst[self.row])
+        if delta >= -EPSILON:
+            return "The score as a whole did not fall."
+        if delta >= -rule.tolerance - EPSILON:
+            return f"The drop is within the tolerance of {rule.tolerance:g}."
+        return f"The drop is within noise, and within the margin of {rule.margin:g}."
+
+    def _left_open(self, move: str, size: float) -> str:
+        unknown = counted(int(self.changes.compared[self.row]) - self.change.paired, "Case")
+        return (
+            f"With unknown outcomes in {unknown}, there could be a {move} of up to {size:.3g}. "
+            + _SETTLE_UNKNOWNS
+        )
+
+    def _what_would_settle(self) -> str:
+        pairing, best = self.pairing, self.pairing.best
+        if pairing.trials and (np.add(*best.observations.counts) == 2).all():
+            return (
+                "More Cases would settle it. More Trials would not, since identical responses "
+                "share one AI verdict."
+            )
+        fewest = min(pairing.baseline.trials, pairing.candidate.trials)
+        for trials in (count for count in _TRIAL_COUNTS if count > fewest):
+            if best.repeated(trials).p_values(self.units).p[0] <= self.rule.alpha:
+                differ = ", if their responses differ" if pairing.is_judged else ""
+                return (
+                    f"If the same Cases keep falling, {trials} Trials of each Run would show it"
+                    f"{differ}. If it is noise, more Trials will shrink it."
+                )
+        return "More Cases or more Trials would settle it."
+
+
+def compare(pairing: Pairing, cases: Flags) -> Difference:
+    """The verdict under the default rule, over the units that `cases` marks."""
+    return Assessment.over(Rule(), pairing, cases).difference
+
+
+def assess_policies(
+    rule: Rule, pairing: Pairing, rows: Rows, most: int
+) -> tuple[int, dict[str, Assessment]]:
+    """How many Policies are tested, and the first of those that regressed or may have."""
+    changes = Changes.between(pairing, rows.units)
+    each = rule.for_policies(changes)
+    return changes.tested, {
+        rows.keys[row]: Assessment(each, pairing, rows.units.take(np.array([row])), changes, row)
+        for row in each.suspects(changes)[:most]
+    }
+
+
+def describe_change(found: Change) -> str:
+    if found.delta is None:
+        return "No Case is scored in both Runs."
+    return (
+        f"The score changed by {found.delta:+.4g} over {counted(found.paired, 'paired Case')} "
+        f"({found.gains:,} gained, {found.regressions:,} regressed, p = {found.p_value:.2g})."
+    )

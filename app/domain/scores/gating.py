@@ -1,0 +1,265 @@
+"""Deciding the CI gate. A verdict is given only if it stands however the unknown outcomes fall."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.groups import Flags, Floats, Groups, Indexes
+from app.domain.model import Json
+from app.domain.runs.names import Baseline
+from app.domain.scores.assessments import Assessment, assess_policies, describe_change
+from app.domain.scores.comparisons import Grouping, Listing, differing_conditions
+from app.domain.scores.gates import (
+    Drop,
+    Gate,
+    GateCondition,
+    GateRequest,
+    Kind,
+    Particulars,
+    Threshold,
+    Verdict,
+)
+from app.domain.scores.matrix import ScoredColumn, matrix_column
+from app.domain.scores.pairing import Pairing
+from app.domain.scores.regressions import Ground, Rule
+from app.domain.scores.scoring import EPSILON, Scores
+from app.domain.scores.slices import Rows, one_row
+from app.domain.scores.summaries import Summary, mean_scores, summarize
+
+_MOST_EXAMPLES = 10
+_MOST_LISTED = 20
+_NO_CASES = np.empty(0, np.int64)
+_VERDICTS: dict[bool | None, Verdict] = {True: "failed", False: "passed", None: "inconclusive"}
+_NAMES: dict[Kind, str] = {
+    "scored": "Scored Cases",
+    "gate_rubrics": "Gate Rubrics",
+    "min_score": "Minimum score",
+    "regression": "No regression",
+    "policies": "No regression in any Policy",
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    """A threshold, with the Cases and the scores that it looks at."""
+
+    threshold: Threshold
+    cases: Flags
+    candidate: Scores
+    pairing: Pairing | None
+
+
+@dataclass(frozen=True)
+class Against:
+    """The baseline, paired with the candidate by Case, by Policy and by Rubric."""
+
+    baseline: ScoredColumn
+    by_case: Pairing
+    policies: Grouping
+    policy_cases: Indexes
+    rubrics: Rows
+    by_rubric: Sequence[Scores]
+
+
+class _Finding(NamedTuple):
+    kind: Kind
+    broken: bool | None
+    """None when it is inconclusive."""
+    reason: str
+    culprits: Indexes
+
+
+def decide(
+    layout: Layout,
+    request: GateRequest,
+    candidate: ScoredColumn,
+    source: Baseline | None,
+    against: Against | None,
+    parts: Sequence[Part],
+) -> Gate:
+    """`against` is absent with no baseline, and with one that must first be re-evaluated."""
+    everyone = np.ones(len(layout.roster), np.bool_)
+    rule = Rule(request.tolerance, request.alpha, request.margin)
+    total = against and Assessment.over(rule, against.by_case, everyone)
+    bars = list(_gate_rubrics(layout, candidate.cases))
+    if request.min_score is not None:
+        bars.append(_min_score(candidate.cases, everyone, request.min_score))
+    if total:
+        bars.append(_regression(total))
+    elif source:
+        bars.append(_awaiting_reevaluation(layout, source))
+    # Thresholds have no say in this, or adding one would let an incomplete Run pass.
+    bars.insert(0, _scored(candidate, alone=not bars))
+
+    findings: list[tuple[dict[str, Json], _Finding]] = [({}, found) for found in bars]
+    findings += _policies(rule, against) if against else ()
+    findings += [(p.threshold.slice_filter, found) for p in parts for found in _bars(rule, p)]
+    conditions = [_condition(layout, filter_, found) for filter_, found in findings]
+    unmet = [c for v in ("failed", "inconclusive") for c in conditions if c.verdict == v]
+    return Gate(
+        verdict=unmet[0].verdict if unmet else "passed",
+        reasons=[f"{c.name}: {c.reason}" for c in unmet or conditions],
+        conditions=conditions,
+        version_id=layout.version.id,
+        version_name=layout.version.name,
+        candidate=matrix_column(candidate),
+        baseline=matrix_column(against.baseline) if against else None,
+        baseline_source=source,
+        difference=total.difference if total else None,
+        particulars=_particulars(layout, against) if against else None,
+        differing_conditions=differing_conditions(against.baseline.column, candidate.column)
+        if against
+        else [],
+    )
+
+
+def _bars(rule: Rule, part: Part) -> Iterator[_Finding]:
+    minimum, tolerance = part.threshold.min_score, part.threshold.tolerance
+    if minimum is not None:
+        yield _min_score(part.candidate, part.cases, minimum)
+    if part.pairing and tolerance is not None:
+        yield _regression(Assessment.over(rule.for_threshold(tolerance), part.pairing, part.cases))
+
+
+def _condition(layout: Layout, filter_: dict[str, Json], found: _Finding) -> GateCondition:
+    where = "; ".join(f"{k.replace('_', ' ')} {', '.join(v)}" for k, v in filter_.items())
+    culprits = () if found.broken is False else found.culprits[:_MOST_EXAMPLES]
+    return GateCondition(
+        kind=found.kind,
+        name=f"{_NAMES[found.kind]} ({where})" if where else _NAMES[found.kind],
+        filter=filter_,
+        verdict=_VERDICTS[found.broken],
+        reason=found.reason,
+        cases=[layout.roster.keys[position] for position in culprits],
+    )
+
+
+def _unknown(scores: Scores, among: Flags | bool = True) -> Indexes:
+    return np.flatnonzero(scores.applicable & ~scores.scored & among)
+
+
+def _scored(candidate: ScoredColumn, *, alone: bool) -> _Finding:
+    """No gate passes on no evidence. One that asks for nothing else asks for a complete Run."""
+    summary = candidate.overall
+    reason, enough = describe_counts(summary), summary.counts.scored > 0
+    if alone:
+        reason += " With no overall minimum, baseline or gate Rubric, every Case must be."
+        enough &= summary.complete
+    return _Finding("scored", False if enough else None, reason, _unknown(candidate.cases))
+
+
+def describe_counts(summary: Summary) -> str:
+    counts = summary.counts
+    if not (applicable := counts.total - counts.not_applicable):
+        return "No Rubric applies to any of these Cases, so there is no score."
+    unknown = {
+        "missing": counts.missing,
+        "failed to execute": counts.execution_failed,
+        "with a judge error": counts.judge_error,
+        "pending": counts.pending,
+    }
+    rest = "".join(f", {count:,} {state}" for state, count in unknown.items() if count)
+    return f"{counts.scored:,} of {applicable:,} Cases are scored{rest}."
+
+
+def _gate_rubrics(layout: Layout, scores: Scores) -> Iterator[_Finding]:
+    if failed := int(scores.gate_failed.sum()):
+        reason = f"A gate Rubric failed in {failed:,} of the Cases."
+        yield _Finding("gate_rubrics", True, reason, np.flatnonzero(scores.gate_failed))
+    elif unknown := int(scores.gate_unknown.sum()):
+        reason = f"A gate Rubric has no judgment in {unknown:,} of the Cases."
+        yield _Finding("gate_rubrics", None, reason, np.flatnonzero(scores.gate_unknown))
+    elif layout.standard.gates[layout.pairs.rubrics].any():
+        yield _Finding("gate_rubrics", False, "No gate Rubric failed.", _NO_CASES)
+
+
+def _min_score(scores: Scores, cases: Flags, minimum: float) -> _Finding:
+    (summary,), unknown = summarize(scores, one_row(cases)), _unknown(scores, cases)
+    if summary.bounds is None:
+        return _Finding("min_score", None, describe_counts(summary), unknown)
+    low, high = summary.bounds
+    bar = f"the minimum of {minimum:g}"
+    if high < minimum - EPSILON:
+        # With enough digits that a near miss does not read as the minimum itself.
+        shown = f"{high:.4g}" if float(f"{high:.4g}") < minimum else f"{high:.10g}"
+        reason = f"The score is {'' if summary.complete else 'at most '}{shown}, below {bar}."
+        return _Finding(
+            "min_score",
+            True,
+            reason,
+            np.flatnonzero(cases & scores.applicable & (scores.high < minimum - EPSILON)),
+        )
+    if low >= minimum - EPSILON and summary.counts.scored:
+        reason = f"The score is {'' if summary.complete else 'at least '}{low:.4g}, meeting {bar}."
+        return _Finding("min_score", False, reason, unknown)
+    reason = f"The score could be from {low:.4g} to {high:.4g}, against {bar}."
+    reason += "" if summary.counts.scored else " It takes a scored Case to meet that."
+    return _Finding("min_score", None, f"{reason} {describe_counts(summary)}", unknown)
+
+
+def _regression(found: Assessment, cases: Indexes | None = None) -> _Finding:
+    """`cases` gives each unit's Case, where the units are not the Cases themselves."""
+    pairing, units = found.pairing, found.units.members
+    if found.ground in (Ground.POSSIBLE_DROP, Ground.MOSTLY_UNPAIRED):
+        culprits = units[pairing.unknown[units]]
+    else:
+        culprits = _greatest_drops(pairing.observed.change, units)
+    reason = found.reason
+    if found.ground is not Ground.INCOMPARABLE:
+        reason = f"{describe_change(found.change)} {reason}"
+    culprits = culprits if cases is None else cases[culprits]
+    return _Finding("regression", found.ground.regressed, reason, culprits)
+
+
+def _policies(rule: Rule, against: Against) -> Iterator[tuple[dict[str, Json], _Finding]]:
+    _, rows, pairing = against.policies
+    # A lone Policy's score is the total, which has been tested at the same level.
+    if pairing.incomparable or np.count_nonzero(rows.units.sizes) < 2:
+        return
+    tested, suspects = assess_policies(rule, pairing, rows, _MOST_LISTED)
+    for key, found in suspects.items():
+        yield {"policy": [key]}, _regression(found, against.policy_cases)
+    if tested and not suspects:
+        past = "past the tolerance and " if rule.tolerance else ""
+        reason = f"No Policy of {tested:,} fell {past}by more than noise."
+        yield {}, _Finding("policies", False, reason, _NO_CASES)
+
+
+def _awaiting_reevaluation(layout: Layout, source: Baseline) -> _Finding:
+    reason = (
+        "The baseline's responses have not been judged under this Version and these check rules. "
+        f"Judge them with: trialbook reevaluate {source.run_id} --to {layout.version.id}. If it "
+        "saw none of these Cases, run its application on this Version."
+    )
+    return _Finding("regression", None, reason, _NO_CASES)
+
+
+def _greatest_drops(change: Floats, among: Indexes) -> Indexes:
+    fallen = among[change[among] < -EPSILON]
+    return fallen[np.argsort(change[fallen], kind="stable")]
+
+
+def _drops(keys: Sequence[str], rows: Groups, before: Scores, after: Scores) -> Listing[Drop]:
+    """The rows whose score fell over their paired units, whether or not by more than noise."""
+    paired = rows.keeping(before.scored & after.scored)
+    were, are = (np.nan_to_num(mean_scores(side, paired)) for side in (before, after))
+    fallen = _greatest_drops(are - were, np.arange(len(rows)))
+    first = [
+        Drop(key=keys[row], baseline_score=float(were[row]), candidate_score=float(are[row]))
+        for row in fallen[:_MOST_LISTED].tolist()
+    ]
+    return Listing[Drop].of_first(first, len(fallen))
+
+
+def _particulars(layout: Layout, against: Against) -> Particulars:
+    by_case, keys = against.by_case, layout.roster.keys
+    each_case = Groups.sized(np.arange(len(keys)), np.ones(len(keys), np.int64))
+    unseen = np.flatnonzero(by_case.unseen).tolist()
+    return Particulars(
+        fallen_rubrics=_drops(against.rubrics.keys, against.rubrics.units, *against.by_rubric),
+        fallen_cases=_drops(keys, each_case, by_case.baseline, by_case.candidate),
+        unseen_cases=Listing[str].of_first([keys[p] for p in unseen[:_MOST_LISTED]], len(unseen)),
+    )

@@ -1,0 +1,210 @@
+"""Two Runs set side by side, which is where every verdict on a change starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.domain.benchmarks.layout import Layout
+from app.domain.evaluation.outcomes import FAIL, Outcomes
+from app.domain.groups import Flags, Floats, Groups, Indexes
+from app.domain.scores.scoring import EPSILON, Aggregation, Scores, changes, score
+from app.domain.scores.significance import Observations, PValues, p_values
+
+
+class JudgeInputs(NamedTuple):
+    """Digests of what the AI judge is shown, by Case and Trial. 0 is a Case with no response."""
+
+    response: NDArray[np.int64]
+    with_trajectory: NDArray[np.int64]
+    reads_trajectory: Flags
+    """By Rubric."""
+
+    def of_units(self, layout: Layout, units: Groups) -> NDArray[np.int64]:
+        """Equal where two Trials of a unit share an AI verdict, and 0 where there is none."""
+        judged = layout.judged[units.members]
+        plain = judged & ~self.reads_trajectory[layout.pairs.rubrics[units.members]]
+        cases = layout.pairs.cases[units.members[units.offsets[:-1]]]
+        has_plain, has_judged = (units.sum(flags)[:, None] > 0 for flags in (plain, judged))
+        return np.where(has_plain, self.response[cases], self.with_trajectory[cases] * has_judged)
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of the two Runs."""
+
+    trials: Sequence[Outcomes]
+    """Every planned Trial."""
+    aggregation: Aggregation = "mean"
+    judge_inputs: JudgeInputs | None = None
+    """Absent where no two Trials can share a verdict."""
+
+    def scores(self, layout: Layout, units: Groups) -> Scores:
+        return score(layout, units, self.trials, len(self.trials), self.aggregation)
+
+    def observations(self, layout: Layout, units: Groups) -> tuple[Floats, Floats]:
+        """Each unit's score in each Trial, if the unknown outcomes went badly, and well."""
+        low, high = np.empty((2, len(units), len(self.trials)))
+        for number, trial in enumerate(self.trials):
+            scores = score(layout, units, [trial])
+            low[:, number], high[:, number] = scores.low, scores.high
+        if self.judge_inputs is None:
+            return low, high
+        digests = self.judge_inputs.of_units(layout, units)
+        return _merged(low, digests), _merged(high, digests)
+
+
+def _merged(scores: Floats, digests: NDArray[np.int64]) -> Floats:
+    """Trials that share a verdict are one observation: their mean, in the place of the first."""
+    merged = scores.copy()
+    for trial, own in enumerate(digests.T):
+        shared = np.flatnonzero(own)
+        alike = digests[shared] == own[shared, None]
+        means = (scores[shared] * alike).sum(axis=1) / alike.sum(axis=1)
+        merged[shared, trial] = np.where(alike[:, :trial].any(axis=1), np.nan, means)
+    return merged
+
+
+class TrialScores(NamedTuple):
+    """The observations of those units in which any two Trials differ, or may."""
+
+    units: Indexes
+    worst: Observations
+    best: Observations
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """Each unit's change, under one way of taking the unknown outcomes."""
+
+    counted: Flags
+    change: Floats
+    """It is 0 for a unit that is not counted."""
+    units: Indexes
+    observations: Observations
+    """A row for each of `units`. No other unit can move a test."""
+    is_mean: bool
+
+    def deltas(self, rows: Groups) -> Floats:
+        totals, sizes = rows.sum(self.change[rows.members]), rows.sum(self.counted[rows.members])
+        deltas: Floats = np.round(totals / np.maximum(sizes, 1), 12) + 0.0
+        return deltas
+
+    def p_values(self, rows: Groups) -> PValues:
+        deltas = self.deltas(rows)
+        directions = np.sign(deltas) * (np.abs(deltas) > EPSILON)
+        by_trial = p_values(self.observations, self._among(self.units, rows), directions)
+        if self.is_mean:
+            return by_trial
+        # A best or a worst of the Trials can move while their mean stays, so it is tested too.
+        moved = np.flatnonzero(self.change)
+        combined = Observations.single(self.change[moved])
+        by_case = p_values(combined, self._among(moved, rows), directions)
+        least = np.minimum(by_trial.p, by_case.p)
+        return PValues(np.minimum(2 * least, 1), by_trial.exact & by_case.exact)
+
+    def repeated(self, trials: int) -> "Resolution":
+        return replace(self, observations=self.observations.repeated(trials))
+
+    def _among(self, units: Indexes, rows: Groups) -> Groups:
+        """The rows, with their counted members numbered by their places in `units`."""
+        places = np.full(len(self.change), -1)
+        places[units] = np.arange(len(units))
+        kept = rows.keeping((places >= 0) & self.counted)
+        return Groups(places[kept.members], kept.offsets)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Both sides' scores of the same units."""
+
+    baseline: Scores
+    candidate: Scores
+    compared: Flags
+    """The units that apply, less those of Cases that the baseline never saw."""
+    trials: TrialScores | None
+    """Absent with one Trial a side."""
+    is_mean: bool
+    is_judged: bool
+    """The AI judge decides some of its pairs."""
+    incomparable: str | None
+    """Why the two sides' scores cannot be set against each other."""
+
+    @cached_property
+    def observed(self) -> Resolution:
+        """Over the units that are scored on both sides."""
+        change = changes(self.baseline, self.candidate)
+        return self._resolution(self.compared & ~np.isnan(change), change, best=False)
+
+    @cached_property
+    def worst(self) -> Resolution:
+        """The candidate's unknown outcomes all fail, and the baseline's all pass."""
+        return self._resolution(self.compared, self.candidate.low - self.baseline.high, best=False)
+
+    @cached_property
+    def best(self) -> Resolution:
+        return self._resolution(self.compared, self.candidate.high - self.baseline.low, best=True)
+
+    @property
+    def unknown(self) -> Flags:
+        return self.compared & ~self.observed.counted
+
+    @property
+    def unseen(self) -> Flags:
+        return self.candidate.applicable & ~self.compared
+
+    def _resolution(self, counted: Flags, change: Floats, *, best: bool) -> Resolution:
+        change = np.where(counted, np.round(change, 12), 0)
+        if self.trials is None:
+            units = np.flatnonzero(change)
+            return Resolution(counted, change, units, Observations.single(change[units]), True)
+        observations = self.trials.best if best else self.trials.worst
+        return Resolution(counted, change, self.trials.units, observations, self.is_mean)
+
+
+@dataclass(frozen=True)
+class PairedRuns:
+    layout: Layout
+    baseline: Side
+    candidate: Side
+    unseen: Flags | None = None
+    """The Cases that were added or changed after the baseline gave its responses."""
+    incomparable: str | None = None
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.baseline, self.candidate
+
+    def pairing(self, units: Groups, before: Scores, after: Scores) -> Pairing:
+        """Over these groups of pairs, of which `before` and `after` are the two sides' scores."""
+        layout, sides, compared = self.layout, self.sides, after.applicable
+        if self.unseen is not None:
+            compared = compared & (units.sum(self.unseen[layout.pairs.cases[units.members]]) == 0)
+        return Pairing(
+            before,
+            after,
+            compared,
+            self._trial_scores(units, compared) if before.trials + after.trials > 2 else None,
+            is_mean=all(side.aggregation == "mean" or len(side.trials) == 1 for side in sides),
+            is_judged=bool(layout.judged[units.members].any()),
+            incomparable=self.incomparable,
+        )
+
+    def _trial_scores(self, units: Groups, compared: Flags) -> TrialScores:
+        varied = np.flatnonzero(compared & (units.sum(self._varied_pairs[units.members]) > 0))
+        (low_before, high_before), (low_after, high_after) = (
+            side.observations(self.layout, units.take(varied)) for side in self.sides
+        )
+        worst, best = Observations(high_before, low_after), Observations(low_before, high_after)
+        return TrialScores(varied, worst, best)
+
+    @cached_property
+    def _varied_pairs(self) -> Flags:
+        first, *others = *self.baseline.trials, *self.candidate.trials
+        varied: Flags = first > FAIL
+        for other in others:
+            varied |= other != first
+        return varied

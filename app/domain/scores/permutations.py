@@ -1,0 +1,149 @@
+"""The distribution of a total change, when each unit's observations are dealt to the sides anew."""
+
+from functools import lru_cache
+from itertools import combinations
+from math import comb, gcd, prod, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from app.domain.groups import Floats, Indexes
+
+DRAWS = 20_000
+# Usual scores are whole multiples of its reciprocal: halves to sixteenths, hundredths and so on.
+_GRID = 10_810_800
+_LONGEST_CONVOLUTION = 10_000
+_MOST_UNITS_ENUMERATED = 14
+_MOST_ENUMERATED = 2**_MOST_UNITS_ENUMERATED
+_LARGEST_TABLE = 100_000
+_SAMPLES = 4000
+_MOST_DRAWN = 32
+
+
+class Pool(NamedTuple):
+    """One unit's observations in order of size, and how many of them are the candidate's."""
+
+    dealt: int
+    values: tuple[float, ...]
+    variance: float
+
+
+class _Distribution(NamedTuple):
+    values: Floats
+    chances: Floats
+    exact: bool = True
+
+
+# Distinct pools, and how often each occurs.
+Pools = tuple[tuple[Pool, int], ...]
+
+
+def tail(pools: Pools, total: float, direction: int) -> tuple[float, bool]:
+    """The chance of a total as far in this direction, and whether that figure is exact."""
+    small = len(pools) <= _MOST_UNITS_ENUMERATED
+    sums = (_remembered_sums if small else _sums)(pools)
+    chance = float(sums.chances[direction * (sums.values - total) >= -1e-7].sum())
+    if sums.exact:
+        return chance, True
+    # Hoeffding's bound always holds, and reaches below what the draws can resolve.
+    squares = sum(count * pool.values[-1] ** 2 for pool, count in pools)
+    bound = float(np.exp(-(max(direction * total, 0) ** 2) / squares / 2))
+    return min(chance + 1 / DRAWS, bound), False
+
+
+def _sums(pools: Pools) -> _Distribution:
+    """The distribution of the total change, when every pool is dealt at random."""
+    return _enumerated(pools) or _convolved(pools) or _drawn(pools)
+
+
+# Where every Case has Rubrics of its own, thousands of rows have the same few pools.
+_remembered_sums = lru_cache(64)(_sums)
+
+
+@lru_cache(1024)
+def _deals(pool: Pool) -> _Distribution:
+    """The distribution of one unit's change."""
+    dealt, values = pool.dealt, np.array(pool.values)
+    totals, ways, exact = _dealt_totals(values, dealt)
+    changes = totals / dealt - (values.sum() - totals) / (len(values) - dealt)
+    return _Distribution(changes, ways / ways.sum(), exact)
+
+
+def _dealt_totals(values: Floats, dealt: int) -> tuple[Floats, Floats, bool]:
+    """The totals that `dealt` of the values can have, and the ways to each."""
+    if (places := _on_grid(values / values[-1])) is not None:
+        steps = places // np.gcd.reduce(places)
+        if steps.sum() * dealt <= _LARGEST_TABLE:
+            # By how many values are taken, and by their total in steps.
+            table = np.zeros((dealt + 1, steps.sum() + 1))
+            table[0, 0] = 1
+            for step in steps.tolist():
+                table[1:, step:] += table[:-1, : table.shape[1] - step].copy()
+            reached = np.flatnonzero(table[dealt])
+            return reached * values[-1] / steps[-1], table[dealt, reached], True
+    if exact := comb(len(values), dealt) <= _MOST_ENUMERATED:
+        taken = np.array(list(combinations(values, dealt)))
+    else:
+        taken = np.random.default_rng(0).permuted(np.tile(values, (_SAMPLES, 1)), axis=1)[:, :dealt]
+    totals, ways = np.unique(np.round(taken.sum(axis=1), 12), return_counts=True)
+    return totals, ways.astype(np.float64), exact
+
+
+def _on_grid(values: Floats) -> Indexes | None:
+    places = np.rint(np.minimum(values, 1e6) * _GRID).astype(np.int64)
+    return places if np.abs(places - values * _GRID).max() < 1e-3 else None
+
+
+def _enumerated(pools: Pools) -> _Distribution | None:
+    if sum(count for _, count in pools) > _MOST_UNITS_ENUMERATED:
+        return None
+    units = [_deals(pool) for pool, count in pools for _ in range(count)]
+    if prod(len(unit.values) for unit in units) > _MOST_ENUMERATED:
+        return None
+    sums, chances = np.zeros(1), np.ones(1)
+    for unit in units:
+        sums = np.add.outer(sums, unit.values).ravel()
+        chances = np.outer(chances, unit.chances).ravel()
+    return _Distribution(sums, chances, all(unit.exact for unit in units))
+
+
+def _convolved(pools: Pools) -> _Distribution | None:
+    """For changes that come in even steps, and not too many of them."""
+    terms, lowest, span, step = [], 0.0, 0, 0
+    for pool, count in pools:
+        unit = _deals(pool)
+        if not unit.exact or (places := _on_grid(unit.values - unit.values[0])) is None:
+            return None
+        span, step = span + count * int(places[-1]), gcd(step, *places.tolist())
+        if not step or span > _LONGEST_CONVOLUTION * step:
+            return None
+        terms.append((places, unit.chances, count))
+        lowest += count * unit.values[0]
+    chances = np.ones(1)
+    for places, own, count in terms:
+        spaced = np.bincount(places // step, own).astype(np.float64)
+        chances = np.convolve(chances, _convolution_power(spaced, count))
+    return _Distribution(lowest + np.arange(len(chances)) * step / _GRID, chances)
+
+
+def _convolution_power(chances: Floats, count: int) -> Floats:
+    if count == 1:
+        return chances
+    half = _convolution_power(chances, count // 2)
+    doubled = np.convolve(half, half)
+    return np.convolve(doubled, chances) if count % 2 else doubled
+
+
+def _drawn(pools: Pools) -> _Distribution:
+    """Seeded draws. The pools that matter least are drawn as one normal term."""
+    random = np.random.default_rng(0)
+    ordered = sorted(pools, key=lambda each: -each[0].variance * each[1])
+    rest = sum(pool.variance * count for pool, count in ordered[_MOST_DRAWN:])
+    sums = random.normal(0, sqrt(rest), DRAWS)
+    for pool, count in ordered[:_MOST_DRAWN]:
+        values, chances, _ = _deals(pool)
+        if count > len(values):
+            sums += random.multinomial(count, chances, DRAWS) @ values
+        else:
+            sums += sum(random.choice(values, DRAWS, p=chances) for _ in range(count))
+    return _Distribution(sums, np.full(DRAWS, 1 / DRAWS), exact=False)

@@ -1,0 +1,95 @@
+"""The one rule for better and worse. A verdict stands however the unknown outcomes fall.
+
+The gate, the comparison, the arena, the dashboard and Goals all get their verdicts here.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
+
+import numpy as np
+
+from app.domain.scores.differences import Changes
+from app.domain.scores.scoring import EPSILON
+
+ALPHA = 0.05
+MARGIN = 0.05
+
+Finding = Literal["better", "worse", "no_clear_change", "inconclusive"]
+
+
+class Ground(Enum):
+    """What decides whether a candidate regressed."""
+
+    INCOMPARABLE = auto()
+    MOSTLY_UNSEEN = auto()
+    REAL_DROP = auto()
+    MOSTLY_UNPAIRED = auto()
+    UNPROVEN_DROP = auto()
+    POSSIBLE_DROP = auto()
+    NO_REAL_DROP = auto()
+
+    @property
+    def regressed(self) -> bool | None:
+        """None is inconclusive."""
+        return {Ground.REAL_DROP: True, Ground.NO_REAL_DROP: False}.get(self)
+
+
+@dataclass(frozen=True)
+class Rule:
+    tolerance: float = 0
+    alpha: float = ALPHA
+    margin: float = MARGIN
+    """How far past the tolerance a drop can be put down to noise."""
+    least_paired: float = 0.5
+    """Nothing passes with a smaller share of the Cases paired."""
+
+    def for_threshold(self, tolerance: float) -> "Rule":
+        """Its level is fixed, since one that fell with their number would let thresholds loosen
+        each other."""
+        return Rule(tolerance, self._shared(5), self.margin, least_paired=0)
+
+    def for_policies(self, changes: Changes) -> "Rule":
+        """They have no margin, and share one more `alpha` equally, however the others come out."""
+        return Rule(self.tolerance, self._shared(changes.tested), np.inf, least_paired=0)
+
+    def _shared(self, tests: int) -> float:
+        # An alpha of 1 says that nothing is noise, in any part.
+        return self.alpha if self.alpha == 1 else self.alpha / max(tests, 1)
+
+    def ground(self, changes: Changes, row: int = 0) -> Ground:
+        paired, seen = changes.paired[row], changes.compared[row]
+        fewest = max(self.least_paired * (paired + changes.unpaired[row]), 1)
+        drop, limit = changes.drop, self.tolerance + self.margin + EPSILON
+        if not changes.comparable[row]:
+            return Ground.INCOMPARABLE
+        if changes.unseen[row] and seen < fewest:
+            return Ground.MOSTLY_UNSEEN
+        if drop.is_real(self.alpha, self.tolerance)[row]:
+            return Ground.REAL_DROP
+        if paired < fewest:
+            return Ground.MOSTLY_UNPAIRED
+        if drop.least[row] > limit:
+            return Ground.UNPROVEN_DROP
+        if drop.most[row] > limit or drop.may_be_real(self.alpha, self.tolerance)[row]:
+            return Ground.POSSIBLE_DROP
+        return Ground.NO_REAL_DROP
+
+    def finding(self, changes: Changes, row: int = 0) -> Finding:
+        ground = self.ground(changes, row)
+        if ground is Ground.REAL_DROP:
+            return "worse"
+        if ground in (Ground.INCOMPARABLE, Ground.MOSTLY_UNSEEN):
+            return "inconclusive"
+        if changes.gain.is_real(self.alpha)[row]:
+            return "better"
+        settled = ground is Ground.NO_REAL_DROP and not changes.gain.may_be_real(self.alpha)[row]
+        return "no_clear_change" if settled else "inconclusive"
+
+    def suspects(self, changes: Changes) -> list[int]:
+        """The rows with a drop that is real, and then those where it may be, from the greatest."""
+        real = changes.drop.is_real(self.alpha, self.tolerance)
+        rows = np.flatnonzero(
+            changes.comparable & changes.drop.may_be_real(self.alpha, self.tolerance)
+        )
+        return [int(row) for row in rows[np.lexsort((changes.worst[rows], ~real[rows]))]]
