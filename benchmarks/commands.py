@@ -26,6 +26,7 @@ _LINES = {
     "results by Case": "results {version} --by case",
     "failures": "failures {run}",
     "retry": "retry {run}",
+    "reevaluate": "reevaluate {run} --to {version}",
     "compare": "compare {baseline} {run}",
     "gate": "gate {run} --baseline {baseline} --junit gate.xml",
     "export": "export {run}",

@@ -32,6 +32,9 @@ async def judge_runs(tour: Tour) -> None:
     await tour.call("check_gate", {"baseline": tour.names["baseline"], "min_score": 0.5})
     correction = await tour.call("correct_judgment", rubric="confirms")
     verify("source of the judgment", correction["source"], "correction")
+    await tour.call("find_baseline", name="old")
+    await tour.call("find_representative", name="old")
+    await tour.call("preview_run")
     await tour.call("retry_evaluation")
     await tour.call("compose_agent_task", {})
     draft = {

@@ -1,4 +1,4 @@
-"""Gating the starter through ordinary work: a broken build, a rerun and an edit of the benchmark."""
+"""Gating the starter through ordinary work: a broken build, a rerun and an edited benchmark."""
 
 import sys
 

@@ -1,6 +1,7 @@
 """Four models' real answers get the scores that their makers published."""
 
 import json
+from itertools import permutations
 
 from tests.support.data import public_data
 
@@ -33,3 +34,12 @@ def test_gsm8k_scores_are_the_published_ones(api, project):
     for row in api.all(f"{version.path}/matrix", limit=1000):
         labels = [rows[row["key"]][model]["is_correct"] for model in PUBLISHED]
         assert [cell["outcome"] == "pass" for cell in row["cells"]] == labels
+
+    def verdict(name, baseline):
+        run = api.get(f"{version.path}/representative", name=name)["run_id"]
+        return api.post(f"/v1/runs/{run}/gate", {"baseline": baseline})["verdict"]
+
+    # The closest two are 57 Cases apart, which is more than noise.
+    for name, baseline in permutations(PUBLISHED, 2):
+        worse = PUBLISHED[name] < PUBLISHED[baseline]
+        assert verdict(name, baseline) == ("failed" if worse else "passed")

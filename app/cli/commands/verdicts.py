@@ -59,7 +59,7 @@ def gate(
         str | None,
         typer.Option(
             metavar="RUN",
-            help="What it must not regress from: a Run's id, or a name for its newest completed Run.",
+            help="What it must not regress from: an id, or a name for its newest completed Run.",
         ),
     ] = None,
     tolerance: Annotated[
