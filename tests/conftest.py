@@ -5,6 +5,7 @@ from itertools import chain, cycle
 from urllib.parse import urlsplit
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from app.adapters.embedded import embedded_servers
 from app.storage.migrate import migrate
@@ -14,6 +15,10 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.api import Project  # noqa: E402
 from tests.support.processes import Process, new_database  # noqa: E402
 from tests.support.provider import FakeProvider  # noqa: E402
+
+# By default, Hypothesis fails a test whose examples a slow machine takes long to make or to run.
+settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("untimed")
 
 # Of a million tokens.
 PRICES = {"input": 2, "output": 10, "cache_read": 0.2}

@@ -3,6 +3,7 @@ import functools
 import json
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -12,6 +13,7 @@ from pydantic import TypeAdapter
 from app.adapters.checker import Checker
 from app.domain.checks.findings import Subject
 from app.domain.checks.models import Check
+from tests.support.processes import eventually
 
 CHECKS = TypeAdapter(list[Check]).validate_python
 RUNAWAY = {"type": "regex", "pattern": "^(a+)+$"}
@@ -189,7 +191,7 @@ from app.adapters.checker import Checker, Subject
 from app.domain.checks.models import RegexCheck
 
 async def main():
-    async with Checker(1, 30) as checker:
+    async with Checker(1, 600) as checker:
         await checker.warm()
         print(flush=True)
         await checker.run([RegexCheck(**{RUNAWAY})], [Subject([0], None, b'"{STALLS}"')])
@@ -205,5 +207,5 @@ def test_a_busy_child_dies_with_its_parent():
         (child,) = children(parent.pid)
         uvloop.run(busy(child))
         parent.kill()
-    if psutil.wait_procs([child], timeout=2)[1]:
-        assert child.status() == psutil.STATUS_ZOMBIE
+    with suppress(psutil.NoSuchProcess):
+        eventually(lambda: child.status() == psutil.STATUS_ZOMBIE)

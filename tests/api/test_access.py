@@ -177,9 +177,13 @@ def test_a_token_is_stored_hashed_and_ends_when_revoked(api, project, server):
     assert client.refused(401, "GET", project.path)["code"] == "token_revoked"
 
 
-def test_a_token_expires(api, project):
+def test_a_token_expires(api, project, server):
     path, body = f"{project.path}/tokens", {"name": "ci", "role": "viewer"}
     api.refused(422, "POST", path, body | {"expires_at": "2001-01-01T00:00:00Z"})
-    soon = (datetime.now(UTC) + timedelta(seconds=1)).isoformat()
-    client = Api(api.url, api.post(path, body | {"expires_at": soon})["token"])
+    tomorrow = (datetime.now(UTC) + timedelta(days=1)).isoformat()
+    issued = api.post(path, body | {"expires_at": tomorrow})
+    client = Api(api.url, issued["token"])
+    assert client.get(project.path)["key"] == project.key
+    a_day_passes = "UPDATE tokens SET expires_at = expires_at - interval '1 day' WHERE id = $1"
+    server.sql(a_day_passes, issued["id"])
     eventually(lambda: client.send("GET", project.path).json().get("code") == "token_expired")

@@ -144,7 +144,7 @@ def test_a_spent_budget_stops_the_group_until_it_is_raised(api, project, model):
 def test_outsiders_cannot_write_to_a_managed_run_and_cancelling_keeps_its_results(
     api, project, model
 ):
-    model.answer = lambda call: "yes" if "c000" in call.prompt else asyncio.sleep(20, "late")
+    model.answer = lambda call: "yes" if "c000" in call.prompt else asyncio.Event().wait()
     version = project.version(cases(3))
     group = launch(version, activate(project, {"model": model.settings()}))
     path, (trial,) = f"/v1/run-groups/{group['id']}", group["trials"]
@@ -159,7 +159,7 @@ def test_outsiders_cannot_write_to_a_managed_run_and_cancelling_keeps_its_result
 
     assert api.post(f"{path}/cancel")["state"] == "cancelled"
     assert api.get(path, wait=30)["trials"][0]["evaluation"]["state"] == "completed"
-    eventually(lambda: model.in_flight == 0, 10)
+    eventually(lambda: model.in_flight == 0)
     counts = api.get(f"/v1/runs/{trial['run_id']}")["summary"]["counts"]
     assert (counts["scored"], counts["missing"], counts["execution_failed"]) == (1, 2, 0)
     api.refused(409, "POST", f"{path}/resume")

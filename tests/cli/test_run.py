@@ -1,35 +1,42 @@
 """`trialbook run`."""
 
+import asyncio
 import re
 import signal
 import subprocess
 
+from app.cli.program import Program
 from tests.support.api import case, cases
 from tests.support.processes import TRIALBOOK, eventually
 
 MOODS = """case $TRIALBOOK_CASE_KEY in
   c000) echo "yes to $(cat)$TRIALBOOK_TOKEN";;
   c001) echo broke >&2; exit 7;;
-  c002) sleep 30;;
-  c003) yes;;
-  c004) sleep 30 & echo yes;;
+  c002) yes;;
+  c003) sleep 600 & echo yes;;
 esac"""
 
 
 def test_each_case_gets_an_answer_or_a_failure(cli, project):
-    version = project.version(cases(5))
-    run = cli.json(
-        "run", version.id, "--candidate", "bot", "--timeout", 1.5, "--", "sh", "-c", MOODS
-    )
+    version = project.version(cases(4))
+    run = cli.json("run", version.id, "--candidate", "bot", "--", "sh", "-c", MOODS)
     rows = cli.json("export", run["id"])
     assert [row.get("response") or row["failure"]["message"] for row in rows] == [
         "yes to Question c000",
         "It exited with 7.\nbroke",
-        "It gave no answer within 1.5 s.",
         "It printed more than 8 MiB.",
         "yes",
     ]
-    assert rows[2]["latency_ms"] >= 1500
+
+
+def test_a_program_that_does_not_answer_in_time_fails_its_case(cli, project):
+    # Apart from the programs that do answer, which a slow machine would also put past the limit.
+    run = "run", project.version(cases(1)).id, "--candidate", "bot", "--timeout", 0.2
+    assert "It gave no answer within 0.2 s." in cli.refused(*run, "--", "sleep", 600)
+    program = Program(["sleep", "600"], 0.2, "input", "text")
+    result = asyncio.run(program.answer({"case_id": "a", **case("a")}))
+    assert result["failure"]["message"] == "It gave no answer within 0.2 s."
+    assert result["latency_ms"] >= 200
 
 
 def test_a_command_that_never_works_makes_no_run(cli, project):
@@ -47,7 +54,7 @@ def test_a_command_that_never_works_makes_no_run(cli, project):
 
 def test_an_interrupted_command_keeps_its_answers(cli, project):
     version, asked = project.version(cases(3)), cli.home / "asked"
-    script = "k=$TRIALBOOK_CASE_KEY; echo $k >> asked; [ $k = c000 -o -e go ] || sleep 30; echo yes"
+    script = "k=$TRIALBOOK_CASE_KEY; echo $k >>asked; [ $k = c000 -o -e go ] || sleep 600; echo yes"
     run, program = (
         ["run", version.id, "--candidate", "bot", "--parallel", "1"],
         ["sh", "-c", script],

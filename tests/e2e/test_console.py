@@ -93,7 +93,7 @@ def test_the_run_list_follows_an_evaluation(tab, project):
     expect(page.get_by_text("1 of 2 received")).to_be_visible()
     page.get_by_role("checkbox").check()
     project.api.post(receipt["links"]["complete"], {"allow_partial": True})
-    expect(page.get_by_text("Completed", exact=True)).to_be_visible(timeout=15_000)
+    expect(page.get_by_text("Completed", exact=True)).to_be_visible()
     expect(page.get_by_role("checkbox")).to_be_checked()
 
 
@@ -176,7 +176,7 @@ def test_an_experts_contribution_becomes_a_policy(tab, project, provider, server
     press("Save and continue")
     press("Finish this step")
     press("Let the assistant begin")
-    expect(expert.get_by_text(MARKUP)).to_be_visible(timeout=15_000)
+    expect(expert.get_by_text(MARKUP)).to_be_visible()
     press("Finish this step")
     expert.get_by_text("Reword it").press("Enter")
     expert.get_by_role("textbox", name="In your own words").fill("Be brief,\nand kind.")

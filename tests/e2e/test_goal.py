@@ -238,7 +238,7 @@ def test_a_providers_fault_pauses_until_it_is_resumed_or_concluded(api, provider
 
 
 def test_a_killed_worker_resumes_without_repeating_a_run_or_a_proposal(start, new_store, provider):
-    settings = new_store() | {"providers": {"local": provider.settings()}, "lease_seconds": 2}
+    settings = new_store() | {"providers": {"local": provider.settings()}, "lease_seconds": 600}
     first = start("serve", **settings).ready()
     task, release = Routing(first.admin, provider), threading.Event()
     # The 21st call is the first of the first candidate's screen.
@@ -246,6 +246,8 @@ def test_a_killed_worker_resumes_without_repeating_a_run_or_a_proposal(start, ne
     task.start()
     eventually(lambda: len(task.model.calls) > 20)
     first.kill()
+    # The leases lapse now, and not while a slow machine still works under them.
+    first.sql("UPDATE jobs SET due_at = now()")
     release.set()
     api = task.api = start("serve", **settings).ready().admin
     goal = task.until("completed")

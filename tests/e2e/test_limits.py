@@ -2,11 +2,16 @@
 
 import asyncio
 import http.client
+import itertools
 import json
+import math
 import re
 import select
 import sys
+import time
+import timeit
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import asyncpg
@@ -14,6 +19,8 @@ import httpx
 import psutil
 import pytest
 
+from app.domain.checks.schemas import compile_schema, try_schema
+from app.domain.checks.vetting import vet_pattern
 from tests.support.api import SAYS_YES, Api, Project, case, cases, new_key, results
 from tests.support.console import Visitor
 from tests.support.processes import Process, eventually
@@ -29,9 +36,34 @@ RESPONSE = RUN % b'{"case_key":"c000","response":%s}'
 HEADER = b"id,response\n"
 
 
+def processor_seconds(work):
+    return min(timeit.repeat(work, timer=time.thread_time, number=1, repeat=5))
+
+
+def slow_schema(number):
+    return {"pattern": rf"[\w{number}]" * 1000}
+
+
 @pytest.fixture(scope="module")
-def process(new_store, tmp_path_factory):
-    settings = {"database_connections": 2, "check_seconds": 0.1, **new_store()}
+def schema_seconds():
+    return processor_seconds(lambda: try_schema(json.dumps(slow_schema(0))))
+
+
+@pytest.fixture(scope="module")
+def check_seconds(schema_seconds):
+    """It grows on a slow machine, so that no single slow item is stopped as a runaway."""
+    return max(0.1, 25 * schema_seconds)
+
+
+@pytest.fixture(scope="module")
+def too_many(check_seconds):
+    """How many items of so many seconds each take thrice a request's limit on this machine."""
+    return lambda seconds: math.ceil(3 * 5 * check_seconds / seconds)
+
+
+@pytest.fixture(scope="module")
+def process(new_store, tmp_path_factory, check_seconds):
+    settings = {"database_connections": 2, "check_seconds": check_seconds, **new_store()}
     process = Process(tmp_path_factory.mktemp("limits"), "serve", **settings)
     try:
         yield process.ready()
@@ -293,18 +325,26 @@ def publish_checks(project, checks):
     return project.api.send("POST", f"{project.path}/rubrics", {"rubrics": rubrics})
 
 
-def test_many_slow_schemas_are_refused_and_are_not_compiled_by_the_api(project, process):
-    schemas = [{"pattern": rf"[\w{number}]" * 200} for number in range(600)]
-    api_process = psutil.Process(process.popen.pid)
-    before = api_process.cpu_times().user
+def has_loaded_the_schema_compiler(process):
+    return any("jsonschema_rs" in mapped.path for mapped in process.memory_maps())
+
+
+def test_many_slow_schemas_are_refused_and_are_not_compiled_by_the_api(
+    project, process, too_many, schema_seconds
+):
+    schemas = map(slow_schema, range(too_many(schema_seconds)))
     response = publish_checks(project, [{"type": "json_schema", "schema": s} for s in schemas])
     assert refusal(response) == (422, "check_seconds")
-    # They used up half a second, so it was another process's.
-    assert api_process.cpu_times().user - before < 0.4
+    api_process = psutil.Process(process.popen.pid)
+    assert any(map(has_loaded_the_schema_compiler, api_process.children()))
+    assert not has_loaded_the_schema_compiler(api_process)
 
 
-def test_many_slow_patterns_are_refused(project):
-    checks = [{"type": "regex", "pattern": f"{'(a|b)' * 1900}{number}"} for number in range(500)]
+def test_many_slow_patterns_are_refused(project, too_many):
+    # Each differs from the others, since the server remembers the patterns that it has vetted.
+    patterns = (f"{'(a|b)' * 1900}{number}" for number in itertools.count())
+    count = too_many(processor_seconds(lambda: vet_pattern(next(patterns))))
+    checks = [{"type": "regex", "pattern": next(patterns)} for _ in range(count)]
     assert refusal(publish_checks(project, checks)) == (422, "check_seconds")
 
 
@@ -315,9 +355,16 @@ def test_an_unusable_schema_is_located_among_other_faults(project):
     assert "not a valid JSON Schema" in errors[0]["message"]
 
 
-def test_cases_that_are_each_slow_to_hold_to_the_input_schema_are_refused(api, project):
-    forks = {name: FORKS[name] for name in map(str, range(44, 60))} | {"60": {"type": "array"}}
-    schema = {"$defs": forks, "properties": {"input": {"not": {"$ref": "#/$defs/44"}}}}
+def test_cases_that_are_each_slow_to_hold_to_the_input_schema_are_refused(
+    api, project, too_many, check_seconds
+):
+    # Each further fork doubles the time, until a Case takes a fair part of a check's limit.
+    for first in reversed(range(60)):
+        forks = {str(n): ENDLESS_SCHEMA["$defs"][str(n)] for n in range(first, 61)}
+        schema = {"$defs": forks, "properties": {"input": {"not": {"$ref": f"#/$defs/{first}"}}}}
+        seconds = processor_seconds(partial(compile_schema(schema).is_valid, {"input": "text"}))
+        if seconds > check_seconds / 40:
+            break
     project.publish("input_schemas", [{"schema": schema}])
-    response = api.send("POST", f"{project.path}/cases", {"cases": cases(5000)})
+    response = api.send("POST", f"{project.path}/cases", {"cases": cases(too_many(seconds))})
     assert refusal(response) == (422, "check_seconds")

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+# Long enough that only a hang reaches it, however slow the machine.
+_PATIENCE_MS = 60_000
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 
@@ -15,8 +17,9 @@ def chromium():
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
         pytest.skip("No browser: install Chromium, or name one in CHROMIUM.")
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
         yield browser
@@ -39,7 +42,7 @@ def tab(server, chromium):
 
     def open_tab(token=server.admin.token, **options):
         contexts.append(context := chromium.new_context(base_url=server.url, **options))
-        context.set_default_timeout(15_000)
+        context.set_default_timeout(_PATIENCE_MS)
         page = context.new_page()
         page.on("console", note)
         page.on("pageerror", lambda error: faults.append(str(error)))

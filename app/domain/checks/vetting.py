@@ -70,7 +70,7 @@ def _schema_patterns(schema: Json) -> Iterator[str]:
 
 
 @lru_cache(maxsize=1024)
-def _vet_pattern(pattern: str) -> None:
+def vet_pattern(pattern: str) -> None:
     if re.search(r"\[\^?\[:[a-z]+:\]", pattern):
         raise ValueError(r"uses a POSIX class, which Python lacks; write \d, \s, \w or [A-Za-z]")
     try:
@@ -129,7 +129,7 @@ def _vetted(vet: Callable[[T, Vetting | None], object]) -> AfterValidator:
 Pattern = Annotated[
     str,
     StringConstraints(min_length=1, max_length=MAX_PATTERN_CHARACTERS),
-    _vetted(lambda pattern, _: _vet_pattern(pattern)),
+    _vetted(lambda pattern, _: vet_pattern(pattern)),
 ]
 Expression = Annotated[
     str, StringConstraints(min_length=1, max_length=1_000), _vetted(lambda path, _: selector(path))
