@@ -18,8 +18,9 @@ from pydantic_core import to_json
 
 from app.adapters import checker_process
 from app.adapters.checker_process import INTEGER, NOT_STARTED, OUT_OF_MEMORY, Answer, Reply, Task
-from app.domain.checks.findings import Finding, Subject
+from app.domain.checks.findings import Subject
 from app.domain.checks.models import Check, needs_case
+from app.domain.checks.rules import Finding
 from app.domain.checks.vetting import too_slow
 from app.domain.errors import Unavailable, locate
 from app.domain.model import Json

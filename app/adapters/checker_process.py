@@ -21,13 +21,15 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from app.domain.checks.findings import Evidence, Undecidable, compile_check, compile_value_from
+from app.domain.checks.comparisons import missing_match
+from app.domain.checks.findings import Evidence, compile_check, compile_value_from
+from app.domain.checks.rules import Met, Undecidable
 from app.domain.checks.schemas import compile_schema, faults, try_schema
 from app.domain.checks.values import brief
 
 Task = Literal["run", "unusable_values", "schema_faults", "unusable_schemas"]
 # A Finding, except that a schema's faults stand in place of the rationale.
-Answer = tuple[bool | None, Any]
+Answer = tuple[Met | None, Any]
 Reply = tuple[list[Answer], float]
 
 INTEGER = struct.Struct("q")
@@ -52,8 +54,8 @@ def _compile(task: Task, text: bytes) -> Callable[[Evidence], Answer]:
         look_up = compile_value_from(spec)
 
         def usable(evidence: Evidence) -> Answer:
-            look_up(evidence)
-            return True, ""
+            fault = missing_match(spec, look_up(evidence))
+            return not fault, fault
 
         return usable
     validator = compile_schema(spec)

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from app.domain.assets import Content, Kind, Revision
 from app.domain.benchmarks.facets import AppliesTo
 from app.domain.checks.models import Check
+from app.domain.checks.rules import FAILS_EITHER_WAY, Met
 from app.domain.model import Many, Ref, Slug, Text
 
 
@@ -63,8 +64,8 @@ class Rubric(Content):
     cites: Many[Ref] = Field(default_factory=list, max_length=20)
     """Ids of Reference Material blocks, which the judge is shown as the criterion's sources."""
 
-    def passes(self, met: bool) -> bool:
-        return met == (self.points > 0)
+    def passes(self, met: Met) -> bool:
+        return met != FAILS_EITHER_WAY and met == (self.points > 0)
 
 
 class PolicyVersion(Policy, Revision):

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 from pydantic_core import MISSING
 
-from app.domain.checks.values import as_number, quote
-from app.domain.checks.vetting import Expression, Pattern
+from app.domain.checks.comparisons import missing_match, value_fault
+from app.domain.checks.vetting import Expression, Pattern, is_stored
 from app.domain.checks.vetting import JsonSchema as JsonSchema
 from app.domain.model import Count, Json, Model, Name, Quantity
 
@@ -15,14 +15,14 @@ class _Check(Model):
     # Declared here so that it comes first in every check's JSON.
     type: str
     negate: bool = False
-    """Reverse the finding. Nothing to select or extract is still not met."""
+    """Reverse the finding. Where there is nothing to select or extract, the Rubric still fails."""
 
 
 class _ResponseCheck(_Check):
     select: Expression | None = None
-    """JMESPath that narrows the response, such as `answer.total`."""
+    """JMESPath that narrows the response, such as `answer.total`. JSON text is read first."""
     extract: Pattern | None = None
-    """A Python pattern that narrows the text to its first group, or to its match if it has none."""
+    """A Python pattern that narrows the text to its first group that matched, or to its match."""
     last: bool = False
     """Take the last match of `extract` instead of the first."""
     ignore_case: bool = False
@@ -40,13 +40,19 @@ class _Comparison(_ResponseCheck):
     """What to compare with. Give this or `value_from`."""
     value_from: Expression | None = None
     """JMESPath over the Case that finds what to compare with, such as `reference.answer`."""
+    match: Literal["any", "all"] | None = None
+    """When the value is a list: whether one of its items is enough, or all are needed."""
 
     @model_validator(mode="after")
-    def _has_one_value(self) -> Self:
+    def _has_one_usable_value(self, info: ValidationInfo) -> Self:
         if self.value is MISSING and self.value_from is None:
             raise ValueError("give value, or value_from with a path such as reference.answer")
         if self.value is not MISSING and self.value_from is not None:
             raise ValueError("give value or value_from, not both")
+        if self.value is not MISSING and not is_stored(info):
+            spec = {"type": self.type, "match": self.match, "value": self.value}
+            if fault := value_fault(spec, self.value):
+                raise ValueError(f"value is {fault}")
         return self
 
 
@@ -66,7 +72,7 @@ class _Range(_ResponseCheck):
 
 
 class EqualsCheck(_Comparison):
-    """Met when the response is the same JSON value. Text is trimmed first."""
+    """Met when the response is, or spells, the same JSON value. Typography is ignored."""
 
     type: Literal["equals"]
 
@@ -78,23 +84,11 @@ class NumberCheck(_Comparison):
     tolerance: Annotated[float, Field(ge=0)] = 0
     """The largest absolute difference that still counts as equal."""
 
-    @model_validator(mode="after")
-    def _value_is_number(self) -> Self:
-        if self.value is not MISSING and as_number(self.value) is None:
-            raise ValueError(f"value {quote(self.value)} is not a number; write one like 1234.5")
-        return self
-
 
 class ContainsCheck(_Comparison):
-    """Met when the text contains the value."""
+    """Met when the text contains the value, or the list has it as an item."""
 
     type: Literal["contains"]
-
-    @model_validator(mode="after")
-    def _value_is_not_empty(self) -> Self:
-        if self.value == "":
-            raise ValueError("every text contains an empty value; give the text to look for")
-        return self
 
 
 class RegexCheck(_ResponseCheck):
@@ -165,6 +159,13 @@ Check = Annotated[
 
 def needs_case(check: Check) -> bool:
     return isinstance(check, _Comparison) and check.value_from is not None
+
+
+def list_fault(check: Check) -> str:
+    """Why the check's own `value` is a list that needs `match`, or nothing."""
+    if not isinstance(check, _Comparison):
+        return ""
+    return missing_match({"extract": check.extract, "match": check.match}, check.value)
 
 
 def needs_trajectory(check: Check) -> bool:

@@ -15,8 +15,11 @@ Fault = tuple[list[str | int], str]
 _PATTERN_FAILURES = ("BacktrackLimitExceeded", "RegexEngineFailure")
 
 
-def compile_schema(schema: Any) -> "Validator":
-    """Raise ValueError, with the fix, for a schema that cannot be used."""
+def compile_schema(schema: Any, *, formats: bool | None = None) -> "Validator":
+    """Raise ValueError, with the fix, for a schema that cannot be used.
+
+    With `formats`, values are held to `format`, which recent drafts otherwise take for a remark.
+    """
     # Imported on first use: it is a third of a checking process's start.
     import jsonschema_rs
 
@@ -29,7 +32,9 @@ def compile_schema(schema: Any) -> "Validator":
     # A pattern that gives up would pass for one that did not match, so only the timer stops it.
     patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=2**62)
     try:
-        validator = jsonschema_rs.validator_for(schema, retriever=refuse, pattern_options=patterns)
+        validator = jsonschema_rs.validator_for(
+            schema, retriever=refuse, pattern_options=patterns, validate_formats=formats
+        )
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         # A $dynamicRef is refused without asking the retriever.
         remote += re.findall(r"^Resource '(.*)' is not present", str(error))

@@ -1,52 +1,289 @@
-"""The tool calls in a trajectory, in the shapes that applications record."""
+"""The tool calls in a trajectory, in the shapes that applications record.
 
-from collections.abc import Iterator
-from typing import Any
+Every step is a call, a tool's answer, a message, something known to be none of these, or else
+unread. Names of fields and types are compared in snake case, so `toolCalls` is `tool_calls`.
+"""
 
-from app.domain.checks.values import NOTHING, parse_text
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-_NAMES = ("name", "tool", "tool_name")
-_ARGUMENTS = ("arguments", "args", "input", "parameters")
-_HOLDERS = ("messages", "steps", "tool_calls", "function_call", "function", "content")
-_CALL_TYPES = ("tool", "function", "action", "call")
+from app.domain.checks.values import NOTHING, as_text, parse_text
 
-
-def tool_calls(trajectory: Any) -> list[tuple[str, Any]] | None:
-    """Each call's name and arguments, or None when the shape gives no way to tell."""
-    calls = list(_calls(trajectory))
-    return calls if calls or _is_conversation(trajectory) else None
+Step = dict[str, Any]
 
 
-def _is_conversation(trajectory: Any) -> bool:
-    if type(trajectory) is dict:
-        trajectory = _first(trajectory, ("messages", "steps", "tool_calls"))
-    if type(trajectory) is not list:
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+_TYPE_FIELDS = _words("type part_kind kind event")
+_NAME_FIELDS = _words("name tool tool_name function")
+_ARGUMENT_FIELDS = _words("arguments args input input_parameters tool_input parameters kwargs")
+# Fields that hold calls, answers, further steps, and a message's text or blocks.
+_CALL_FIELDS = _words(
+    "tool_calls tool_call tool_use function_call function custom invalid_tool_calls tools_called "
+    "mcp_tools_called static_tool_calls dynamic_tool_calls tool_invocations tool_invocation"
+)
+_ANSWER_FIELDS = _words(
+    "tool_result tool_results tool_response function_response static_tool_results "
+    "dynamic_tool_results code_execution_result"
+)
+_STEP_FIELDS = _words("messages steps events additional_kwargs")
+_CONTENT_FIELDS = _words("content parts text")
+# Fields that may speak of a tool and never call one.
+_REMARK_FIELDS = _words(
+    "role name id reasoning reasoning_content reasoning_details reasoning_text thinking refusal "
+    "annotations citations citations_content usage instructions request retrieval_context image "
+    "document guard_content search_result inline_data file_data"
+)
+# What a call may carry beside its name and arguments.
+_CALL_DETAILS = (
+    *_NAME_FIELDS,
+    *_ARGUMENT_FIELDS,
+    *_words("result output content error description view log action actions tool_type tool_kind"),
+    *_words("call_provider_metadata tool_metadata"),
+)
+_INERT_DETAILS = (*_NAME_FIELDS, *_words("content tools summary description parameters source"))
+
+_CALL_TYPES = _words("tool function custom mcp action call agent_action dynamic_tool")
+# OpenAI's own tools have no name but their item's type, as in `web_search_call`.
+_HOSTED_TOOLS = _words(
+    "web_search file_search tool_search code_interpreter computer image_generation shell "
+    "local_shell apply_patch"
+)
+_MESSAGE_TYPES = _words("message ai human system user assistant chat request response")
+_INERT_TYPES = _words(
+    "text input_text output_text text_plain refusal thought thinking redacted_thinking reasoning "
+    "image image_url input_image audio input_audio video file input_file document resource "
+    "resource_link source source_url source_document container_upload compaction step_start "
+    "system_prompt user_prompt retry_prompt instruction mcp_list_tools mcp_tool_listing"
+)
+_ANSWER_TYPE = re.compile(
+    r"(?:tool|function|call|search|execution)_(?:result|output|response|return|error)$|^observation$"
+)
+_USER_ROLES = _words("user human system developer")
+_SPEAKERS = (*_USER_ROLES, "assistant")
+
+_ABOUT_CALLS = re.compile(r"(?:^|_)(?:tool|function|call|called|action|invocation)s?(?:_|$)")
+# Some models write their calls into their text.
+_CALL_MARKUP = re.compile(r"<\|?(?:tool|function|invoke)|\[TOOL_CALLS]|Action:")
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: dict[str, Any] | None
+    """None when they were not recorded, or are not a JSON object."""
+    id: str | None = None
+
+
+@lru_cache(maxsize=4096)
+def _snake(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
+
+
+def _fields(step: Step) -> Step:
+    # A library's dump has every field of its class, most of them null.
+    return {_snake(name): value for name, value in step.items() if value is not None}
+
+
+def _text(step: Step, *fields: str) -> str:
+    return next((step[field] for field in fields if type(step.get(field)) is str), "")
+
+
+def _arguments(step: Step) -> dict[str, Any] | None:
+    arguments = next((step[field] for field in _ARGUMENT_FIELDS if field in step), None)
+    if type(arguments) is str:
+        arguments = parse_text(arguments or "{}")
+    return arguments if type(arguments) is dict else None
+
+
+def _is_answer(step: Step, role: str, kind: str) -> bool:
+    if step.get("tool_calls"):
         return False
-    return not trajectory or any(
-        type(step) is dict and not step.keys().isdisjoint(("content", "text", "tool_calls"))
-        for step in trajectory
+    if role:
+        return role in ("tool", "function")
+    # LangChain's ToolMessage has no role, and the type that others give to a call.
+    is_tool_message = kind in ("tool", "") and step.keys() >= {"tool_call_id", "content"}
+    return is_tool_message or _ANSWER_TYPE.search(kind) is not None
+
+
+def _is_definition(step: Step) -> bool:
+    match step:
+        case {"parameters": {"type": "object", "properties": dict()}}:
+            return True
+    return False
+
+
+class ToolUse:
+    """What a trajectory shows of its tools."""
+
+    def __init__(self, trajectory: Any) -> None:
+        self.calls: list[Call] = []
+        self.answered: set[str] = set()
+        """The names of the tools that gave an answer."""
+        self._unread: Any = NOTHING
+        # Unknown parts of known steps. They can hide a call only of a tool that they name.
+        self._extras: list[Any] = []
+        self._texts: list[str] = []
+        # Some libraries record a call even while it waits for approval, and after it is denied.
+        self._approvals: dict[str, str] = {}
+        self._approved: set[str] = set()
+        self._denied: set[str] = set()
+        self._executed: set[str] = set()
+        self._read(trajectory)
+        asked = {call for key, call in self._approvals.items() if key not in self._approved}
+        if withheld := (asked | self._denied) - self._executed:
+            self.calls = [call for call in self.calls if call.id not in withheld]
+
+    def unread_about(self, tool: str) -> Any:
+        """A part that was not understood and could be a call of the tool, or NOTHING."""
+        if self._unread is not NOTHING:
+            return self._unread
+        extras = [*self._extras, *filter(_CALL_MARKUP.search, self._texts)]
+        names = re.compile(rf"(?<![^\W_]){re.escape(tool)}(?![^\W_])", re.IGNORECASE).search
+        return next((extra for extra in extras if names(as_text(extra))), NOTHING)
+
+    def _cannot_read(self, part: Any) -> None:
+        if self._unread is NOTHING:
+            self._unread = part
+
+    def _read(self, step: Any, within: str = "steps") -> None:
+        """`within` is what the step is one of: `steps`, `calls` or a message's `content`."""
+        if type(step) is list:
+            for item in step:
+                self._read(item, within)
+        elif type(step) is dict:
+            # Most steps are a role and its text, and need none of the general reading.
+            role, text = step.get("role"), step.get("content")
+            if len(step) == 2 and type(text) is str and role in _SPEAKERS and within != "calls":
+                if role not in _USER_ROLES:
+                    self._texts.append(text)
+            elif not self._read_step(_fields(step), within):
+                self._cannot_read(step)
+        elif within != "content":
+            self._cannot_read(step)
+        elif type(step) is str:
+            self._texts.append(step)
+
+    def _read_step(self, step: Step, within: str) -> bool:
+        """Whether the step was understood."""
+        role = _snake(_text(step, "role"))
+        written_type = _text(step, *_TYPE_FIELDS)
+        kind, name = _snake(written_type), _text(step, *_NAME_FIELDS)
+        if (inner := _unwrapped(step, kind)) is not None:
+            self._read(inner)
+            return True
+        if "approval" in kind:
+            self._read_approval(step)
+            return kind.endswith(("request", "response"))
+        if kind in _INERT_TYPES or written_type.startswith("data-") or _is_definition(step):
+            self._read_fields(step, known=(kind, *_INERT_DETAILS))
+            return True
+        if "state" in step and "tool_call_id" in step and written_type.startswith("tool-"):
+            # A part of one of Vercel's UI messages has the tool's name in its type.
+            name, kind = name or written_type.removeprefix("tool-"), "call"
+        elif not name and kind.removesuffix("_call") in _HOSTED_TOOLS:
+            name, step = kind.removesuffix("_call"), {"input": step.get("action")} | step
+
+        has_arguments = not step.keys().isdisjoint(_ARGUMENT_FIELDS)
+        is_call_type = kind in _CALL_TYPES or kind.endswith(("_call", "_use"))
+        if is_answer := _is_answer(step, role, kind):
+            self._read_answer(step)
+            if not (name and has_arguments):
+                return True
+        # A message's name is its speaker's.
+        if name and (has_arguments or is_call_type or not (kind or role)):
+            self._read_call(name, step)
+            return is_call_type or is_answer or not kind
+        self._read_fields(step, from_user=role in _USER_ROLES or kind in _USER_ROLES)
+        holds_calls = not step.keys().isdisjoint(_CALL_FIELDS)
+        if within == "calls" or is_call_type or _ABOUT_CALLS.search(role):
+            return holds_calls
+        if kind and kind not in _MESSAGE_TYPES:
+            return holds_calls or (bool(role) and not _ABOUT_CALLS.search(kind))
+        holders = (*_CONTENT_FIELDS, *_STEP_FIELDS, *_ANSWER_FIELDS)
+        return bool(role or kind or holds_calls or within == "content" or step.keys() & holders)
+
+    def _read_call(self, name: str, step: Step) -> None:
+        if not _is_withheld(step):
+            self.calls.append(Call(name, _arguments(step), _text(step, "tool_call_id") or None))
+        self._read_fields(step, known=_CALL_DETAILS)
+
+    def _read_answer(self, step: Step) -> None:
+        """What a tool answered is not a call, whatever it looks like."""
+        if type(blocks := step.get("content")) is list:
+            # Vercel's SDK sends answers and approvals as the blocks of a tool's message.
+            for block in blocks:
+                if type(block) is dict and _text(block, "type").startswith("tool-"):
+                    self._read(block)
+        if _is_withheld(step):
+            self._denied.add(_text(step, "tool_call_id"))
+        else:
+            self.answered.add(_text(step, *_NAME_FIELDS))
+            self._executed.add(_text(step, "tool_call_id"))
+
+    def _read_approval(self, step: Step) -> None:
+        approval, call = _text(step, "approval_id"), step.get("tool_call")
+        if step.get("approved") is True:
+            self._approved.add(approval)
+        elif call_id := _text(_fields(call) if type(call) is dict else step, "tool_call_id"):
+            self._approvals[approval] = call_id
+
+    def _read_fields(
+        self, step: Step, known: tuple[str, ...] = (), *, from_user: bool = False
+    ) -> None:
+        for field, value in step.items():
+            if not value or field in known or field in _REMARK_FIELDS or field.endswith("_id"):
+                continue
+            if field in _CONTENT_FIELDS:
+                if type(value) is list or not from_user:
+                    self._read(value, "content")
+            elif field in _CALL_FIELDS:
+                self._read(value, "calls")
+            elif field in _STEP_FIELDS:
+                self._read(value, "content" if field == "additional_kwargs" else "steps")
+            elif field in _ANSWER_FIELDS:
+                for answer in value if type(value) is list else [value]:
+                    self._read_answer(_fields(answer) if type(answer) is dict else {})
+            elif field == "executable_code":
+                self.calls.append(Call("code_execution", _arguments({"args": value})))
+                self._extras.append(value)
+            elif field.endswith("metadata") and type(value) is dict:
+                self._extras += [v for k, v in value.items() if _ABOUT_CALLS.search(_snake(k))]
+            elif _ABOUT_CALLS.search(field):
+                self._cannot_read({field: value})
+            elif not (from_user or field in _TYPE_FIELDS):
+                self._extras.append({field: value})
+
+
+def _unwrapped(step: Step, kind: str) -> Any:
+    """The steps inside an envelope of MCP's or LangChain's, or None if this is no envelope."""
+    match step:
+        case {"method": "tools/call"}:
+            return [step.get("params")]
+        case {"jsonrpc": "2.0"} if "method" not in step or not _is_own_method(step["method"]):
+            return []
+        case {"lc": 1, "kwargs": dict(inner), "id": [*_, str(class_name)]}:
+            return {"type": class_name.removesuffix("Message")} | inner
+        case {"data": {"content": _} as inner} if len(step) == 2 and "type" in step:
+            return {"type": kind} | inner
+    return None
+
+
+def _is_own_method(method: Any) -> bool:
+    """A JSON-RPC method that MCP does not define may well be a tool."""
+    return not re.match(
+        r"initialize$|ping$|tools/list$|(notifications|resources|prompts|roots|logging)/",
+        str(method),
     )
 
 
-def _calls(step: Any) -> Iterator[tuple[str, Any]]:
-    if type(step) is list:
-        for item in step:
-            yield from _calls(item)
-    if type(step) is not dict:
-        return
-    kind, role, name = str(step.get("type", "call")), step.get("role"), _first(step, _NAMES)
-    arguments = _first(step, _ARGUMENTS)
-    # What a tool answered is not a call, whatever it looks like.
-    is_answer = role in ("tool", "function") or kind.endswith(("result", "output", "response"))
-    if arguments is NOTHING and (is_answer or "tool_call_id" in step):
-        return
-    # A message's name is its speaker's.
-    is_call = (kind in _CALL_TYPES or kind.endswith(("_call", "_use"))) and role is None
-    if type(name) is str and (is_call or arguments is not NOTHING):
-        yield name, parse_text(arguments) if type(arguments) is str else arguments
-    else:
-        yield from _calls([step[key] for key in _HOLDERS if key in step])
-
-
-def _first(step: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((step[key] for key in keys if key in step), NOTHING)
+def _is_withheld(step: Step) -> bool:
+    """The step tells of a call that waits for approval, or was denied it."""
+    match step:
+        case {"state": "approval-requested" | "output-denied"} | {"approval": {"approved": False}}:
+            return True
+        case {"output": {"type": "execution-denied"}} | {"outcome": "denied"}:
+            return True
+    return False

@@ -4,22 +4,31 @@ import json
 import math
 import re
 from collections.abc import Callable
-from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
 from typing import Any, Final
+from unicodedata import normalize
+
+from app.domain.checks.numbers import as_number
 
 # What was not there at all, as opposed to a null that was.
 NOTHING: Final[Any] = object()
 
-_NUMBER = re.compile(
-    r"""(?: (?P<sign>[-+\u2212])? (?:[$€£¥₹]\ ?)? | [$€£¥₹] (?P<late_sign>[-+\u2212]) )
-        (?P<digits>
-            (?: (?: [1-9][0-9]{0,2} (?:,[0-9]{3})++ | [0-9]++ ) (?:\.[0-9]*+)? | \.[0-9]++ )
-            (?: [eE][-+]?[0-9]{1,15} )?
-        ) \.?""",
-    re.VERBOSE,
-)
-# Rounding away from zero never brings a difference within a tolerance that it exceeds.
-_OUTWARD = Context(prec=40, rounding=ROUND_UP, Emax=MAX_EMAX, Emin=MIN_EMIN, traps=[])
+_FENCE = re.compile(r"(?:`{3,}+|~{3,}+)[ \t]*+(?:[a-zA-Z][a-zA-Z0-9]*+(?=[\s{\[]))?")
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+
+# Compatibility normalization is not used for these, since it would also turn 2² into 22.
+_PLAIN_FORMS = {
+    typeset: form
+    for form, typesets in {
+        " ": "\xa0\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))),
+        "'": "\u2018\u2019\u201a\u201b\u02bc",
+        '"': "\u201c\u201d\u201e\u201f",
+        "-": "\u2010\u2011\u2012\u2013\u2212",
+        "...": "\u2026",
+        "": "\xad\u200b\u200e\u200f\u2060\ufeff",
+    }.items()
+    for typeset in typesets
+}
+_TYPESET = re.compile(f"[{''.join(_PLAIN_FORMS)}]")
 
 
 def _finite(text: str) -> float:
@@ -29,35 +38,59 @@ def _finite(text: str) -> float:
 
 
 _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def parse_text(text: str) -> Any:
     """The JSON value that `text` spells, or NOTHING."""
     try:
         return _decode(text.strip())
-    except ValueError:
+    except (ValueError, RecursionError):
         return NOTHING
 
 
+def parse_fenced(text: str) -> Any:
+    """As `parse_text`, but the whole of the text may stand in one code fence."""
+    if fence := _FENCE.match(text := text.strip()):
+        text = text[fence.end() :].rstrip(text[0])
+    return parse_text(text)
+
+
+def as_structure(value: Any) -> Any:
+    """The list or object that a text spells, or else the value as it is."""
+    if type(value) is str and may_be_json(value):
+        parsed = parse_fenced(value)
+        return parsed if type(parsed) in (list, dict) else value
+    return value
+
+
+def may_be_json(text: str) -> bool:
+    """False for most prose, at a glance. Numbers, `true`, `false` and `null` do not count."""
+    return text.lstrip()[:1] in '[{"`~'
+
+
+def as_written(value: Any) -> str:
+    return value if type(value) is str else as_json(value)
+
+
 def as_text(value: Any) -> str:
-    return value if type(value) is str else _encode(value)
+    """As `as_written`, but JSON's strings stand as they read, and not in their escapes."""
+    text = value if type(value) is str else as_json(value)
+    if "\\" in text and may_be_json(text) and parse_fenced(text) is not NOTHING:
+        return _JSON_STRING.sub(lambda string: f'"{as_text(_decode(string[0]))}"', text)
+    return text
 
 
-def as_number(value: Any) -> Decimal | None:
-    """The exact number that a value is or spells. A float stands for its shortest spelling."""
-    if type(value) is not str:
-        return Decimal(repr(value)) if type(value) in (int, float) else None
-    if value.isascii() and value.isdigit():
-        return Decimal(value)
-    if (match := _NUMBER.fullmatch(value.strip())) is None:
-        return None
-    number = Decimal(match["digits"].replace(",", ""))
-    return number if (match["sign"] or match["late_sign"] or "+") == "+" else number.copy_negate()
+def plain(text: str) -> str:
+    """One spelling for all texts that differ only in typography or in Unicode composition."""
+    if text.isascii():
+        return text
+    return normalize("NFC", _TYPESET.sub(lambda typeset: _PLAIN_FORMS[typeset[0]], text))
 
 
-def within(a: Decimal, b: Decimal, tolerance: Decimal) -> bool:
-    return _OUTWARD.subtract(a, b).copy_abs() <= tolerance
+def caseless(text: str) -> str:
+    # Folding the case can decompose a letter again.
+    return text.lower() if text.isascii() else normalize("NFC", plain(text).casefold())
 
 
 def same(found: Any, wanted: Any, fold: Callable[[str], str], *, subset: bool = False) -> bool:
@@ -66,7 +99,7 @@ def same(found: Any, wanted: Any, fold: Callable[[str], str], *, subset: bool = 
         numbers = {type(found), type(wanted)} == {int, float}
         return numbers and as_number(found) == as_number(wanted)
     if type(wanted) is str:
-        return fold(found) == fold(wanted)
+        return fold(found).strip() == fold(wanted).strip()
     if type(wanted) is list:
         return len(found) == len(wanted) and all(
             same(a, b, fold, subset=subset) for a, b in zip(found, wanted, strict=True)
@@ -81,10 +114,12 @@ def same(found: Any, wanted: Any, fold: Callable[[str], str], *, subset: bool = 
 
 def brief(text: str, limit: int = 80) -> str:
     """Shorten text to one printable line."""
+    if len(text) <= limit and text.isprintable():
+        return text
     if not (text := text[: limit + 1]).isprintable():
         text = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def quote(value: Any) -> str:
-    return f'"{brief(value)}"' if type(value) is str else brief(_encode(value))
+    return f'"{brief(value)}"' if type(value) is str else brief(as_json(value))

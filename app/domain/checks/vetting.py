@@ -12,7 +12,7 @@ from pydantic import AfterValidator, StringConstraints, ValidationInfo
 
 from app.domain.checks.paths import selector
 from app.domain.checks.schemas import try_schema
-from app.domain.checks.values import as_text, brief
+from app.domain.checks.values import as_json, brief
 from app.domain.errors import Invalid
 from app.domain.model import STORED, Json
 
@@ -90,7 +90,7 @@ def vet_pattern(pattern: str) -> None:
 
 
 def _vet_schema(schema: Json, vetting: Vetting | None) -> None:
-    if len(text := as_text(schema)) > MAX_SCHEMA_CHARACTERS:
+    if len(text := as_json(schema)) > MAX_SCHEMA_CHARACTERS:
         raise ValueError(
             f"is longer than {MAX_SCHEMA_CHARACTERS:,} characters; share repeated parts under $defs"
         )
@@ -106,10 +106,15 @@ def _vet_schema(schema: Json, vetting: Vetting | None) -> None:
         raise ValueError(fault)
 
 
+def is_stored(info: ValidationInfo) -> bool:
+    """What was accepted once must open for good, so no new refusal may apply to it."""
+    # Users' JSON is parsed before it is validated, so JSON text here is a stored document.
+    return info.context is STORED or info.mode == "json"
+
+
 def _vetted(vet: Callable[[T, Vetting | None], object]) -> AfterValidator:
     def validate(value: T, info: ValidationInfo) -> T:
-        # Users' JSON is parsed before it is validated, so JSON text here is a stored document.
-        if info.context is STORED or info.mode == "json":
+        if is_stored(info):
             return value
         if not isinstance(vetting := info.context, Vetting):
             vet(value, None)
