@@ -48,6 +48,7 @@ class Application:
         self._changes = {kind: Changes() for kind in _NOUNS}
 
     def carry_out(self) -> None:
+        self._check_gate_scopes()
         if not self._dry_run:
             self._create_owners()
         ids = {kind: self._publish(kind) for kind in self._file.assets}
@@ -56,7 +57,11 @@ class Application:
         if (before := self._found and self._found["judge"]) != judge:
             change = "changed" if before and judge else "added" if judge else "removed"
             getattr(self._changes["judge"], change).append((judge or before)["model"])
-        if not self._dry_run and not self.awaits_approval:
+        if self.awaits_approval:
+            return
+        if self._dry_run:
+            self._require_gates_kept()
+        else:
             # By id, so that the Version holds this file's content whoever else is publishing.
             request: Document = {"cases": ids["cases"], "rubrics": ids["rubrics"], "judge": judge}
             request |= {"note": self._why, "if_changed": True}
@@ -65,6 +70,34 @@ class Application:
     @property
     def awaits_approval(self) -> bool:
         return any(changes.proposed for changes in self._changes.values())
+
+    def _check_gate_scopes(self) -> None:
+        scoped = {policy.key for policy in self._declared.policies if policy.applies_to}
+        if not any(r.gate and (r.applies_to or r.policy in scoped) for r in self._declared.rubrics):
+            return
+        # Imported only now, since it brings NumPy, which slows the command's start.
+        from app.cli.gate_rubrics import check_scopes
+
+        groups = self._client.items(f"{self._project}/topic-groups", status="approved")
+        if idle := check_scopes(self._file, groups if self._has_project else ()):
+            warning = f"These gate Rubrics apply to no Case, and guard nothing: {_first_of(idle)}."
+            if self._found and not self._is_manager():
+                warning += " If one applied in the last Version, only a manager can make the next."
+            note(warning, "yellow")
+
+    def _require_gates_kept(self) -> None:
+        """Refuse in a dry run what the server would refuse when it is asked for the Version."""
+        if self._found is None or self._is_manager():
+            return
+        from app.domain.benchmarks.gate_rubrics import lost_gates, takes_a_manager
+
+        held = self._client.items(f"{version_path(self._found)}/rubrics")
+        if losses := lost_gates([r["key"] for r in held if r["gate"]], self._declared.rubrics):
+            raise CommandError(takes_a_manager(version_name(self._found), losses))
+
+    def _is_manager(self) -> bool:
+        me = self._client.get("/me")
+        return bool(me["admin"] or me["roles"].get(self._declared.project) == "manager")
 
     def _create_owners(self) -> None:
         declared = self._declared

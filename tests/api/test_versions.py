@@ -140,3 +140,22 @@ def test_the_instructions_run_as_they_are(api, project):
         if "trial" in answer:
             env |= {"TRIAL": answer["trial"]["id"], "RUN": answer["run"]["id"]}
     assert (answer["summary"]["complete"], answer["summary"]["score"]) == (True, 0)
+
+
+def test_a_blank_reference_and_a_list_that_must_meet_text_are_refused(api, project):
+    project.version([case("a", reference={"names": ["Oslo", "Christiania"], "blank": " "})])
+    path = f"{project.path}/benchmarks/main/versions"
+
+    def publish(check):
+        rubric = {"key": "new", "policy": "quality", "criterion": "…", "check": check}
+        project.publish("rubrics", [rubric])
+
+    for kind in ("equals", "contains"):
+        publish({"type": kind, "value_from": "reference.blank"})
+        assert "blank" in api.refused(422, "POST", path)["detail"]
+        for source in ({"value_from": "reference.names"}, {"value": ["Oslo"]}):
+            check = {"type": kind, "extract": "A: (.*)"} | source
+            publish(check)
+            assert "`match`" in api.refused(422, "POST", path)["detail"]
+            publish(check | {"match": "any"})
+            assert api.post(path)["rubric_count"] == 2

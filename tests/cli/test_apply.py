@@ -116,3 +116,39 @@ def test_an_editors_rubrics_make_no_version_until_they_are_approved(cli, project
     assert (report["version"], changes(report)) == (None, {("rubrics", "proposed"): ["one"]})
     project.api.post(f"{project.path}/rubrics/one/approve")
     assert editor.json("apply")["version"]["number"] == 2
+
+
+ACCOUNT = "cases: [{key: a, input: A, facets: {topics: [account]}}]\n"
+
+
+def gate_for(topic):
+    return (
+        "- {key: guard, policy: quality, criterion: Is safe, gate: true, "
+        f"applies_to: {{topics: [{topic}]}}, check: {{type: length, min: 1}}}}\n"
+    )
+
+
+def test_a_gate_rubrics_near_miss_is_located_and_nothing_is_stored(cli, project):
+    rest = HEAD.format(project.key) + ACCOUNT + rubrics(one="x")
+    cli.write("benchmark.yaml", rest + gate_for("Account"))
+    for options in (["--dry-run"], []):
+        said = " ".join(cli.refused("apply", *options).split())
+        assert "line 7: The gate Rubric 'guard' applies to Topic 'Account'" in said
+        assert "Topic 'account'" in said
+    assert project.api.all(f"{project.path}/rubrics") == []
+    cli.write("benchmark.yaml", rest + gate_for("shipping"))
+    assert "apply to no Case" in cli.within("apply").stderr
+
+
+def test_an_editor_is_told_that_dropping_a_gate_rubric_takes_a_manager(cli, project, tmp_path):
+    editor = Cli(tmp_path, project.api.url, project.client("editor").token)
+    rest = HEAD.format(project.key) + ACCOUNT + rubrics(one="x")
+    cli.write("benchmark.yaml", rest + gate_for("account"))
+    cli.within("apply")
+    assert editor.json("apply", "--dry-run")["state"] == "unchanged"
+    cli.write("benchmark.yaml", rest)
+    for options in (["--dry-run"], []):
+        said = " ".join(editor.refused("apply", *options).split())
+        assert f"{project.key}/main@1 takes the manager role: 'guard' is left out" in said
+    assert cli.json("apply", "--dry-run")["state"] == "would_change"
+    assert cli.json("apply")["version"]["rubric_count"] == 1

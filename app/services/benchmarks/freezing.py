@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
 from app.domain.assets import Stamp
 from app.domain.benchmarks.applicability import resolve_pairs
+from app.domain.benchmarks.facets import TOPIC_GROUPS
+from app.domain.benchmarks.gate_rubrics import lost_gates, near_misses, takes_a_manager
 from app.domain.benchmarks.layout import Pairs, Standard
 from app.domain.benchmarks.snapshots import Roster
-from app.domain.benchmarks.standards import POLICIES, RUBRICS, Rubric
+from app.domain.benchmarks.standards import POLICIES, RUBRICS, Policy, Rubric
 from app.domain.benchmarks.versions import NewVersion, Version
-from app.domain.checks.models import needs_case
-from app.domain.errors import Cause, Invalid, NotFound
+from app.domain.checks.models import list_fault, needs_case
+from app.domain.errors import Cause, Forbidden, Invalid, NotFound
 from app.domain.ids import digest_of
 from app.services.access.projects import require_open_benchmark
 from app.services.assets import select
@@ -23,6 +26,7 @@ from app.services.benchmarks.snapshots import (
     roster_of,
     store_snapshot,
 )
+from app.services.benchmarks.versions import layout_of
 from app.services.cache import compute
 from app.services.runtime import Tx, running
 from app.storage import assets, versions
@@ -44,6 +48,9 @@ async def create_version(tx: Tx, project: str, benchmark: str, new: NewVersion) 
             f"Rubric {rubrics[needing[0]].key!r} has no check, so the Version needs a `judge`."
         )
         raise Invalid.at("judge", "judge_required", message)
+    if standard.gates.any():
+        await _require_exact_scopes(tx, project, cases.roster, policies, rubrics)
+    _require_matches(rubrics)
     await _require_values(tx, cases.roster, rubrics, pairs)
 
     judge = new.judge and new.judge.model_dump(exclude_none=True)
@@ -51,6 +58,8 @@ async def create_version(tx: Tx, project: str, benchmark: str, new: NewVersion) 
     latest = await versions.numbered(tx, project, benchmark, None)
     if new.if_changed and latest and latest.digest == digest:
         return latest
+    if latest and not tx.actor.can("manager", project):
+        await _require_gates_kept(tx, latest, rubric_stamps, rubrics, pairs)
     version = await versions.add(
         tx,
         project=project,
@@ -128,6 +137,52 @@ def _summarize(
         gates=np.array([rubric.gate for rubric in rubrics], np.bool_),
         judged=np.array([rubric.check is None for rubric in rubrics], np.bool_),
     )
+
+
+async def _require_exact_scopes(
+    tx: Tx, project: str, roster: Roster, policies: Sequence[Policy], rubrics: Sequence[Rubric]
+) -> None:
+    group_ids = [stamp.id for stamp in await assets.in_force(tx, project, TOPIC_GROUPS)]
+    groups = await assets.contents(tx, TOPIC_GROUPS, group_ids)
+    misses = islice(near_misses(roster, policies, rubrics, groups), _MOST_CAUSES)
+    if found := await compute(True, lambda: [*misses]):
+        raise Invalid.of(
+            [Cause(location="rubrics", code="near_miss", message=miss.message) for miss in found]
+        )
+
+
+async def _require_gates_kept(
+    tx: Tx, latest: Version, stamps: Sequence[Stamp], rubrics: Sequence[Rubric], pairs: Pairs
+) -> None:
+    before = await layout_of(tx, latest.id)
+    gates = {before.standard.rubric_keys[i]: i for i in np.flatnonzero(before.standard.gates)}
+    if not gates:
+        return
+    ids = [before.standard.rubric_ids[index] for index in gates.values()]
+    digests = {s.key: s.digest for s in await assets.stamps_by_id(tx, latest.project, RUBRICS, ids)}
+    applied = np.bincount(before.pairs.rubrics, minlength=len(before.standard.gates))
+    applies = np.bincount(pairs.rubrics, minlength=len(rubrics))
+    losses = lost_gates(gates, rubrics)
+    for stamp, cases in zip(stamps, applies, strict=True):
+        if stamp.key not in gates or stamp.key in losses:
+            continue
+        # No rule can tell which of two checks is the weaker, but a manager chose the one in force.
+        if stamp.status != "approved" and stamp.digest != digests[stamp.key]:
+            losses[stamp.key] = f"is replaced by its version {stamp.number}, which is not in force"
+        elif applied[gates[stamp.key]] and not cases:
+            losses[stamp.key] = "no longer applies to any Case"
+    if losses:
+        raise Forbidden("insufficient_role", takes_a_manager(latest.name, losses))
+
+
+def _require_matches(rubrics: Sequence[Rubric]) -> None:
+    causes = [
+        Cause(location="rubrics", code="match_required", message=f"Rubric {rubric.key!r}: {fault}")
+        for rubric in rubrics
+        if rubric.check and (fault := list_fault(rubric.check))
+    ]
+    if causes:
+        raise Invalid.of(causes[:_MOST_CAUSES])
 
 
 async def _require_values(tx: Tx, roster: Roster, rubrics: Sequence[Rubric], pairs: Pairs) -> None:

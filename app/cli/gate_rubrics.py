@@ -1,0 +1,42 @@
+"""Holding a benchmark file's gate Rubrics to the server's rules, before anything is stored."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from app.cli.benchmark_file import BenchmarkFile
+from app.cli.errors import CommandError
+from app.client.errors import list_faults
+from app.client.http import Document
+from app.domain.benchmarks.applicability import Applicability
+from app.domain.benchmarks.facets import TopicGroup
+from app.domain.benchmarks.gate_rubrics import near_misses
+from app.domain.benchmarks.snapshots import FacetIndex, Roster
+
+_MOST_FAULTS = 1000
+
+
+def check_scopes(file: BenchmarkFile, stored_groups: Iterable[Document]) -> list[str]:
+    """Refuse a near miss, at its line. Answer the gate Rubrics that apply to no Case."""
+    declared = file.declared
+    by_key = {group["key"]: TopicGroup.of(group) for group in stored_groups}
+    groups = list((by_key | {group.key: group for group in declared.topic_groups}).values())
+    roster = _roster(file, groups)
+    misses = near_misses(roster, declared.policies, declared.rubrics, groups)
+    if faults := [
+        f"{file.assets[miss.owner].places[miss.key]}: {miss.message}"
+        for miss in islice(misses, _MOST_FAULTS)
+    ]:
+        raise CommandError(list_faults(faults))
+    cases_of = Applicability(roster, declared.policies).cases_of
+    return [rubric.key for rubric in declared.rubrics if rubric.gate and not cases_of(rubric).size]
+
+
+def _roster(file: BenchmarkFile, groups: Sequence[TopicGroup]) -> Roster:
+    """The file's Cases. They have no ids yet, so their keys stand in."""
+    cases, index = file.assets["cases"], FacetIndex()
+    for position, document in enumerate(cases.documents):
+        index.add(range(position, position + 1), [document])
+    keys = list(cases.places)
+    return Roster(keys, keys, np.zeros(len(keys), np.int64), index.finish(groups))
