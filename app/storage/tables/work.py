@@ -1,4 +1,4 @@
-"""Background jobs, and the model calls that they make."""
+"""Background jobs, and the verdicts that they have paid for."""
 
 import sqlalchemy as sa
 
@@ -24,16 +24,6 @@ jobs = sa.Table(
     sa.Index("jobs_in_turn", "lane", "turn", "id"),
 )
 
-provider_shares = sa.Table(
-    "provider_shares",
-    metadata,
-    sa.Column("provider", Key, primary_key=True),
-    sa.Column("holder", Key, primary_key=True),
-    required("slots", sa.Integer),
-    required("paused_until", Moment),
-    required("expires_at", Moment),
-)
-
 verdicts = sa.Table(
     "verdicts",
     metadata,
@@ -44,21 +34,4 @@ verdicts = sa.Table(
     required("trial_id", Key),
     created_at(),
     info={"append_only": True},
-)
-
-budgets = sa.Table(
-    "budgets",
-    metadata,
-    project_column(primary_key=True),
-    required("budget", sa.JSON),
-)
-
-model_usage = sa.Table(
-    "model_usage",
-    metadata,
-    project_column(primary_key=True),
-    sa.Column("month", sa.Date, primary_key=True),
-    required("calls", sa.BigInteger),
-    required("tokens", sa.BigInteger),
-    required("cost", sa.Double),
 )
