@@ -28,4 +28,5 @@ class Settings(BaseSettings):
     check_processes: PositiveInt = 2
     check_seconds: PositiveFloat = 2
     lease_seconds: PositiveFloat = 10
+    save_patience: PositiveFloat = 600
     log_level: Literal["debug", "info", "warning", "error"] = "info"

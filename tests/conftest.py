@@ -56,6 +56,7 @@ def server(new_store, provider, tmp_path_factory):
     providers = {
         "local": provider.settings(concurrency=32, prices=prices),
         "anthropic": provider.settings(kind="anthropic", prices=prices),
+        "ollama": provider.settings(kind="ollama", prices=prices),
         "narrow": provider.settings(concurrency=2),
         "hasty": provider.settings(timeout=0.3, patience=1),
     }

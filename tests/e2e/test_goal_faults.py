@@ -4,6 +4,10 @@ from tests.support.goals import ALL_RULES, Routing, memorizer, proposal
 from tests.support.provider import error, verdict
 
 
+def refuses_every_case(call):
+    return "{}" if call.is_probe else error(400, message="No.")
+
+
 def test_cases_that_an_earlier_goal_fitted_to_are_never_held_out(api, provider):
     task = Routing(api, provider, memorizer)
     first = task.complete(settings={"examples": 30})
@@ -19,7 +23,7 @@ def test_cases_that_an_earlier_goal_fitted_to_are_never_held_out(api, provider):
 
 def test_crashing_quickly_does_not_achieve_a_latency_goal(api, provider):
     task = Routing(api, provider)
-    task.model.answer = lambda call: error(400, message="No.")
+    task.model.answer = refuses_every_case
     quick = [{"measure": "latency_ms", "at_most": 60_000}]
     assert task.complete(criteria=quick, budget={"proposals": 0})["outcome"] == "inconclusive"
 
@@ -37,7 +41,7 @@ def test_cancelling_a_goals_run_stops_it_with_no_claim(api, provider):
 
 
 def test_a_failing_judge_pauses_the_goal_before_it_is_taken_for_failures(api, provider):
-    judge = provider.model(lambda call: error(400, message="No."))
+    judge = provider.model(refuses_every_case)
     task = Routing(
         *(api, provider),
         rubrics=[{"key": "polite"}],

@@ -1,4 +1,4 @@
-"""A local model server that speaks both protocols, and answers as each test tells it to."""
+"""A local model server that speaks every protocol, and answers as each test tells it to."""
 
 import asyncio
 import inspect
@@ -12,6 +12,9 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 API_KEY = "sk-test-0123456789abcdef"
+
+# The names under which the suite's server knows this one, by protocol.
+PROTOCOLS = ["local", "anthropic", "ollama"]
 
 
 def verdict(met=True, rationale="Because."):
@@ -33,10 +36,17 @@ def anthropic_message(blocks, stop_reason="end_turn", **usage):
     return web.json_response({"content": blocks, "stop_reason": stop_reason, "usage": usage})
 
 
+def ollama_chat(content, done_reason="stop", prompt_eval_count=100):
+    message = {"role": "assistant", "content": content}
+    usage = {"prompt_eval_count": prompt_eval_count, "eval_count": 10}
+    return web.json_response({"message": message, "done": True, "done_reason": done_reason} | usage)
+
+
 @dataclass
 class Call:
     body: dict
     headers: dict
+    url: object
     number: int
     """Counting from 1, for its model."""
     at: float
@@ -49,6 +59,19 @@ class Call:
             content = message["content"]
             texts += [content] if isinstance(content, str) else [part["text"] for part in content]
         return "".join(texts)
+
+    @property
+    def is_probe(self):
+        return self.prompt == "Reply with brief JSON."
+
+    def reply(self, text, tokens=None, **ending):
+        """A response in this call's protocol. Give `reason` for another ending than the usual."""
+        tokens, reason = tokens or len(self.prompt) // 3, ending.values()
+        if self.url.path.endswith("/messages"):
+            return anthropic_message([{"type": "text", "text": text}], *reason, input_tokens=tokens)
+        if self.url.path.endswith("/api/chat"):
+            return ollama_chat(text, *reason, prompt_eval_count=tokens)
+        return completion(text, *reason, prompt_tokens=tokens)
 
     def section(self, tag):
         """The value that the judge's prompt quotes under a tag."""
@@ -86,9 +109,9 @@ class FakeProvider:
 
     def _serve(self):
         app = web.Application(client_max_size=2**26)
-        app.add_routes(
-            [web.post(p, self._answer) for p in ("/v1/chat/completions", "/v1/messages")]
-        )
+        paths = "/v1/chat/completions", "/v1/messages", "/api/chat"
+        azure = "/openai/deployments/{name}/chat/completions"
+        app.add_routes([web.post(path, self._answer) for path in (*paths, azure)])
         options = {"print": None, "access_log": None, "handler_cancellation": True}
         web.run_app(app, sock=self._listener, handle_signals=False, **options)
 
@@ -96,7 +119,8 @@ class FakeProvider:
         body = await request.json()
         if (model := self._models.get(body["model"])) is None:
             return error(404, message="The model does not exist.", code="model_not_found")
-        call = Call(body, request.headers, len(model.calls) + 1, asyncio.get_running_loop().time())
+        now = asyncio.get_running_loop().time()
+        call = Call(body, request.headers, request.url, len(model.calls) + 1, now)
         model.calls.append(call)
         model.in_flight += 1
         model.peak = max(model.peak, model.in_flight)
@@ -105,9 +129,4 @@ class FakeProvider:
             answer = await answer if inspect.isawaitable(answer) else answer
         finally:
             model.in_flight -= 1
-        if not isinstance(answer, str):
-            return answer
-        tokens = len(call.prompt) // 3
-        if request.path.endswith("/messages"):
-            return anthropic_message([{"type": "text", "text": answer}], input_tokens=tokens)
-        return completion(answer, prompt_tokens=tokens)
+        return call.reply(answer) if isinstance(answer, str) else answer

@@ -89,8 +89,8 @@ def test_a_drafting_always_says_how_it_ended(api, project, provider, answer, sta
 
 
 def test_drafting_stops_when_the_budget_is_spent(api, project, provider):
-    model = provider.model(writes)
-    api.put(f"{project.path}/budget", {"tokens": 100})
+    model = provider.model(lambda call: call.reply(writes(call), tokens=5000))
+    api.put(f"{project.path}/budget", {"tokens": 5000})
     _, drafting = draft(project, model, count=5)
     assert (drafting["state"], len(model.calls)) == ("completed_with_errors", 1)
     assert drafting["outcome"]["message"].startswith("1 of 5 Cases were drafted.")

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tests.support.api import SAYS_YES, Project, case, cases
+from tests.support.api import SAYS_YES, Project, Version, case, cases
 from tests.support.processes import eventually
 from tests.support.provider import anthropic_message, error, verdict
 
@@ -209,9 +209,11 @@ def test_a_large_evaluation_does_not_starve_a_small_one(api, project, provider):
     api.post(f"{large['links']['trial']}/evaluation/cancel")
 
 
-def test_checks_run_although_the_provider_is_not_configured(project):
-    judge = {"provider": "elsewhere", "model": "m"}
-    run = project.version(cases(2), [POLITE, SAYS_YES], judge=judge).run(["yes", "no"])
+def test_checks_run_although_the_provider_is_no_longer_configured(api, server, provider, start):
+    earlier = start("api", **server.settings | {"providers": {"gone": provider.settings()}})
+    judge = {"provider": "gone", "model": "m"}
+    made = Project(earlier.ready().admin).version(cases(2), [POLITE, SAYS_YES], judge=judge)
+    run = Version(api, made.document).run(["yes", "no"])
     assert evaluation(run)["state"] == "admission_failed"
     assert evaluation(run)["cause"]["code"] == "provider_not_configured"
     assert evaluation(run)["progress"] == {"total": 4, "judged": 2, "errors": 0, "pending": 2}

@@ -1,29 +1,58 @@
-"""The two wire protocols: OpenAI's Chat Completions and Anthropic's Messages."""
+"""The wire protocols: OpenAI's Chat Completions, Anthropic's Messages and Ollama's own."""
 
+from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from app.domain.models.providers import Chat, ProviderSettings
+import httpx
+
+from app.domain.models.providers import Chat, Message, ProviderSettings
+
+_AZURE_HOSTS = (
+    *(".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"),
+    *(".api.cognitive.microsoft.com", ".openai.azure.us", ".openai.azure.cn"),
+)
+_OLLAMA_PORT = 11434
 
 
 class Completion(NamedTuple):
     text: str
-    ending: Literal["done", "cut_short", "refused"]
-    input_tokens: int
+    finish_reason: str | None
+
+
+class Tokens(NamedTuple):
+    input: int
     """Cached ones included."""
-    output_tokens: int
-    cache_read: int
-    cache_write: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
 
 
 class Wire(Protocol):
-    def url(self, base_url: str | None) -> str: ...
+    url: httpx.URL
 
     def headers(self, key: str | None) -> dict[str, str]: ...
 
-    def request(self, chat: Chat, settings: ProviderSettings) -> dict[str, Any]: ...
+    def request(self, chat: Chat) -> dict[str, Any]: ...
 
     def read(self, answer: Any) -> Completion: ...
+
+    def tokens(self, answer: dict[str, Any]) -> Tokens: ...
+
+
+def wire_for(settings: ProviderSettings) -> Wire:
+    if settings.kind == "anthropic":
+        return Anthropic(settings)
+    # Ollama also speaks OpenAI's protocol, but there it cannot be kept from cutting a prompt.
+    is_ollamas_port = settings.base_url and settings.base_url.port == _OLLAMA_PORT
+    return Ollama(settings) if settings.kind == "ollama" or is_ollamas_port else OpenAI(settings)
+
+
+def _endpoint(settings: ProviderSettings, default: str, path: str, *, drop: str = "") -> httpx.URL:
+    """The base URL with `path` in place of any ending `drop`. Its query string stays."""
+    base = httpx.URL(str(settings.base_url or default))
+    stem = base.raw_path.decode().partition("?")[0].rstrip("/")
+    return base.copy_with(path=stem.removesuffix(path).removesuffix(drop) + path)
 
 
 def _count(usage: Any, name: str) -> int:
@@ -36,17 +65,56 @@ def _given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def _bearer(key: str | None) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
+def _turns(chat: Chat) -> Iterator[tuple[str, list[Message]]]:
+    """Neighbours of one role as one turn, since some chat templates refuse two in a row."""
+    for role, neighbours in groupby(chat.messages, key=lambda message: message.role):
+        *leading, last = neighbours
+        yield role, [*map(_set_apart, leading), last]
+
+
+def _set_apart(part: Message) -> Message:
+    runs_on = part.text and not part.text.endswith("\n")
+    return part._replace(text=f"{part.text}\n\n") if runs_on else part
+
+
+def _joined(parts: list[Message]) -> str:
+    return "".join(part.text for part in parts)
+
+
+def _blocks(parts: list[Message], **mark: Any) -> list[dict[str, Any]]:
+    return [{"type": "text", "text": part.text} | (mark if part.cache else {}) for part in parts]
+
+
+def _system_turn(chat: Chat) -> list[dict[str, Any]]:
+    return [{"role": "system", "content": chat.system}] if chat.system else []
+
+
 class OpenAI:
-    def url(self, base_url: str | None) -> str:
-        return f"{base_url or 'https://api.openai.com/v1'}/chat/completions"
+    def __init__(self, settings: ProviderSettings) -> None:
+        self._settings = settings
+        self.url = _endpoint(settings, "https://api.openai.com/v1", "/chat/completions")
+        self._is_azure = self.url.host.endswith(_AZURE_HOSTS) or "api-version" in self.url.params
+        # OpenAI's reasoning models refuse `max_tokens`, while some servers know no other name.
+        is_openai = self._is_azure or f".{self.url.host}".endswith(".api.openai.com")
+        usual = "max_completion_tokens" if is_openai else "max_tokens"
+        self._limit_field = settings.max_tokens_field or usual
 
     def headers(self, key: str | None) -> dict[str, str]:
-        return {"authorization": f"Bearer {key}"} if key else {}
+        return {"api-key": key} if key and self._is_azure else _bearer(key)
 
-    def request(self, chat: Chat, settings: ProviderSettings) -> dict[str, Any]:
-        messages = [{"role": "system", "content": chat.system}] if chat.system else []
-        for role, parts in groupby(chat.messages, key=lambda message: message.role):
-            messages.append({"role": role, "content": "".join(part.text for part in parts)})
+    def request(self, chat: Chat) -> dict[str, Any]:
+        messages = _system_turn(chat)
+        for role, parts in _turns(chat):
+            content = (
+                _blocks(parts, prompt_cache_breakpoint={"mode": "explicit"})
+                if any(part.cache for part in parts)
+                else _joined(parts)
+            )
+            messages.append({"role": role, "content": content})
         formats = {
             "json_schema": {
                 "type": "json_schema",
@@ -54,32 +122,32 @@ class OpenAI:
             },
             "json_object": {"type": "json_object"},
         }
-        # OpenAI's reasoning models refuse `max_tokens`, while Ollama knows no other name.
-        is_openai = settings.base_url is None or settings.base_url.host == "api.openai.com"
-        field = settings.max_tokens_field or (
-            "max_completion_tokens" if is_openai else "max_tokens"
-        )
         return _given(
             model=chat.model,
             messages=messages,
-            response_format=formats.get(settings.structured_output) if chat.schema else None,
+            response_format=formats.get(self._settings.structured_output) if chat.schema else None,
             temperature=chat.temperature,
-            **{field: chat.max_tokens},
+            **{self._limit_field: chat.max_tokens},
         )
 
     def read(self, answer: Any) -> Completion:
-        choice, usage = answer["choices"][0], answer.get("usage") or {}
-        message, reason = choice["message"], choice.get("finish_reason")
-        content = message.get("content") or ""
+        choice = answer["choices"][0]
+        # Gemini gives a filter's name after the reason, and no message.
+        if str(reason := choice.get("finish_reason")).startswith("content_filter"):
+            return Completion("", "content_filter")
+        content = choice["message"].get("content") or ""
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part["type"] == "text")
-        refused = message.get("refusal") or reason == "content_filter"
-        cached = usage.get("prompt_tokens_details")
-        return Completion(
-            text="" + content,
-            ending="cut_short" if reason == "length" else "refused" if refused else "done",
-            input_tokens=_count(usage, "prompt_tokens"),
-            output_tokens=_count(usage, "completion_tokens"),
+        return Completion("" + content, "refusal" if choice["message"].get("refusal") else reason)
+
+    def tokens(self, answer: dict[str, Any]) -> Tokens:
+        usage = answer.get("usage")
+        cached = usage.get("prompt_tokens_details") if isinstance(usage, dict) else None
+        prompt = _count(usage, "prompt_tokens")
+        return Tokens(
+            input=prompt,
+            # Gemini's thinking is billed as output, but shows only in the total.
+            output=max(_count(usage, "completion_tokens"), _count(usage, "total_tokens") - prompt),
             cache_read=_count(cached, "cached_tokens"),
             cache_write=_count(cached, "cache_write_tokens"),
         )
@@ -89,25 +157,19 @@ class Anthropic:
     # The API requires a limit.
     DEFAULT_MAX_TOKENS = 4096
 
-    def url(self, base_url: str | None) -> str:
-        return f"{(base_url or 'https://api.anthropic.com').removesuffix('/v1')}/v1/messages"
+    def __init__(self, settings: ProviderSettings) -> None:
+        self._settings = settings
+        self.url = _endpoint(settings, "https://api.anthropic.com", "/v1/messages", drop="/v1")
 
     def headers(self, key: str | None) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
-    def request(self, chat: Chat, settings: ProviderSettings) -> dict[str, Any]:
+    def request(self, chat: Chat) -> dict[str, Any]:
         messages = [
-            {
-                "role": role,
-                "content": [
-                    {"type": "text", "text": part.text}
-                    | ({"cache_control": {"type": "ephemeral"}} if part.cache else {})
-                    for part in parts
-                ],
-            }
-            for role, parts in groupby(chat.messages, key=lambda message: message.role)
+            {"role": role, "content": _blocks(parts, cache_control={"type": "ephemeral"})}
+            for role, parts in _turns(chat)
         ]
-        structured = chat.schema and settings.structured_output == "json_schema"
+        structured = chat.schema and self._settings.structured_output == "json_schema"
         output = {"format": {"type": "json_schema", "schema": chat.schema}}
         return _given(
             model=chat.model,
@@ -119,19 +181,43 @@ class Anthropic:
         )
 
     def read(self, answer: Any) -> Completion:
-        reason, usage = answer.get("stop_reason"), answer.get("usage")
-        cut_short = reason in ("max_tokens", "model_context_window_exceeded")
+        # Thinking blocks may come first.
+        text = "".join(block["text"] for block in answer["content"] if block["type"] == "text")
+        return Completion(text, answer.get("stop_reason"))
+
+    def tokens(self, answer: dict[str, Any]) -> Tokens:
+        usage = answer.get("usage")
         read = _count(usage, "cache_read_input_tokens")
         written = _count(usage, "cache_creation_input_tokens")
-        return Completion(
-            # Thinking blocks may come first.
-            text="".join(block["text"] for block in answer["content"] if block["type"] == "text"),
-            ending="cut_short" if cut_short else "refused" if reason == "refusal" else "done",
-            input_tokens=_count(usage, "input_tokens") + read + written,
-            output_tokens=_count(usage, "output_tokens"),
-            cache_read=read,
-            cache_write=written,
+        prompt = _count(usage, "input_tokens") + read + written
+        return Tokens(prompt, _count(usage, "output_tokens"), read, written)
+
+
+class Ollama:
+    def __init__(self, settings: ProviderSettings) -> None:
+        self._settings = settings
+        self.url = _endpoint(settings, f"http://127.0.0.1:{_OLLAMA_PORT}", "/api/chat", drop="/v1")
+
+    def headers(self, key: str | None) -> dict[str, str]:
+        return _bearer(key)
+
+    def request(self, chat: Chat) -> dict[str, Any]:
+        turns = [{"role": role, "content": _joined(parts)} for role, parts in _turns(chat)]
+        formats = {"json_schema": chat.schema, "json_object": "json"}
+        return _given(
+            model=chat.model,
+            messages=_system_turn(chat) + turns,
+            format=formats.get(self._settings.structured_output) if chat.schema else None,
+            options=_given(temperature=chat.temperature, num_predict=chat.max_tokens),
+            stream=False,
+            # Otherwise it drops what does not fit the context, before or while it answers.
+            truncate=False,
+            shift=False,
         )
 
+    def read(self, answer: Any) -> Completion:
+        return Completion("" + answer["message"]["content"], answer.get("done_reason"))
 
-WIRES: dict[str, Wire] = {"openai": OpenAI(), "anthropic": Anthropic()}
+    def tokens(self, answer: dict[str, Any]) -> Tokens:
+        names = "prompt_eval_count", "eval_count", "prompt_eval_cached_count"
+        return Tokens(*(_count(answer, name) for name in names))

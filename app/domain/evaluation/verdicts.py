@@ -1,9 +1,12 @@
 """Reading a model's reply. Whatever is not clearly one answer is an error, never a verdict."""
 
 import json
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from app.domain.models.providers import Unreadable
+
+_THINKING_TAGS = ("think", "reasoning")
 
 
 class Verdict(NamedTuple):
@@ -22,8 +25,7 @@ def parse_verdict(reply: str) -> Verdict:
 
 def final_object(reply: str) -> dict[str, Any]:
     """The JSON object that a reply ends on: alone or fenced, after any thinking."""
-    # The reply whole comes first, since a rationale may itself mention the closing tag.
-    for text in (reply, reply.partition("</think>")[2], reply.rpartition("</think>")[2]):
+    for text in _possible_answers(reply):
         try:
             answer = json.loads(_unfenced(text.strip()), object_pairs_hook=_unique, strict=False)
         except (ValueError, RecursionError):
@@ -33,10 +35,21 @@ def final_object(reply: str) -> dict[str, Any]:
     raise _unreadable("is not one JSON object", reply)
 
 
+def _possible_answers(reply: str) -> Iterator[str]:
+    # The reply whole comes first, since a rationale may itself mention the closing tag.
+    yield reply
+    # Thinking ends only with the tag that it began with. Some servers leave out the opening one.
+    opened = [tag for tag in _THINKING_TAGS if reply.lstrip().startswith(f"<{tag}>")]
+    for tag in opened or _THINKING_TAGS:
+        yield reply.partition(f"</{tag}>")[2]
+        yield reply.rpartition(f"</{tag}>")[2]
+
+
 def _unfenced(text: str) -> str:
     lead, fence, rest = text.partition("```")
     # Words may lead up to the fence, but not a rival answer or thinking that never ended.
-    if fence and rest.endswith("```") and "{" not in lead and "<think>" not in lead:
+    is_thinking = any(f"<{tag}>" in lead for tag in _THINKING_TAGS)
+    if fence and rest.endswith("```") and "{" not in lead and not is_thinking:
         body = rest[:-3].lstrip()
         return body[4:] if body[:4].lower() == "json" else body
     return text

@@ -1,11 +1,63 @@
 """A Project's monthly allowance of model calls, and what it has used."""
 
+from dataclasses import dataclass
 from datetime import date
+from typing import Self
 
 from pydantic import ConfigDict
 
 from app.domain.model import Count, Model, Quantity, View
-from app.domain.models.providers import Blocked, Spending
+from app.domain.models.providers import Blocked, Prices, Spending
+
+_BYTES_A_TOKEN = 3.5
+REPLY_TOKENS = 120
+
+
+def estimate(
+    calls: int, prompt_bytes: float, reply_tokens: int, prices: Prices | None = None
+) -> Spending:
+    """What calls are expected to use, given the size of all their prompts and of one reply."""
+    tokens = round(prompt_bytes / _BYTES_A_TOKEN), calls * reply_tokens
+    return Spending(calls, *tokens, prices.cost(*tokens) if prices else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Amount:
+    """A quantity in each of a budget's three measures."""
+
+    calls: int = 0
+    tokens: int = 0
+    cost: float = 0
+
+    @classmethod
+    def of(cls, spending: Spending) -> Self:
+        tokens = spending.input_tokens + spending.output_tokens
+        return cls(spending.calls, tokens, spending.cost or 0)
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.calls + other.calls, self.tokens + other.tokens, self.cost + other.cost)
+
+    def __sub__(self, other: "Amount") -> "Amount":
+        return Amount(self.calls - other.calls, self.tokens - other.tokens, self.cost - other.cost)
+
+    def __mul__(self, factor: float) -> "Amount":
+        return Amount(int(self.calls * factor), int(self.tokens * factor), self.cost * factor)
+
+    def covers(self, other: "Amount") -> bool:
+        return self.calls >= other.calls and self.tokens >= other.tokens and self.cost >= other.cost
+
+    def at_most(self, other: "Amount") -> "Amount":
+        return Amount(
+            min(self.calls, other.calls), min(self.tokens, other.tokens), min(self.cost, other.cost)
+        )
+
+    def at_least(self, other: "Amount") -> "Amount":
+        return Amount(
+            max(self.calls, other.calls), max(self.tokens, other.tokens), max(self.cost, other.cost)
+        )
+
+
+_UNLIMITED = Amount(10**18, 10**18, float("inf"))
 
 
 class Budget(Model):
@@ -30,6 +82,17 @@ class BudgetReport(View):
     month: date
     used: Used
 
+    def plus(self, more: Amount) -> Self:
+        total = Amount(**dict(self.used)) + more
+        return self.but(used=Used(calls=total.calls, tokens=total.tokens, cost=total.cost))
+
+    def left(self) -> Amount:
+        limits = {
+            measure: getattr(_UNLIMITED, measure) if limit is None else limit
+            for measure, limit in self.budget
+        }
+        return Amount(**limits) - Amount(**dict(self.used))
+
     def require_room(self, more: Spending) -> None:
         """Refuse work that would pass the budget."""
         if more.calls and more.cost is None and self.budget.cost is not None:
@@ -38,14 +101,9 @@ class BudgetReport(View):
                 "The Project has a cost budget, but this model has no prices. "
                 "Ask the operator to set them, or limit calls or tokens instead.",
             )
-        needs = {
-            "calls": more.calls,
-            "tokens": more.input_tokens + more.output_tokens,
-            "cost": more.cost or 0,
-        }
-        for measure, needed in needs.items():
-            limit, used = getattr(self.budget, measure), getattr(self.used, measure)
-            if more.calls and limit is not None and used + needed > limit:
+        for measure, limit in self.budget:
+            used, needed = getattr(self.used, measure), getattr(Amount.of(more), measure)
+            if more.calls and limit is not None and needed > limit - used:
                 raise Blocked(
                     "budget_exceeded",
                     f"The Project's monthly budget of {measure} is {limit:,}, of which "

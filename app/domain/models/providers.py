@@ -1,6 +1,7 @@
 """Model providers: how the operator describes one, and what is asked of it."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -16,6 +17,10 @@ from pydantic import (
 from app.domain.evaluation.evaluations import Obstacle
 from app.domain.model import Params, Quantity, View
 from app.domain.runs.results import Usage
+
+ProviderKind = Literal["openai", "anthropic", "ollama"]
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 class Prices(Params):
@@ -35,9 +40,11 @@ class Prices(Params):
 
 
 class ProviderSettings(Params):
-    kind: Literal["openai", "anthropic"]
+    kind: ProviderKind
     base_url: HttpUrl | None = None
     api_key: SecretStr | None = None
+    headers: dict[str, SecretStr] = Field(default_factory=dict)
+    """Sent with every call, in place of any standard header of the same name."""
     concurrency: PositiveInt = 16
     timeout: PositiveFloat = 120
     """Seconds for one whole call."""
@@ -48,28 +55,44 @@ class ProviderSettings(Params):
     """Seconds to wait out a rate limit during which no call succeeds."""
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
+    cache_breakpoints: bool = True
     prices: dict[str, Prices] = Field(default_factory=dict)
 
     @field_validator("api_key")
     @classmethod
     def _fits_a_header(cls, key: SecretStr | None) -> SecretStr | None:
-        text = key.get_secret_value().strip() if key else ""
-        if not (text.isascii() and text.isprintable()):
-            raise ValueError("must be printable ASCII")
-        return SecretStr(text) if text else None
+        return (key and _header_value(key)) or None
+
+    @field_validator("headers")
+    @classmethod
+    def _are_headers(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        if not all(map(_HEADER_NAME.fullmatch, headers)):
+            raise ValueError("a header's name must be one word, such as X-Team")
+        return {name.lower(): _header_value(value) for name, value in headers.items()}
 
     @model_validator(mode="after")
     def _has_one_credential(self) -> Self:
-        if self.api_key and self.base_url and (self.base_url.username or self.base_url.password):
-            raise ValueError("give an `api_key`, or a user and password in `base_url`, not both")
+        has_user = self.base_url and (self.base_url.username or self.base_url.password)
+        if has_user and (self.api_key or "authorization" in self.headers):
+            raise ValueError(
+                "give an `api_key` or an Authorization header, or a user and password in "
+                "`base_url`, not both"
+            )
         return self
+
+
+def _header_value(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("must be printable ASCII")
+    return SecretStr(text)
 
 
 class ProviderInfo(View):
     """What API users may know of a provider."""
 
     name: str
-    kind: Literal["openai", "anthropic"]
+    kind: ProviderKind
     concurrency: int
     priced_models: list[str]
 
@@ -94,12 +117,29 @@ class Chat:
     temperature: float | None = None
     max_tokens: int | None = None
 
+    @property
+    def text(self) -> str:
+        return "".join([self.system or "", *(message.text for message in self.messages)])
+
+    @property
+    def has_breakpoints(self) -> bool:
+        return any(message.cache for message in self.messages)
+
+    def without_breakpoints(self) -> Self:
+        return replace(self, messages=[Message(role, text) for role, text, _ in self.messages])
+
+    def probe(self) -> Self:
+        """A call with the same settings and none of the text, to learn which is at fault."""
+        # OpenAI's JSON mode refuses a prompt that lacks the word.
+        return replace(self, system=None, messages=[Message("user", "Reply with brief JSON.")])
+
 
 @dataclass
 class Spending:
     """What calls have used. A cost of None is unknown, not free."""
 
     calls: int = 0
+    """Those that were sent, whatever came of them."""
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
@@ -114,11 +154,28 @@ class Spending:
         if other.cost is not None:
             self.cost = (self.cost or 0) + other.cost
 
+    def since(self, earlier: "Spending") -> "Spending":
+        return Spending(
+            self.calls - earlier.calls,
+            self.input_tokens - earlier.input_tokens,
+            self.output_tokens - earlier.output_tokens,
+            None if self.cost is None else self.cost - (earlier.cost or 0),
+        )
+
     @property
     def usage(self) -> Usage | None:
         if not self.input_tokens + self.output_tokens:
             return None
         return Usage(input_tokens=self.input_tokens, output_tokens=self.output_tokens)
+
+
+@dataclass
+class Receipt:
+    """What is known of one request. It is filled in as the request goes, since any may fail."""
+
+    spending: Spending = field(default_factory=lambda: Spending(calls=1))
+    is_final: bool = False
+    """The provider has said what it bills. Until then, it may bill a whole reply."""
 
 
 class CallFailed(Exception):
@@ -127,6 +184,15 @@ class CallFailed(Exception):
 
 class Unreadable(CallFailed):
     """The model answered, but not in the form that was asked for."""
+
+
+class Rejected(CallFailed):
+    """An error that may be this request's fault or the account's. Only a probe can tell."""
+
+    def __init__(self, message: str, if_general: "Blocked") -> None:
+        super().__init__(message)
+        self.if_general = if_general
+        """What the error means if every request meets it."""
 
 
 class Transient(CallFailed):

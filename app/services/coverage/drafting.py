@@ -13,13 +13,14 @@ from app.domain.coverage.drafting_prompt import drafting_chat, read_draft
 from app.domain.coverage.ontology import PATTERNS
 from app.domain.errors import Invalid
 from app.domain.evaluation.evaluations import Obstacle
-from app.domain.models.providers import Blocked, CallFailed, Spending, Unreadable
+from app.domain.models.providers import Blocked, CallFailed, Unreadable
 from app.services.benchmarks.cases import publish_cases
 from app.services.coverage.references import block_texts
-from app.services.models.budgets import require_room
+from app.services.models.meter import Meter
+from app.services.models.saving import save_answers
 from app.services.runtime import Tx
 from app.services.work import Work
-from app.storage import assets, budgets, case_drafts
+from app.storage import assets, case_drafts
 
 
 async def draft_cases(work: Work, _: DraftCases) -> None:
@@ -30,14 +31,14 @@ async def draft_cases(work: Work, _: DraftCases) -> None:
     if drafting.state == "queued":
         async with work.writing() as tx:
             await case_drafts.set_state(tx, drafting.id, "running")
-    for turn in range(done, drafting.request.count):
-        spent = Spending()
-        try:
-            await _draft_one(work, drafting, shared, turn, spent)
-        except Blocked as blocked:
-            return await _end(work, blocked.obstacle, spent)
-        except CallFailed as failure:
-            return await _end(work, Obstacle(code="model_call_failed", message=str(failure)), spent)
+    try:
+        async with work.runtime.gateway.meter(drafting.project) as meter:
+            for turn in range(done, drafting.request.count):
+                await _draft_one(work, drafting, shared, turn, meter)
+    except Blocked as blocked:
+        return await _end(work, blocked.obstacle)
+    except CallFailed as failure:
+        return await _end(work, Obstacle(code="model_call_failed", message=str(failure)))
     return await _end(work)
 
 
@@ -45,9 +46,8 @@ async def give_up(work: Work, error: str) -> None:
     await _end(work, Obstacle(code="gave_up", message=f"The job failed too often. {error}"))
 
 
-async def _end(work: Work, obstacle: Obstacle | None = None, spent: Spending | None = None) -> None:
+async def _end(work: Work, obstacle: Obstacle | None = None) -> None:
     async with work.writing() as tx:
-        await budgets.charge(tx, work.job.project, spent or Spending())
         drafting = await case_drafts.get(tx, work.job.subject)
         drafts = await case_drafts.drafts_of(tx, drafting.id)
         state, outcome = conclude(drafting.request.count, drafts, obstacle)
@@ -71,11 +71,10 @@ async def _shared_sections(tx: Tx, drafting: Drafting) -> dict[str, Any]:
 
 
 async def _draft_one(
-    work: Work, drafting: Drafting, shared: dict[str, Any], turn: int, spent: Spending
+    work: Work, drafting: Drafting, shared: dict[str, Any], turn: int, meter: Meter
 ) -> None:
     drafter, facets = drafting.request.drafter, drafting.sources.facets[turn]
     async with work.reading() as tx:
-        await require_room(tx, drafting.project, drafter.provider, drafter.model)
         drafts = await case_drafts.drafts_of(tx, drafting.id)
     earlier = [draft.content.content.input for draft in drafts if draft.content and not draft.fault]
     chat = drafting_chat(drafter, shared, {"facets": facets, "earlier": earlier})
@@ -83,15 +82,17 @@ async def _draft_one(
     read = partial(read_draft, key=key, facets=facets, limits=tx.limits)
     case, fault = None, None
     try:
-        case = await work.runtime.gateway.ask(chat, read, spent)
+        case = await meter.ask(chat, read)
     except Unreadable as unreadable:
         fault = Obstacle(code="unreadable_reply", message=str(unreadable))
-    # One write: any write forgives a job's failures, so a charge alone would let it loop.
-    async with work.writing() as tx:
-        if case:
-            fault = await _fault_of(tx, drafting.project, case, earlier)
-        await case_drafts.add_draft(tx, drafting.id, case, fault)
-        await budgets.charge(tx, drafting.project, spent)
+
+    async def store(tx: Tx) -> None:
+        # An earlier try may have been committed, though its connection broke.
+        if len(await case_drafts.drafts_of(tx, drafting.id)) == turn:
+            found = await _fault_of(tx, drafting.project, case, earlier) if case else fault
+            await case_drafts.add_draft(tx, drafting.id, case, found)
+
+    await save_answers(work, store)
 
 
 async def _fault_of(tx: Tx, project: str, case: Case, earlier: Sequence[Any]) -> Obstacle | None:

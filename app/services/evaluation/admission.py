@@ -9,7 +9,8 @@ from app.domain.evaluation.outcomes import JUDGE_ERROR, PENDING
 from app.domain.evaluation.previews import EstimateQuery, Forecast
 from app.domain.groups import Flags, Floats, split
 from app.domain.jobs import AdmitEvaluation, RunChecks, RunJudge, Task
-from app.domain.models.providers import Blocked, Spending
+from app.domain.models.budgets import REPLY_TOKENS, estimate
+from app.domain.models.providers import Blocked
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import layout_of, open_layout
 from app.services.evaluation.evaluations import get_trial
@@ -23,9 +24,7 @@ from app.storage import budgets, results, trials, verdicts
 # A job takes this many pairs, or fewer when their Cases and results reach this many bytes.
 _CHECK_PAIRS, _JUDGE_PAIRS, _JOB_BYTES = 5000, 1000, 8 * 2**20
 
-_BYTES_A_TOKEN = 3.5
 _STANDARD_BYTES = 400
-_VERDICT_TOKENS = 120
 
 
 async def admit(work: Work, _task: AdmitEvaluation) -> None:
@@ -45,8 +44,8 @@ async def admit(work: Work, _task: AdmitEvaluation) -> None:
             parts = _chunks(layout, to_judge, sizes, _JUDGE_PAIRS)
             tasks += [RunJudge(start=part.start, stop=part.stop) for part in parts]
         await tx.enqueue(trial.project, trial.id, tasks)
-        estimate = forecast and forecast.estimate
-        running = trial.require_evaluation().but(state="running", estimate=estimate)
+        expected = forecast and forecast.estimate
+        running = trial.require_evaluation().but(state="running", estimate=expected)
         trial = trial.but(evaluation=running, measurements=await results.measure(tx, [trial.id]))
         await finish(
             work, tx, await advance(tx, trial, outcomes), forecast.cause if forecast else None
@@ -107,9 +106,7 @@ async def _exact_forecast(
 
 
 async def _price(tx: Tx, layout: Layout, calls: int, size: float) -> Forecast:
-    needs = Spending(
-        calls, round((size + calls * len(SYSTEM)) / _BYTES_A_TOKEN), calls * _VERDICT_TOKENS
-    )
+    needs = estimate(calls, size + calls * len(SYSTEM), REPLY_TOKENS)
     cause: Obstacle | None = None
     if calls and (judge := layout.version.judge):
         try:

@@ -1,6 +1,7 @@
 """The job that asks the AI judge, and saves its verdicts as they arrive."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from app.domain.benchmarks.standards import Rubric
@@ -12,20 +13,19 @@ from app.domain.evaluation.judgments import JudgeCall, Ruling
 from app.domain.evaluation.verdicts import Verdict, parse_verdict
 from app.domain.jobs import RunJudge, TryAgain
 from app.domain.models.providers import Blocked, CallFailed, Spending, Transient, Unreachable
-from app.domain.runs.trials import Trial
 from app.services.evaluation.questions import Asked, questions_for
 from app.services.evaluation.recording import finish, pending_batch, record
-from app.services.models.budgets import require_room
-from app.services.models.gateway import Gateway
+from app.services.models.meter import Meter
+from app.services.models.saving import save_answers
 from app.services.runtime import Tx
 from app.services.work import Work, run_saving
-from app.storage import budgets, trials, verdicts
+from app.storage import trials, verdicts
 
 # After this many pairs in a row have used up their attempts, the provider itself is at fault.
 _OUTAGE_PAIRS = 50
 
 
-class Heard(NamedTuple):
+class JudgeReply(NamedTuple):
     answer: Verdict | CallFailed
     spending: Spending
     reused_from: str | None = None
@@ -42,125 +42,109 @@ class Heard(NamedTuple):
         )
 
 
-async def hear(gateway: Gateway, judge: JudgeSettings, question: Question) -> Heard:
+async def call_judge(meter: Meter, judge: JudgeSettings, question: Question) -> JudgeReply:
     spending = Spending()
     try:
-        return Heard(await gateway.ask(question.chat(judge), parse_verdict, spending), spending)
+        return JudgeReply(await meter.ask(question.chat(judge), parse_verdict, spending), spending)
     except CallFailed as failure:
-        return Heard(failure, spending)
+        return JudgeReply(failure, spending)
 
 
 async def run_judge(work: Work, chunk: RunJudge) -> None:
     async with work.reading() as tx:
-        batch = await pending_batch(tx, work.job.subject, chunk, judged=True)
-        asked, errors = await questions_for(tx, batch)
+        pending = await pending_batch(tx, work.job.subject, chunk, judged=True)
+        asked, errors = await questions_for(tx, pending)
         known = await verdicts.find(tx, work.job.project, asked)
-    assert batch.layout.version.judge is not None
-    sitting = _Sitting(work, batch.layout.version.judge, asked, errors)
-    sitting.unsaved |= _reused(known)
+    judge = pending.layout.version.judge
+    assert judge is not None
     obstacle: Obstacle | None = None
     try:
-        await sitting.ask([fingerprint for fingerprint in asked if fingerprint not in known])
+        async with work.runtime.gateway.meter(work.job.project) as meter:
+            await JudgeBatch(work, meter, judge, asked, errors, _reused(known)).run()
     except Blocked as blocked:
         obstacle = blocked.obstacle
     async with work.writing() as tx:
-        await finish(work, tx, await sitting.save(tx), obstacle)
+        await finish(work, tx, await trials.lock(tx, work.job.subject), obstacle)
 
 
-def _reused(known: Mapping[bytes, tuple[Verdict, str]]) -> dict[bytes, Heard]:
-    return {key: Heard(verdict, Spending(), source) for key, (verdict, source) in known.items()}
+def _reused(known: Mapping[bytes, tuple[Verdict, str]]) -> dict[bytes, JudgeReply]:
+    return {key: JudgeReply(verdict, Spending(), trial) for key, (verdict, trial) in known.items()}
 
 
-class _Sitting:
-    """One job's calls, and the answers that are not saved yet."""
+class JudgeBatch:
+    """One job's calls, and the replies that are not saved yet."""
 
     def __init__(
-        self, work: Work, judge: JudgeSettings, asked: dict[bytes, Asked], errors: list[Ruling]
+        self,
+        work: Work,
+        meter: Meter,
+        judge: JudgeSettings,
+        asked: dict[bytes, Asked],
+        errors: list[Ruling],
+        reused: dict[bytes, JudgeReply],
     ) -> None:
-        self._work, self._judge, self._asked, self._errors = work, judge, asked, errors
-        self.unsaved: dict[bytes, Heard] = {}
-        self._uncharged = Spending()
+        self._work, self._meter, self._judge, self._asked = work, meter, judge, asked
+        self._errors, self._unsaved = errors, reused
         self._failures_in_a_row = 0
+        self._stop: Exception | None = None
 
-    async def ask(self, fingerprints: list[bytes]) -> None:
-        if not fingerprints:
+    async def run(self) -> None:
+        """Ask what has no verdict yet. A stop waits for the calls in flight, which are paid for."""
+        wanted = [fingerprint for fingerprint in self._asked if fingerprint not in self._unsaved]
+        await self._save()
+        if not wanted:
             return
-        await self._require_budget()
         # No more callers than the provider has slots, so that another job's turn is never far off.
         width = self._work.runtime.gateway.settings_of(self._judge.provider).concurrency
-        queue = iter(fingerprints)
-        try:
-            await run_saving((self._call(queue) for _ in fingerprints[:width]), self._take_stock)
-        except TryAgain:
-            # A write counts as progress, which would forgive this failure and the earlier ones.
-            if self.unsaved:
-                await self._save_so_far()
-            raise
-        finally:
-            await self._charge()
+        queue = iter(wanted)
+        await run_saving((self._call_each(queue) for _ in wanted[:width]), self._save)
+        await self._save()
+        if self._stop:
+            raise self._stop
 
-    async def _call(self, queue: Iterator[bytes]) -> None:
-        gateway = self._work.runtime.gateway
-        for fingerprint in queue:
-            heard = await hear(gateway, self._judge, self._asked[fingerprint].question)
-            self._uncharged.add(heard.spending)
-            if isinstance(heard.answer, Unreachable):
-                raise TryAgain(str(heard.answer))
-            self.unsaved[fingerprint] = heard
-            failed = isinstance(heard.answer, Transient)
-            self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
-            if self._failures_in_a_row >= _OUTAGE_PAIRS:
-                message = (
-                    f"{_OUTAGE_PAIRS} pairs in a row failed. {heard.answer} Retry when it is well."
-                )
-                raise Blocked("provider_unavailable", message)
-
-    async def _require_budget(self) -> None:
-        # Admission went by an estimate, and other evaluations draw on the same budget.
-        async with self._work.reading() as tx:
-            await require_room(tx, self._work.job.project, self._judge.provider, self._judge.model)
-
-    async def _take_stock(self) -> None:
-        if self.unsaved:
-            await self._charge()
-            await self._save_so_far()
-            await self._require_budget()
-
-    async def _charge(self) -> None:
-        """Outside the lease: calls are paid for even if their verdicts can no longer be saved."""
-        spent, self._uncharged = self._uncharged, Spending()
-        if spent.calls:
+    async def _call_each(self, queue: Iterator[bytes]) -> None:
+        while not self._stop and (fingerprint := next(queue, None)):
             try:
-                async with self._work.runtime.database.connect() as db:
-                    await budgets.charge(db, self._work.job.project, spent)
-            except Unavailable:
-                self._uncharged.add(spent)
-                raise
+                await self._call(fingerprint)
+            except (Blocked, TryAgain, Unavailable) as stop:
+                self._stop = self._stop or stop
 
-    async def _save_so_far(self) -> None:
-        async with self._work.writing() as tx:
-            await trials.save(tx, await self.save(tx))
+    async def _call(self, fingerprint: bytes) -> None:
+        reply = await call_judge(self._meter, self._judge, self._asked[fingerprint].question)
+        if isinstance(reply.answer, Unreachable):
+            raise TryAgain(str(reply.answer))
+        self._unsaved[fingerprint] = reply
+        failed = isinstance(reply.answer, Transient)
+        self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
+        if self._failures_in_a_row >= _OUTAGE_PAIRS:
+            said = f"{_OUTAGE_PAIRS} pairs in a row failed. {reply.answer} Retry when it is well."
+            raise Blocked("provider_unavailable", said)
 
-    async def save(self, tx: Tx) -> Trial:
-        answers, self.unsaved, rulings, self._errors = self.unsaved, {}, self._errors, []
-        trial = await trials.lock(tx, self._work.job.subject)
+    async def _save(self) -> None:
+        # A write counts as progress, so an empty one would forgive the job's failures.
+        if self._unsaved or self._errors:
+            replies, self._unsaved, errors, self._errors = self._unsaved, {}, self._errors, []
+            await save_answers(self._work, partial(self._store, replies, errors), self._meter)
+
+    async def _store(self, replies: dict[bytes, JudgeReply], errors: list[Ruling], tx: Tx) -> None:
+        trial, rulings = await trials.lock(tx, self._work.job.subject), [*errors]
         fresh = {
-            fingerprint: heard.answer
-            for fingerprint, heard in answers.items()
-            if isinstance(heard.answer, Verdict) and heard.reused_from is None
+            fingerprint: reply.answer
+            for fingerprint, reply in replies.items()
+            if isinstance(reply.answer, Verdict) and reply.reused_from is None
         }
         # Where another evaluation asked the same at the same time, its verdict stands for both.
-        answers |= _reused(await verdicts.add(tx, trial.project, trial.id, fresh))
-        for fingerprint, heard in answers.items():
+        earlier = _reused(await verdicts.add(tx, trial.project, trial.id, fresh))
+        for fingerprint, reply in (replies | earlier).items():
             for pair, rubric in self._asked[fingerprint].pairs:
-                rulings.append(ruling_of(pair, rubric, heard, self._judge))
+                rulings.append(ruling_of(pair, rubric, reply, self._judge))
                 # Only the first pair paid for the call.
-                reused_from = trial.id if isinstance(heard.answer, Verdict) else None
-                heard = Heard(heard.answer, Spending(), heard.reused_from or reused_from)
-        return await record(tx, trial, rulings)
+                reused_from = trial.id if isinstance(reply.answer, Verdict) else None
+                reply = JudgeReply(reply.answer, Spending(), reply.reused_from or reused_from)
+        await trials.save(tx, await record(tx, trial, rulings))
 
 
-def ruling_of(pair: int, rubric: Rubric, heard: Heard, judge: JudgeSettings) -> Ruling:
-    if isinstance(verdict := heard.answer, Verdict):
-        return Ruling(pair, rubric.passes(verdict.met), verdict.rationale, heard.call(judge))
-    return Ruling(pair, None, str(heard.answer), heard.call(judge))
+def ruling_of(pair: int, rubric: Rubric, reply: JudgeReply, judge: JudgeSettings) -> Ruling:
+    if isinstance(verdict := reply.answer, Verdict):
+        return Ruling(pair, rubric.passes(verdict.met), verdict.rationale, reply.call(judge))
+    return Ruling(pair, None, str(reply.answer), reply.call(judge))

@@ -10,15 +10,15 @@ from app.domain.errors import Conflict, Invalid
 from app.domain.evaluation.judge_prompt import Question, describe_result
 from app.domain.evaluation.judgments import Ruling
 from app.domain.evaluation.previews import PreviewedJudgment, RubricPreview, RubricTrial
-from app.domain.models.providers import Blocked, Spending
+from app.domain.models.providers import Blocked
 from app.domain.runs.results import StoredResult
 from app.services.coverage.references import require_blocks
 from app.services.evaluation.checking import subject_of
-from app.services.evaluation.judging import hear, ruling_of
+from app.services.evaluation.judging import call_judge, ruling_of
 from app.services.evaluation.questions import NO_TRAJECTORY, describe_standards
 from app.services.models.budgets import require_room
 from app.services.runtime import Caller, Tx, running
-from app.storage import assets, budgets
+from app.storage import assets
 
 Examples = Sequence[tuple[Case, StoredResult]]
 
@@ -75,7 +75,7 @@ async def _check(
 async def _judge(
     caller: Caller, project: str, draft: RubricTrial, examples: Examples
 ) -> list[Ruling]:
-    rubric, judge, spent = draft.rubric, draft.judge, Spending()
+    rubric, judge = draft.rubric, draft.judge
     if judge is None:
         raise Invalid.at("judge", "judge_required", "The Rubric has no check, so name a `judge`.")
     async with caller.reading() as tx:
@@ -88,16 +88,13 @@ async def _judge(
             return Ruling(0, None, NO_TRAJECTORY)
         trajectory = result.trajectory if rubric.uses_trajectory else None
         question = Question(describe_result(case, result.response or b"", trajectory), standard)
-        heard = await hear(caller.runtime.gateway, judge, question)
-        spent.add(heard.spending)
-        return ruling_of(0, rubric, heard, judge)
+        return ruling_of(0, rubric, await call_judge(meter, judge, question), judge)
 
-    try:
-        async with running(*(rule(case, result) for case, result in examples)) as tasks:
-            return list(await asyncio.gather(*tasks))
-    finally:
-        async with caller.writing() as tx:
-            await budgets.charge(tx, project, spent)
+    async with (
+        caller.runtime.gateway.meter(project) as meter,
+        running(*(rule(case, result) for case, result in examples)) as tasks,
+    ):
+        return list(await asyncio.gather(*tasks))
 
 
 async def _policy(tx: Tx, project: str, draft: RubricTrial) -> Policy:

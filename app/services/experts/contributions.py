@@ -16,11 +16,11 @@ from app.domain.experts.contributions import (
     Standing,
 )
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask
-from app.domain.models.providers import Blocked
 from app.domain.paging import Page
 from app.services.access.projects import get_benchmark, require_open_benchmark
 from app.services.experts.pinned_tasks import task_of, tasks_of
 from app.services.experts.pinning import pin_tasks
+from app.services.models.budgets import require_provider
 from app.services.runtime import Tx
 from app.storage import contributions, expert_answers, jobs, notifications, tokens
 
@@ -71,22 +71,19 @@ async def create_contribution(
     user = new.recipient.user
     if user and await contributions.user_reads(tx, user, project) is None:
         raise Invalid.at("recipient.user", "unknown_user", f"There is no user {user!r}.")
-    if any(task.type in LED_BY_MODEL for task in new.tasks):
-        _require_interviewer(tx, new)
+    _check_interviewer(tx, new)
     tasks = await pin_tasks(tx, project, benchmark, new)
     contribution = await contributions.add(tx, project, benchmark, new, tasks, tx.actor.name)
     await tx.audit(project, "contribution.created", contribution.id, recipient=new.recipient.name)
     return await _invite(tx, contribution, new, base_url)
 
 
-def _require_interviewer(tx: Tx, new: NewContribution) -> None:
-    if new.interviewer is None:
+def _check_interviewer(tx: Tx, new: NewContribution) -> None:
+    if new.interviewer:
+        require_provider(tx, new.interviewer.provider, "interviewer.provider")
+    elif any(task.type in LED_BY_MODEL for task in new.tasks):
         message = "Chat and interview Tasks are led by a model. Name an `interviewer`."
         raise Invalid.at("interviewer", "interviewer_required", message)
-    try:
-        tx.runtime.gateway.settings_of(new.interviewer.provider)
-    except Blocked as blocked:
-        raise Invalid.at("interviewer.provider", blocked.obstacle.code, str(blocked)) from None
 
 
 async def _invite(

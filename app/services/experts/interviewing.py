@@ -11,16 +11,16 @@ from app.domain.experts.interview_prompt import Reply, interview_chat, parse_rep
 from app.domain.experts.review_screens import ReviewScreen, ShownCase
 from app.domain.experts.task_screens import TaskScreen
 from app.domain.experts.tasks import ExpertTask
-from app.domain.models.providers import Blocked, CallFailed, Chat, Spending
+from app.domain.models.providers import Blocked, CallFailed, Chat
 from app.services.agents.briefs import current_brief
 from app.services.cache import compute
 from app.services.experts.contributions import lock_ready_task
 from app.services.experts.pinned_tasks import tasks_of
 from app.services.experts.task_screens import conversation_of, review_screen_of, screen_of
-from app.services.models.budgets import require_room
+from app.services.models.saving import save_answers
 from app.services.runtime import Tx
 from app.services.work import Work
-from app.storage import artifacts, assets, budgets, contributions, expert_answers, notifications
+from app.storage import artifacts, assets, contributions, expert_answers, notifications
 
 
 async def send_message(
@@ -56,34 +56,32 @@ async def _call_on_model(
 
 
 async def reply_to_expert(work: Work, job: ReplyToExpert) -> None:
-    spent = Spending()
-    try:
-        async with work.reading() as tx:
-            chat, cases = await _prepare(tx, work.job.subject, job.number)
-            await require_room(tx, work.job.project, chat.provider, chat.model)
-        reply = await work.runtime.gateway.ask(chat, partial(parse_reply, cases), spent)
-    except (Blocked, CallFailed) as fault:
-        await record_fault(work, str(fault), spent)
-        return
-    async with work.writing() as tx:
+    async with work.reading() as tx:
+        chat, cases = await _prepare(tx, work.job.subject, job.number)
+
+    async def store(reply: Reply, tx: Tx) -> None:
         await contributions.get(tx, work.job.subject, lock=True)
         author = f"model:{chat.provider}/{chat.model}"
         await _add_proposals(tx, work.job.subject, job.number, reply, author)
-        await _end_turn(work, tx, "model", reply.message, author, spent)
+        await _end_turn(work, tx, "model", reply.message, author)
+
+    try:
+        async with work.runtime.gateway.meter(work.job.project) as meter:
+            reply = await meter.ask(chat, partial(parse_reply, cases))
+        await save_answers(work, partial(store, reply))
+    except (Blocked, CallFailed) as fault:
+        await record_fault(work, str(fault))
 
 
-async def record_fault(work: Work, fault: str, spent: Spending | None = None) -> None:
+async def record_fault(work: Work, fault: str) -> None:
     async with work.writing() as tx:
         await contributions.get(tx, work.job.subject, lock=True)
-        await _end_turn(work, tx, "fault", fault, tx.actor.name, spent or Spending())
+        await _end_turn(work, tx, "fault", fault, tx.actor.name)
 
 
-async def _end_turn(
-    work: Work, tx: Tx, kind: TurnKind, text: str, author: str, spent: Spending
-) -> None:
+async def _end_turn(work: Work, tx: Tx, kind: TurnKind, text: str, author: str) -> None:
     number = ReplyToExpert.of(work.job.payload).number
     await expert_answers.add_turn(tx, work.job.subject, number, kind, text, author)
-    await budgets.charge(tx, work.job.project, spent)
     await notifications.notify(tx, work.job.subject)
     await work.finish(tx)
 

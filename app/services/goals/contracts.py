@@ -17,12 +17,12 @@ from app.domain.goals.goals import (
 from app.domain.goals.search import Split, split_cases
 from app.domain.groups import Flags
 from app.domain.harnesses.harnesses import HarnessVersion
-from app.domain.models.providers import Blocked
 from app.domain.scores.slices import Slice
 from app.services.agents.briefs import current_brief
 from app.services.benchmarks.versions import layout_of
 from app.services.goals.evidence import slice_of
 from app.services.harnesses import harnesses
+from app.services.models.budgets import require_provider
 from app.services.runtime import Tx
 from app.services.scores.columns import named_columns, scores_of, units_in
 from app.storage import goals
@@ -44,6 +44,8 @@ async def draw_up(tx: Tx, layout: Layout, new: NewGoal) -> Draft:
     tx.limits.enforce("run_trials", new.settings.trials, "Trials in a Run", "settings.trials")
     start = await harnesses.named_version(tx, project, new.harness, "harness")
     await harnesses.require_runnable(tx, project, start)
+    if layout.version.judge and layout.judged.any():
+        require_provider(tx, layout.version.judge.provider, "version")
     _require_a_way_forward(tx, new, start)
     target = Slice.of(new.target).cases(layout) & (layout.by_case.sizes > 0)
     measured = [await _measured_in(layout, new, row, target) for row in range(len(new.demands))]
@@ -81,10 +83,7 @@ def _opening(contract: Contract, held_out: list[int]) -> str:
 def _require_a_way_forward(tx: Tx, new: NewGoal, start: HarnessVersion) -> None:
     choices = {f"options.models[{row}]": model for row, model in enumerate(new.options.models)}
     for location, model in (choices | ({"proposer": new.proposer} if new.proposer else {})).items():
-        try:
-            tx.runtime.gateway.settings_of(model.provider)
-        except Blocked as blocked:
-            raise Invalid.at(f"{location}.provider", blocked.obstacle.code, str(blocked)) from None
+        require_provider(tx, model.provider, f"{location}.provider")
     tries = list(variations(new.options, start))
     for location, _, child in tries:
         if start.model is None:

@@ -1,10 +1,11 @@
 """Making a Goal's next candidate: from its options, or by asking its proposing model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from app.domain.agents.briefs import BRIEFS
-from app.domain.errors import Invalid
+from app.domain.errors import Invalid, Unavailable
 from app.domain.goals.changes import BadChange, breach, changed, digest_of_parts, variations
 from app.domain.goals.goals import Goal, GoalCandidate
 from app.domain.goals.prompt import Proposal, Situation, proposal_chat, read_proposal
@@ -16,17 +17,16 @@ from app.domain.plurals import counted
 from app.services.goals.evidence import failures_of
 from app.services.goals.goals import tell
 from app.services.harnesses import harnesses
-from app.services.models.budgets import require_room
 from app.services.runtime import Caller, Tx
 from app.services.work import Work
-from app.storage import assets, budgets, goals
+from app.storage import assets, goals
 
 _MOST_MESSAGES = 30
 _LONGEST_REMARK = 1000
 
 
 class Request(NamedTuple):
-    """A call to the proposer, which the budget has been charged for."""
+    """A call to the proposer, which counts against the Goal's budget of proposals."""
 
     chat: Chat
     parent: int
@@ -60,7 +60,6 @@ async def prepare_request(
         return EndSearch(f"{counted(session.fruitless, 'proposal')} in a row gained nothing.")
     if not move.failures and not any(demand.is_usage for demand in contract.demands):
         return EndSearch("The only failures left are on Cases that the agent doubts.")
-    await require_room(tx, goal.project, contract.proposer.provider, contract.proposer.model)
     briefs = await assets.contents(tx, BRIEFS, [contract.brief_id] if contract.brief_id else [])
     situation = Situation(
         contract=contract,
@@ -79,25 +78,30 @@ async def prepare_request(
 
 async def ask_proposer(work: Work, request: Request) -> Proposal | CallFailed:
     """Raises Blocked for a fault of the provider, which gives the proposal back to the budget."""
-    spending, refund = Spending(), False
-    try:
-        # Read afterwards, since the gateway would pay to ask again for an unreadable reply.
-        return read_proposal(await work.runtime.gateway.ask(request.chat, str, spending))
-    except (Blocked, Transient) as fault:
-        refund = not spending.calls
-        if isinstance(fault, Blocked):
-            raise
-        raise Blocked("provider_unavailable", f"{fault} Resume when it is well.") from None
-    except CallFailed as failure:
-        return failure
-    finally:
-        # Outside the lease, which a stopped Session's job no longer holds.
+    refund = False
+    async with work.runtime.gateway.meter(work.job.project) as meter:
+        try:
+            # Read afterwards, since the meter would pay to ask again for an unreadable reply.
+            return read_proposal(await meter.ask(request.chat, str))
+        except (Blocked, Transient, Unavailable) as fault:
+            refund = True
+            if not isinstance(fault, Transient):
+                raise
+            raise Blocked("provider_unavailable", f"{fault} Resume when it is well.") from None
+        except CallFailed as failure:
+            return failure
+        finally:
+            await _report_spending(work, meter.spent, refund)
+
+
+async def _report_spending(work: Work, spending: Spending, refund: bool) -> None:
+    # Outside the lease, which a stopped Session's job no longer holds. The Project's budget is
+    # charged apart, so an outage here need not cost the reply.
+    with suppress(Unavailable):
         async with Caller(work.runtime, work.actor).writing() as tx:
             goal = await goals.lock(tx, work.job.subject)
             spent, used = goal.session.proposer_spent.plus(spending), goal.session.proposals
             await goals.save(tx, goal.with_session(proposer_spent=spent, proposals=used - refund))
-            if spending.calls:
-                await budgets.charge(tx, goal.project, spending)
 
 
 async def take_reply(tx: Tx, goal: Goal, request: Request, reply: Proposal | CallFailed) -> Goal:

@@ -30,9 +30,8 @@ from app.domain.paging import Page, Paging
 from app.services.assets import select
 from app.services.harnesses.executor import Executor
 from app.services.harnesses.harnesses import pin_tools, pin_worlds, require_runnable, save_version
-from app.services.models.allowance import Allowance
 from app.services.runtime import Caller, Tx, running
-from app.storage import assets, budgets, harnesses
+from app.storage import assets, harnesses
 
 _FIRST = AssetQuery(status="approved", limit=3)
 
@@ -131,9 +130,5 @@ async def _executor(
         tools = await assets.contents(tx, TOOLS, tool_ids)
         refs = {ref for case in cases if tools and (ref := case.get("world_instance_ref"))}
         worlds = await pin_worlds(tx, project, refs)
-        allowance = Allowance(caller.runtime.gateway, await budgets.report(tx, project))
-    try:
-        yield await Executor.prepare(caller, project, harness, tools, worlds, allowance)
-    finally:
-        async with caller.writing() as tx:
-            await budgets.charge(tx, project, allowance.take())
+    async with caller.runtime.gateway.meter(project) as meter:
+        yield await Executor.prepare(caller, project, harness, tools, worlds, meter)

@@ -2,26 +2,30 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import AsyncExitStack
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from weakref import WeakValueDictionary
 
 from pydantic_core import from_json
 
+from app.domain.errors import NotFound, Unavailable
 from app.domain.evaluation.evaluations import Obstacle
 from app.domain.harnesses.harnesses import HARNESSES
 from app.domain.harnesses.run_groups import ExecuteCases, RunGroup
 from app.domain.harnesses.worlds import TOOLS
 from app.domain.jobs import LeaseLost
-from app.domain.models.providers import Blocked, Transient, Unreachable
+from app.domain.models.providers import Blocked, Spending, Transient, Unreachable
 from app.domain.runs.results import StoredResult
 from app.services.benchmarks.versions import layout_of
 from app.services.harnesses.executor import Executor
 from app.services.harnesses.run_groups import trials_of
-from app.services.models.allowance import Allowance
+from app.services.models.meter import Meter
+from app.services.models.saving import save_answers
 from app.services.runs.submissions import accept, freeze
 from app.services.runtime import Caller, Tx
 from app.services.work import Work, run_saving
-from app.storage import assets, budgets, jobs, results, run_groups, trials
+from app.storage import assets, jobs, results, run_groups, trials
 
 # After this many Cases in a row have used up their attempts, the provider is down for all.
 _OUTAGE_CASES = 20
@@ -43,106 +47,101 @@ async def execute_cases(work: Work, task: ExecuteCases) -> None:
         left = [position for position in task.positions if position not in finished]
         ids = (await layout_of(tx, group.version_id)).roster.ids
         cases = await assets.documents(tx, [ids[position] for position in left])
-        allowance = Allowance(work.runtime.gateway, await budgets.report(tx, project))
-    shift, blocker = _Shift(work, trial.id, allowance), None
-    async with AsyncExitStack() as stack:
-        # However the job ends, the calls that it made are paid for.
-        stack.push_async_callback(shift.charge_unsaved)
+    blocker = None
+    async with work.runtime.gateway.meter(project) as meter:
+        batch = HarnessBatch(work, meter, trial.id)
         try:
-            executor = await Executor.prepare(work, project, harness, tools, worlds, allowance)
+            executor = await Executor.prepare(work, project, harness, tools, worlds, meter)
             turns = _turns.setdefault(trial.run_id, asyncio.Semaphore(executor.width))
-            await shift.execute(executor, turns, list(zip(left, cases, strict=True)))
+            await batch.run(executor, turns, list(zip(left, cases, strict=True)))
         except Blocked as blocked:
             blocker = blocked.obstacle
-        async with work.writing() as tx:
-            await _finish(work, tx, await shift.save(tx), blocker)
+        finally:
+            await batch.report_spending()
+    async with work.writing() as tx:
+        group = await _lock_running(tx, work)
+        await _finish(work, tx, group.but(cause=group.cause or batch.setback), blocker)
 
 
-class _Shift:
+class HarnessBatch:
     """One job's executions, and the results that are not saved yet."""
 
-    def __init__(self, work: Work, trial_id: str, allowance: Allowance) -> None:
-        self._work, self._trial_id, self._allowance = work, trial_id, allowance
+    def __init__(self, work: Work, meter: Meter, trial_id: str) -> None:
+        self._work, self._meter, self._trial_id = work, meter, trial_id
         self._unsaved: list[StoredResult] = []
-        self._setback: Obstacle | None = None
+        self._reported = Spending()
+        self.setback: Obstacle | None = None
+        """Why some Case was left without a result."""
         self._setbacks_in_a_row = 0
-        self._blocked: Blocked | None = None
-        self._beginning, self._has_begun = asyncio.Lock(), False
+        self._stop: Exception | None = None
 
-    async def execute(
+    async def run(
         self, executor: Executor, turns: asyncio.Semaphore, cases: list[tuple[int, bytes]]
     ) -> None:
         queue = iter(cases)
         lanes = (self._take_turns(executor, turns, queue) for _ in cases[: executor.width])
-        await run_saving(lanes, self._save_so_far)
-        if self._blocked:
-            raise self._blocked
+        await run_saving(lanes, self._save)
+        await self._save()
+        if self._stop:
+            raise self._stop
 
     async def _take_turns(
         self, executor: Executor, turns: asyncio.Semaphore, queue: Iterator[tuple[int, bytes]]
     ) -> None:
         async with turns:
-            await self._read_budget_once()
-            await self._execute_each(executor, queue)
+            for position, case in queue:
+                if self._stop:
+                    return
+                await self._execute(executor, position, case)
 
-    async def _read_budget_once(self) -> None:
-        """Other jobs have been spending while this one waited for its first turn."""
-        async with self._beginning:
-            if not self._has_begun:
-                async with self._work.reading() as tx:
-                    self._allowance.report = await budgets.report(tx, self._work.job.project)
-                self._has_begun = True
+    async def _execute(self, executor: Executor, position: int, case: bytes) -> None:
+        try:
+            answer, _ = await executor.execute(from_json(case))
+        except (Blocked, Unavailable) as stop:
+            # The Cases in flight are being paid for, so they are seen through.
+            self._stop = self._stop or stop
+        except Transient as fault:
+            # The provider's fault: the Case gets no result, and a resumption takes it up.
+            outage = Blocked("provider_unavailable", f"{fault} Resume when it is well.")
+            self.setback = outage.obstacle
+            self._setbacks_in_a_row += 1
+            if isinstance(fault, Unreachable) or self._setbacks_in_a_row >= _OUTAGE_CASES:
+                self._stop = self._stop or outage
+        else:
+            self._unsaved.append(answer.stored(position))
+            self._setbacks_in_a_row = 0
 
-    async def _execute_each(self, executor: Executor, queue: Iterator[tuple[int, bytes]]) -> None:
-        for position, case in queue:
-            if self._blocked:
-                return
-            try:
-                answer, _ = await executor.execute(from_json(case))
-            except Blocked as blocked:
-                # The Cases in flight are being paid for, so they are seen through.
-                self._blocked = blocked
-            except Transient as fault:
-                # The provider's fault: the Case gets no result, and a resumption takes it up.
-                outage = Blocked("provider_unavailable", f"{fault} Resume when it is well.")
-                self._setback = outage.obstacle
-                self._setbacks_in_a_row += 1
-                if isinstance(fault, Unreachable) or self._setbacks_in_a_row >= _OUTAGE_CASES:
-                    self._blocked = outage
-            else:
-                self._unsaved.append(answer.stored(position))
-                self._setbacks_in_a_row = 0
+    async def _save(self) -> None:
+        if self._unsaved:
+            stored, self._unsaved, spent = self._unsaved, [], replace(self._meter.spent)
+            write = partial(self._store, stored, spent.since(self._reported))
+            await save_answers(self._work, write, self._meter)
+            self._reported = spent
 
-    async def _save_so_far(self) -> None:
-        if self._unsaved or self._allowance.uncharged.calls:
-            async with self._work.writing() as tx:
-                await run_groups.save(tx, await self.save(tx))
+    async def _store(self, stored: list[StoredResult], spent: Spending, tx: Tx) -> None:
+        group = await _lock_running(tx, self._work)
+        trial = await accept(tx, await trials.lock(tx, self._trial_id), stored)
+        if trial.state == "open" and trial.counts.submitted == group.case_count:
+            trial = await freeze(tx, trial, allow_partial=True)
+        await trials.save(tx, trial)
+        group = group.but(spent=group.spent.plus(spent), cause=group.cause or self.setback)
+        await run_groups.save(tx, group)
 
-    async def save(self, tx: Tx) -> RunGroup:
-        """Store the results so far. The Run Group is locked, for the caller to save."""
-        group = await run_groups.lock(tx, self._work.job.subject)
-        if group.state != "running":
-            raise LeaseLost
-        stored, self._unsaved = self._unsaved, []
-        if stored:
-            trial = await accept(tx, await trials.lock(tx, self._trial_id), stored)
-            if trial.counts.submitted == group.case_count:
-                trial = await freeze(tx, trial, allow_partial=True)
-            await trials.save(tx, trial)
-        return (await self._charge(tx, group)).but(cause=group.cause or self._setback)
+    async def report_spending(self) -> None:
+        """Add the calls that gave no saved result to the Run Group's figures."""
+        if (spent := self._meter.spent.since(self._reported)).calls:
+            # Outside the lease, which a cancelled job no longer holds. The budget is charged apart.
+            with suppress(NotFound, Unavailable):
+                async with Caller(self._work.runtime, self._work.actor).writing() as tx:
+                    group = await run_groups.lock(tx, self._work.job.subject)
+                    await run_groups.save(tx, group.but(spent=group.spent.plus(spent)))
 
-    async def charge_unsaved(self) -> None:
-        """Outside the lease, which a cancelled job no longer holds."""
-        if self._allowance.uncharged.calls:
-            async with Caller(self._work.runtime, self._work.actor).writing() as tx:
-                group = await run_groups.lock(tx, self._work.job.subject)
-                await run_groups.save(tx, await self._charge(tx, group))
 
-    async def _charge(self, tx: Tx, group: RunGroup) -> RunGroup:
-        if (spending := self._allowance.take()).calls:
-            await budgets.charge(tx, group.project, spending)
-            self._allowance.report = await budgets.report(tx, group.project)
-        return group.but(spent=group.spent.plus(spending))
+async def _lock_running(tx: Tx, work: Work) -> RunGroup:
+    group = await run_groups.lock(tx, work.job.subject)
+    if group.state != "running":
+        raise LeaseLost
+    return group
 
 
 async def _finish(work: Work, tx: Tx, group: RunGroup, blocker: Obstacle | None) -> None:

@@ -31,7 +31,7 @@ from app.domain.models.providers import (
 )
 from app.domain.runs.results import Answer, Failure
 from app.services.cache import remember
-from app.services.models.allowance import Allowance
+from app.services.models.meter import Meter
 from app.services.runtime import Caller
 from app.storage import assets
 
@@ -50,7 +50,7 @@ class Executor:
     tools: Mapping[str, ProjectTool]
     worlds: Mapping[str, str]
     """The id of a world version, by `world_instance_ref`."""
-    allowance: Allowance
+    meter: Meter
     program: Program | None
     tool_program: Program
 
@@ -62,11 +62,11 @@ class Executor:
         harness: Definition,
         tools: Sequence[ProjectTool],
         worlds: Mapping[str, str],
-        allowance: Allowance,
+        meter: Meter,
     ) -> Self:
         program = await _harness_program(project, harness, tools)
         by_key = {tool.key: tool for tool in tools}
-        return cls(caller, harness, by_key, worlds, allowance, program, _toolbox(project, tools))
+        return cls(caller, harness, by_key, worlds, meter, program, _toolbox(project, tools))
 
     @property
     def width(self) -> int:
@@ -215,7 +215,7 @@ class _Attempt:
             temperature=settings.temperature,
             max_tokens=settings.max_tokens,
         )
-        text = await self._executor.allowance.ask(chat, _storable, self._spending)
+        text = await self._executor.meter.ask(chat, _storable, self._spending)
         self._said = [*turns, {"role": "assistant", "content": text}]
         self._trajectory.append(self._said[-1])
         return self._object_in(text) if reply == "json" else text

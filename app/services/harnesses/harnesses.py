@@ -13,6 +13,7 @@ from app.domain.harnesses.worlds import TOOLS, WORLDS
 from app.domain.models.providers import Blocked
 from app.services import assets
 from app.services.cache import compute, remember
+from app.services.models.budgets import require_provider
 from app.services.runtime import Tx
 from app.storage import assets as stored
 from app.storage import harnesses
@@ -80,15 +81,13 @@ async def require_runnable(tx: Tx, project: str, harness: Definition) -> None:
     if harness.configuration.limits.memory_mb > (most := sandbox_settings().memory_mb):
         message = f"The limit is {most:,} MB (TRIALBOOK_SANDBOX_MEMORY_MB)."
         raise Invalid.at("configuration.limits.memory_mb", "limit_exceeded", message)
-    location = "model.provider"
-    try:
-        if harness.model:
-            tx.runtime.gateway.settings_of(harness.model.provider)
-        if harness.code:
-            location = "code"
+    if harness.model:
+        require_provider(tx, harness.model.provider, "model.provider")
+    if harness.code:
+        try:
             await remember("sandbox works", require_sandbox, lambda _: 1)
-    except Blocked as blocked:
-        raise Invalid.at(location, blocked.obstacle.code, str(blocked)) from None
+        except Blocked as blocked:
+            raise Invalid.at("code", blocked.obstacle.code, str(blocked)) from None
 
 
 async def pin_weights(tx: Tx, project: str, refs: list[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """A Project's budget for model calls."""
 
+from app.domain.errors import Invalid
 from app.domain.models.budgets import Budget, BudgetReport
-from app.domain.models.providers import ProviderInfo
+from app.domain.models.providers import Blocked, ProviderInfo, Spending
 from app.domain.paging import Page, Paging
 from app.services.runtime import Caller, Tx
 from app.storage import budgets
@@ -24,7 +25,16 @@ def list_providers(caller: Caller, project: str, paging: Paging) -> Page[Provide
     return Page.cut(caller.runtime.gateway.describe(), paging)
 
 
+def require_provider(tx: Tx, provider: str, location: str) -> None:
+    """Refuse a request whose field at `location` names a provider that is not configured."""
+    try:
+        tx.runtime.gateway.settings_of(provider)
+    except Blocked as blocked:
+        raise Invalid.at(location, blocked.obstacle.code, str(blocked)) from None
+
+
 async def require_room(tx: Tx, project: str, provider: str, model: str, calls: int = 1) -> None:
-    """Raise Blocked unless the provider is configured and the budget has something left."""
-    least = tx.runtime.gateway.least_spending(provider, model, calls)
+    """Raise Blocked for work that is sure not to fit. It reserves nothing: each call does that."""
+    is_priced = model in tx.runtime.gateway.settings_of(provider).prices
+    least = Spending(calls, input_tokens=calls, cost=1e-9 if is_priced else None)
     (await budgets.report(tx, project)).require_room(least)

@@ -10,8 +10,11 @@ from app.domain.errors import Unavailable
 from app.domain.ids import new_id
 from app.storage import provider_shares
 from app.storage.database import Database
+from app.storage.provider_shares import Share
 
 _RENEW_SECONDS = 0.25
+# A process that dies gives its share back after this long.
+_SHARE_SECONDS = 5
 
 
 class Throttle:
@@ -21,7 +24,8 @@ class Throttle:
         self._provider, self._limit, self._database = provider, limit, database
         self._holder = new_id("holder")
         self._waiting: deque[asyncio.Future[None]] = deque()
-        self._in_flight = self._share = 0
+        self._in_flight = self._share = self._renewals = 0
+        self._first_seen: dict[Share, float] = {}
         self._window = float(limit)
         self._share_until = self._paused_until = self._others_paused_until = 0.0
         self._keeper: asyncio.Task[None] | None = None
@@ -60,6 +64,7 @@ class Throttle:
         if self._keeper:
             self._keeper.cancel()
             await asyncio.gather(self._keeper, return_exceptions=True)
+            await self._give_up_share()
 
     def _let_through(self) -> None:
         now = time.monotonic()
@@ -81,17 +86,38 @@ class Throttle:
                 # Time in which nobody calls is not time spent waiting out a rate limit.
                 self._share, self.throttled_since = 0, None
                 self._waiting.clear()
-                with suppress(Unavailable):
-                    async with self._database.connect() as db:
-                        await provider_shares.give_up(db, self._provider, self._holder)
+                await self._give_up_share()
+
+    async def _give_up_share(self) -> None:
+        with suppress(Unavailable):
+            async with self._database.connect() as db:
+                await provider_shares.remove(db, self._provider, [self._holder])
 
     async def _renew(self) -> None:
         asked_at = time.monotonic()
-        held, pause = max(self._share, self._in_flight), self._paused_until - asked_at
+        self._renewals += 1
         async with self._database.transaction() as db:
-            share = await provider_shares.renew(
-                db, self._provider, self._holder, self._limit, held, max(pause, -1)
-            )
-        self._share, self._share_until = share.slots, asked_at + provider_shares.SHARE_SECONDS
-        self._others_paused_until = asked_at + share.pause
+            others = await provider_shares.lock_others(db, self._provider, self._holder)
+            # The time of day can be set back or forward. So a share lapses when this process has
+            # seen it unchanged for long enough, by a clock that cannot be set.
+            now = time.monotonic()
+            seen = self._first_seen = {share: self._first_seen.get(share, now) for share in others}
+            lapsed = {share.holder for share in others if now - seen[share] > _SHARE_SECONDS}
+            await provider_shares.remove(db, self._provider, lapsed)
+            living = [share for share in others if share.holder not in lapsed]
+            slots = self._fair_share(living)
+            # What it had stays reserved, since calls may start on it until this is committed.
+            held, pause = max(slots, self._share, self._in_flight), max(self._paused_until - now, 0)
+            share = Share(self._holder, held, pause, self._renewals)
+            await provider_shares.save(db, self._provider, share)
+        self._share, self._share_until = slots, asked_at + _SHARE_SECONDS
+        self._others_paused_until = max((seen[s] + s.pause for s in living if s.pause), default=0)
         self._let_through()
+
+    def _fair_share(self, others: list[Share]) -> int:
+        """An equal part of the limit, less what others have yet to give up."""
+        each, spare = divmod(self._limit, len(others) + 1)
+        # The slots that do not divide evenly go round, so that nobody waits for ever.
+        place = sum(share.holder < self._holder for share in others)
+        has_spare = (place + int(time.time()) // _SHARE_SECONDS) % (len(others) + 1) < spare
+        return max(0, min(each + has_spare, self._limit - sum(share.slots for share in others)))

@@ -10,8 +10,10 @@ provider_shares = sa.Table(
     sa.Column("provider", Key, primary_key=True),
     sa.Column("holder", Key, primary_key=True),
     required("slots", sa.Integer),
-    required("paused_until", Moment),
-    required("expires_at", Moment),
+    # Seconds that the provider's rate limit still had to last when the row was written.
+    required("pause", sa.Double),
+    # Rises with every write, which shows that the holder lives without asking any clock.
+    required("renewals", sa.BigInteger),
 )
 
 budgets = sa.Table(
@@ -29,4 +31,21 @@ model_usage = sa.Table(
     required("calls", sa.BigInteger),
     required("tokens", sa.BigInteger),
     required("cost", sa.Double),
+)
+
+# What one process has used and reserved since it began to call. When it has no more calls to
+# make, the row is added to `model_usage`.
+budget_reservations = sa.Table(
+    "budget_reservations",
+    metadata,
+    project_column(primary_key=True),
+    sa.Column("holder", Key, primary_key=True),
+    required("month", sa.Date),
+    required("calls", sa.BigInteger),
+    required("tokens", sa.BigInteger),
+    required("cost", sa.Double),
+    required("reserved_calls", sa.BigInteger),
+    required("reserved_tokens", sa.BigInteger),
+    required("reserved_cost", sa.Double),
+    required("renewed_at", Moment),
 )

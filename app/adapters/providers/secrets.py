@@ -1,0 +1,45 @@
+"""Keeping a provider's credentials out of the text that it sends back."""
+
+import re
+from base64 import b64encode
+
+import httpx
+
+from app.domain.models.providers import ProviderSettings
+
+_CREDENTIAL_NAME = re.compile("key|token|auth|secret|password|cookie|sig", re.IGNORECASE)
+# A placeholder such as "none" is no secret, and replacing it would mangle replies.
+_SHORTEST_SECRET = 12
+
+
+class Secrets:
+    def __init__(self, settings: ProviderSettings, url: httpx.URL) -> None:
+        named = [(name, value.get_secret_value()) for name, value in settings.headers.items()]
+        # A server may quote a token without the scheme before it, such as "Bearer".
+        named += [(name, value.split()[-1]) for name, value in named if value and "auth" in name]
+        named += url.params.multi_items()
+        if settings.api_key:
+            named.append(("key", settings.api_key.get_secret_value()))
+        if url.userinfo:
+            basic = b64encode(f"{url.username}:{url.password}".encode()).decode()
+            named += [("password", url.password or url.username), ("auth", basic)]
+        named.sort(key=lambda pair: len(pair[1]), reverse=True)
+        self._values = [value for _, value in named if value]
+        self._credentials = [
+            value
+            for name, value in named
+            if len(value) >= _SHORTEST_SECRET and _CREDENTIAL_NAME.search(name)
+        ]
+
+    def hide_in_reply(self, text: str) -> str:
+        """Credentials only: another header may hold words that a reply has every right to."""
+        for credential in self._credentials:
+            text = text.replace(credential, "[key]")
+        return text
+
+    def hide_in_error(self, text: str) -> str:
+        for value in self._values:
+            is_short = len(value) < _SHORTEST_SECRET
+            pattern = rf"(?<!\w){re.escape(value)}(?!\w)" if is_short else re.escape(value)
+            text = re.sub(pattern, "[key]", text)
+        return text

@@ -1,0 +1,152 @@
+"""The one way to call a model: within the budget, in turn, with retries, and charged."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from app.domain.models.budgets import REPLY_TOKENS, estimate
+from app.domain.models.providers import (
+    Blocked,
+    CallFailed,
+    Chat,
+    ProviderSettings,
+    Rejected,
+    Spending,
+    Throttled,
+    Transient,
+    Unreadable,
+)
+from app.services.models.provider import Provider
+from app.services.models.reservation import Reservation
+
+T = TypeVar("T")
+
+_READING_ATTEMPTS = 3
+_LONGEST_BACKOFF = 30
+
+
+class Meter:
+    """The calls of one job or request. Once one of them is Blocked, no more are sent."""
+
+    def __init__(self, provider_named: Callable[[str], Provider], reservation: Reservation) -> None:
+        self._provider_named, self._reservation = provider_named, reservation
+        self.spent = Spending()
+        """By every request, retries and probes included."""
+        self.may_call = asyncio.Event()
+        """While it is cleared, calls wait."""
+        self.may_call.set()
+        self._blocked: Blocked | None = None
+        self._probing, self._probes_sent, self._last_good_probe = asyncio.Lock(), 0, 0
+
+    async def ask(
+        self, chat: Chat, read: Callable[[str], T], spending: Spending | None = None
+    ) -> T:
+        """What `read` makes of the reply. If it raises Unreadable, the model is asked again.
+
+        Raises CallFailed when this call is given up, and Blocked when all calls should be.
+        What its attempts used is added to `spending`.
+        """
+        provider = self._provider_named(chat.provider)
+        try:
+            try:
+                return await self._retry(provider, chat, read, spending or Spending())
+            except Rejected:
+                await self._require_sound_account(provider, chat)
+                raise
+        except Blocked as blocked:
+            self._blocked = self._blocked or blocked
+            raise
+
+    async def _require_sound_account(self, provider: Provider, chat: Chat) -> None:
+        """Raise Blocked unless a probe succeeds. Errors that arrive together share one."""
+        # An earlier probe proves nothing, since the account may have run dry after it.
+        earlier = self._probes_sent
+        async with self._probing:
+            if self._last_good_probe > earlier:
+                return
+            self._probes_sent += 1
+            try:
+                await self._retry(provider, chat.probe(), str, Spending())
+            except Rejected as rejected:
+                raise rejected.if_general from None
+            except Transient as fault:
+                raise Blocked("provider_unavailable", f"{fault} Retry when it is well.") from None
+            except CallFailed:
+                pass  # A reply that is cut off or declined still shows that the model answers.
+            self._last_good_probe = self._probes_sent
+
+    async def _retry(
+        self, provider: Provider, chat: Chat, read: Callable[[str], T], spending: Spending
+    ) -> T:
+        settings, takes_breakpoints = provider.settings, provider.takes_breakpoints
+        if not takes_breakpoints.get(chat.model, settings.cache_breakpoints):
+            chat = chat.without_breakpoints()
+        failures = unreadable = throttles = 0
+        suspects_breakpoints = False
+        while True:
+            untried = chat.has_breakpoints and not takes_breakpoints.get(chat.model)
+            try:
+                await self.may_call.wait()
+                async with provider.throttle.slot():
+                    try:
+                        text = await self._send(provider, chat, spending)
+                    except Throttled as fault:
+                        throttles += 1
+                        _wait_out(provider, fault, _delay(settings, fault, throttles))
+                        continue
+                provider.throttle.succeeded()
+                if chat.has_breakpoints:
+                    takes_breakpoints[chat.model] = True
+                elif suspects_breakpoints:
+                    takes_breakpoints.setdefault(chat.model, False)
+                return read(text)
+            except Rejected:
+                # Servers word their refusal of an unknown field in every way, so it is tried.
+                if not untried:
+                    raise
+                chat, suspects_breakpoints = chat.without_breakpoints(), True
+            except Unreadable:
+                unreadable += 1
+                if unreadable >= min(_READING_ATTEMPTS, settings.attempts):
+                    raise
+            except Transient as fault:
+                failures += 1
+                delay = _delay(settings, fault, failures)
+                if failures >= settings.attempts or delay > settings.patience:
+                    raise
+                # Some servers crash on a breakpoint.
+                chat = chat.without_breakpoints() if untried else chat
+                await asyncio.sleep(delay)
+
+    async def _send(self, provider: Provider, chat: Chat, spending: Spending) -> str:
+        if self._blocked:
+            raise Blocked(self._blocked.obstacle.code, str(self._blocked))
+        client, prices = provider.client, provider.settings.prices.get(chat.model)
+        usual = max(REPLY_TOKENS, self.spent.output_tokens // max(self.spent.calls, 1))
+        size = len(chat.text.encode(errors="replace"))
+        expected = estimate(1, size, min(usual, chat.max_tokens or usual), prices)
+        async with self._reservation.spend(expected) as receipt:
+            try:
+                return await client.complete(chat, receipt)
+            finally:
+                spending.add(receipt.spending)
+                self.spent.add(receipt.spending)
+
+
+def _delay(settings: ProviderSettings, fault: Transient, attempt: int) -> float:
+    if fault.retry_after:
+        return fault.retry_after * random.uniform(1, 1.1)
+    longest: float = min(settings.backoff * 2 ** min(attempt - 1, 16), _LONGEST_BACKOFF)
+    return longest * random.uniform(0.5, 1)
+
+
+def _wait_out(provider: Provider, fault: Throttled, delay: float) -> None:
+    now, throttle, patience = time.monotonic(), provider.throttle, provider.settings.patience
+    if now + delay - (throttle.throttled_since or now) > patience:
+        # Forgotten, so that a later retry is given its full patience.
+        throttle.throttled_since = None
+        detail = f"{fault} The rate limit outlasts {patience:g} s. Retry when it has lifted."
+        raise Blocked("provider_rate_limited", detail)
+    throttle.back_off(delay)
