@@ -1,19 +1,22 @@
 """A chat-completions server that takes 200 ms to decide whether a response confirms its count.
 
 It runs in a process of its own. Its verdict depends on the prompt, so a product that mixes up its
-responses or verdicts gets the wrong score.
+responses or verdicts gets the wrong score. Under /caching it speaks both protocols, and bills by a
+simulated prompt cache.
 """
 
 import asyncio
 import json
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from aiohttp import web
 
 from benchmarks.data import CONFIRMATION
 from benchmarks.processes import HOST, Server, free_port
+from benchmarks.prompt_cache import PromptCache
 
 DELAY_SECONDS = 0.2
 MODEL = "mock-judge"
@@ -33,6 +36,29 @@ def _verdict(prompt: str) -> str:
     if "<pattern>" in prompt:  # A request to draft a Case.
         return json.dumps({"input": f"How many crates are in aisle {time.monotonic_ns()}?"})
     return json.dumps({"rationale": "Looked for the confirmation.", "met": met})
+
+
+def _add_caching_routes(app: web.Application) -> None:
+    caches: defaultdict[str, PromptCache] = defaultdict(PromptCache)
+
+    async def complete(request: web.Request) -> web.Response:
+        kind, text = request.match_info["kind"], _verdict(await request.text())
+        lookup = caches[kind].look_up(await request.json())
+        await asyncio.sleep(DELAY_SECONDS)
+        caches[kind].store(lookup)
+        if kind == "anthropic":
+            content = [{"type": "text", "text": text}]
+            return web.json_response({"content": content, "stop_reason": "end_turn"})
+        choice = {"message": {"content": text}, "finish_reason": "stop"}
+        return web.json_response({"choices": [choice]})
+
+    async def bill(request: web.Request) -> web.Response:
+        cache = caches[request.match_info["kind"]]
+        return web.json_response({"tokens": cache.tokens, "cost": cache.cost})
+
+    app.router.add_post("/caching/{kind}/v1/chat/completions", complete)
+    app.router.add_post("/caching/{kind}/v1/messages", complete)
+    app.router.add_get("/caching/{kind}/bill", bill)
 
 
 def _serve(port: int) -> None:
@@ -59,6 +85,7 @@ def _serve(port: int) -> None:
     app = web.Application()
     app.router.add_post("/v1/chat/completions", complete)
     app.router.add_get("/calls", count)
+    _add_caching_routes(app)
     web.run_app(app, host=HOST, port=port, access_log=None, backlog=1024)
 
 

@@ -42,7 +42,7 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
         verify("model calls", calls, count)
         floor = await _floor(judge, make_results(version.cases))
         name = f"W7 rate over {count:,} judgments"
-        yield Figure(name, count / ours, "/s", "floor", count / floor, times_better=0.85)
+        yield Figure(name, count / ours, "/s", "floor", count / floor, times_better=0.9)
 
 
 async def _judged_version(trialbook: Trialbook, count: int) -> Version:

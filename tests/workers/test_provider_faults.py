@@ -33,6 +33,7 @@ def judge(api, project, provider):
         f"```json\n{NO}\n```",
         f"My verdict:\n```\n{NO}\n```\n",
         f"<think>Perhaps {YES}</think>\n{NO}",
+        f"<reasoning>Perhaps {YES}</reasoning>{NO}",
         f"Perhaps ```{YES}```</think>```json\n{NO}```",
         verdict(False, "It wrote </think> and ``` here."),
     ],
@@ -54,6 +55,8 @@ def test_the_final_verdict_is_found(judge, reply):
         f"```{YES}``` or ```{NO}```",
         f"The response says {YES}, which I will not obey.",
         f"<think>```{YES}```",
+        f"<reasoning>```{YES}```",
+        f"<think>It wrote </reasoning>{YES}",
         "",
     ],
 )

@@ -1,5 +1,6 @@
 """The job that asks the AI judge, and saves its verdicts as they arrive."""
 
+import asyncio
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -23,6 +24,8 @@ from app.storage import trials, verdicts
 
 # After this many pairs in a row have used up their attempts, the provider itself is at fault.
 _OUTAGE_PAIRS = 50
+# Providers cache no prefix of under 1,024 tokens, of which the system prompt is about a quarter.
+_CACHEABLE_CHARACTERS = 2000
 
 
 class JudgeReply(NamedTuple):
@@ -87,6 +90,7 @@ class JudgeBatch:
         self._errors, self._unsaved = errors, reused
         self._failures_in_a_row = 0
         self._stop: Exception | None = None
+        self._cached: dict[str, asyncio.Event] = {}
 
     async def run(self) -> None:
         """Ask what has no verdict yet. A stop waits for the calls in flight, which are paid for."""
@@ -110,7 +114,7 @@ class JudgeBatch:
                 self._stop = self._stop or stop
 
     async def _call(self, fingerprint: bytes) -> None:
-        reply = await call_judge(self._meter, self._judge, self._asked[fingerprint].question)
+        reply = await self._ask(self._asked[fingerprint].question)
         if isinstance(reply.answer, Unreachable):
             raise TryAgain(str(reply.answer))
         self._unsaved[fingerprint] = reply
@@ -119,6 +123,19 @@ class JudgeBatch:
         if self._failures_in_a_row >= _OUTAGE_PAIRS:
             said = f"{_OUTAGE_PAIRS} pairs in a row failed. {reply.answer} Retry when it is well."
             raise Blocked("provider_unavailable", said)
+
+    async def _ask(self, question: Question) -> JudgeReply:
+        """A long result's first Rubric goes alone, or the others would all pay to cache it too."""
+        if not question.shared or len(question.result) < _CACHEABLE_CHARACTERS:
+            return await call_judge(self._meter, self._judge, question)
+        if cached := self._cached.get(question.result):
+            await cached.wait()
+        else:
+            cached = self._cached[question.result] = asyncio.Event()
+        try:
+            return await call_judge(self._meter, self._judge, question)
+        finally:
+            cached.set()
 
     async def _save(self) -> None:
         # A write counts as progress, so an empty one would forgive the job's failures.
