@@ -5,6 +5,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import asyncpg
 import pytest
 from aiohttp import web
 
@@ -49,6 +50,16 @@ def submit(version, count, mark=""):
     return version.submit(responses, complete=True)["trial"]["id"]
 
 
+async def before_any_call(database_url, function):
+    """No process gets a share of a provider until `function` has returned."""
+    connection = await asyncpg.connect(database_url)
+    try:
+        await connection.execute("BEGIN; LOCK provider_shares")
+        return await asyncio.to_thread(function)
+    finally:
+        await connection.close()
+
+
 @pytest.mark.parametrize("via", ["local", "anthropic"])
 def test_two_workers_and_twenty_runs_keep_to_fifty_calls(front, settings, start, provider, via):
     api, project, release = front.admin, Project(front.admin), threading.Event()
@@ -57,8 +68,14 @@ def test_two_workers_and_twenty_runs_keep_to_fifty_calls(front, settings, start,
     limit(project, calls=50)
     for worker in [start("worker", **settings) for _ in range(2)]:
         worker.ready()
-    with ThreadPoolExecutor(20) as pool:
-        trials = list(pool.map(lambda run: submit(version, 20, run), range(20)))
+
+    def admit_all():
+        trials = [submit(version, 20, run) for run in range(20)]
+        for path in (f"/v1/trials/{trial}" for trial in trials):
+            eventually(lambda path=path: api.get(path)["evaluation"]["state"] == "running")
+        return trials
+
+    trials = asyncio.run(before_any_call(settings["database_url"], admit_all))
     eventually(lambda: len(model.calls) >= 50)
     release.set()
 
