@@ -169,7 +169,7 @@ def test_too_few_cases_an_unrecorded_cost_and_unknown_outcomes_are_inconclusive(
     assert [m["standing"] for m in unpriced["claim"]["measurements"]] == ["met", "unmeasured"]
 
     task.model.answer = lambda c: (
-        error(400, message="No.") if "my kettle" in c.prompt else router(c)
+        error(400, message="No.") if "my kettle" in c.prompt else "{}" if c.is_probe else router(c)
     )
     crashing = task.complete(**spent)
     assert crashing["outcome"] == "inconclusive"
