@@ -159,3 +159,11 @@ def test_a_blank_reference_and_a_list_that_must_meet_text_are_refused(api, proje
             assert "`match`" in api.refused(422, "POST", path)["detail"]
             publish(check | {"match": "any"})
             assert api.post(path)["rubric_count"] == 2
+
+
+def test_a_judge_of_an_unknown_provider_is_refused(api, project):
+    project.version(cases(1))
+    request = {"judge": {"provider": "nowhere", "model": "m"}}
+    problem = api.refused(422, "POST", f"{project.path}/benchmarks/main/versions", request)
+    (cause,) = problem["errors"]
+    assert (cause["code"], cause["location"]) == ("provider_not_configured", "judge.provider")

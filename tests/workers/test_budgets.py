@@ -11,7 +11,7 @@ from aiohttp import web
 
 from tests.support.api import Project, cases
 from tests.support.experts import Contribution
-from tests.support.goals import held_until
+from tests.support.goals import Routing, held_until, learner
 from tests.support.harnesses import activate, ended, launch
 from tests.support.processes import Process, eventually
 from tests.support.provider import PROTOCOLS, error, verdict
@@ -268,6 +268,20 @@ def test_a_draft_and_an_interview_reply_are_bought_once_on_a_full_disk(
     assert asked.screen(1, wait=30)["conversation"]["messages"][-1]["text"] == "Go on."
     eventually(lambda: api.get(f"/v1/case-draftings/{drafting}")["state"] == "completed")
     assert (len(model.calls), len(interviewer.calls)) == (1, 1)
+
+
+def test_a_proposal_is_bought_once_on_a_full_disk(front, settings, start, provider, full_disk):
+    filled = threading.Event()
+    task = Routing(front.admin, provider, held_until(filled, learner))
+    start("worker", **settings)
+    task.start(budget={"proposals": 1})
+    eventually(lambda: task.proposer.calls, 60)
+    full_disk.fill("goal_candidates")
+    filled.set()
+    eventually(lambda: full_disk.refusals() >= 3)
+    full_disk.free()
+    task.until("completed")
+    assert (len(task.proposer.calls), len(task.candidates())) == (1, 2)
 
 
 def test_a_disk_that_stays_full_stops_the_work(front, settings, start, provider, full_disk):

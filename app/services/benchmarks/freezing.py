@@ -28,6 +28,7 @@ from app.services.benchmarks.snapshots import (
 )
 from app.services.benchmarks.versions import layout_of
 from app.services.cache import compute
+from app.services.models.budgets import require_provider
 from app.services.runtime import Tx, running
 from app.storage import assets, versions
 
@@ -37,6 +38,8 @@ _MOST_CAUSES = 1000
 async def create_version(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Version:
     tx.actor.require("editor", project)
     await require_open_benchmark(tx, project, benchmark)
+    if new.judge:
+        require_provider(tx, new.judge.provider, "judge.provider")
     await assets.lock(tx, project)
     cases = await _cases(tx, project, benchmark, new)
     policy_stamps, rubric_stamps, rubrics = await _standard(tx, project, new.rubrics)

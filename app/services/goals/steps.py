@@ -22,6 +22,7 @@ from app.services.goals.proposals import (
 )
 from app.services.goals.views import search_of
 from app.services.harnesses import run_groups
+from app.services.models.saving import save_answers
 from app.services.runtime import Tx
 from app.services.work import Work
 from app.storage import assets, goals
@@ -48,8 +49,11 @@ async def advance_goal(work: Work, _: AdvanceGoal) -> None:
             # Counted before the call, so that the budget holds even if the reply is lost.
             await goals.save(tx, goal.with_session(proposals=goal.session.proposals + 1))
         reply = await ask_proposer(work, request)
-        async with work.writing() as tx:
+
+        async def store(tx: Tx) -> None:
             await _end_step(work, tx, await take_reply(tx, await _lock(tx, work), request, reply))
+
+        await save_answers(work, store)
     except Blocked as blocked:
         await _pause_job(work, blocked.obstacle)
     except (Conflict, Invalid) as refusal:
