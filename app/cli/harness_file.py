@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from app.cli.errors import CommandError
+from app.cli.output import note
 from app.cli.yaml_values import Steps, YamlFile
 from app.client.errors import list_faults
 from app.client.http import Client, Document, segment
@@ -48,6 +49,9 @@ class HarnessFile:
             given["tools"] = [tool.get("key") if isinstance(tool, dict) else tool for tool in tools]
         self._declared: _Declaration = self._require(_Declaration, own)
         self._definition: Definition = self._require(Definition, given)
+        if "fresh_process" in given.get("configuration", {}):
+            place = self._yaml.place(("configuration", "fresh_process"))
+            note(f"{place}: Remove `fresh_process`. Every Case now has a process of its own.")
         self.project, self.key = self._declared.project, self._declared.key
         self.draft_path = f"/projects/{segment(self.project)}/harness-drafts/{segment(self.key)}"
 

@@ -1,12 +1,16 @@
 """W8: managed Runs, from the launch to a readable score.
 
-A trivial code Harness echoes each Case's input, beside the import of those same responses. A
-Harness without code, and one with, then ask a mock model that answers in 200 ms, with 100 calls in
-flight; the provider's rate is what those two figures allow. Code needs bubblewrap.
+A trivial code Harness echoes each Case's input, each in a fresh fork, beside a bare Python process
+that only forks and waits as many times. A Harness without code, and one with, then ask a mock model
+that answers in 200 ms, with 100 calls in flight; the provider's rate is what those two figures
+allow. Code needs bubblewrap.
 """
 
+import asyncio
 import json
 import shutil
+import subprocess
+import sys
 import time
 from collections.abc import AsyncIterator, Mapping
 
@@ -19,6 +23,15 @@ from benchmarks.trialbook import POLICY, PROVIDER, Trialbook, Version
 from benchmarks.web import encode
 
 _MODEL = {"model": {"provider": PROVIDER, "model": MODEL}}
+_FORK_AND_WAIT = """
+import os, sys, time
+start = time.perf_counter()
+for _ in range(int(sys.argv[1])):
+    if not (child := os.fork()):
+        os._exit(0)
+    os.waitpid(child, 0)
+print(time.perf_counter() - start)
+"""
 
 
 async def measure(bench: Bench) -> AsyncIterator[Figure]:
@@ -27,10 +40,10 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
         harnesses["code"] = _MODEL | _code("harness.ask(case['input'])")
         count = bench.size(10_000)
         version = await _load(trialbook, count, {"type": "equals", "value_from": "content.input"})
-        imported = await median(lambda: _import_echoes(trialbook, version), 3)
+        bare = await median(lambda: asyncio.to_thread(_fork_and_wait, count), 3)
         ours = await _run(trialbook, version, "echo", _code("case['input']"))
-        name = f"W8 {count:,} trivial Cases in the sandbox"
-        yield Figure(name, ours, "s", "import", imported, times_better=1 / 5)
+        name = f"W8 {count:,} trivial Cases, each in a fresh fork"
+        yield Figure(name, count / ours, "/s", "bare forks", count / bare, times_better=0.5)
 
     count, possible = bench.size(5_000), JUDGE_CALLS_IN_FLIGHT / DELAY_SECONDS
     version = await _load(trialbook, count, {"type": "contains", "value": "rationale"})
@@ -49,14 +62,10 @@ async def _load(trialbook: Trialbook, count: int, check: dict[str, str]) -> Vers
     return await trialbook.load(make_cases(count), [rubric])
 
 
-async def _import_echoes(trialbook: Trialbook, version: Version) -> float:
-    results = [{"case_key": case.key, "response": case.question} for case in version.cases]
-    body = encode({"candidate": {"name": "imported"}, "results": results, "complete": True})
-    start = time.perf_counter()
-    receipt = json.loads(await trialbook.send_once(f"{version.path}/runs", body))
-    await trialbook.until_evaluated(receipt["trial"]["id"])
-    await _require_full_marks(trialbook, version, receipt["run"]["id"])
-    return time.perf_counter() - start
+def _fork_and_wait(count: int) -> float:
+    """In a process of its own, since a fork costs more the larger its parent is."""
+    command = [sys.executable, "-I", "-S", "-c", _FORK_AND_WAIT, str(count)]
+    return float(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
 async def _run(

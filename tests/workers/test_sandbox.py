@@ -5,14 +5,27 @@ Each probe aims at a file or a listener that its test made, and each hog stops b
 
 import asyncio
 import base64
+import hashlib
+import json
 import os
 import socket
 import sqlite3
 
 import pytest
 
+from app.adapters.sandbox import command
+from app.cli.harness_file import HarnessFile
 from tests.support.api import case, cases
-from tests.support.harnesses import activate, code, draft, ended, execute, launch, needs_sandbox
+from tests.support.harnesses import (
+    activate,
+    code,
+    draft,
+    ended,
+    execute,
+    launch,
+    needs_sandbox,
+    results_of,
+)
 
 pytestmark = needs_sandbox
 
@@ -138,7 +151,7 @@ def test_each_overrun_fails_its_own_case_and_the_worker_goes_on(project):
         assert words in outcome
 
 
-def test_with_fresh_processes_a_case_leaves_nothing_for_the_next(project):
+def test_a_case_leaves_nothing_for_the_next(project):
     source = """
         import json, os, time
 
@@ -161,38 +174,81 @@ def test_with_fresh_processes_a_case_leaves_nothing_for_the_next(project):
             return {"found": any(found) or bool(others), "reused": os.getpid() > 2}
     """
     count = min(99, 8 * os.cpu_count() + 8)
-    parts = code(source)
-    parts["configuration"]["fresh_process"] = True
-    found = outcomes(execute(project, project.version(given(*range(count))), parts))
+    found = outcomes(execute(project, project.version(given(*range(count))), code(source)))
     assert [each["found"] for each in found] == [False] * count
     assert any(each["reused"] for each in found) or count == 99
 
 
-def test_a_trials_cases_share_libraries_and_nothing_of_the_harnesss_own(project):
+def test_a_case_sees_no_module_state_thread_or_file_of_another(project):
     source = """
-        import json, os, threading, time
+        import json, os, random, sys, threading, time
+        sys.path.insert(0, "/harness/src")
         import notes
 
         seen = []
 
         def run(case, harness):
-            found = [seen, notes.kept, harness.parameters, os.path.exists("/tmp/mark")]
-            left = any(found) or threading.active_count() > 1
-            json.cases = getattr(json, "cases", 0) + 1
-            seen.append(1), notes.kept.append(1), harness.parameters.update(a=1)
+            import later
+            found = [seen, notes.kept, later.kept, harness.parameters, os.listdir("/tmp")]
+            found += [hasattr(json, "mark"), threading.active_count() > 1]
+            left = any(found) or not os.access("/tmp", os.W_OK)
+            json.mark = 1
+            seen.append(1), notes.kept.append(1), later.kept.append(1)
+            harness.parameters.update(a=1)
+            os.makedirs("/tmp/a/b")
+            os.symlink("/harness", "/tmp/a/b/link")
             if case["input"] % 30 == 9:
-                open("/tmp/mark", "w").close()
+                os.chmod("/tmp/a", 0)
             if case["input"] % 30 == 19:
-                threading.Thread(target=time.sleep, args=[3], daemon=True).start()
-            return [left, json.cases]
+                os.chmod("/tmp", 0o500)
+            threading.Thread(target=time.sleep, args=[3], daemon=True).start()
+            return [left, random.random()]
     """
     parts = code(source)
-    parts["code"]["files"]["notes.py"] = "kept = []"
-    version = project.version(given(*range(99)))
-    first, second = (outcomes(execute(project, version, parts)) for _ in range(2))
-    assert not any(left for left, _ in first + second)
-    assert max(count for _, count in first) > 1 or os.cpu_count() > 16
-    assert second[0][1] == 1
+    parts["code"]["files"] |= {"src/notes.py": "kept = []", "src/later.py": "kept = []"}
+    found = outcomes(execute(project, project.version(given(*range(99))), parts))
+    assert [left for left, _ in found] == [False] * 99
+    assert len({drawn for _, drawn in found}) == 99
+
+
+def test_a_version_and_a_draft_that_hold_fresh_process_open_and_run(server, api, project):
+    version = project.version(given("a"))
+    parts = code("def run(case, harness): return case['input']")
+    path = draft(project, parts)
+    held = parts | {"configuration": {"fresh_process": True}}
+    stored = json.dumps({"key": "old"} | held).encode()
+    harness, digest = f"harness_{project.key}", hashlib.sha256(stored).hexdigest()
+    server.sql(
+        """INSERT INTO assets (id, project, kind, key, number, status, digest, content, author)
+           VALUES ($1, $2, 'harnesses', 'old', 1, 'active', $3, $4, 'admin')""",
+        *(harness, project.key, digest, stored),
+    )
+    query = "UPDATE harness_drafts SET definition = $2 WHERE project = $1"
+    server.sql(query, project.key, json.dumps(held))
+
+    opened = api.get(f"{project.path}/harnesses/old")
+    assert (opened["id"], opened["number"], opened["digest"]) == (harness, 1, digest)
+    assert "fresh_process" not in opened["configuration"]
+    group = ended(api, launch(version, "old@1"))
+    assert outcomes(results_of(version, group["trials"][0])) == ["a"]
+    assert api.post(f"{path}/debug")["items"][0]["result"]["response"] == "a"
+
+
+def test_a_harness_file_with_fresh_process_is_told_to_remove_it(tmp_path, capsys):
+    lines = ["project: p", "key: k", "model: {provider: local, model: m}", "configuration:"]
+    (tmp_path / "harness.yaml").write_text("\n".join([*lines, "  fresh_process: true"]))
+    assert HarnessFile(tmp_path).key == "k"
+    assert "line 5: Remove `fresh_process`" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("rule", ["1", "0", None])
+def test_a_refusal_names_apparmor_only_where_its_rule_is_on(rule, tmp_path, monkeypatch):
+    monkeypatch.setattr(command, "_APPARMOR_RULE", setting := tmp_path / "rule")
+    if rule:
+        setting.write_text(f"{rule}\n")
+    message = str(command.cannot_start("bwrap: setting up uid map: Permission denied"))
+    assert "uid map" in message
+    assert ("AppArmor profile that grants `userns`" in message) == (rule == "1")
 
 
 def test_code_asks_its_model_through_the_worker_and_the_wait_is_not_its_time(project, provider):

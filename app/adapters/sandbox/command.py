@@ -8,6 +8,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
@@ -18,11 +19,16 @@ from app.domain.models.providers import Blocked
 
 _PYTHON = Path(sys.executable).resolve()
 _LIBRARIES = Path(sys.base_prefix, sys.platlibdir).resolve()
+_APPARMOR_RULE = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _ENVIRONMENT = {
     "HOME": "/tmp",
+    # Or every child would look up, for itself, each C function that it is the first to call.
+    "LD_BIND_NOW": "1",
     "LD_LIBRARY_PATH": str(_LIBRARIES),
     # Each arena and each thread would take its share of the limits.
     "MALLOC_ARENA_MAX": "1",
+    # This thread would keep PyArrow, and so pandas, from being imported before the fork.
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
 }
@@ -30,6 +36,19 @@ _ENVIRONMENT = {
 
 def unavailable(reason: str) -> Blocked:
     return Blocked("sandbox_unavailable", f"Code runs only in a sandbox, and {reason}")
+
+
+def cannot_start(complaint: str) -> Blocked:
+    """From what bubblewrap said."""
+    reason = f"bubblewrap cannot start one here: {complaint or 'no answer'}"
+    with suppress(OSError):
+        if complaint and _APPARMOR_RULE.read_text().strip() == "1":
+            reason += (
+                ". AppArmor restricts user namespaces on this machine, as Ubuntu does since 24.04. "
+                "Ask the operator to load an AppArmor profile that grants `userns` to "
+                f"{_find(sandbox_settings().program, 'bubblewrap')}, as docs/sandbox.md shows."
+            )
+    return unavailable(reason)
 
 
 def command(
@@ -49,7 +68,7 @@ def command(
         line += ["--dev-bind", device, device]
     for name, value in _ENVIRONMENT.items():
         line += ["--setenv", name, value]
-    for path, content in {**files, "/guest/guest.pyc": _guest()}.items():
+    for path, content in {**files, **_guest()}.items():
         line += ["--file", str(hold(content)), path]
     line += ["--ro-bind", str(packages), "/packages"] if packages else []
     line += ["--size", str(disk_mb * 2**20), "--tmpfs", "/tmp", "--symlink", "/tmp", "/dev/shm"]
@@ -90,10 +109,14 @@ def _find(program: str, package: str) -> str:
 
 
 @cache
-def _guest() -> bytes:
-    """Compiled here once, and not by every sandbox. A header is 16 bytes (PEP 552)."""
-    code = compile(Path(__file__).with_name("guest.py").read_bytes(), "guest.py", "exec")
-    return MAGIC_NUMBER.ljust(16, b"\0") + marshal.dumps(code)
+def _guest() -> dict[str, bytes]:
+    """Its program is compiled here once, not by every sandbox. A header is 16 bytes (PEP 552)."""
+    folder = Path(__file__).parent
+    code = compile((folder / "guest.py").read_bytes(), "guest.py", "exec")
+    files = {"/guest/guest.pyc": MAGIC_NUMBER.ljust(16, b"\0") + marshal.dumps(code)}
+    # The prefix keeps them apart from a Harness's own modules.
+    parts = ("survey.py", "preloading.py")
+    return files | {f"/guest/trialbook_{name}": (folder / name).read_bytes() for name in parts}
 
 
 @cache

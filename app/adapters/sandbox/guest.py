@@ -1,8 +1,8 @@
 """The program inside a sandbox. It imports nothing of Trialbook's, which is not there.
 
-As process 1 it only forks children. It never runs uploaded code and never reads a Case, so every
-child starts from the same state. The worker sends each child a socket of its own, on which the two
-exchange lines of JSON until the worker closes it.
+As process 1 it imports the Harness's libraries, and then only forks children. It never runs the
+Harness's own code and never reads a Case, so every child starts from the same state. The worker
+sends each child a socket of its own, on which the two exchange lines of JSON for one Case.
 
 A Run starts a hundred of these, so it does without `pathlib`, `socket` and `typing`, which would
 double the time of a start.
@@ -15,7 +15,6 @@ import _thread
 import gc
 import io
 import json
-import marshal
 import os
 import resource
 import signal
@@ -28,8 +27,6 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
-# Importing these does more than define names.
-_NOT_PRELOADED = {"antigravity", "this", "site", "idlelib", "tkinter", "turtle"}
 
 
 class ModelError(Exception):
@@ -69,11 +66,13 @@ class Channel:
 
 
 class Log(io.TextIOBase):
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    """Standard output. It is in place before libraries are imported, since some keep hold of it."""
+
+    channel: Channel | None = None
 
     def write(self, text: str) -> int:
-        self._channel.send({"log": _storable(text)})
+        if self.channel:
+            self.channel.send({"log": _storable(text)})
         return len(text)
 
 
@@ -84,9 +83,11 @@ class Harness:
 
     def __init__(self, channel: Channel, plan: dict[str, Any]) -> None:
         self._channel = channel
-        # Copies, so that a Case that changes one does not change it for the next.
-        copy = marshal.loads(marshal.dumps([plan["prompts"], plan["parameters"], plan["tools"]]))
-        self.prompts, self.parameters, self.tools = copy
+        self.prompts, self.parameters, self.tools = (
+            plan["prompts"],
+            plan["parameters"],
+            plan["tools"],
+        )
 
     def ask(self, messages: str | list[dict[str, str]], *, system: str | None = None) -> str:
         """The text of the model's reply to a prompt, or to chat messages."""
@@ -117,10 +118,6 @@ def _read(path: str) -> bytes:
         return file.read()
 
 
-def _own_modules() -> set[str]:
-    return {os.path.splitext(name)[0] for name in os.listdir("/harness")}
-
-
 def _compiled(path: str) -> CodeType:
     return compile(_read(path), path, "exec")
 
@@ -133,27 +130,6 @@ def _load(path: str, code: CodeType | None, function: str) -> Any:
     if not callable(found := getattr(module, function, None)):
         raise NameError(f"{name}.py defines no function {function!r}")
     return found
-
-
-def _answer_cases(channel: Channel, plan: dict[str, Any], code: dict[str, CodeType]) -> None:
-    untouched, own = _scratch_state(), _own_modules() - sys.modules.keys()
-    while True:
-        response = _answer(channel.receive(), channel, plan, code)
-        channel.send({"result": response, "clean": _is_clean(untouched, plan["memory_mb"])})
-        # The Harness's own modules start afresh with the next Case. Libraries stay imported.
-        for name in own & sys.modules.keys():
-            if hasattr(sys.modules.pop(name), "__path__"):
-                for inner in [module for module in sys.modules if module.startswith(f"{name}.")]:
-                    del sys.modules[inner]
-
-
-def _is_clean(untouched: tuple[int, ...], memory_mb: int) -> bool:
-    """Whether the Case left no process, thread, timer or file, and the memory mostly free."""
-    with suppress(ProcessLookupError):
-        os.kill(-1, 0)
-        return False
-    is_lean = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < memory_mb * 1024 / 2
-    return is_lean and not (_thread._count() or signal.alarm(0)) and _scratch_state() == untouched
 
 
 def _answer(case: Any, channel: Channel, plan: dict[str, Any], code: dict[str, CodeType]) -> Any:
@@ -207,14 +183,31 @@ def _serve_tools(channel: Channel, plan: dict[str, Any], code: dict[str, CodeTyp
             channel.send({"error": _described(error)})
 
 
-def _execute(descriptor: int, plan: dict[str, Any], code: dict[str, CodeType]) -> NoReturn:
-    channel, own = Channel(descriptor), os.getpid()
+def _survey(plan: dict[str, Any], code: dict[str, CodeType]) -> Any:
+    def load() -> None:
+        for path in plan["compile"]:
+            _load(path, code.get(path), plan.get("function", "run"))
+
+    return _load("/guest/trialbook_survey.py", None, "survey")(load)
+
+
+def _execute(
+    descriptor: int, log: Log, plan: dict[str, Any], code: dict[str, CodeType]
+) -> NoReturn:
+    log.channel = channel = Channel(descriptor)
+    own = os.getpid()
     try:
         # This closes the worker's line to process 1.
         os.dup2(1, 0)
-        sys.path[:0] = ["/harness", "/packages"]
-        sys.stdout = sys.stderr = Log(channel)
-        (_answer_cases if "function" in plan else _serve_tools)(channel, plan, code)
+        sys.path.insert(0, "/harness")
+        if plan["imports"] is None:
+            channel.send({"result": _survey(plan, code)})
+        elif "function" in plan:
+            response = _answer(channel.receive(), channel, plan, code)
+            if os.getpid() == own:
+                channel.send({"result": response})
+        else:
+            _serve_tools(channel, plan, code)
     except MemoryError:
         channel.send({"error": f"It ran out of its {plan['memory_mb']:,} MB of memory."})
     except BaseException as error:
@@ -228,23 +221,47 @@ def _execute(descriptor: int, plan: dict[str, Any], code: dict[str, CodeType]) -
         os._exit(0)
 
 
-def _prepare(plan: dict[str, Any]) -> dict[str, CodeType]:
-    """Do once what runs no uploaded code: compile it, and import the standard modules it names."""
-    code, names = {}, set(plan["preload"])
-    for path in plan["compile"]:
+def _compile(paths: list[str]) -> dict[str, CodeType]:
+    code = {}
+    for path in paths:
         # A fault shows again in the child, which reports it.
         with suppress(Exception):
             code[path] = _compiled(path)
-            names.update(code[path].co_names)
-    for name in (names & sys.stdlib_module_names) - _own_modules() - _NOT_PRELOADED:
-        with suppress(Exception):
-            __import__(name)
     return code
+
+
+def _end_every_process() -> None:
+    try:
+        os.kill(-1, signal.SIGKILL)
+        while True:
+            os.wait()
+    except (ProcessLookupError, ChildProcessError):
+        pass
 
 
 def _scratch_state() -> tuple[int, ...]:
     state = os.stat("/tmp")
     return state.st_ctime_ns, state.st_atime_ns, state.st_size, state.st_mode
+
+
+def _empty(folder: str) -> None:
+    with os.scandir(folder) as entries:
+        for entry in list(entries):
+            if entry.is_dir(follow_symlinks=False):
+                _empty(entry.path)
+                os.rmdir(entry)
+            else:
+                os.unlink(entry)
+
+
+def _restore_scratch(mode: int) -> bool:
+    """Whether `/tmp` is as new again. If it was more than written to, the sandbox is replaced."""
+    try:
+        _empty("/tmp")
+        os.utime("/tmp", (0, 0))
+        return os.stat("/tmp").st_mode == mode and not os.listxattr("/tmp")
+    except (OSError, RecursionError):
+        return False
 
 
 def _next_channel(control: _socket.socket) -> int | None:
@@ -253,9 +270,7 @@ def _next_channel(control: _socket.socket) -> int | None:
     return int.from_bytes(ancillary[0][2], sys.byteorder) if ancillary else None
 
 
-def main() -> None:
-    control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, 0)
-    plan = json.loads(_read("/guest/plan.json"))
+def _set_limits(plan: dict[str, Any]) -> None:
     limits = {
         resource.RLIMIT_AS: plan["memory_mb"] * 2**20,
         resource.RLIMIT_NPROC: plan["processes"] + 1,
@@ -264,24 +279,64 @@ def main() -> None:
     }
     for limit, most in limits.items():
         resource.setrlimit(limit, (most, most))
+
+
+def _preload(plan: dict[str, Any]) -> int | None:
+    """The index of an import that spoils this process as a parent, if there is one."""
+    for name in plan["preload"]:
+        __import__(name)
+    if not plan["imports"]:
+        return None
+    preload = _load("/guest/trialbook_preloading.py", None, "preload")
+    refused: int | None = preload(plan["imports"], plan["own"])
+    return refused
+
+
+def _rehearse() -> None:
+    """Answer a made-up Case a few times.
+
+    Python adapts code as it first runs. In a child, each such write would copy a page of memory.
+    """
+    ends = _socket.socketpair()
+    worker, child = (Channel(end.fileno()) for end in ends)
+    path = "/guest/trialbook_rehearsal.py"
+    plan = {"module": path, "function": "run", "prompts": {}, "parameters": {}, "tools": []}
+    code = {path: compile("def run(case, harness): return case['input']", path, "exec")}
+    for _ in range(20):
+        worker.send({"key": "", "input": ""})
+        child.send({"result": _answer(child.receive(), child, plan, code)})
+        worker.receive()
+    del sys.modules["trialbook_rehearsal"]
+    for end in ends:
+        end.close()
+
+
+def main() -> None:
+    control = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, 0)
+    plan = json.loads(_read("/guest/plan.json"))
+    _set_limits(plan)
     # Process 1 receives only the signals that it handles, so now no child can disturb it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    code, untouched = _prepare(plan), _scratch_state()
     os.dup2(1, 2)
+    sys.stdout = sys.stderr = log = Log()
+    sys.path.insert(0, "/packages")
+    if (refused := _preload(plan)) is not None:
+        control.send(bytes([1, refused]))
+        os._exit(0)
+    code, untouched = _compile(plan["compile"]), _scratch_state()
+    _rehearse()
     gc.freeze()
     control.send(b"\0\0")
     while (descriptor := _next_channel(control)) is not None:
         if not (child := os.fork()):
-            _execute(descriptor, plan, code)
+            _execute(descriptor, log, plan, code)
         os.close(descriptor)
         status = os.waitpid(child, 0)[1]
-        with suppress(ProcessLookupError):
-            os.kill(-1, signal.SIGKILL)
-        with suppress(ChildProcessError):
-            while True:
-                os.wait()
-        # A sandbox whose scratch folder was touched is not cleaned, but replaced.
-        control.send(bytes([os.WTERMSIG(status), _scratch_state() != untouched]))
+        _end_every_process()
+        is_spoiled = False
+        if _scratch_state() != untouched:
+            is_spoiled, untouched = not _restore_scratch(untouched[-1]), _scratch_state()
+        control.send(bytes([os.WTERMSIG(status), is_spoiled]))
 
 
 if __name__ == "__main__":

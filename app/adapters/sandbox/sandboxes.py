@@ -8,25 +8,31 @@ import subprocess
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
+from weakref import WeakValueDictionary
 
+from pydantic import Field, ValidationError
 from pydantic_core import to_json
 
 from app.adapters.sandbox.channel import Channel
-from app.adapters.sandbox.command import command, unavailable
+from app.adapters.sandbox.command import cannot_start, command, unavailable
 from app.adapters.sandbox.settings import sandbox_settings
 from app.domain.errors import Invalid
 from app.domain.harnesses.harnesses import CaseLimits
 from app.domain.harnesses.prompts import CaseFailed
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
+from app.domain.model import Model
 
 _START_SECONDS = 60
 _EXIT_SECONDS = 5
 _IDLE_SECONDS = 10
+_PROCESSORS = os.cpu_count() or 1
+# The guest names an import in one byte.
+_MOST_IMPORTS = 256
 
 
 @dataclass(frozen=True)
@@ -42,11 +48,34 @@ class Program:
     packages: Path | None = None
 
 
+class _Survey(Model):
+    """What survey.py finds, for preloading.py."""
+
+    imports: list[dict[str, Any]] = Field(default_factory=list)
+    own: list[str] = Field(default_factory=list)
+
+
+@dataclass
+class _Libraries:
+    """What the sandboxes of one Program import before they fork. The first one works that out."""
+
+    settled: _Survey | None = None
+    surveying: asyncio.Lock = field(default_factory=asyncio.Lock)
+    starting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_PROCESSORS))
+    """So that a hundred slow starts of one Program do not all stand ahead of another's."""
+
+
+class _CannotPreload(Exception):
+    def __init__(self, index: int | None) -> None:
+        self.index = index
+        """Of the import at fault. None where the sandbox ended or hung without saying."""
+
+
 class _Sandbox:
     def __init__(self, key: str, line: list[str], descriptors: list[int], errors: IO[bytes]):
         self.key, self.has_ended = key, False
         self.channel: Channel | None = None
-        self.series: str | None = None
+        self.libraries: _Libraries | None = None
         self.control, theirs = socket.socketpair()
         self.control.setblocking(False)
         # Not the event loop's own spawning, which copies the whole worker. Nor in a thread:
@@ -63,9 +92,11 @@ class _Sandbox:
             )
 
     @classmethod
-    async def start(cls, program: Program) -> "_Sandbox":
+    async def start(cls, program: Program, survey: _Survey | None) -> "_Sandbox":
+        """With no survey, its child makes one."""
         files = {f"/harness/{path}": text.encode() for path, text in program.files.items()}
-        files["/guest/plan.json"] = to_json({**program.plan, **dict(program.limits)})
+        libraries = {"imports": None} if survey is None else dict(survey)
+        files["/guest/plan.json"] = to_json({**program.plan, **dict(program.limits), **libraries})
         descriptors: list[int] = []
         with ExitStack() as opened:
 
@@ -80,14 +111,16 @@ class _Sandbox:
             sandbox = cls(program.key, line, descriptors, complaints)
             with ExitStack() as unless_ready:
                 unless_ready.callback(sandbox.end)
-                if not await sandbox.report(_START_SECONDS):
+                if (report := await sandbox.report(_START_SECONDS)) != b"\0\0":
+                    if survey and survey.imports:
+                        raise _CannotPreload(report[1] if len(report) == 2 else None)
                     said = os.pread(complaints.fileno(), 500, 0).decode(errors="replace").strip()
-                    raise unavailable(f"bubblewrap cannot start one here: {said or 'no answer'}")
+                    raise cannot_start(said)
                 unless_ready.pop_all()
         return sandbox
 
     async def report(self, seconds: float) -> bytes:
-        """The signal that ended the last child, and whether it left files. Empty for no answer."""
+        """The signal that ended the last child, and whether it spoiled `/tmp`. Empty for none."""
         with suppress(OSError):
             async with asyncio.timeout(seconds):
                 return await asyncio.get_running_loop().sock_recv(self.control, 2)
@@ -134,8 +167,6 @@ class Execution:
         self.seconds = 0.0
         """How long it has been waited for."""
         self.log: list[str] = []
-        self.is_clean = False
-        """It has answered, and says that it left nothing behind. A lie harms only its own Run."""
 
     async def exchange(self, message: bytes) -> dict[str, Any]:
         """Send a JSON value, and read the next message that is not a line of the log."""
@@ -148,7 +179,6 @@ class Execution:
                 if len(self.log) % 256 == 0:
                     # A flood of printing must not keep the worker from all else.
                     await asyncio.sleep(0)
-            self.is_clean = answer.get("clean") is True and not self._unread
             return answer
         except TimeoutError:
             raise CaseFailed(f"It did not finish in {self._limits.seconds:g} s.") from None
@@ -191,27 +221,19 @@ class Execution:
 # Oldest first, each with the time when it was last used.
 _idle: dict[_Sandbox, float] = {}
 # Starting is bound by the processors, so more at once would only starve the Cases under way.
-_starting = asyncio.Semaphore(os.cpu_count() or 1)
+_starting = asyncio.Semaphore(_PROCESSORS)
+# Each is kept for as long as a sandbox of its Program is.
+_libraries: WeakValueDictionary[str, _Libraries] = WeakValueDictionary()
 
 
 @asynccontextmanager
-async def execution(
-    program: Program, json_limits: Limits, series: str | None = None
-) -> AsyncIterator[Execution]:
-    """A child in a sandbox that nothing else is using. Raises Blocked if there is none.
-
-    The child is new, unless it ended an earlier execution of the same `series` cleanly.
-    """
-    sandbox = await _sandbox_for(program)
+async def execution(program: Program, json_limits: Limits) -> AsyncIterator[Execution]:
+    """A new child in a sandbox that nothing else is using. Raises Blocked if there is none."""
+    sandbox = _take_idle(program.key) or await _sandbox_for(program)
     reusable = False
     try:
-        while sandbox.channel and sandbox.series != series and not await sandbox.dismiss_child():
-            sandbox.end()
-            sandbox = await _sandbox_for(program)
-        channel = sandbox.channel or await sandbox.fork()
-        yield (child := Execution(sandbox, channel, program.limits, json_limits))
-        sandbox.series = series
-        reusable = bool(series and child.is_clean) or await sandbox.dismiss_child()
+        yield Execution(sandbox, await sandbox.fork(), program.limits, json_limits)
+        reusable = await sandbox.dismiss_child()
     finally:
         if reusable:
             _idle[sandbox] = time.monotonic()
@@ -222,12 +244,44 @@ async def execution(
 
 
 async def _sandbox_for(program: Program) -> _Sandbox:
-    if sandbox := _take_idle(program.key):
-        return sandbox
+    libraries = _libraries.setdefault(program.key, _Libraries())
+    async with libraries.surveying:
+        if libraries.settled is None:
+            survey = await _survey(program)
+            async with _starting:
+                return await _start(program, libraries, survey)
+    async with libraries.starting, _starting:
+        return _take_idle(program.key) or await _start(program, libraries, libraries.settled)
+
+
+async def _survey(program: Program) -> _Survey:
+    """Empty for code that does not load, which each Case will then say for itself."""
     async with _starting:
-        if not (sandbox := _take_idle(program.key)):
-            _retire_once_unused(sandbox := await _Sandbox.start(program))
-        return sandbox
+        sandbox = await _Sandbox.start(program, None)
+    try:
+        child = Execution(
+            sandbox, await sandbox.fork(), CaseLimits(seconds=_START_SECONDS), Limits()
+        )
+        found = _Survey.model_validate((await child.exchange(b"null")).get("result"))
+    except (CaseFailed, ValidationError):
+        return _Survey()
+    finally:
+        sandbox.end()
+    return found.but(imports=found.imports[:_MOST_IMPORTS])
+
+
+async def _start(program: Program, libraries: _Libraries, survey: _Survey) -> _Sandbox:
+    """A sandbox with as many of the imports as it can keep. Each Case makes the others."""
+    while True:
+        try:
+            sandbox = await _Sandbox.start(program, survey)
+        except _CannotPreload as fault:
+            kept = [each for index, each in enumerate(survey.imports) if index != fault.index]
+            survey = survey.but(imports=kept if len(kept) < len(survey.imports) else [])
+        else:
+            libraries.settled, sandbox.libraries = libraries.settled or survey, libraries
+            _retire_once_unused(sandbox)
+            return sandbox
 
 
 def _take_idle(key: str) -> _Sandbox | None:
@@ -254,4 +308,6 @@ def _retire(sandbox: _Sandbox) -> None:
 
 async def require_sandbox() -> None:
     """Raise Blocked, with the reason, unless this machine can start a sandbox."""
-    (await _Sandbox.start(Program("", {}, {"preload": [], "compile": []}, CaseLimits()))).end()
+    (
+        await _Sandbox.start(Program("", {}, {"preload": [], "compile": []}, CaseLimits()), None)
+    ).end()

@@ -77,9 +77,15 @@ class Configuration(Model):
     """Without code: whether the response is the reply's text, or the JSON object in it."""
     parameters: dict[str, Json] = Field(default_factory=dict)
     """The code's own settings."""
-    fresh_process: bool = False
-    """Give each Case a process of its own, so that not even a library's state reaches the next."""
     limits: CaseLimits = Field(default_factory=CaseLimits)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_fresh_process(cls, given: Any) -> Any:
+        """Stored Versions and Drafts may hold this field. Every Case has a process of its own."""
+        if isinstance(given, dict):
+            return {name: value for name, value in given.items() if name != "fresh_process"}
+        return given
 
 
 class Definition(Model):
