@@ -11,7 +11,7 @@ from io import BytesIO
 from fastapi import Request
 
 from app.domain.errors import Problem, TooBusy, Unavailable
-from app.domain.limits import Limits
+from app.domain.limits import Limits, TooSlow
 
 LARGE_BYTES = 256 * 2**10
 # Room in a multipart body for its boundaries and its other fields.
@@ -30,7 +30,7 @@ Body = AbstractAsyncContextManager[bytes]
 class Bodies:
     """A few large bodies are worked on at a time, a few more wait on disk, and the rest are shed.
 
-    A body takes its turns only once it has arrived, so a slow sender holds up nobody.
+    A body takes its turns only once it has arrived, so a slow sender holds only its place.
     """
 
     def __init__(self, limits: Limits) -> None:
@@ -61,7 +61,7 @@ class Bodies:
         self, request: Request, limit: Callable[[int], None], bytes_a_turn: int
     ) -> AsyncIterator[bytes]:
         limit(int(request.headers.get("content-length", 0)))
-        stream, parts, size = request.stream(), [], 0
+        stream, parts, size = _within_deadline(request.stream(), self._limits), [], 0
         async for part in stream:
             parts.append(part)
             limit(size := size + len(part))
@@ -112,6 +112,30 @@ class Bodies:
                     await held.enter_async_context(self._turns)
         except TimeoutError:
             raise _too_busy() from None
+
+
+async def _within_deadline(stream: AsyncIterator[bytes], limits: Limits) -> AsyncIterator[bytes]:
+    """Each byte earns time, so a large body may take long, and a stalled or trickling one may not.
+
+    No more than one pause can be saved up, or a fast start would pay for a long stall.
+    """
+    clock, pause = asyncio.get_running_loop().time, limits.body_pause_seconds
+    deadline = clock() + pause
+    while True:
+        try:
+            async with asyncio.timeout_at(deadline):
+                part = await anext(stream, None)
+        except TimeoutError:
+            detail = (
+                f"The body fell {pause:g} s behind {limits.body_bytes_a_second:,} bytes a second "
+                "(TRIALBOOK_LIMITS__BODY_PAUSE_SECONDS, TRIALBOOK_LIMITS__BODY_BYTES_A_SECOND). "
+                "Nothing was stored. Send it again."
+            )
+            raise TooSlow("too_slow", detail) from None
+        if part is None:
+            return
+        deadline = min(deadline + len(part) / limits.body_bytes_a_second, clock() + pause)
+        yield part
 
 
 def _let_go(error: BaseException | None) -> None:

@@ -71,6 +71,8 @@ async def _serve(route: Route, request: Request) -> Response:
     if is_new and route.method == "GET" and route.role == "public":
         cookies.set_cookie(request, answer, secret)
     answer.headers.update(_HEADERS)
+    if answer.status_code == HTTPStatus.REQUEST_TIMEOUT:
+        answer.headers["connection"] = "close"
     return answer
 
 

@@ -2,12 +2,16 @@
 
 from typing import Annotated
 
-from pydantic import ByteSize, Field, PositiveInt
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt
 
-from app.domain.errors import Invalid, TooLarge
+from app.domain.errors import Invalid, Problem, TooLarge
 from app.domain.model import Params
 
 Size = Annotated[ByteSize, Field(gt=0)]
+
+
+class TooSlow(Problem):
+    status = 408
 
 
 class Limits(Params):
@@ -16,6 +20,8 @@ class Limits(Params):
     import_lines: PositiveInt = 1_500_000
     body_bytes: Size = ByteSize(32 * 2**20)
     form_bytes: Size = ByteSize(2 * 2**20)
+    body_pause_seconds: PositiveFloat = 30
+    body_bytes_a_second: Size = ByteSize(8 * 2**10)
     json_values: PositiveInt = 2_000_000
     request_items: PositiveInt = 10_000
     # The JSON parser stops at 200 levels, the request's own among them.
