@@ -8,6 +8,9 @@ from app.domain.model import Model
 Lane = Literal["checks", "judge", "harness", "agent"]
 LANES: tuple[Lane, ...] = get_args(Lane)
 
+# No job is put off for longer, so one that is due later shows that the clock was set back.
+LONGEST_DELAY_SECONDS = 30
+
 
 class Task(Model):
     """What a job is to do. Its fields are stored with the job, under `kind`."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from app.domain.jobs import Job, Lane, Task
+from app.domain.jobs import LONGEST_DELAY_SECONDS, Job, Lane, Task
 from app.storage.database import Db
 
 _HELD = "id = $1 AND attempt = $2 AND claimed AND due_at > clock_timestamp()"
+# How long a job of an unknown kind is left for a worker of a newer release.
+_UNKNOWN_KIND_WAIT = "interval '15 minutes'"
 
 
 async def add(db: Db, project: str, subject: str, tasks: Sequence[Task], delay: float) -> None:
@@ -22,7 +24,9 @@ async def add(db: Db, project: str, subject: str, tasks: Sequence[Task], delay: 
     )
 
 
-async def claim(db: Db, lane: Lane, busy: Collection[str], lease: float) -> Job | None:
+async def claim(
+    db: Db, lane: Lane, kinds: Collection[str], busy: Collection[str], lease: float
+) -> Job | None:
     """Take the next due job whose subject is not in `busy`. A lapsed lease counts as a failure."""
     row = await db.row(
         f"""UPDATE jobs SET claimed = true, attempt = attempt + 1,
@@ -31,11 +35,28 @@ async def claim(db: Db, lane: Lane, busy: Collection[str], lease: float) -> Job 
                 last_error = CASE WHEN claimed THEN 'Its worker stopped.' ELSE last_error END
             WHERE id = (
                 SELECT id FROM jobs WHERE lane = $1 AND due_at <= now() AND subject <> ALL($2)
+                    AND (kind = ANY($4) OR due_at <= now() - {_UNKNOWN_KIND_WAIT})
                 ORDER BY turn, id LIMIT 1 FOR UPDATE SKIP LOCKED
             ) RETURNING {", ".join(Job._fields)}""",
-        *(lane, list(busy), lease),
+        *(lane, list(busy), lease, list(kinds)),
     )
     return Job(*row) if row else None
+
+
+async def correct_due_times(db: Db, lease: float) -> None:
+    """Bring back the due times and leases that a clock set back has left far in the future.
+
+    A lease is shortened and not ended, since its holder may be alive and about to renew it.
+    """
+    await db.execute(
+        """UPDATE jobs SET due_at = clock_timestamp() + claimed::int * $1::float8 * interval '1s'
+           WHERE id IN (
+               SELECT id FROM jobs
+               WHERE due_at > clock_timestamp() + greatest($1, $2::float8) * interval '1s'
+               FOR UPDATE SKIP LOCKED
+           )""",
+        *(lease, LONGEST_DELAY_SECONDS),
+    )
 
 
 async def renew(db: Db, job: Job, lease: float, *, progressed: bool = False) -> bool:

@@ -8,6 +8,9 @@ import pytest
 from redis import Redis
 
 from tests.support.api import Project, cases
+from tests.support.experts import Contribution
+from tests.support.goals import Routing
+from tests.support.harnesses import activate, ended, launch
 from tests.support.processes import Process, eventually
 from tests.support.provider import verdict
 
@@ -107,9 +110,9 @@ def test_a_provider_out_of_reach_is_tried_again_and_at_last_given_up(front, sett
     # Skips the waits between the job's attempts, which add up to more than a minute.
     hurry = "UPDATE jobs SET failures = 8 WHERE subject = $1 AND failures > 1 RETURNING 1"
     eventually(lambda: front.sql(hurry, trial))
-    ended = front.admin.wait(trial)["evaluation"]
-    assert (ended["state"], ended["progress"]["pending"]) == ("admission_failed", 3)
-    assert "cannot be reached" in ended["cause"]["message"]
+    last = front.admin.wait(trial)["evaluation"]
+    assert (last["state"], last["progress"]["pending"]) == ("admission_failed", 3)
+    assert "cannot be reached" in last["cause"]["message"]
 
 
 def test_an_outage_that_one_job_always_meets_ends_its_evaluation(front, settings, start, provider):
@@ -125,6 +128,86 @@ def test_an_outage_that_one_job_always_meets_ends_its_evaluation(front, settings
     start("worker", **settings)
     hurry = "UPDATE jobs SET failures = 8 WHERE subject = $1 AND failures > 1 RETURNING 1"
     eventually(lambda: front.sql(hurry, trial))
-    ended = front.admin.wait(trial)["evaluation"]
-    assert (ended["state"], ended["cause"]["code"]) == ("admission_failed", "repeated_failure")
-    assert "database" in ended["cause"]["message"]
+    last = front.admin.wait(trial)["evaluation"]
+    assert (last["state"], last["cause"]["code"]) == ("admission_failed", "repeated_failure")
+    assert "database" in last["cause"]["message"]
+
+
+@pytest.mark.parametrize("claimed", [False, True], ids=["waiting", "leased"])
+def test_a_job_goes_on_after_the_clock_is_set_back(front, settings, start, provider, claimed):
+    trial = submit(front, 2, provider.model().settings())
+    # What is stored before the clock goes back an hour lies an hour ahead afterwards.
+    query = "UPDATE jobs SET due_at = due_at + interval '1 hour', claimed = $2 WHERE subject = $1"
+    front.sql(query, trial, claimed)
+    start("worker", **settings)
+    assert front.admin.wait(trial)["evaluation"]["state"] == "completed"
+
+
+def make_unknown(front, subject, minutes_overdue):
+    query = """UPDATE jobs SET kind = 'newer', due_at = now() - $2 * interval '1 minute'
+               WHERE subject = $1 RETURNING 1"""
+    assert front.sql(query, subject, minutes_overdue)
+
+
+def test_a_job_of_an_unknown_kind_is_left_for_a_newer_worker_and_at_last_abandoned(
+    front, settings, start, provider
+):
+    api, judge = front.admin, provider.model().settings()
+    make_unknown(front, trial := submit(front, 2, judge), 1)
+    start("worker", **settings)
+    # Jobs are claimed in order, so the worker has passed the first one by.
+    api.wait(submit(front, 1, judge))
+    assert front.sql("SELECT attempt FROM jobs WHERE subject = $1", trial)[0][0] == 0
+
+    make_unknown(front, trial, 20)
+    assert "No worker knows its kind, 'newer'" in api.wait(trial)["evaluation"]["cause"]["message"]
+    assert len(api.all(f"/v1/trials/{trial}/evaluation/attempts")) == 1
+    api.post(f"/v1/trials/{trial}/evaluation/retry")
+    assert api.wait(trial)["evaluation"]["state"] == "completed"
+
+
+def test_whatever_an_abandoned_job_worked_on_says_so_and_can_go_on(
+    front, settings, start, provider
+):
+    api, task = front.admin, Routing(front.admin, provider)
+    project, model = task.project, task.model.settings()
+    goal = task.start(budget={"proposals": 0})
+    group = launch(task.version, activate(project, {"model": model, "prompts": {"system": "Go."}}))
+    project.publish("patterns", [{"key": "plain", "instructions": "Ask."}])
+    request = {"gap": {"topics": ["a"]}, "pattern": "plain", "count": 1, "drafter": model}
+    drafting = api.post(f"{project.path}/case-draftings", request)
+    asked = Contribution(project, [{"type": "chat"}], interviewer=model)
+    asked.expert.post(f"{asked.task(1)}/messages", {"text": "Hello."})
+    for subject in (goal["id"], group["id"], drafting["id"], asked.id):
+        make_unknown(front, subject, 20)
+    start("worker", **settings)
+
+    assert task.until("paused")["session"]["cause"]["code"] == "job_abandoned"
+    assert ended(api, group)["cause"]["code"] == "job_abandoned"
+    outcome = eventually(lambda: api.get(f"/v1/case-draftings/{drafting['id']}")["outcome"])
+    assert outcome["code"] == "job_abandoned"
+    assert "No worker knows" in str(api.get(asked.task(1), wait=30))
+    api.post(f"{task.path}/resume")
+    api.post(f"/v1/run-groups/{group['id']}/resume")
+    task.until("completed")
+    assert ended(api, group)["state"] == "completed"
+
+
+@pytest.mark.parametrize("table", ["evaluation_attempts", "trials"])
+def test_a_job_whose_giving_up_fails_is_not_retried_for_ever(
+    front, settings, start, provider, table
+):
+    trial = submit(front, 1, provider.model().settings())
+    column = "id" if table == "trials" else "trial_id"
+    front.sql(f"ALTER TABLE {table} ADD CHECK ({column} <> '{trial}') NOT VALID")
+    front.sql("UPDATE jobs SET failures = 8 WHERE subject = $1", trial)
+    start("worker", **settings)
+
+    def is_gone():
+        front.sql("UPDATE jobs SET due_at = now() WHERE subject = $1 AND NOT claimed", trial)
+        return not front.sql("SELECT 1 FROM jobs WHERE subject = $1", trial)
+
+    eventually(is_gone)
+    if table != "trials":
+        last = evaluation(front, trial)
+        assert (last["state"], last["cause"]["code"]) == ("admission_failed", "job_abandoned")
