@@ -6,9 +6,9 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from app.domain.access.actors import Role
+from app.domain.access.actors import Actor, Role
 from app.domain.access.tokens import Token
-from app.domain.errors import Conflict
+from app.domain.errors import Conflict, Unauthenticated
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
 from app.storage.allowlist import ADMITS
@@ -30,6 +30,8 @@ _IDENTIFY = f"""
     LEFT JOIN users u ON u.key = t.user_key
 """
 _WORKING = "revoked_at IS NULL AND coalesce(expires_at > now(), true) AND contribution IS NULL"
+# Issuing and revoking take turns, or a token issued during a revocation would escape it.
+_ISSUING = "issuing tokens"
 
 
 async def identify(db: Db, token_hash: bytes, address: str | None) -> Row:
@@ -38,7 +40,9 @@ async def identify(db: Db, token_hash: bytes, address: str | None) -> Row:
 
 
 async def newest_hash(db: Db, **where: str) -> bytes | None:
-    select = sa.select(tokens.c.hash).filter_by(**where).order_by(tokens.c.id.desc()).limit(1)
+    # Ids follow the clock, which may have been set back since a revoked one was issued.
+    order = tokens.c.revoked_at.is_not(None), tokens.c.id.desc()
+    select = sa.select(tokens.c.hash).filter_by(**where).order_by(*order).limit(1)
     found: bytes | None = await db.value(select)
     return found
 
@@ -54,7 +58,14 @@ async def add(
     role: Role | None = None,
     contribution: str | None = None,
     expires_at: datetime | None = None,
+    issuer: Actor | None = None,
 ) -> Token:
+    """A token with a narrowed `issuer` ends when that one is revoked."""
+    issuer_id = issuer.token_id if issuer and issuer.narrowed else None
+    if issuer_id:
+        await db.lock(_ISSUING)
+        if await db.value(sa.select(tokens.c.revoked_at).filter_by(id=issuer_id)):
+            raise Unauthenticated("token_revoked", "This token is revoked. Ask for a new one.")
     row = await db.insert(
         tokens,
         id=new_id("tok"),
@@ -66,6 +77,7 @@ async def add(
         role=role,
         contribution=contribution,
         expires_at=expires_at,
+        issuer_id=issuer_id,
     )
     return Token.of(row)
 
@@ -75,10 +87,15 @@ async def page(db: Db, paging: Paging, **where: str) -> Page[Token]:
 
 
 async def revoke(db: Db, **where: str) -> list[Token]:
+    """Revoke the matching tokens, and all that descend from them through narrowed issuers."""
+    await db.lock(_ISSUING)
+    ended = sa.select(tokens.c.id).filter_by(**where).cte("ended", recursive=True)
+    ended = ended.union(sa.select(tokens.c.id).join(ended, tokens.c.issuer_id == ended.c.id))
     revoked = tokens.update().values(
         revoked_at=sa.func.coalesce(tokens.c.revoked_at, sa.func.now())
     )
-    return [Token.of(row) for row in await db.rows(revoked.filter_by(**where).returning(*tokens.c))]
+    revoked = revoked.where(tokens.c.id.in_(sa.select(ended.c.id)))
+    return [Token.of(row) for row in await db.rows(revoked.returning(*tokens.c))]
 
 
 async def any_working(db: Db, user: str, project: str) -> bool:

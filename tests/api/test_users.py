@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.api import Api, Project, cases, new_key
+from tests.support.console import Visitor
 
 
 def new_user(api, project=None, role=None, **fields):
@@ -79,6 +80,60 @@ def test_no_token_mints_one_that_lives_longer(api, project):
         assert brief.post(path, body)["expires_at"] == brief.get("/v1/me")["expires_at"]
         refusal = brief.refused(403, "POST", path, body | {"expires_at": in_days(2)})
         assert refusal["code"] == "outlives_issuer"
+
+
+def id_of(client):
+    return client.get("/v1/me")["token_id"]
+
+
+def managing(client, project):
+    """A token of the Project's own, issued by `client`."""
+    request = {"name": "copy", "role": "manager"}
+    return Api(client.url, client.post(f"{project.path}/tokens", request)["token"])
+
+
+def test_revoking_a_narrowed_token_ends_all_that_descend_from_it(api, project):
+    _, user = new_user(api, project, "manager")
+    narrow, sibling = minted(user, project=project.key), minted(user, project=project.key)
+    copy = minted(narrow)
+    descendants = [copy, owned := managing(copy, project), managing(owned, project)]
+    ids, visitor = [*map(id_of, descendants)], Visitor(api.url, descendants[-1].token)
+    assert project.key in visitor.html(f"/console/projects/{project.key}")
+
+    revoked = id_of(narrow)
+    assert user.delete(f"/v1/me/tokens/{revoked}")["id"] == revoked
+    for ended in descendants:
+        assert ended.refused(401, "GET", "/v1/me")["code"] == "token_revoked"
+    assert visitor.get(f"/console/projects/{project.key}").status_code == 401
+    (event,) = api.all(f"{project.path}/audit-events", action="token.revoked")
+    assert event["details"]["descendants"] == sorted(ids)
+    assert sibling.get("/v1/me")["roles"] == {project.key: "manager"}
+
+
+def test_what_a_whole_token_issued_outlives_it(api, project):
+    _, user = new_user(api, project, "manager")
+    issued = [minted(user), minted(user, project=project.key), managing(user, project)]
+    user.delete(f"/v1/me/tokens/{id_of(user)}")
+    assert [token.send("GET", "/v1/me").status_code for token in issued] == [200] * 3
+
+
+def test_a_token_revoked_while_its_request_arrives_issues_nothing(api, project):
+    narrow = project.client("manager")
+
+    def body():
+        yield b'{"name": "copy",'
+        api.delete(f"{project.path}/tokens/{id_of(project_token)}")
+        yield b'"role": "manager"}'
+
+    project_token = Api(api.url, narrow.token)
+    assert narrow.refused(401, "POST", f"{project.path}/tokens", content=body())
+    assert [token["name"] for token in api.all(f"{project.path}/tokens")] == ["manager"]
+
+
+def test_a_narrowed_tokens_descendants_expire_with_it(api, project):
+    narrow = minted(api, project=project.key, expires_at=in_days(1))
+    last = managing(managing(minted(narrow), project), project)
+    assert last.get("/v1/me")["expires_at"] == narrow.get("/v1/me")["expires_at"]
 
 
 def test_the_last_admin_cannot_be_lost(instance):

@@ -57,6 +57,8 @@ class Token(View):
     project: str | None
     role: Role | None
     author: str
+    issuer_id: str | None
+    """The narrowed token that issued it, whose revocation ends this one too."""
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None

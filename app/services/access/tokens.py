@@ -96,7 +96,9 @@ async def _issue(tx: Tx, user: str | None, new: NewUserToken) -> IssuedToken:
     new, secret = new.but(expires_at=expiry_within(tx.actor, new.expires_at)), new_secret()
     if new.project:
         await projects.hold(tx, new.project)
-    token = await tokens.add(tx, hash_secret(secret), user=user, author=tx.actor.name, **dict(new))
+    token = await tokens.add(
+        tx, hash_secret(secret), user=user, author=tx.actor.name, issuer=tx.actor, **dict(new)
+    )
     details = token.model_dump(include={"name", "user", "role", "expires_at"}, exclude_none=True)
     await tx.audit(new.project, "token.issued", token.id, **details)
     return IssuedToken.of(token, token=secret)
@@ -148,5 +150,8 @@ async def _revoke(tx: Tx, token_id: str, among: dict[str, str]) -> Token:
     within_reach = among.get("id", token_id) == token_id
     if not (within_reach and (revoked := await tokens.revoke(tx, **among | {"id": token_id}))):
         raise NotFound("token", token_id)
-    await tx.audit(revoked[0].project, "token.revoked", token_id)
-    return revoked[0]
+    by_id = {token.id: token for token in revoked}
+    token = by_id.pop(token_id)
+    details = {"descendants": sorted(by_id)} if by_id else {}
+    await tx.audit(token.project, "token.revoked", token_id, **details)
+    return token

@@ -79,6 +79,8 @@ tokens = sa.Table(
     sa.Column("expires_at", Moment),
     sa.Column("revoked_at", Moment),
     *authorship(),
+    # Set only where the issuer is narrowed.
+    belongs_to("issuer_id", "tokens.id", nullable=True, index=True),
 )
 
 ip_allowlist = sa.Table(
