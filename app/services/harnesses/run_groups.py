@@ -8,6 +8,7 @@ from time import monotonic
 import numpy as np
 from pydantic_core import from_json
 
+from app.domain.access.actors import Role
 from app.domain.benchmarks.layout import Layout
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.errors import Conflict, Invalid
@@ -221,5 +222,7 @@ async def resume_run_group(tx: Tx, group_id: str) -> RunGroupReport:
 
 async def _lock(tx: Tx, group_id: str) -> RunGroup:
     group = await run_groups.lock(tx, group_id)
-    tx.actor.require("submitter", group.project, ("Run Group", group_id))
+    # Cancelling a Goal's Run Group ends the Goal, and resuming it spends the Goal's budget.
+    role: Role = "editor" if "goal_id" in group.origin else "submitter"
+    tx.actor.require(role, group.project, ("Run Group", group_id))
     return group
