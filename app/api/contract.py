@@ -31,6 +31,7 @@ _ERRORS = {
     401: ("Unauthenticated", "The token is missing, unknown, revoked or expired."),
     403: ("Forbidden", "The address is not allowed, or the role is too low."),
     404: ("NotFound", "It does not exist, or belongs to a Project that the token cannot see."),
+    408: ("TooSlow", "The body stalled or came too slowly. Send the request again."),
     409: ("Conflict", "It cannot be done in the present state."),
     413: ("TooLarge", "The body is past a limit, which `detail` names."),
     415: ("UnsupportedMediaType", "The body is not declared as JSON."),
@@ -124,7 +125,7 @@ def _complete(described: dict[str, Any], operation: Operation) -> None:
 
     statuses = {401, 403, 404, 409, 422, 503}
     statuses |= {400} if operation.takes_key or operation.upload else set()
-    statuses |= {413, 429} if operation.body or operation.upload else set()
+    statuses |= {408, 413, 429} if operation.body or operation.upload else set()
     statuses |= {415} if operation.body else set()
     responses |= {str(status): _error(status) for status in sorted(statuses)}
 

@@ -82,10 +82,14 @@ async def release(db: Db, job: Job, delay: float = 0, error: str | None = None) 
     )
 
 
-async def cancel(db: Db, subject: str, lane: Lane | None = None) -> None:
-    await db.execute(
-        "DELETE FROM jobs WHERE subject = $1 AND lane = coalesce($2, lane)", subject, lane
-    )
+async def cancel(db: Db, subject: str) -> None:
+    await db.execute("DELETE FROM jobs WHERE subject = $1", subject)
+
+
+async def drop_waiting(db: Db, subject: str, lane: Lane) -> None:
+    """Jobs under way keep what they have paid for, and meet the obstacle themselves."""
+    query = "DELETE FROM jobs WHERE subject = $1 AND lane = $2 AND NOT claimed"
+    await db.execute(query, subject, lane)
 
 
 async def any_left(db: Db, subject: str) -> bool:

@@ -49,10 +49,6 @@ async def save(db: Db, group: RunGroup) -> None:
         await notifications.notify(db, group.id)
 
 
-async def drop_waiting_jobs(db: Db, group_id: str) -> None:
-    await db.execute("DELETE FROM jobs WHERE subject = $1 AND NOT claimed", group_id)
-
-
 async def page(db: Db, version_id: str, paging: Paging) -> Page[RunGroup]:
     columns = (run_groups.c[name] for name in RunGroup.model_fields)
     select = sa.select(*columns).filter_by(version_id=version_id)

@@ -11,6 +11,8 @@ def test_a_submitter_cannot_end_a_goal_through_its_run_group(api, provider):
         refusal = submitter.refused(403, "POST", f"/v1/run-groups/{group}/{verb}")
         assert "editor role" in refusal["detail"]
     (trial,) = api.get(f"/v1/run-groups/{group}")["trials"]
+    for verb in ("cancel", "retry"):
+        submitter.refused(403, "POST", f"/v1/trials/{trial['id']}/evaluation/{verb}")
     completion = {"allow_partial": True}
     submitter.refused(409, "POST", f"/v1/trials/{trial['id']}/complete", completion)
     release.set()

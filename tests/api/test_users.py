@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.api import Api, Project, cases, new_key
 from tests.support.console import Visitor
+from tests.support.experts import request as contribution_request
 
 
 def new_user(api, project=None, role=None, **fields):
@@ -108,6 +109,15 @@ def test_revoking_a_narrowed_token_ends_all_that_descend_from_it(api, project):
     (event,) = api.all(f"{project.path}/audit-events", action="token.revoked")
     assert event["details"]["descendants"] == sorted(ids)
     assert sibling.get("/v1/me")["roles"] == {project.key: "manager"}
+
+
+def test_revoking_a_narrowed_token_ends_the_links_that_it_issued(api, project):
+    project.version(cases(1))
+    narrow, request = project.client("manager"), contribution_request([{"type": "case_review"}])
+    path = f"{project.path}/benchmarks/main/contributions"
+    asked = narrow.post(path, request | {"cases": ["c000"]})
+    api.delete(f"{project.path}/tokens/{id_of(narrow)}")
+    Api(api.url, asked["invitation"]["token"]).refused(401, "GET", "/v1/me")
 
 
 def test_what_a_whole_token_issued_outlives_it(api, project):

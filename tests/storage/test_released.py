@@ -15,12 +15,15 @@ from tests.support.provider import FakeProvider, verdict
 from tests.support.release import RELEASED, parsed
 
 DUMPS = sorted(RELEASED.glob("*.dump"))
+# Fields that answers no longer have.
+REMOVED = (".configuration.fresh_process",)
 
 
 def differences(then, now, path=""):
     """Where `now` departs from `then`. It may have more fields."""
     if isinstance(then, dict) and isinstance(now, dict):
-        return [d for k in then for d in differences(then[k], now.get(k, "absent"), f"{path}.{k}")]
+        kept = [k for k in then if not f"{path}.{k}".endswith(REMOVED)]
+        return [d for k in kept for d in differences(then[k], now.get(k, "absent"), f"{path}.{k}")]
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         return [d for pair in zip(then, now, strict=True) for d in differences(*pair, f"{path}[]")]
     return [] if now == (pytest.approx(then) if isinstance(then, float) else then) else [path]

@@ -3,13 +3,14 @@
 import asyncio
 import signal
 import socket
+import threading
 
 import pytest
 from redis import Redis
 
-from tests.support.api import Project, cases
+from tests.support.api import SAYS_YES, Project, cases
 from tests.support.experts import Contribution
-from tests.support.goals import Routing
+from tests.support.goals import Routing, held_until
 from tests.support.harnesses import activate, ended, launch
 from tests.support.processes import Process, eventually
 from tests.support.provider import verdict
@@ -211,3 +212,19 @@ def test_a_job_whose_giving_up_fails_is_not_retried_for_ever(
     if table != "trials":
         last = evaluation(front, trial)
         assert (last["state"], last["cause"]["code"]) == ("admission_failed", "job_abandoned")
+
+
+def test_a_failing_check_job_leaves_the_judges_jobs_alone(front, settings, start, provider):
+    release = threading.Event()
+    model = provider.model(held_until(release, lambda call: verdict()))
+    rubrics = [{"key": "kind"}, SAYS_YES]
+    version = Project(front.admin).version(cases(1100), rubrics, judge=model.settings())
+    trial = version.submit(["yes"] * 1100, complete=True)["trial"]["id"]
+    refused = f"CHECK (trial_id <> '{trial}' OR judge IS NOT NULL)"
+    front.sql(f"ALTER TABLE judgments ADD {refused} NOT VALID")
+    start("worker", **settings | {"providers": {"local": provider.settings()}, "lease_seconds": 60})
+    hurry = "UPDATE jobs SET failures = 8 WHERE subject = $1 AND lane = 'checks' AND failures > 0"
+    eventually(lambda: front.sql(hurry, trial) or evaluation(front, trial)["cause"])
+    release.set()
+    last = front.admin.wait(trial)["evaluation"]
+    assert (last["cause"]["code"], last["progress"]["judged"]) == ("repeated_failure", 1100)

@@ -129,10 +129,10 @@ def _reseeders(unseeded: "set[Random]") -> list[Callable[[], object]]:
     reseeders: list[Callable[[], object]] = [generator.seed for generator in unseeded]
     if numpy := sys.modules.get("numpy.random"):
         for bits in _instances(numpy.BitGenerator):
-            # Before NumPy 1.25 it has the second name alone.
-            sequence = getattr(bits, "seed_seq", None) or getattr(bits, "_seed_seq", None)
-            entropy = getattr(sequence, "entropy", None)
-            if isinstance(entropy, int) and entropy > _LONGEST_CHOSEN_SEED:
+            entropy = getattr(getattr(bits, "seed_seq", None), "entropy", None)
+            # Before NumPy 1.25 a generator does not tell its seed, so it is taken to have none.
+            is_drawn = isinstance(entropy, int) and entropy > _LONGEST_CHOSEN_SEED
+            if is_drawn or not hasattr(bits, "seed_seq"):
                 reseeders.append(partial(_reseed, bits))
     if torch := sys.modules.get("torch"):
         reseeders.append(torch.seed)

@@ -38,7 +38,11 @@ def parts_of(harness: Definition) -> dict[str, Any]:
 
 
 def digest_of_parts(harness: Definition) -> str:
-    return digest_of(parts_of(harness))
+    parts = parts_of(harness)
+    # Stored candidates' digests cover this former field, in this place.
+    configuration = parts["configuration"]
+    configuration |= {"fresh_process": False, "limits": configuration.pop("limits")}
+    return digest_of(parts)
 
 
 def changed(parent: Harness, values: Mapping[str, str]) -> Harness:

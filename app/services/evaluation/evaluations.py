@@ -9,7 +9,7 @@ from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import layout_of
 from app.services.evaluation.outcomes import advance, editable_outcomes
 from app.services.runtime import Caller, Tx
-from app.storage import jobs, trials
+from app.storage import jobs, runs, trials
 
 
 async def get_trial(tx: Tx, trial_id: str) -> Trial:
@@ -25,6 +25,14 @@ async def lock_trial(tx: Tx, trial_id: str, role: Role) -> Trial:
     return trial
 
 
+async def _lock_to_control(tx: Tx, trial_id: str) -> Trial:
+    """A Goal's evaluations are its editors' to cancel and retry."""
+    trial = await lock_trial(tx, trial_id, "submitter")
+    if "goal_id" in (await runs.get(tx, trial.run_id)).origin:
+        tx.actor.require("editor", trial.project)
+    return trial
+
+
 async def wait_for_trial(caller: Caller, trial_id: str, seconds: float) -> Trial:
     """The Trial once its evaluation has ended, or as it is after `seconds`."""
     return await caller.wait_for(
@@ -34,7 +42,7 @@ async def wait_for_trial(caller: Caller, trial_id: str, seconds: float) -> Trial
 
 async def retry_evaluation(tx: Tx, trial_id: str) -> Trial:
     """Evaluate again whatever has no verdict. With nothing to do, nothing changes."""
-    trial = await lock_trial(tx, trial_id, "submitter")
+    trial = await _lock_to_control(tx, trial_id)
     evaluation = trial.require_evaluation()
     if not evaluation.ended or evaluation.state == "completed":
         return trial
@@ -49,7 +57,7 @@ async def retry_evaluation(tx: Tx, trial_id: str) -> Trial:
 
 async def cancel_evaluation(tx: Tx, trial_id: str) -> Trial:
     """Stop evaluating. Verdicts so far are kept, and a retry resumes from them."""
-    trial = await lock_trial(tx, trial_id, "submitter")
+    trial = await _lock_to_control(tx, trial_id)
     cancelled = trial.require_evaluation().cancel()
     await jobs.cancel(tx, trial.id)
     await trials.save(tx, trial := trial.but(evaluation=cancelled))

@@ -98,7 +98,7 @@ async def finish(work: Work, tx: Tx, trial: Trial, obstacle: Obstacle | None = N
         evaluation = evaluation.but(cause=obstacle)
         # What stops one of the judge's jobs would stop the others. A check's fault would not.
         if work.job.kind == RunJudge.kind:
-            await jobs.cancel(tx, trial.id, RunJudge.lane)
+            await jobs.drop_waiting(tx, trial.id, RunJudge.lane)
     if not await jobs.any_left(tx, trial.id):
         evaluation = evaluation.end()
         await trials.end_attempt(tx, trial.id, evaluation, tx.actor.name)

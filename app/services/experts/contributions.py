@@ -100,6 +100,7 @@ async def _invite(
         project=contribution.project,
         contribution=contribution.id,
         expires_at=expires_at,
+        issuer=tx.actor,
     )
     await tx.audit(contribution.project, "contribution.invited", contribution.id, token_id=token.id)
     # A browser sends no fragment, which keeps the secret out of servers' logs.

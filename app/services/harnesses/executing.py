@@ -149,8 +149,7 @@ async def _finish(work: Work, tx: Tx, group: RunGroup, blocker: Obstacle | None)
     await work.finish(tx)
     if blocker:
         group = group.but(cause=blocker)
-        # Jobs under way keep what they have paid for, and meet the obstacle themselves.
-        await run_groups.drop_waiting_jobs(tx, group.id)
+        await jobs.drop_waiting(tx, group.id, ExecuteCases.lane)
     if not await jobs.any_left(tx, group.id):
         whole = all(trial.state == "completed" for trial in await trials_of(tx, group))
         group = group.but(state="completed", cause=None) if whole else group.but(state="stopped")
