@@ -1,75 +1,108 @@
-"""Making the server hold what a benchmark file declares."""
+"""Making the server hold what a benchmark file declares, beside what others have changed."""
 
-from dataclasses import asdict, dataclass, field
+import json
 
 from app.cli.benchmark_file import BenchmarkFile
 from app.cli.errors import CommandError
+from app.cli.merges import (
+    NOUNS,
+    Merger,
+    describe_conflicts,
+    describe_rejections,
+    first_of,
+    what,
+)
 from app.cli.output import Cell, caption, note, table
-from app.client.batches import in_batches
+from app.client.batches import Spool, in_batches
 from app.client.errors import Refused, list_faults
 from app.client.http import Client, Document
-from app.client.manifest import case_ids
 from app.client.names import version_name, version_path
 from app.domain.plurals import counted
 
-_NOUNS = {
-    "policies": ("Policy", "Policies"),
-    "rubrics": ("Rubric", "Rubrics"),
-    "topic_groups": ("Topic Group", "Topic Groups"),
-    "cases": ("Case", "Cases"),
-    "judge": ("judge", "judge"),
-    "brief": ("Brief", "Brief"),
+_STYLES = {
+    "added": "green",
+    "changed": "yellow",
+    "removed": "red",
+    "proposed": "magenta",
+    "rejected": "red",
+    "kept": "cyan",
+    "kept_out": "cyan",
 }
-_STYLES = {"added": "green", "changed": "yellow", "removed": "red", "proposed": "magenta"}
-_MOST_NAMED = 6
-
-
-@dataclass
-class Changes:
-    """Keys, by what happens to them."""
-
-    added: list[str] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
-    proposed: list[str] = field(default_factory=list)
-    """Those that wait for a manager's approval."""
+_FILE_CHANGES = ("added", "changed", "removed", "proposed")
+# One round publishes and the next freezes. More are needed only if others publish meanwhile.
+_MOST_ROUNDS = 5
+_SETTLE_CONFLICTS = (
+    "Nothing was stored. Take their side in your files, or keep yours with --overwrite-conflicts. "
+    "--overwrite makes the benchmark exactly your files, and so drops others' additions too."
+)
 
 
 class Application:
     """One `apply`. `version` is the newest Version: as it was found, and then as it is left."""
 
-    def __init__(self, client: Client, file: BenchmarkFile, *, dry_run: bool, why: str | None):
+    def __init__(
+        self,
+        client: Client,
+        file: BenchmarkFile,
+        *,
+        dry_run: bool,
+        why: str | None,
+        overwrite: str = "nothing",
+    ) -> None:
+        file.require_judge()
         self._client, self._file, self._dry_run, self._why = client, file, dry_run, why
+        self._merger, self._options = Merger(client, file), {"overwrite": overwrite, "note": why}
         self._declared = file.declared
-        self._project = f"/projects/{self._declared.project}"
-        self._benchmark = f"{self._project}/benchmarks/{self._declared.benchmark}"
+        self._project, self._benchmark = self._merger.project, self._merger.benchmark
         self._has_project = client.find(self._project) is not None
         self._found = self.version = client.find(f"{self._benchmark}/versions/latest")
-        self._changes = {kind: Changes() for kind in _NOUNS}
+        self._changes: dict[str, dict[str, list[str]]] = {
+            part: {change: [] for change in _STYLES} for part in NOUNS
+        }
+        self._differs = True
+        self.rejections: list[str] = []
 
     def carry_out(self) -> None:
         self._check_gate_scopes()
         if not self._dry_run:
             self._create_owners()
-        ids = {kind: self._publish(kind) for kind in self._file.assets}
-        self._publish_brief()
-        judge = self._declared.judge and self._declared.judge.model_dump()
-        if (before := self._found and self._found["judge"]) != judge:
-            change = "changed" if before and judge else "added" if judge else "removed"
-            getattr(self._changes["judge"], change).append((judge or before)["model"])
-        if self.awaits_approval:
+        if not self._has_project:
+            for part, assets in self._file.assets.items():
+                self._changes[part]["added"] += assets.places
             return
-        if self._dry_run:
-            self._require_gates_kept()
+        for round_ in range(_MOST_ROUNDS):
+            merge = self._merger.ask(
+                "/merges/preview" if self._dry_run else "/merges", self._options
+            )
+            if merge["state"] == "conflicts":
+                conflicts = list_faults([*describe_conflicts(self._file, merge)])
+                raise CommandError(f"{conflicts}\n{_SETTLE_CONFLICTS}")
+            self._take_note(merge, is_first=round_ == 0)
+            self._publish(merge)
+            if merge["state"] != "needs_publishing" or self._dry_run:
+                break
         else:
-            # By id, so that the Version holds this file's content whoever else is publishing.
-            request: Document = {"cases": ids["cases"], "rubrics": ids["rubrics"], "judge": judge}
-            request |= {"note": self._why, "if_changed": True}
-            self.version = self._client.post(f"{self._benchmark}/versions", request)
+            raise CommandError("Others keep changing this benchmark. Apply it again.")
+        if self._dry_run and not self.awaits_approval:
+            self._require_gates_kept()
 
     @property
     def awaits_approval(self) -> bool:
-        return any(changes.proposed for changes in self._changes.values())
+        return any(changes["proposed"] for changes in self._changes.values())
+
+    def _take_note(self, merge: Document, *, is_first: bool) -> None:
+        for part, found in merge["parts"].items():
+            changes = self._changes[part]
+            # Once they are published, a Topic Group's and the Brief's changes show no more.
+            if is_first or part not in ("topic_groups", "briefs"):
+                changes |= {change: found[change] for change in _FILE_CHANGES}
+            changes["rejected"] = [each["key"] for each in found["rejected"]]
+            changes["kept"] = [key for key in found["kept"] if key not in changes["rejected"]]
+            changes["kept_out"] = found["kept_out"]
+        if change := merge["judge_change"]:
+            self._changes["judge"][change] = [(merge["judge"] or self._found["judge"])["model"]]
+        self.version, self._differs = merge["version"], merge["differs"]
+        self.rejections = [*describe_rejections(merge)]
 
     def _check_gate_scopes(self) -> None:
         scoped = {policy.key for policy in self._declared.policies if policy.applies_to}
@@ -80,7 +113,7 @@ class Application:
 
         groups = self._client.items(f"{self._project}/topic-groups", status="approved")
         if idle := check_scopes(self._file, groups if self._has_project else ()):
-            warning = f"These gate Rubrics apply to no Case, and guard nothing: {_first_of(idle)}."
+            warning = f"These gate Rubrics apply to no Case, and guard nothing: {first_of(idle)}."
             if self._found and not self._is_manager():
                 warning += " If one applied in the last Version, only a manager can make the next."
             note(warning, "yellow")
@@ -92,7 +125,10 @@ class Application:
         from app.domain.benchmarks.gate_rubrics import lost_gates, takes_a_manager
 
         held = self._client.items(f"{version_path(self._found)}/rubrics")
-        if losses := lost_gates([r["key"] for r in held if r["gate"]], self._declared.rubrics):
+        gates = [
+            r["key"] for r in held if r["gate"] and r["key"] not in self._changes["rubrics"]["kept"]
+        ]
+        if losses := lost_gates(gates, self._declared.rubrics):
             raise CommandError(takes_a_manager(version_name(self._found), losses))
 
     def _is_manager(self) -> bool:
@@ -130,69 +166,49 @@ class Application:
             if refusal.code != "already_exists":
                 raise
 
-    def _publish(self, kind: str) -> list[str]:
-        assets, changes = self._file.assets[kind], self._changes[kind]
-        if not self._has_project:
-            changes.added += assets.places
-            return []
-        published: list[Document] = []
-        path = f"{self._project}/{kind.replace('_', '-')}"
-        fields = {"dry_run": self._dry_run, "note": self._why}
+    def _publish(self, merge: Document) -> None:
+        try:
+            for part, found in merge["parts"].items():
+                if part != "briefs":
+                    self._publish_part(part, found["to_publish"], found["merged"])
+                elif found["to_publish"] and not self._dry_run:
+                    brief = {"text": self._file.brief, "note": self._why}
+                    self._client.send("PUT", f"{self._project}/brief", brief)
+        except Refused as refusal:
+            # Someone published one of these meanwhile, and the next round merges with that.
+            if refusal.code != "outdated_version":
+                raise
+
+    def _publish_part(self, part: str, expected: dict[str, int], merged: Document) -> None:
+        assets, keys, documents = self._file.assets[part], [], Spool()
+        for key, document in assets.among(expected):
+            keys.append(key)
+            documents.append(json.dumps(merged[key]).encode() if key in merged else document)
+        path = f"{self._project}/{part.replace('_', '-')}"
+        fields = {
+            "dry_run": self._dry_run,
+            "note": self._why,
+            "benchmark": self._declared.benchmark,
+        }
 
         def send(start: int, stop: int) -> None:
-            body = assets.documents.body(fields, kind, start, stop)
+            numbers = {"expected": {key: expected[key] for key in keys[start:stop]}}
             try:
-                published.extend(self._client.post(path, body)["items"])
+                self._client.post(path, documents.body(fields | numbers, part, start, stop))
             except Refused as refusal:
                 if refusal.status != 422 or refusal.code == "limit_exceeded":
                     raise
-                raise _located(refusal, list(assets.places.values())[start:stop]) from None
+                raise _located(refusal, [assets.places[key] for key in keys[start:stop]]) from None
 
-        for _ in in_batches(assets.documents, send):
+        for _ in in_batches(documents, send):
             pass
-        held = self._held(kind)
-        # A Version holds no Topic Group, and a Policy only by way of a Rubric.
-        under = {rubric.policy for rubric in self._declared.rubrics}
-        for item in published:
-            key = item["key"]
-            is_frozen = kind in ("cases", "rubrics") or (kind == "policies" and key in under)
-            if item["status"] == "proposed":
-                changes.proposed.append(key)
-            elif item["change"] == "created" or (is_frozen and key not in held):
-                changes.added.append(key)
-            elif item["change"] != "unchanged" or (is_frozen and held[key] != item["id"]):
-                changes.changed.append(key)
-        changes.removed += [key for key in held if key not in assets.places]
-        return [item["id"] for item in published]
-
-    def _held(self, kind: str) -> dict[str, str]:
-        """The ids, by key, in the Version that was found."""
-        if self._found is None or kind == "topic_groups":
-            return {}
-        if kind == "cases":
-            return case_ids(self._client, self._found)
-        items = self._client.items(f"{version_path(self._found)}/{kind}")
-        return {item["key"]: item["id"] for item in items}
-
-    def _publish_brief(self) -> None:
-        if (text := self._file.brief) is None:
-            return
-        current = self._client.find(f"{self._project}/brief")
-        if current is None or current["text"] != text:
-            changes = self._changes["brief"]
-            (changes.changed if current else changes.added).append("brief")
-            if not self._dry_run:
-                self._client.send(
-                    "PUT", f"{self._project}/brief", {"text": text, "note": self._why}
-                )
 
     @property
     def _state(self) -> str:
         if self.awaits_approval:
             return "awaiting_approval"
         if self._dry_run:
-            frozen = (c for kind, c in self._changes.items() if kind != "brief")
-            return "would_change" if any(c != Changes() for c in frozen) else "unchanged"
+            return "would_change" if self._differs else "unchanged"
         return "unchanged" if self.version == self._found else "created"
 
     def as_json(self) -> Document:
@@ -202,20 +218,23 @@ class Application:
             "dry_run": self._dry_run,
             "name": version_name(self.version) if settled else None,
             "version": self.version if settled else None,
-            "changes": {kind: asdict(changes) for kind, changes in self._changes.items()},
+            "changes": {("brief" if p == "briefs" else p): c for p, c in self._changes.items()},
+            "rejections": self.rejections,
         }
 
     def show_changes(self) -> None:
         rows: list[list[Cell]] = [
-            [(change, _STYLES[change]), _what(kind, keys), _first_of(keys)]
-            for kind, changes in self._changes.items()
-            for change, keys in vars(changes).items()
+            [(change.replace("_", " "), _STYLES[change]), what(part, keys), first_of(keys)]
+            for part, changes in self._changes.items()
+            for change, keys in changes.items()
             if keys
         ]
         if not self._has_project:
             caption(f"Project {self._declared.project!r} would be created, which takes an admin.")
         if rows:
             table(["Change", "What", "Keys"], rows)
+        if any(changes["kept"] or changes["kept_out"] for changes in self._changes.values()):
+            caption("What was kept is not in your files. `trialbook pull` writes it into them.")
 
     def conclusion(self) -> str:
         if self._state == "awaiting_approval":
@@ -232,15 +251,6 @@ class Application:
         if self._state == "created":
             return f"Created {version_name(version)}: {size}."
         return f"{version_name(version)} is up to date: {size}."
-
-
-def _what(kind: str, keys: list[str]) -> str:
-    return _NOUNS[kind][0] if kind in ("judge", "brief") else counted(len(keys), *_NOUNS[kind])
-
-
-def _first_of(keys: list[str]) -> str:
-    rest = len(keys) - _MOST_NAMED
-    return ", ".join(keys[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _located(refusal: Refused, places: list[str]) -> Exception:

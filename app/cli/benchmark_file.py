@@ -1,9 +1,11 @@
 """Reading benchmark.yaml and the files that it names. All is checked before anything is sent."""
 
 import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -12,7 +14,7 @@ from app.cli.files import faults_in
 from app.cli.yaml_values import Steps, YamlFile
 from app.client.batches import Spool
 from app.client.errors import list_faults
-from app.domain.agents.briefs import NewBrief
+from app.domain.agents.briefs import Brief, NewBrief
 from app.domain.assets import Content
 from app.domain.benchmarks.cases import Case
 from app.domain.benchmarks.facets import TopicGroup
@@ -20,10 +22,12 @@ from app.domain.benchmarks.standards import Policy, Rubric
 from app.domain.benchmarks.versions import JudgeSettings
 from app.domain.errors import Cause, locate
 from app.domain.files.cases import CaseColumns, CaseFile
+from app.domain.ids import digest_of
 from app.domain.model import Json, Model, Name, Slug, Text
 
 M = TypeVar("M", bound=Model)
 
+_PARTS = ("policies", "rubrics", "topic_groups", "cases", "briefs")
 _TEXT_PLACES = re.compile(
     r"project|benchmark|name|description|brief|judge\.(provider|model)|topic_groups\b.*"
     r"|cases(\.\w+(\[\d+\])?)?|cases\[\d+\]\.(key|world_instance_ref|facets\b.*)"
@@ -60,25 +64,54 @@ class Assets:
     documents: Spool = field(default_factory=Spool)
     places: dict[str, str] = field(default_factory=dict)
     """Where each key was written, in the order of `documents`."""
+    digests: dict[str, str] = field(default_factory=dict)
+
+    def among(self, keys: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        """The items that have these keys, each with its key."""
+        wanted = set(keys)
+        for key, document in zip(self.places, self.documents, strict=True) if wanted else ():
+            if key in wanted:
+                yield key, document
 
 
 class BenchmarkFile:
-    def __init__(self, path: Path) -> None:
-        self._folder, self._faults = path.parent, list[str]()
-        self._yaml = YamlFile(str(path), path.read_bytes(), _is_text)
+    def __init__(self, path: Path, unsaved: Mapping[Path, bytes] | None = None) -> None:
+        """`unsaved` has contents to read in place of what is on disk."""
+        self.path, self._unsaved, self._faults = path, unsaved or {}, list[str]()
+        self.cases_file: tuple[Path, CaseColumns] | None = None
+        self.brief_file: Path | None = None
+        with self._open(path) as file:
+            self._yaml = YamlFile(str(path), file.read(), _is_text)
+        self.as_read: Any = self._yaml.value
         if not isinstance(self._yaml.value, dict):
             raise CommandError(f"{path} must give `project`, `benchmark`, `cases` and `rubrics`.")
         self._keep_sought_digits(self._yaml.value.get("rubrics"))
         self.declared = self._require(Declaration, self._yaml.value, ())
-        self.assets = {kind: Assets() for kind in ("policies", "rubrics", "topic_groups", "cases")}
+        self.assets = {kind: Assets() for kind in _PARTS}
         for kind in ("policies", "rubrics", "topic_groups"):
             for index, content in enumerate(getattr(self.declared, kind)):
                 self._add(kind, self._yaml.place((kind, index)), content)
         self._check_rubrics()
         self._read_cases(self.declared.cases)
         self.brief = self._read_brief(self.declared.brief)
+        if self.brief is not None:
+            self._add("briefs", self._yaml.place(("brief",)), Brief(text=self.brief))
         if self._faults:
             raise CommandError(list_faults(self._faults))
+
+    def require_judge(self) -> None:
+        if faults := [
+            f"{self._where(rubric)} has no `check`. Give it one, or set a `judge`."
+            for rubric in self.declared.rubrics
+            if rubric.check is None and self.declared.judge is None
+        ]:
+            raise CommandError(list_faults(faults))
+
+    def _open(self, path: Path) -> BinaryIO:
+        return BytesIO(self._unsaved[path]) if path in self._unsaved else path.open("rb")
+
+    def _where(self, rubric: Rubric) -> str:
+        return f"{self.assets['rubrics'].places[rubric.key]}: Rubric {rubric.key!r}"
 
     def _keep_sought_digits(self, rubrics: Any) -> None:
         """A check for text that contains `4.50` must not settle for `4.5`."""
@@ -106,15 +139,14 @@ class BenchmarkFile:
             self._faults.append(f"{place}: The key {content.key!r} is at {first} too. Rename one.")
         else:
             assets.places[content.key] = place
-            assets.documents.append(content.stored())
+            assets.documents.append(document := content.stored())
+            assets.digests[content.key] = digest_of(document)
 
     def _check_rubrics(self) -> None:
         for rubric in self.declared.rubrics:
-            where = f"{self.assets['rubrics'].places[rubric.key]}: Rubric {rubric.key!r}"
             if rubric.policy not in self.assets["policies"].places:
+                where = self._where(rubric)
                 self._faults.append(f"{where} is under {rubric.policy!r}. Add that to `policies`.")
-            if rubric.check is None and self.declared.judge is None:
-                self._faults.append(f"{where} has no `check`. Give it one, or set a `judge`.")
 
     def _read_cases(self, given: Any) -> None:
         if isinstance(given, list) and given:
@@ -127,8 +159,9 @@ class BenchmarkFile:
             raise CommandError(f"{where}: `cases` is a file's name, or a list of Cases.")
         fields = {"file": given} if isinstance(given, str) else given
         source = self._require(_Source, fields, ("cases",))
-        path, faults = self._folder / source.file, list[Cause]()
-        with path.open("rb") as file, faults_in(path):
+        path, faults = self.path.parent / source.file, list[Cause]()
+        self.cases_file = path, source
+        with self._open(path) as file, faults_in(path):
             for place, case in CaseFile(file, path.name, source).read(faults):
                 if valid := self._validate(Case, case, (), f"{path}, {place}"):
                     self._add("cases", f"{path}, {place}", valid)
@@ -136,9 +169,11 @@ class BenchmarkFile:
 
     def _read_brief(self, given: Any) -> str | None:
         if isinstance(given, dict):
-            path = self._folder / self._require(_BriefFile, given, ("brief",)).file
+            name = self._require(_BriefFile, given, ("brief",)).file
+            self.brief_file = path = self.path.parent / name
             try:
-                given = path.read_text("utf-8-sig")
+                with TextIOWrapper(self._open(path), "utf-8-sig") as file:
+                    given = file.read()
             except UnicodeError:
                 raise CommandError(f"{path} is not text in UTF-8. Save it so.") from None
         return None if given is None else self._require(NewBrief, {"text": given}, ("brief",)).text

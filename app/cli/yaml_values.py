@@ -15,7 +15,7 @@ Steps = tuple[str | int, ...]
 
 _PLAIN, _TEXT = "plain", "tag:yaml.org,2002:str"
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _MOST_DEPTH = 100
 _MOST_ADDED_BY_ALIASES = 1_000_000
 
@@ -98,7 +98,7 @@ class YamlFile:
         text = node.value
         if node.tag == _TEXT or (text not in ("", "null", "~") and self._is_text(steps)):
             return text
-        return json.loads(text) if _NUMBER.fullmatch(text) else _WORDS.get(text.lower(), text)
+        return json.loads(text) if _NUMBER.fullmatch(text) else WORDS.get(text.lower(), text)
 
     def _mapping(self, node: yaml.MappingNode, steps: Steps) -> dict[str, Any]:
         merged: dict[str, Any] = {}

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Annotated, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict
 
 from app.domain.access.actors import Role
 from app.domain.errors import Conflict
-from app.domain.model import Model, Text, View
+from app.domain.model import Model, Name, Slug, Text, View
 from app.domain.paging import Paging
 
 Status = Literal["proposed", "approved", "rejected", "superseded", "retired", "inactive", "active"]
@@ -124,6 +124,11 @@ class Publishing(Model):
     """Recorded as the provenance of each new version."""
     dry_run: bool = False
     """Say what would change, and store nothing."""
+    expected: dict[Name, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
+    """By key, the `number` of the newest version that you saw, or 0 for none. If there is a newer
+    one, nothing is published, so that you do not supersede a change that you have not seen."""
+    benchmark: Slug | None = None
+    """The Benchmark that these are for. Others that are kept in files do not take them up."""
 
 
 # A dict, which costs a tenth of a model when there are 10,000.

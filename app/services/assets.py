@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from app.domain.assets import (
@@ -20,7 +20,8 @@ from app.domain.assets import (
     Status,
     same_content,
 )
-from app.domain.errors import Cause, Conflict, Invalid
+from app.domain.benchmarks.standards import POLICIES, Rubric
+from app.domain.errors import Cause, Conflict, Invalid, describe
 from app.domain.ids import digest_of, new_ids
 from app.domain.paging import Page, Paging
 from app.services.access.projects import require_open_project
@@ -50,6 +51,7 @@ async def publish(
     for stamp in stamps:
         known[stamp.key].append(stamp)
 
+    await _require_expected(tx, kind, contents, documents, known, how.expected)
     status = kind.first_status(by_manager=tx.actor.can("manager", project))
     items, added, approved, superseded = [], [], [], []
     ids = new_ids(kind.prefix, len(contents))
@@ -78,12 +80,46 @@ async def publish(
     counts = {name: tally[name] for name in ("created", "updated", "approved", "unchanged")}
     if not how.dry_run and (added or approved):
         await require_open_project(tx, project)
-        provenance = Provenance(note=how.note, origin=origin or {}) if how.note or origin else None
+        origin = (origin or {}) | ({"benchmark": how.benchmark} if how.benchmark else {})
+        provenance = Provenance(note=how.note, origin=origin) if how.note or origin else None
         await assets.set_status(tx, superseded, "superseded")
         await assets.decide(tx, approved, "approved", how.note, tx.actor.name)
         await assets.add(tx, project, kind, added, provenance, tx.actor.name)
         await tx.audit(project, f"{kind.plural}.published", project, **counts)
     return Publication(items=items, **counts)
+
+
+async def _require_expected(
+    tx: Tx,
+    kind: Kind[Any, Any],
+    contents: Sequence[Content],
+    documents: Sequence[tuple[bytes, str]],
+    known: Mapping[str, Sequence[Stamp]],
+    expected: Mapping[str, int],
+) -> None:
+    if strays := expected.keys() - {content.key for content in contents}:
+        message = f"No item has the key {min(strays)!r}, so nothing can be expected of it."
+        raise Invalid.at("expected", "unknown_key", message)
+    outdated = {
+        row: versions[-1]
+        for row, (content, (_, digest)) in enumerate(zip(contents, documents, strict=True))
+        if content.key in expected and (versions := known.get(content.key))
+        # Sending again what has just been published supersedes nothing.
+        if versions[-1].number != expected[content.key] and versions[-1].digest != digest
+    }
+    if outdated:
+        revisions = await assets.without_content(tx, [stamp.id for stamp in outdated.values()])
+        authors = {revision.id: revision.author for revision in revisions}
+        causes = [
+            Cause(
+                location=f"{kind.plural}[{row}]",
+                code="outdated_version",
+                message=f"The newest version of {stamp.key!r} is {stamp.number}, by "
+                f"{authors[stamp.id]}, and not {expected[stamp.key]}. Read it, and publish again.",
+            )
+            for row, stamp in outdated.items()
+        ]
+        raise Conflict("outdated_version", describe(causes), causes)
 
 
 def _documents(contents: Sequence[Content]) -> list[tuple[bytes, str]]:
@@ -117,6 +153,8 @@ async def decide(
     )
     version = in_force or await assets.get(tx, project, kind, ref)
     version.require_can_become(status)
+    if status == "approved" and isinstance(version, Rubric):
+        await require_unrejected_policies(tx, project, {"key": version})
     if status == "approved" and (old := await assets.find(tx, project, kind, version.key, status)):
         if old.number > version.number:
             detail = f"Version {old.number} was approved after this was proposed. Propose it again."
@@ -125,6 +163,23 @@ async def decide(
     await assets.decide(tx, [version.id], status, note, tx.actor.name)
     await tx.audit(project, f"{kind.plural}.{status}", version.id, key=version.key)
     return (await assets.revisions(tx, kind, [version.id]))[0]
+
+
+async def require_unrejected_policies(tx: Tx, project: str, rubrics: Mapping[str, Rubric]) -> None:
+    """For Rubrics that are about to be approved, each under its place in the request."""
+    known = await assets.stamps(tx, project, POLICIES, list({r.policy for r in rubrics.values()}))
+    rejected = {stamp.key for stamp in known} - {s.key for s in known if s.status != "rejected"}
+    if causes := [
+        Cause(
+            location=location,
+            code="policy_rejected",
+            message=f"Rubric {rubric.key!r} is under Policy {rubric.policy!r}, which was rejected. "
+            "Put it under another Policy, or reject it too.",
+        )
+        for location, rubric in rubrics.items()
+        if rubric.policy in rejected
+    ]:
+        raise Conflict("policy_rejected", describe(causes), causes)
 
 
 async def get(tx: Tx, project: str, kind: Kind[Any, R], ref: str) -> R:

@@ -1,6 +1,7 @@
 """Versioned assets of every kind."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -75,6 +76,48 @@ async def stamps(db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str]
         *(project, kind.plural, keys),
     )
     return [Stamp(*row) for row in rows]
+
+
+async def every_stamp(
+    db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str]
+) -> list[Stamp]:
+    """All the versions of these keys, oldest first."""
+    rows = await db.rows(
+        f"""SELECT versions.* FROM unnest($3::text[]) AS wanted (name), LATERAL (
+                SELECT {_STAMP} FROM assets WHERE project = $1 AND kind = $2 AND key = wanted.name
+                OFFSET 0
+            ) AS versions ORDER BY number""",
+        *(project, kind.plural, keys),
+    )
+    return [Stamp(*row) for row in rows]
+
+
+async def homes(db: Db, project: str, kind: Kind[Any, Any]) -> list[tuple[str, str, str]]:
+    """The id, the key and the Benchmark of each version that was published for one."""
+    rows = await db.rows(
+        """SELECT id, key, provenance->'origin'->>'benchmark' FROM assets
+           WHERE project = $1 AND kind = $2 AND provenance->'origin'->'benchmark' IS NOT NULL""",
+        *(project, kind.plural),
+    )
+    return [(row[0], row[1], row[2]) for row in rows]
+
+
+async def in_force_before(db: Db, project: str, kind: Kind[Any, Any], moment: datetime) -> set[str]:
+    """The keys whose version in force was so already at that moment."""
+    rows = await db.rows(
+        """SELECT key FROM assets
+           WHERE project = $1 AND kind = $2 AND status = 'approved' AND created_at < $3
+           AND NOT EXISTS (SELECT FROM asset_decisions d
+                           WHERE asset_id = assets.id AND d.created_at >= $3)""",
+        *(project, kind.plural, moment),
+    )
+    return {row[0] for row in rows}
+
+
+async def sizes(db: Db, project: str, ids: Sequence[str]) -> dict[str, int]:
+    """The bytes of those of these versions that are the Project's."""
+    query = "SELECT id, octet_length(content), project FROM assets WHERE id = ANY($1)"
+    return {row[0]: row[1] for row in await db.rows(query, ids) if row[2] == project}
 
 
 async def stamps_by_id(

@@ -40,6 +40,13 @@ async def ids_beside(db: Db, version: Version) -> list[str]:
     return [row[0] for row in await db.rows(query, version.project, version.benchmark)]
 
 
+async def newest_of_others(db: Db, project: str, benchmark: str) -> list[str]:
+    """The id of the newest Version of each of the Project's other Benchmarks."""
+    query = """SELECT DISTINCT ON (benchmark) id FROM benchmark_versions
+               WHERE project = $1 AND benchmark <> $2 ORDER BY benchmark, number DESC"""
+    return [row[0] for row in await db.rows(query, project, benchmark)]
+
+
 async def packed(db: Db, version_id: str) -> tuple[bytes, bytes]:
     """Its Standard and its Pairs."""
     row = await db.one("SELECT standard, pairs FROM benchmark_versions WHERE id = $1", version_id)

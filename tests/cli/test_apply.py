@@ -145,7 +145,7 @@ def test_an_editor_is_told_that_dropping_a_gate_rubric_takes_a_manager(cli, proj
     rest = HEAD.format(project.key) + ACCOUNT + rubrics(one="x")
     cli.write("benchmark.yaml", rest + gate_for("account"))
     cli.within("apply")
-    assert editor.json("apply", "--dry-run")["state"] == "unchanged"
+    assert editor.json("apply")["state"] == "unchanged"
     cli.write("benchmark.yaml", rest)
     for options in (["--dry-run"], []):
         said = " ".join(editor.refused("apply", *options).split())

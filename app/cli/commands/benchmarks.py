@@ -2,13 +2,16 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from app.cli.errors import CommandError
 from app.cli.options import AsJson, Note
 from app.cli.output import caption, note, print_json, say
+
+if TYPE_CHECKING:
+    from app.cli.benchmark_file import BenchmarkFile
 
 commands = typer.Typer(rich_help_panel="Set up")
 
@@ -52,22 +55,34 @@ def apply(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would change, and store nothing.")
     ] = False,
+    overwrite: Annotated[
+        bool,
+        typer.Option(
+            "--overwrite", help="Make the benchmark exactly the file, whatever others did."
+        ),
+    ] = False,
+    overwrite_conflicts: Annotated[
+        bool,
+        typer.Option(
+            "--overwrite-conflicts", help="Let the file win only where there is a conflict."
+        ),
+    ] = False,
     why: Note = None,
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Print only the Version's name.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Publish a benchmark file, and make a new Version if anything changed."""
+    """Merge a benchmark file with others' changes, and make a Version if anything changed."""
     from app.cli.applying import Application
-    from app.cli.benchmark_file import BenchmarkFile
     from app.cli.connection import connect
 
-    if not (file := file / "benchmark.yaml" if file.is_dir() else file).exists():
-        raise CommandError(f"There is no {file}. Name yours, or write one with `trialbook init`.")
-    declared = BenchmarkFile(file)
+    declared = _read(file)
+    wins = "everything" if overwrite else "conflicts" if overwrite_conflicts else "nothing"
     with connect() as client:
-        application = Application(client, declared, dry_run=dry_run, why=why or None)
+        application = Application(
+            client, declared, dry_run=dry_run, why=why or None, overwrite=wins
+        )
         application.carry_out()
     if as_json:
         print_json(application.as_json())
@@ -77,5 +92,41 @@ def apply(
     else:
         application.show_changes()
         caption(application.conclusion(), "bold")
+    for rejection in application.rejections:
+        note(rejection, "red")
+    if application.rejections:
+        note("A rejection holds. Change the item again, or take it back with `trialbook pull`.")
+        raise typer.Exit(1)
     if application.awaits_approval and not dry_run:
         raise typer.Exit(3)
+
+
+@commands.command()
+def pull(
+    file: Annotated[Path, typer.Argument(metavar="FILE")] = Path("benchmark.yaml"),
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would change, and write nothing.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write others' changes into a benchmark file and its Cases, keeping comments and columns."""
+    from app.cli.connection import connect
+    from app.cli.pulling import Pull
+
+    declared = _read(file)
+    with connect() as client:
+        pulled = Pull(client, declared)
+        if not dry_run:
+            pulled.carry_out()
+    if as_json:
+        print_json(pulled.as_json() | {"dry_run": dry_run})
+    else:
+        pulled.show(dry_run=dry_run)
+
+
+def _read(path: Path) -> "BenchmarkFile":
+    from app.cli.benchmark_file import BenchmarkFile
+
+    if not (path := path / "benchmark.yaml" if path.is_dir() else path).exists():
+        raise CommandError(f"There is no {path}. Name yours, or write one with `trialbook init`.")
+    return BenchmarkFile(path)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic_core import from_json, to_json
@@ -80,6 +80,14 @@ class Layout:
     def judged(self) -> Flags:
         """Pairs that the AI judge decides."""
         return self.standard.judged[self.pairs.rubrics]
+
+    def listing(self, part: Literal["cases", "policies", "rubrics"]) -> tuple[list[str], list[str]]:
+        """The keys and the ids of one part, in key order."""
+        if part == "cases":
+            return self.roster.keys, self.roster.ids
+        if part == "policies":
+            return self.standard.policy_keys, self.standard.policy_ids
+        return self.standard.rubric_keys, self.standard.rubric_ids
 
     def pairs_of(self, positions: range) -> range:
         offsets = self.by_case.offsets

@@ -25,7 +25,7 @@ class NewSnapshot(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{}]})
 
     cases: Many[Ref] | None = None
-    """Case keys, or ids of exact revisions. The default is every current Case."""
+    """Case keys, or ids of exact revisions. The default is those of the next Version."""
 
 
 class Snapshot(View):

@@ -24,9 +24,9 @@ class NewVersion(Model):
 
     snapshot_id: Ref | None = None
     cases: Many[Ref] | None = None
-    """Case keys, or ids of exact revisions. The default is every current Case."""
+    """Case keys, or ids of exact revisions. The default is those of the next Version."""
     rubrics: Many[Ref] | None = None
-    """Rubric keys, or ids of versions that were approved. The default is every approved Rubric."""
+    """Rubric keys, or ids of once approved versions. The default is those of the next Version."""
     judge: JudgeSettings | None = None
     """Needed when a Rubric has no check."""
     note: Text | None = None

@@ -59,28 +59,36 @@ class CaseFile:
         self.chosen: dict[str, str] = {}
         """The column of each option that has one."""
         self._own: list[str] = []
-        self._dimensions: list[str] = []
-        self._metadata: dict[str, None] = {}
+        self.dimension_columns: list[str] = []
+        self.metadata_columns: dict[str, None] = {}
         self._made_keys: Counter[str] = Counter()
 
     def read(self, faults: list[Cause] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each row's place in the file, and its Case."""
+        return ((place, case) for place, _, case in self.read_rows(faults))
+
+    def read_rows(
+        self, faults: list[Cause] | None = None
+    ) -> Iterator[tuple[str, Row, dict[str, Any]]]:
+        """As `read`, with the row between the two."""
         self._choose()
-        for place, _, case in self.table.convert(self._choose, self._case, faults):
-            yield place, case
+        yield from self.table.convert(self._choose, self._case, faults)
 
     def mapping(self) -> dict[str, Any]:
         self._choose()
-        lists = {"dimension_columns": self._dimensions, "metadata_columns": list(self._metadata)}
+        lists = {
+            "dimension_columns": self.dimension_columns,
+            "metadata_columns": list(self.metadata_columns),
+        }
         return self.table.describe() | self.chosen | lists
 
     def _choose(self) -> None:
         columns = self.table.columns
-        self._dimensions, metadata, ignored = (
+        self.dimension_columns, metadata, ignored = (
             [find_named(columns, option, name) for name in getattr(self._columns, option)]
             for option in ("dimension_columns", "metadata_columns", "ignore_columns")
         )
-        taken = [*self._dimensions, *metadata, *ignored]
+        taken = [*self.dimension_columns, *metadata, *ignored]
         chosen = choose(columns, _USUAL, self._asked, taken)
         for option, column in self.chosen.items():
             if chosen[option] != column:
@@ -97,7 +105,7 @@ class CaseFile:
         if "input_column" not in chosen and "content" not in self._own:
             raise absent(columns, "input_column", "the Cases' inputs")
         self.chosen, used = chosen, {*taken, *self._own}
-        self._metadata = dict.fromkeys(metadata or (c for c in columns if c not in used))
+        self.metadata_columns = dict.fromkeys(metadata or (c for c in columns if c not in used))
 
     def _case(self, row: Row) -> dict[str, Any]:
         case = {name: row[name] for name in self._own if row.get(name) is not None}
@@ -118,7 +126,9 @@ class CaseFile:
             content["case_materials"] = given["materials_column"]
         if "reference_column" in given:
             case["reference"] = given["reference_column"]
-        if metadata := {name: value for name, value in row.items() if name in self._metadata}:
+        if metadata := {
+            name: value for name, value in row.items() if name in self.metadata_columns
+        }:
             case["metadata"] = case.get("metadata", {}) | metadata
         if facets := self._facets(row):
             case["facets"] = case.get("facets", {}) | facets
@@ -135,14 +145,18 @@ class CaseFile:
     def _facets(self, row: Row) -> dict[str, Any]:
         facets: dict[str, Any] = {
             "dimensions": {
-                "_".join(column.split()): values
-                for column in self._dimensions
+                dimension_of(column): values
+                for column in self.dimension_columns
                 if (values := _values(row, column))
             },
             "topics": _values(row, self.chosen.get("topic_column")),
             "scenarios": _values(row, self.chosen.get("scenario_column")),
         }
         return {name: values for name, values in facets.items() if values}
+
+
+def dimension_of(column: str) -> str:
+    return "_".join(column.split())
 
 
 def _values(row: Row, column: str | None) -> list[str]:

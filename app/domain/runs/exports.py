@@ -13,6 +13,7 @@ from app.domain.benchmarks.layout import Layout
 from app.domain.evaluation.corrections import Correction
 from app.domain.evaluation.judgments import Ruling, judgment_of
 from app.domain.evaluation.outcomes import OUTCOMES, Outcomes
+from app.domain.files.formulas import is_formula
 from app.domain.json_lines import as_lines
 from app.domain.model import Params
 from app.domain.runs.results import StoredResult
@@ -28,7 +29,6 @@ _ANSWER = ("response", "failure", "latency_ms", "tokens", "cost")
 CSV_HEADER = ",".join([*_HEAD, *_CASE, *_ANSWER, "failed_rubrics", "judgments\r\n"]).encode(
     "utf-8-sig"
 )
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 class ExportQuery(Params):
@@ -117,6 +117,6 @@ def _judged(judgments: list[dict[str, Any]]) -> tuple[str, str]:
 
 def _inert(cell: object) -> object:
     """A spreadsheet would run text that begins like a formula, unless an apostrophe leads it."""
-    if isinstance(cell, str) and cell.lstrip("\0").lstrip().startswith(_FORMULA_STARTS):
+    if isinstance(cell, str) and is_formula(cell):
         return "'" + cell
     return cell

@@ -18,7 +18,7 @@ from app.domain.checks.models import list_fault, needs_case
 from app.domain.errors import Cause, Forbidden, Invalid, NotFound
 from app.domain.ids import digest_of
 from app.services.access.projects import require_open_benchmark
-from app.services.assets import select
+from app.services.benchmarks.next_versions import chosen
 from app.services.benchmarks.snapshots import (
     Draft,
     draft_snapshot,
@@ -38,11 +38,21 @@ _MOST_CAUSES = 1000
 async def create_version(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Version:
     tx.actor.require("editor", project)
     await require_open_benchmark(tx, project, benchmark)
-    if new.judge:
-        require_provider(tx, new.judge.provider, "judge.provider")
     await assets.lock(tx, project)
     cases = await _cases(tx, project, benchmark, new)
-    policy_stamps, rubric_stamps, rubrics = await _standard(tx, project, new.rubrics)
+    rubrics = await chosen(tx, project, benchmark, "rubrics", new.rubrics)
+    return await freeze_version(tx, project, benchmark, new, cases, rubrics)
+
+
+async def freeze_version(
+    tx: Tx, project: str, benchmark: str, new: NewVersion, cases: Draft, stamps: Sequence[Stamp]
+) -> Version:
+    """For an editor who holds the Project's lock. The Rubrics' `stamps` are in key order."""
+    if new.judge:
+        require_provider(tx, new.judge.provider, "judge.provider")
+    policy_stamps, rubric_stamps, rubrics = await _standard(
+        tx, project, stamps, new.rubrics is None
+    )
     policies = await assets.contents(tx, POLICIES, [stamp.id for stamp in policy_stamps])
     pairs = await compute(True, resolve_pairs, cases.roster, policies, rubrics, tx.limits)
     standard = _summarize(policy_stamps, rubric_stamps, rubrics)
@@ -86,7 +96,9 @@ async def create_version(tx: Tx, project: str, benchmark: str, new: NewVersion) 
 
 async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Draft:
     if new.snapshot_id is None:
-        return await draft_snapshot(tx, project, new.cases)
+        return await draft_snapshot(
+            tx, project, await chosen(tx, project, benchmark, "cases", new.cases)
+        )
     try:
         snapshot = await get_snapshot(tx, new.snapshot_id)
         if (snapshot.project, snapshot.benchmark) == (project, benchmark):
@@ -98,17 +110,23 @@ async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Draft
 
 
 async def _standard(
-    tx: Tx, project: str, refs: list[str] | None
+    tx: Tx, project: str, stamps: Sequence[Stamp], by_default: bool
 ) -> tuple[list[Stamp], list[Stamp], list[Rubric]]:
-    """The chosen Rubrics and the Policies over them. A retired Policy takes its Rubrics along."""
-    stamps = await select(tx, project, RUBRICS, refs)
+    """The chosen Rubrics and the Policies over them.
+
+    A Policy that was retired or rejected takes its Rubrics along, unless those were named.
+    """
     documents = await assets.documents(tx, [stamp.id for stamp in stamps])
     rubrics = await compute(
         len(stamps) > 200, lambda: [*map(Rubric.model_validate_json, documents)]
     )
     known = await assets.stamps(tx, project, POLICIES, list({r.policy for r in rubrics}))
     policies = {stamp.key: stamp for stamp in known if stamp.status == "approved"}
-    retired = {stamp.key for stamp in known if stamp.status == "retired"} if refs is None else ()
+    retired = (
+        {stamp.key for stamp in known if stamp.status in ("retired", "rejected")}
+        if by_default
+        else ()
+    )
     causes = [
         Cause(
             location="rubrics",

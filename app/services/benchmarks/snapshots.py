@@ -1,9 +1,11 @@
 """Dataset Snapshots."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from app.domain.assets import Stamp
 from app.domain.benchmarks.cases import CASES, CaseRevision
 from app.domain.benchmarks.facets import TOPIC_GROUPS
 from app.domain.benchmarks.snapshots import BATCH_BYTES, FacetIndex, NewSnapshot, Roster, Snapshot
@@ -12,7 +14,8 @@ from app.domain.groups import split
 from app.domain.ids import digest_of
 from app.domain.paging import Page, Paging
 from app.services.access.projects import get_benchmark, require_open_benchmark
-from app.services.assets import select
+from app.services.benchmarks.next_versions import chosen
+from app.services.benchmarks.versions import read_roster
 from app.services.cache import compute, remember
 from app.services.runtime import Tx
 from app.storage import assets, snapshots
@@ -25,8 +28,8 @@ class Draft(NamedTuple):
     digest: str
 
 
-async def draft_snapshot(tx: Tx, project: str, refs: list[str] | None) -> Draft:
-    stamps = await select(tx, project, CASES, refs)
+async def draft_snapshot(tx: Tx, project: str, stamps: Sequence[Stamp]) -> Draft:
+    """`stamps` are in key order."""
     if not stamps:
         raise Invalid.at("cases", "no_cases", "There are no Cases to freeze. Publish some first.")
     tx.limits.enforce("version_cases", len(stamps), "Cases in a Version", "cases")
@@ -59,7 +62,9 @@ async def create_snapshot(tx: Tx, project: str, benchmark: str, new: NewSnapshot
     tx.actor.require("editor", project)
     await require_open_benchmark(tx, project, benchmark)
     await assets.lock(tx, project)
-    draft = await draft_snapshot(tx, project, new.cases)
+    draft = await draft_snapshot(
+        tx, project, await chosen(tx, project, benchmark, "cases", new.cases)
+    )
     snapshot = await store_snapshot(tx, project, benchmark, draft)
     await tx.audit(project, "snapshot.created", snapshot.id)
     return snapshot
@@ -74,11 +79,6 @@ async def get_snapshot(tx: Tx, snapshot_id: str) -> Snapshot:
 async def list_snapshots(tx: Tx, project: str, benchmark: str, paging: Paging) -> Page[Snapshot]:
     await get_benchmark(tx, project, benchmark)
     return await snapshots.page(tx, project, benchmark, paging)
-
-
-async def read_roster(tx: Tx, snapshot_id: str) -> Roster:
-    packed = await snapshots.packed_roster(tx, snapshot_id)
-    return await compute(len(packed) > 2**20, Roster.unpack, packed)
 
 
 async def roster_of(tx: Tx, snapshot: Snapshot) -> Roster:

@@ -8,7 +8,7 @@ from app.domain.errors import Cause, Invalid
 from app.services import assets
 from app.services.coverage.references import require_blocks
 from app.services.runtime import Tx
-from app.storage.assets import stamps
+from app.storage.assets import lock, stamps
 
 
 async def publish_rubrics(
@@ -33,6 +33,10 @@ async def publish_rubrics(
     # A dry run may be for Policies that were themselves only tried.
     if causes and not (how and how.dry_run):
         raise Invalid.of(causes)
+    if tx.actor.can("manager", project) and not (how and how.dry_run):
+        await lock(tx, project)
+        placed = {f"rubrics[{row}].policy": rubric for row, rubric in enumerate(rubrics)}
+        await assets.require_unrejected_policies(tx, project, placed)
     cited = {f"rubrics[{row}].cites": r.cites for row, r in enumerate(rubrics) if r.cites}
     await require_blocks(tx, project, cited)
     return await assets.publish(tx, project, RUBRICS, rubrics, how, origin)

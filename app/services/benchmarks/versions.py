@@ -8,16 +8,16 @@ from app.domain.access.actors import Role
 from app.domain.benchmarks.cases import CaseIds, ManifestItem
 from app.domain.benchmarks.instructions import Instructions, instructions_for
 from app.domain.benchmarks.layout import Layout, Pairs, Standard
+from app.domain.benchmarks.snapshots import Roster
 from app.domain.benchmarks.standards import POLICIES, RUBRICS, PolicyVersion, RubricVersion
 from app.domain.benchmarks.versions import Version
 from app.domain.errors import NotFound
 from app.domain.json_lines import as_lines
 from app.domain.paging import Page, Paging
 from app.services.access.projects import get_benchmark
-from app.services.benchmarks.snapshots import read_roster
 from app.services.cache import compute, remember
 from app.services.runtime import Caller, Tx
-from app.storage import assets, versions
+from app.storage import assets, snapshots, versions
 
 
 async def get_version(tx: Tx, version_id: str, role: Role = "viewer") -> Version:
@@ -57,6 +57,11 @@ async def layout_of(tx: Tx, version_id: str) -> Layout:
         return Layout(version, roster, standard, Pairs.unpack(pairs))
 
     return await remember(version_id, load, lambda layout: layout.weight)
+
+
+async def read_roster(tx: Tx, snapshot_id: str) -> Roster:
+    packed = await snapshots.packed_roster(tx, snapshot_id)
+    return await compute(len(packed) > 2**20, Roster.unpack, packed)
 
 
 async def list_policies(tx: Tx, version_id: str, paging: Paging) -> Page[PolicyVersion]:

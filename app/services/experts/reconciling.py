@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from app.domain.assets import Publication, Publishing
 from app.domain.errors import Conflict, Invalid, causes_of
+from app.domain.experts.contributions import Contribution
 from app.domain.experts.reconciliations import (
     BECOMES,
     ArtifactQuery,
@@ -50,7 +51,7 @@ async def reconcile_artifact(
         new.edited.require_known(await case_keys_of(tx, contribution), siblings)
     published = {}
     if new.decision != "reject" and artifact.current.kind in BECOMES:
-        (item,) = (await _publish(tx, project, artifact, new, settings)).items
+        (item,) = (await _publish(tx, contribution, artifact, new, settings)).items
         published = {"key": item["key"], "asset_id": item["id"]}
     elif new.decision == "merge":
         message = "An observation has no key to merge into. Accept it or reject it."
@@ -63,9 +64,13 @@ async def reconcile_artifact(
 
 
 async def _publish(
-    tx: Tx, project: str, artifact: QueuedArtifact, new: NewReconciliation, settings: dict[str, Any]
+    tx: Tx,
+    contribution: Contribution,
+    artifact: QueuedArtifact,
+    new: NewReconciliation,
+    settings: dict[str, Any],
 ) -> Publication:
-    proposal = new.edited or artifact.current
+    project, proposal = contribution.project, new.edited or artifact.current
     kind, key = BECOMES[proposal.kind], new.key or artifact.suggested_key or ""
     fields = asset_fields(proposal, await _merged_into(tx, project, artifact, new, key), settings)
     if proposal.kind == "rubric" and "policy" not in fields:
@@ -77,7 +82,7 @@ async def _publish(
     if proposal.kind == "rubric" and (content.points < 0) != proposal.unwanted:
         message = "The sign of `points` would reverse the criterion. Unwanted ones are negative."
         raise Invalid.at("points", "wrong_sign", message)
-    how = Publishing(note=new.note)
+    how = Publishing(note=new.note, benchmark=contribution.benchmark)
     origin = {
         "contribution_id": artifact.contribution_id,
         "artifact_id": artifact.id,

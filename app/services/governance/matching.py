@@ -29,16 +29,8 @@ async def layout_in_project(tx: Tx, project: str, version_id: str, field: str) -
     raise Invalid.at(field, "unknown_version", f"This Project has no Version {version_id!r}.")
 
 
-def _listing(layout: Layout, part: Part) -> tuple[list[str], list[str]]:
-    if part == "cases":
-        return layout.roster.keys, layout.roster.ids
-    if part == "policies":
-        return layout.standard.policy_keys, layout.standard.policy_ids
-    return layout.standard.rubric_keys, layout.standard.rubric_ids
-
-
 async def match(tx: Tx, old: Layout, new: Layout, part: Part) -> Matching:
-    (old_keys, old_ids), (new_keys, new_ids) = _listing(old, part), _listing(new, part)
+    (old_keys, old_ids), (new_keys, new_ids) = old.listing(part), new.listing(part)
 
     def pair_up() -> tuple[list[int], list[int]]:
         place = {key: position for position, key in enumerate(old_keys)}

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from app.storage.tables import (
     Key,
+    Moment,
     authorship,
     belongs_to,
     id_column,
@@ -98,4 +99,24 @@ benchmark_versions = sa.Table(
     *authorship(),
     sa.UniqueConstraint("project", "benchmark", "number"),
     info={"append_only": True, "path": ("version", "Benchmark Version")},
+)
+
+benchmark_selections = sa.Table(
+    "benchmark_selections",
+    metadata,
+    *in_benchmark(),
+    required("selection", sa.LargeBinary),
+    sa.PrimaryKeyConstraint("project", "benchmark"),
+)
+
+merge_bases = sa.Table(
+    "merge_bases",
+    metadata,
+    *in_benchmark(),
+    # A user, or a Project's token.
+    required("holder", Key),
+    required("base", sa.LargeBinary),
+    # When an apply or a pull last ended.
+    sa.Column("settled_at", Moment),
+    sa.PrimaryKeyConstraint("project", "benchmark", "holder"),
 )

@@ -1,0 +1,176 @@
+"""Writing a Benchmark's next Version into the files that declare it."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from app.cli.benchmark_file import BenchmarkFile
+from app.cli.case_edits import edited_cases
+from app.cli.errors import CommandError
+from app.cli.merges import Merger, first_of, name_keys, what
+from app.cli.output import Cell, caption, table
+from app.cli.yaml_edits import YamlEdits
+from app.client.http import Client, Document
+from app.domain.ids import digest_of
+
+_IDS_A_REQUEST = 10_000
+
+
+class Pull:
+    """`taken` has the contents to write, and `dropped` the keys to remove, each by part."""
+
+    def __init__(self, client: Client, file: BenchmarkFile) -> None:
+        self._client, self._file, self._merger = client, file, Merger(client, file)
+        client.get(self._merger.benchmark)
+        merge = self._merger.ask("/merges/preview", {})
+        parts = merge["parts"]
+        if unapplied := name_keys({part: found["unapplied"] for part, found in parts.items()}):
+            raise CommandError(
+                f"Nothing was written, since the files have edits that are not applied: "
+                f"{unapplied}. Run `trialbook apply` first, or undo them."
+            )
+        self.taken = {part: self._contents(found["kept"]) for part, found in parts.items()}
+        self.dropped = {
+            part: [
+                *found["kept_out"],
+                *(each["key"] for each in found["rejected"] if each["key"] not in found["kept"]),
+            ]
+            for part, found in parts.items()
+        }
+        self.judge = merge["judge"] if merge["judge_change"] == "kept" else None
+        self._written = self._edited_files()
+        self._after = self._read_back()
+        self.paths = [path for path, data in self._written.items() if data != path.read_bytes()]
+        self.inexact = {
+            part: [key for key, item in items.items() if not self._holds(part, key, item)]
+            for part, items in self.taken.items()
+        }
+        """The keys of what the files cannot hold in full."""
+
+    def carry_out(self) -> None:
+        for path in self.paths:
+            # By way of a second file, so that a full disk leaves the first as it was.
+            target = path.resolve()
+            partial = target.with_name(f".{target.name}.partial")
+            partial.write_bytes(self._written[path])
+            shutil.copymode(target, partial)
+            partial.replace(target)
+        after = Merger(self._client, self._after)
+        after.give(self.inexact)
+        self._client.send("PUT", f"{after.benchmark}/merge-base", after.request)
+
+    def as_json(self) -> Document:
+        changes = {part: self._changes(part) for part in self.taken}
+        if self.judge:
+            changes["judge"] = {"changed": [self.judge["model"]]}
+        return {"files": list(map(str, self.paths)), "changes": changes, "inexact": self.inexact}
+
+    def show(self, *, dry_run: bool) -> None:
+        rows: list[list[Cell]] = [
+            [change, what(part, keys), first_of(keys)]
+            for part, changes in self.as_json()["changes"].items()
+            for change, keys in changes.items()
+            if keys
+        ]
+        if rows:
+            table(["Change", "What", "Keys"], rows)
+        if inexact := name_keys(self.inexact):
+            caption(
+                f"The files cannot hold all of {inexact}: a column is lacking, or a value is not "
+                "plain text. The server keeps it, and `apply` leaves it alone.",
+                "yellow",
+            )
+        names = ", ".join(map(str, self.paths))
+        wrote = f"This was a dry run: it would write {names}." if dry_run else f"Wrote {names}."
+        caption(wrote if names else "There was nothing to write.", "bold")
+
+    def _changes(self, part: str) -> dict[str, list[str]]:
+        before, after = (file.assets[part].digests for file in (self._file, self._after))
+        return {
+            "added": [key for key in after if key not in before],
+            "changed": [key for key in after if before.get(key, after[key]) != after[key]],
+            "removed": [key for key in before if key not in after],
+        }
+
+    def _contents(self, ids: dict[str, str]) -> dict[str, Document]:
+        found: dict[str, Document] = {}
+        wanted = list(ids.values())
+        while rest := wanted[len(found) : len(found) + _IDS_A_REQUEST]:
+            path = f"{self._merger.project}/revision-contents"
+            found |= self._client.post(path, {"ids": rest})["contents"]
+        return {key: found[revision_id] for key, revision_id in ids.items()}
+
+    def _edited_files(self) -> dict[Path, bytes]:
+        file, written = self._file, {}
+        try:
+            edits = YamlEdits(file.path.read_bytes().decode())
+        except UnicodeError:
+            raise CommandError(f"{file.path} is not in UTF-8. Save it so.") from None
+        listed = ["policies", "rubrics", "topic_groups", *([] if file.cases_file else ["cases"])]
+        for part in listed:
+            if self.taken[part] or self.dropped[part]:
+                self._edit_list(edits, part)
+        if file.cases_file and (self.taken["cases"] or self.dropped["cases"]):
+            path, columns = file.cases_file
+            changes = self.taken["cases"], set(self.dropped["cases"])
+            written[path] = edited_cases(path.read_bytes(), path.name, columns, *changes)
+        for brief in self.taken["briefs"].values():
+            if file.brief_file:
+                written[file.brief_file] = brief["text"].encode()
+            else:
+                edits.set_value("brief", brief["text"])
+        if self.judge:
+            edits.set_value("judge", {k: v for k, v in self.judge.items() if v is not None})
+        return written | {file.path: edits.text().encode()}
+
+    def _edit_list(self, edits: YamlEdits, part: str) -> None:
+        assets, new = self._file.assets[part], dict(self.taken[part])
+        changed, removed, dropped = {}, [], set(self.dropped[part])
+        for index, (key, document) in enumerate(zip(assets.places, assets.documents, strict=True)):
+            if key in dropped:
+                removed.append(index)
+            elif key in new:
+                spelled_out = "content" in self._file.as_read[part][index]
+                old, item = (_typed(d, spelled_out) for d in (json.loads(document), new.pop(key)))
+                differing = [
+                    n for n in old | item if json.dumps(old.get(n)) != json.dumps(item.get(n))
+                ]
+                changed[index] = item, differing
+        edits.edit_list(part, changed, removed, [_typed(item, False) for item in new.values()])
+
+    def _read_back(self) -> BenchmarkFile:
+        """Nothing is written unless every item that was not pulled reads as it did."""
+        hint = "Nothing was written. Anchors and `<<` can cause this: spell those items out."
+        try:
+            after = BenchmarkFile(self._file.path, self._written)
+        except CommandError as error:
+            raise CommandError(f"The files would not be valid. {hint}\n{error}") from None
+        disturbed = {
+            part: _differing(assets.digests, after.assets[part].digests, self._pulled(part))
+            for part, assets in self._file.assets.items()
+        }
+        if any(disturbed.values()):
+            raise CommandError(f"This would also change {name_keys(disturbed)}. {hint}")
+        return after
+
+    def _pulled(self, part: str) -> set[str]:
+        return {*self.taken[part], *self.dropped[part]}
+
+    def _holds(self, part: str, key: str, item: Document) -> bool:
+        return self._after.assets[part].digests.get(key) == digest_of(item)
+
+
+def _differing(before: dict[str, str], after: dict[str, str], pulled: Iterable[str]) -> list[str]:
+    return sorted({key for key, _ in before.items() ^ after.items()}.difference(pulled))
+
+
+def _typed(item: Document, spelled_out: bool) -> Document:
+    """As a person would write it: whole points, and a Case's input without `content` around it."""
+    fields: Document = {}
+    for name, value in item.items():
+        if name == "content" and not spelled_out:
+            fields |= value
+        else:
+            fields[name] = int(value) if name == "points" and value == int(value) else value
+    return fields

@@ -1,0 +1,115 @@
+"""The request to merge a benchmark file with the next Version, and the answer."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, StringConstraints
+
+from app.domain.benchmarks.next_versions import Part
+from app.domain.benchmarks.versions import JudgeSettings, Version
+from app.domain.model import Json, Model, Name, Ref, Text, View
+
+Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Overwrite = Literal["nothing", "conflicts", "everything"]
+ConflictReason = Literal["both_changed", "removed_here", "removed_there", "proposed_there"]
+JudgeChange = Literal["added", "changed", "removed", "kept", "conflict"]
+MergeState = Literal[
+    "conflicts", "needs_publishing", "awaiting_approval", "ready", "created", "unchanged"
+]
+Document = dict[str, Json]
+
+
+class FileContents(Model):
+    """What a benchmark file holds."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"digests": {}}]})
+
+    digests: dict[Part, dict[Name, Digest]]
+    """Each item's `digest`, by key: that of its compact JSON, without default values."""
+    contents: dict[Part, dict[Name, Document]] = Field(default_factory=dict)
+    """The items whose keys an earlier answer listed as `contested`. Without its content, an item
+    that both sides changed is a conflict, even if they changed different fields."""
+    judge: JudgeSettings | None = None
+
+
+class MergeRequest(FileContents):
+    overwrite: Overwrite = "nothing"
+    """Let the file win in `conflicts`, or in `everything`, which drops all that it lacks."""
+    note: Text | None = None
+    """For the Version."""
+
+
+class FieldConflict(View):
+    field: str
+    yours: Json
+    theirs: Json
+
+
+class MergeConflict(View):
+    key: str
+    reason: ConflictReason
+    fields: list[FieldConflict]
+    """Null stands for a field that a side lacks."""
+    author: str | None
+    """Who made the other side."""
+    changed_at: datetime | None
+
+
+class Rejection(View):
+    key: str
+    policy: str | None
+    """Set when what was rejected is the Policy over this Rubric."""
+    author: str
+    note: str | None
+
+
+class PartMerge(View):
+    """What happens to the items of one kind, by key."""
+
+    added: list[str] = Field(default_factory=list)
+    changed: list[str] = Field(default_factory=list)
+    """These two are the file's doing, and are told against the newest Version."""
+    removed: list[str] = Field(default_factory=list)
+    proposed: list[str] = Field(default_factory=list)
+    """Those that wait for a manager's approval, or will once they are published."""
+    kept: dict[str, str] = Field(default_factory=dict)
+    """Others' additions and changes, which the file lacks, each with its revision's id."""
+    kept_out: list[str] = Field(default_factory=list)
+    """Those that the file still has, and that someone removed."""
+    rejected: list[Rejection] = Field(default_factory=list)
+    conflicts: list[MergeConflict] = Field(default_factory=list)
+    """The first 100."""
+    contested: list[str] = Field(default_factory=list)
+    """The items whose `contents` the merge needs, and was not given."""
+    unapplied: list[str] = Field(default_factory=list)
+    """Every edit of the file that is not in the next Version yet, and was not rejected."""
+    to_publish: dict[str, int] = Field(default_factory=dict)
+    """What to publish from the file, each with the number to send as `expected`."""
+    merged: dict[str, Document] = Field(default_factory=dict)
+    """What to publish in place of the file's item, where both sides' changes were combined."""
+
+
+class Merge(View):
+    state: MergeState
+    """`ready` is a preview's answer where the request itself would freeze the next Version."""
+    differs: bool
+    """The merged Cases, Policies, Rubrics or judge are not those of the newest Version."""
+    has_base: bool
+    """This user or token has applied or pulled before. With no base, nothing is removed."""
+    parts: dict[Part, PartMerge]
+    judge: JudgeSettings | None
+    """That of the next Version."""
+    judge_change: JudgeChange | None
+    version: Version | None
+    """The Benchmark's newest."""
+
+
+class RevisionIds(Model):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"ids": []}]})
+
+    ids: list[Ref] = Field(max_length=10_000)
+
+
+class RevisionContents(View):
+    contents: dict[str, Document]
+    """By id, for as many of the first ids as fit in one answer. Ask again for the rest."""

@@ -1,0 +1,173 @@
+"""Merging a benchmark file with the next Version, three ways, so that nobody's work is undone.
+
+The base is what the same user or token last applied or pulled. Whichever side differs from it has
+changed an item, and where both have, the item is merged field by field.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+from pydantic_core import to_json
+
+from app.domain.assets import Stamp
+from app.domain.benchmarks.merges import Document, FieldConflict, JudgeChange, Overwrite
+from app.domain.benchmarks.next_versions import Part
+from app.domain.benchmarks.versions import JudgeSettings
+from app.domain.model import Json, Model
+
+# Their members are edited apart, as the columns of a spreadsheet are.
+_NESTED = ("content", "facets", "metadata")
+
+Step = Literal[
+    "same", "take", "remove", "keep", "keep_out", "merge", "removed_here", "removed_there"
+]
+
+
+class Base(Model):
+    """What one user or token last applied or pulled."""
+
+    digests: dict[Part, dict[str, str]] | None = None
+    """None until an apply or a pull has ended."""
+    judge: JudgeSettings | None = None
+    contents: dict[str, Document] = Field(default_factory=dict)
+    """By digest, those of its items that were never published as they stood in the file."""
+    sent: dict[Part, dict[str, list[str]]] = Field(default_factory=dict)
+    """Digests that it has been told to publish since. Finding one in force is no other's change."""
+
+
+@dataclass(frozen=True)
+class Sides:
+    """All that is known of one part, by key."""
+
+    file: Mapping[str, str]
+    server: Mapping[str, Stamp]
+    base: Mapping[str, str] | None
+    implied_base: Mapping[str, str] = field(default_factory=dict)
+    """For someone with no base: what anyone last applied, or else what the newest Version holds."""
+    sent: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    dropped: Mapping[str, str] = field(default_factory=dict)
+    """The digests of what was left out or retired."""
+    history: Mapping[str, Sequence[Stamp]] = field(default_factory=dict)
+    """Every revision, oldest first, of each key in which the file and the server differ."""
+    can_remove: bool = True
+
+    def own_base(self, key: str) -> str | None:
+        if (held := self.server.get(key)) and held.digest in self.sent.get(key, ()):
+            return held.digest
+        return (self.base or {}).get(key)
+
+    def base_of(self, key: str) -> str | None:
+        return self.own_base(key) or (self.implied_base.get(key) if self.base is None else None)
+
+    def step(self, key: str, overwrite: Overwrite) -> Step:
+        ours, theirs = self.file.get(key), self.server.get(key)
+        if ours is None:
+            return self._step_without(key, overwrite)
+        if theirs and theirs.digest == ours:
+            return "same"
+        if overwrite == "everything":
+            return "take"
+        base, is_first = self.base_of(key), self.base is None and self.own_base(key) is None
+        if theirs is None:
+            if key not in self.dropped or not (base or is_first):
+                return "take"
+            if ours in (base, self.dropped[key]):
+                return "keep_out"
+            return "take" if overwrite == "conflicts" else "removed_there"
+        # With no base, a file that holds an earlier revision is out of date, and no revert.
+        earlier = (s.digest for s in self.history.get(key, ()) if s.status == "superseded")
+        if ours == base or (is_first and ours in earlier):
+            return "keep"
+        return "take" if theirs.digest == base else "merge"
+
+    def _step_without(self, key: str, overwrite: Overwrite) -> Step:
+        base = self.own_base(key)
+        if not self.can_remove:
+            return "keep" if base is None else "same"
+        if overwrite == "everything" or base == self.server[key].digest:
+            return "remove"
+        if base is None:
+            return "keep"
+        return "remove" if overwrite == "conflicts" else "removed_here"
+
+
+def rejection_of(digest: str, history: Sequence[Stamp]) -> Stamp | None:
+    """The rejected revision with this content, unless the content was published again since."""
+    newest = next((stamp for stamp in reversed(history) if stamp.digest == digest), None)
+    return newest if newest and newest.status == "rejected" else None
+
+
+def open_proposals(history: Sequence[Stamp]) -> list[Stamp]:
+    since = max((stamp.number for stamp in history if stamp.status == "approved"), default=0)
+    return [stamp for stamp in history if stamp.status == "proposed" and stamp.number > since]
+
+
+class FieldMerge(NamedTuple):
+    content: Document
+    """With the file's value wherever there is a conflict."""
+    conflicts: list[FieldConflict]
+
+
+def merge_fields(base: Document | None, ours: Document, theirs: Document) -> FieldMerge:
+    """With no base, every field that differs is a conflict."""
+    was, mine, other = (_flat(side or {}) for side in (base, ours, theirs))
+    merged: Document = {}
+    conflicts = []
+    for path in mine | other:
+        # As JSON text, since Python holds 1, 1.0 and true equal.
+        before, a, b = (
+            to_json(side[path]) if path in side else None for side in (was, mine, other)
+        )
+        winner = other if base is not None and a == before else mine
+        if winner is mine and a != b and (base is None or b != before):
+            name = ".".join(path)
+            conflicts.append(
+                FieldConflict(field=name, yours=mine.get(path), theirs=other.get(path))
+            )
+        if path in winner:
+            holder = merged.setdefault(path[0], {}) if len(path) > 1 else merged
+            holder[path[-1]] = winner[path]
+    return FieldMerge(merged, conflicts)
+
+
+def _flat(document: Document) -> dict[tuple[str, ...], Json]:
+    flat: dict[tuple[str, ...], Json] = {}
+    for name, value in document.items():
+        if name in _NESTED and isinstance(value, dict):
+            flat |= {(name, member): inner for member, inner in value.items()}
+        else:
+            flat[name,] = value
+    return flat
+
+
+def merge_judge(
+    base: Base, ours: JudgeSettings | None, theirs: JudgeSettings | None, overwrite: Overwrite
+) -> tuple[JudgeSettings | None, JudgeChange | None]:
+    """`theirs` is the newest Version's."""
+    if ours == theirs:
+        return ours, None
+    if theirs is None:
+        return ours, "added"
+    was = base.judge if base.digests is not None else None if ours is None else theirs
+    if overwrite != "everything" and ours == was:
+        return theirs, "kept"
+    if overwrite == "nothing" and theirs != was:
+        return theirs, "conflict"
+    return ours, "changed" if ours else "removed"
+
+
+def base_after(
+    base: Base,
+    digests: Mapping[Part, Mapping[str, str]],
+    unsettled: Mapping[Part, Collection[str]],
+) -> dict[Part, dict[str, str]]:
+    """The file's digests, except that a rejected item keeps the base that it had."""
+    after = {part: dict(items) for part, items in digests.items()}
+    for part, keys in unsettled.items():
+        for key in keys:
+            del after[part][key]
+            if earlier := (base.digests or {}).get(part, {}).get(key):
+                after[part][key] = earlier
+    return after

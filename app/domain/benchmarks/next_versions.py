@@ -1,0 +1,72 @@
+"""A Benchmark's next Version: what it would hold if it were frozen now, whoever edited it."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from app.domain.agents.briefs import BRIEFS
+from app.domain.assets import Kind, Stamp
+from app.domain.benchmarks.cases import CASES
+from app.domain.benchmarks.facets import TOPIC_GROUPS
+from app.domain.benchmarks.standards import POLICIES, RUBRICS
+from app.domain.model import Model
+
+Part = Literal["policies", "rubrics", "topic_groups", "cases", "briefs"]
+# In the order in which they can be published.
+KINDS: dict[Part, Kind[Any, Any]] = {
+    "policies": POLICIES,
+    "rubrics": RUBRICS,
+    "topic_groups": TOPIC_GROUPS,
+    "cases": CASES,
+    "briefs": BRIEFS,
+}
+# A Benchmark chooses among these. The other parts are the Project's, and its Benchmarks share them.
+SELECTED: tuple[Part, ...] = ("cases", "rubrics")
+
+
+class Selection(Model):
+    """What a Benchmark does not take of its Project. It has one once a file was applied to it."""
+
+    left_out: dict[Part, dict[str, str]] = Field(default_factory=dict)
+    """By key, the digest that each had when it was left out."""
+    others_ids: list[str] = Field(default_factory=list)
+    """Revisions that were published for another Benchmark, and do not say so."""
+
+
+@dataclass(frozen=True)
+class Homes:
+    """Which of a Project's revisions of one kind were published for which Benchmark."""
+
+    others_ids: set[str] = field(default_factory=set)
+    others_keys: set[str] = field(default_factory=set)
+    """Keys that were published for other Benchmarks, and never for this one."""
+
+    @classmethod
+    def of(
+        cls, benchmark: str, published: Iterable[tuple[str, str, str]], selection: Selection
+    ) -> Self:
+        """`published` has the id, the key and the Benchmark of each revision that names one."""
+        ids, others, own = set(selection.others_ids), set(), set()
+        for revision_id, key, home in published:
+            if home == benchmark:
+                own.add(key)
+            else:
+                ids.add(revision_id)
+                others.add(key)
+        return cls(ids, others - own)
+
+
+def next_stamps(
+    in_force: Iterable[Stamp], held: Mapping[str, Stamp], left_out: Collection[str], homes: Homes
+) -> dict[str, Stamp]:
+    """By key, the revisions of the next Version. `held` has those of the newest Version."""
+    chosen = {}
+    for stamp in in_force:
+        key, is_others = stamp.key, stamp.id in homes.others_ids
+        if key in held:
+            chosen[key] = held[key] if is_others else stamp
+        elif not (is_others or key in left_out or key in homes.others_keys):
+            chosen[key] = stamp
+    return chosen

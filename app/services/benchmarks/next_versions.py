@@ -1,0 +1,96 @@
+"""Reading what a Benchmark's next Version would hold."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from app.domain.assets import Stamp
+from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.next_versions import KINDS, SELECTED, Homes, Part, Selection, next_stamps
+from app.services.assets import select
+from app.services.benchmarks.versions import layout_of
+from app.services.runtime import Tx
+from app.storage import assets, selections, versions
+
+
+@dataclass(frozen=True)
+class NextPart:
+    stamps: dict[str, Stamp]
+    """By key, what the next Version would hold."""
+    in_force: dict[str, Stamp]
+    held: dict[str, Stamp]
+    """What the newest Version holds."""
+
+
+async def chosen(
+    tx: Tx, project: str, benchmark: str, part: Part, refs: list[str] | None
+) -> list[Stamp]:
+    """In key order, the revisions that `refs` name, or else those of the next Version."""
+    if refs is None and (selection := await selections.get(tx, project, benchmark)):
+        newest = await newest_layout(tx, project, benchmark)
+        return [*(await next_part(tx, project, benchmark, part, newest, selection)).stamps.values()]
+    return await select(tx, project, KINDS[part], refs)
+
+
+async def newest_layout(tx: Tx, project: str, benchmark: str) -> Layout | None:
+    newest = await versions.numbered(tx, project, benchmark, None)
+    return await layout_of(tx, newest.id) if newest else None
+
+
+def held_by(layout: Layout | None, part: Part) -> dict[str, str]:
+    if layout is None or part not in ("cases", "policies", "rubrics"):
+        return {}
+    return dict(zip(*layout.listing(part), strict=True))
+
+
+async def next_part(
+    tx: Tx, project: str, benchmark: str, part: Part, newest: Layout | None, selection: Selection
+) -> NextPart:
+    kind, held = KINDS[part], held_by(newest, part)
+    in_force = {stamp.key: stamp for stamp in await assets.in_force(tx, project, kind)}
+    earlier = [i for key, i in held.items() if key not in in_force or in_force[key].id != i]
+    frozen = {key: in_force[key] for key in held if key in in_force}
+    frozen |= {stamp.key: stamp for stamp in await assets.stamps_by_id(tx, project, kind, earlier)}
+    if part not in SELECTED:
+        return NextPart(in_force, in_force, frozen)
+    homes = Homes.of(benchmark, await assets.homes(tx, project, kind), selection)
+    left_out = selection.left_out.get(part, {})
+    return NextPart(next_stamps(in_force.values(), frozen, left_out, homes), in_force, frozen)
+
+
+async def first_selection(
+    tx: Tx,
+    project: str,
+    benchmark: str,
+    newest: Layout | None,
+    in_file: Mapping[Part, Collection[str]],
+) -> Selection:
+    """For a Benchmark that no file was merged with yet, what its Versions show that it leaves out.
+
+    That is what its newest Version passed over, and what is in other Benchmarks' Versions alone.
+    """
+    others = [
+        await layout_of(tx, version_id)
+        for version_id in await versions.newest_of_others(tx, project, benchmark)
+    ]
+    left_out, others_ids = {}, []
+    for part in SELECTED if newest or others else ():
+        held, kind = held_by(newest, part), KINDS[part]
+        theirs = [held_by(layout, part) for layout in others]
+        passed_over: Collection[str] = ()
+        if newest:
+            passed_over = await assets.in_force_before(tx, project, kind, newest.version.created_at)
+        in_force = await assets.in_force(tx, project, kind)
+        left_out[part] = {
+            key: digest
+            for _, key, _, _, digest, _ in in_force
+            if key not in held
+            and key not in in_file.get(part, ())
+            and (key in passed_over or any(key in ids for ids in theirs))
+        }
+        others_ids += [
+            stamp.id
+            for stamp in in_force
+            if held.get(stamp.key) != stamp.id
+            and any(ids.get(stamp.key) == stamp.id for ids in theirs)
+        ]
+    return Selection(left_out=left_out, others_ids=others_ids)

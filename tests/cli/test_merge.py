@@ -1,0 +1,262 @@
+"""`apply` merges with what others did, and undoes none of it."""
+
+import json
+
+import pytest
+
+from tests.support.api import Api, case, new_key
+from tests.support.cli import Cli
+
+QUALITY = {"key": "quality", "statement": "Be right."}
+
+
+def rubric(key="right", **fields):
+    check = {"type": "contains", "value_from": "reference"}
+    return {"key": key, "policy": "quality", "criterion": "Says it.", "check": check} | fields
+
+
+class Checkout:
+    """Someone's own copy of the files, and their token."""
+
+    def __init__(self, project, home, role="manager", benchmark="main"):
+        home.mkdir()
+        self.cli = Cli(home, project.api.url, project.client(role).token)
+        self.declared = {"project": project.key, "benchmark": benchmark, "policies": [QUALITY]}
+        self.rubrics, self.references = [rubric()], {"a": "1", "b": "2"}
+
+    def write(self):
+        cases = [case(key, reference=value) for key, value in self.references.items()]
+        self.cli.write(
+            "benchmark.yaml", json.dumps(self.declared | {"rubrics": self.rubrics, "cases": cases})
+        )
+
+    def apply(self, *options, code=0):
+        self.write()
+        report = self.cli.json("apply", *options, code=code)
+        self.version = report["version"]
+        return {
+            (p, c): keys
+            for p, found in report["changes"].items()
+            for c, keys in found.items()
+            if keys
+        }
+
+    def refused(self):
+        self.write()
+        return self.cli.refused("apply")
+
+
+@pytest.fixture
+def checkout(project, tmp_path):
+    return lambda *how, **more: Checkout(project, tmp_path / new_key(), *how, **more)
+
+
+@pytest.fixture
+def ours(checkout):
+    (first := checkout()).apply()
+    return first
+
+
+def references(api, version):
+    cases = api.all(f"/v1/dataset-snapshots/{version['snapshot_id']}/cases")
+    return {each["key"]: each["reference"] for each in cases}
+
+
+def rubrics_of(api, version):
+    return {r["key"]: r for r in api.all(f"/v1/benchmark-versions/{version['id']}/rubrics")}
+
+
+def others_edit(project):
+    project.publish("cases", [case("a", reference="fixed"), case("c", reference="3")])
+    project.publish("policies", [{"key": "tone", "statement": "Be kind."}])
+    project.publish("rubrics", [rubric("kind", policy="tone")])
+
+
+@pytest.mark.parametrize("has_base", [True, False])
+def test_an_unchanged_file_keeps_what_others_did(api, project, checkout, ours, has_base):
+    others_edit(project)
+    mine = ours if has_base else checkout()
+    kept = {
+        ("cases", "kept"): ["a", "c"],
+        ("policies", "kept"): ["tone"],
+        ("rubrics", "kept"): ["kind"],
+    }
+    assert mine.apply("--dry-run") == kept
+    assert mine.version is None
+    for _ in range(2):
+        assert mine.apply() == kept
+        assert (mine.version["number"], [*rubrics_of(api, mine.version)]) == (2, ["kind", "right"])
+        assert references(api, mine.version) == {"a": "fixed", "b": "2", "c": "3"}
+    assert api.get(f"{project.path}/cases/a")["number"] == 2
+
+
+def test_overwrite_lets_the_file_win(api, project, ours):
+    others_edit(project)
+    ours.apply("--overwrite")
+    assert references(api, ours.version) == {"a": "1", "b": "2"}
+    assert ([*rubrics_of(api, ours.version)], ours.apply()) == (["right"], {})
+
+
+def test_a_true_conflict_shows_both_sides_and_stores_nothing(api, project, ours):
+    project.client("editor").post(
+        f"{project.path}/cases",
+        {"cases": [case("a", reference="theirs"), case("c", reference="3")]},
+    )
+    ours.references |= {"a": "ours", "b": "also"}
+    said = ours.refused()
+    assert all(
+        part in said for part in ("'a'", "token:editor", 'yours:  "ours"', 'theirs: "theirs"')
+    )
+    assert api.get(f"{project.path}/cases/b")["number"] == 1
+    ours.apply("--overwrite-conflicts")
+    assert references(api, ours.version) == {"a": "ours", "b": "also", "c": "3"}
+
+
+def test_changes_to_different_fields_are_both_kept(api, project, ours):
+    project.publish("rubrics", [rubric(criterion="Theirs.")])
+    for points in (2, 3):
+        ours.rubrics = [rubric(points=points)]
+        ours.apply()
+        merged = rubrics_of(api, ours.version)["right"]
+        assert (merged["criterion"], merged["points"]) == ("Theirs.", points)
+    ours.rubrics = [rubric(points=3, criterion="Ours.")]
+    assert "criterion, theirs" in ours.refused()
+
+
+def test_a_removal_holds_whoever_makes_the_next_version(api, project, checkout, ours):
+    (stale := checkout()).apply()
+    del ours.references["b"]
+    assert ours.apply() == {("cases", "removed"): ["b"]}
+    frozen = api.post(f"{project.path}/benchmarks/main/versions", {"if_changed": True})
+    assert frozen == ours.version
+    for other in (stale, checkout()):
+        assert (other.apply(), other.version) == ({("cases", "kept_out"): ["b"]}, frozen)
+    stale.references["b"] = "edited"
+    assert "removed on the server" in stale.refused()
+    ours.references["b"] = "2"
+    assert ours.apply() == {("cases", "added"): ["b"]}
+
+
+def test_removing_what_another_changed_is_a_conflict(project, ours):
+    project.publish("cases", [case("b", reference="fixed")])
+    del ours.references["b"]
+    assert all(part in ours.refused() for part in ("removed here", '"fixed"'))
+
+
+def test_with_no_base_nothing_is_removed_and_an_edit_is_taken(api, checkout, ours):
+    (new := checkout()).references = {"a": "edited"}
+    assert new.apply() == {("cases", "changed"): ["a"], ("cases", "kept"): ["b"]}
+    assert references(api, new.version) == {"a": "edited", "b": "2"}
+
+
+def test_what_is_retired_stays_out(api, project, ours):
+    api.post(f"{project.path}/cases/b/retire")
+    assert ours.apply() == {("cases", "kept_out"): ["b"]}
+    api.post(f"{project.path}/policies/quality/retire")
+    assert ours.apply()["rubrics", "kept_out"] == ["right"]
+    assert ours.version["rubric_count"] == 0
+
+
+def test_an_edit_that_made_no_version_is_not_taken_for_anothers(api, ours):
+    ours.references |= {"a": " ", "c": "3"}
+    assert "blank" in ours.refused()
+    ours.references = {"a": "1", "b": "2"}
+    ours.apply()
+    assert references(api, ours.version) == {"a": "1", "b": "2"}
+
+
+def test_a_users_tokens_share_a_base(api, project, checkout):
+    user = api.post("/v1/users", {"key": f"u{new_key()}"})["key"]
+    api.post(f"{project.path}/members", {"user": user, "role": "manager"})
+    one, other = checkout(), checkout()
+    for each in (one, other):
+        each.cli.env["TRIALBOOK_TOKEN"] = api.post(f"/v1/users/{user}/tokens", {"name": "t"})[
+            "token"
+        ]
+    one.apply()
+    del other.references["b"]
+    assert other.apply() == {("cases", "removed"): ["b"]}
+
+
+@pytest.mark.parametrize("made_by", ["apply", "the API"])
+def test_two_benchmarks_of_a_project_keep_their_own_cases(api, project, checkout, made_by):
+    first, second = checkout(), checkout(benchmark="other")
+    if made_by == "apply":
+        first.apply()
+    else:
+        project.version([case("a", reference="1"), case("b", reference="2")], [rubric()], [QUALITY])
+    second.references = {"a": "another", "z": "26"}
+    for each in (second, first, second, first):
+        each.apply()
+        assert (references(api, each.version), each.version["number"]) == (each.references, 1)
+
+
+def test_a_first_merge_does_not_bring_back_what_earlier_versions_left_out(api, project, checkout):
+    cases = [case(key, reference=value) for key, value in {"a": "1", "b": "2", "old": "0"}.items()]
+    project.version(cases, [rubric()], [QUALITY])
+    api.post(f"{project.path}/benchmarks/main/versions", {"cases": ["a", "b"]})
+    project.publish("cases", [case("new", reference="4")])
+    assert checkout().apply() == {("cases", "kept"): ["new"]}
+
+
+@pytest.mark.parametrize("options", [[], ["--overwrite"]])
+def test_a_rejection_holds_and_its_note_is_shown(api, project, checkout, ours, options):
+    (editor := checkout("editor")).apply()
+    editor.rubrics = ours.rubrics = [rubric(points=9)]
+    editor.apply(code=3)
+    api.post(f"{project.path}/rubrics/right/reject", {"note": "Too heavy."})
+    for each in (editor, ours, ours):
+        assert each.apply(*options, code=1) == {("rubrics", "rejected"): ["right"]}
+        assert rubrics_of(api, each.version)["right"]["points"] == 1
+    assert "Too heavy." in editor.cli.within("apply", code=1).stderr
+    assert api.get(f"{project.path}/proposals")["items"] == []
+    editor.cli.within("pull")
+    editor.cli.within("apply")
+
+
+def test_no_rubric_is_approved_under_a_rejected_policy(api, project, checkout, ours):
+    editor = checkout("editor")
+    for each in (editor, ours):
+        each.declared["policies"] = [QUALITY, {"key": "tone", "statement": "Be kind."}]
+        each.rubrics = [rubric(), rubric("kind", policy="tone")]
+    editor.apply(code=3)
+    api.post(f"{project.path}/policies/tone/reject", {"note": "Not ours."})
+    for path, body in (("/kind/approve", None), ("", {"rubrics": ours.rubrics[1:]})):
+        refusal = api.refused(409, "POST", f"{project.path}/rubrics{path}", body)
+        assert refusal["code"] == "policy_rejected"
+    assert ours.apply(code=1) == {
+        ("policies", "rejected"): ["tone"],
+        ("rubrics", "rejected"): ["kind"],
+    }
+
+
+def test_two_editors_cannot_supersede_each_other(api, project, checkout, ours):
+    path = f"{project.path}/rubrics"
+    token = api.post(f"{project.path}/tokens", {"name": "ann", "role": "editor"})["token"]
+    body = {"rubrics": [rubric(points=2)], "expected": {"right": 1}}
+    for _ in range(2):
+        Api(api.url, token).post(path, body)
+    refusal = project.client("editor").refused(
+        409, "POST", path, body | {"rubrics": [rubric(points=3)]}
+    )
+    assert (refusal["code"], "token:ann" in refusal["detail"]) == ("outdated_version", True)
+    api.refused(422, "POST", path, body | {"expected": {"rigth": 2}})
+    (editor := checkout("editor")).rubrics = [rubric(points=3)]
+    assert all(part in editor.refused() for part in ("is proposed by token:ann", "theirs: 2"))
+
+
+def test_the_judge_and_the_brief_are_merged_too(api, project, ours):
+    judge = {"provider": "local", "model": "first"}
+    ours.declared |= {"judge": judge, "brief": "Ours."}
+    ours.apply()
+    api.post(f"{project.path}/benchmarks/main/versions", {"judge": judge | {"model": "second"}})
+    api.put(f"{project.path}/brief", {"text": "Theirs."})
+    assert ours.apply() == {("brief", "kept"): ["brief"], ("judge", "kept"): ["second"]}
+    ours.declared["judge"] = judge | {"model": "third"}
+    assert all(model in ours.refused() for model in ("second", "third"))
+
+
+def test_what_is_published_for_one_benchmark_stays_out_of_the_others(api, project, checkout, ours):
+    (other := checkout(benchmark="other")).apply()
+    project.publish("cases", [case("c", reference="3")], benchmark="main")
+    assert (ours.apply(), other.apply()) == ({("cases", "kept"): ["c"]}, {})
