@@ -34,7 +34,6 @@ async def judge_runs(tour: Tour) -> None:
     verify("source of the judgment", correction["source"], "correction")
     await tour.call("find_baseline", name="old")
     await tour.call("find_representative", name="old")
-    await tour.call("preview_run")
     await tour.call("retry_evaluation")
     await tour.call("compose_agent_task", {})
     draft = {

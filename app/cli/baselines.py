@@ -13,8 +13,6 @@ def ready_baseline(client: Client, version: Document, name: str, run_id: str, wa
     compared: str | None = found["compared_id"] or _reevaluated(client, version, found)
     if compared is None:
         return name
-    if compared == run_id:
-        note("The baseline is this very Run, so it cannot have regressed.", "yellow")
     await_evaluation(client, unfinished(find_run(client, version, compared).trials), wait)
     return compared
 

@@ -39,7 +39,9 @@ def run_plan(
 
 def announce(client: Client, version: Document, plan: Document) -> None:
     """Before any work is done, meet the server's refusal, and say if the Run will not count."""
-    preview = client.post(f"{version_path(version)}/runs/preview", plan)
+    query = {name: plan[name] for name in ("planned_trials", "use_for_score")}
+    query |= {"candidate": plan["candidate"]["name"], "revision": plan["candidate"]["revision"]}
+    preview = client.get(f"{version_path(version)}/run-preview", **query)
     label, current = candidate_label(plan["candidate"]), preview["representative_id"]
     if not preview["used_for_score"]:
         note(

@@ -37,6 +37,7 @@ def _named(column: Document) -> str:
 def show_comparison(version: Document, comparison: Document) -> None:
     before, after = (_named(comparison[side]) for side in ("baseline", "candidate"))
     caption(f"{version_name(version)}: from {before} to {after}", "bold")
+    _show_finding(comparison)
     rows: list[list[Cell] | None] = [
         [("All Cases", "bold"), *_scores(comparison), _p(comparison["p_value"])]
     ]
@@ -54,7 +55,6 @@ def show_comparison(version: Document, comparison: Document) -> None:
     table(["Part", "Before", "After", "Change", "p"], rows, right=range(1, 5))
     if omitted:
         caption(f"{counted(omitted, 'more row')}: --limit shows them.", "dim")
-    _show_finding(comparison)
 
 
 def _show_finding(comparison: Document) -> None:
@@ -106,6 +106,8 @@ def show_gate(gate: Document) -> None:
         say(f"  {verdict}: {condition['name']}. {condition['reason']}", _STYLES[verdict])
         if condition["cases"]:
             say(f"    See {', '.join(condition['cases'])}")
+    if shared := gate["shared_corrections"]:
+        say(f"Corrections of identical results stand in for {counted(shared, 'judgment')}.")
     if gate["particulars"]:
         _show_particulars(gate["particulars"])
     _show_conditions(gate)

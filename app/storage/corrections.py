@@ -1,7 +1,7 @@
 """Corrections. None is ever changed once it is written, and a pair's last is in force."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from app.domain.benchmarks.layout import Layout
 from app.domain.evaluation.corrections import Correction, NewCorrection, StoredCorrection
@@ -11,8 +11,8 @@ from app.domain.runs.trials import Trial
 from app.storage.database import Db
 from app.storage.tables.runs import corrections
 
-_IN_FORCE = f"""SELECT DISTINCT ON (trial_id, pair) {", ".join(StoredCorrection._fields)}
-                FROM corrections WHERE {{}} ORDER BY trial_id, pair, revision DESC"""
+_MADE = """corrections JOIN trials ON trials.id = trial_id
+           WHERE carried_from IS NULL AND trials.project = $1"""
 
 
 async def add(
@@ -35,36 +35,45 @@ async def add(
 
 async def carry(db: Db, layout: Layout, trial: Trial, origins: Mapping[int, str]) -> None:
     """Copy corrections to this Trial. `origins` has their ids, by the pair that each goes to."""
+    positions = layout.pairs.cases[list(origins)].tolist()
     await db.execute(
-        """INSERT INTO corrections (id, trial_id, pair, position, revision, carried_from,
-                                    case_id, rubric_id, outcome, reason, author, created_at)
-           SELECT new.id, $1, new.pair, new.position, $2,
+        """INSERT INTO corrections (id, trial_id, pair, position, case_id, revision,
+                                    carried_from, rubric_id, outcome, reason, author, created_at)
+           SELECT new.id, $1, new.pair, new.position, new.case_id, $2,
                   json_build_object('correction_id', origin.id, 'trial_id', origin.trial_id),
-                  case_id, rubric_id, outcome, reason, author, created_at
-           FROM unnest($3::text[], $4::int[], $5::int[], $6::text[])
-                AS new (id, pair, position, origin_id)
+                  rubric_id, outcome, reason, author, created_at
+           FROM unnest($3::text[], $4::int[], $5::int[], $6::text[], $7::text[])
+                AS new (id, pair, position, case_id, origin_id)
            JOIN corrections origin ON origin.id = origin_id""",
         *(trial.id, trial.revision, [new_id("corr") for _ in origins], list(origins)),
-        *(layout.pairs.cases[list(origins)].tolist(), list(origins.values())),
+        *(positions, [layout.roster.ids[p] for p in positions], list(origins.values())),
     )
 
 
-async def in_force(db: Db, trial_ids: Sequence[str]) -> list[StoredCorrection]:
-    rows = await db.rows(_IN_FORCE.format("trial_id = ANY($1)"), trial_ids)
-    return [StoredCorrection(*row) for row in rows]
-
-
 async def verdicts(db: Db, trial_id: str) -> Verdicts:
-    found = await in_force(db, [trial_id])
-    return Verdicts.of([each.pair for each in found], [each.outcome == "pass" for each in found])
+    """Those in force in one Trial."""
+    query = """SELECT array_agg(pair), array_agg(outcome = 'pass') FROM (
+                   SELECT DISTINCT ON (pair) pair, outcome FROM corrections WHERE trial_id = $1
+                   ORDER BY pair, revision DESC) latest"""
+    return Verdicts.of(*await db.one(query, trial_id))
 
 
-async def made_on(
-    db: Db, case_ids: Collection[str], rubric_ids: Collection[str]
-) -> list[StoredCorrection]:
-    """Those in force that managers made, in any Trial, on these versions of Cases and Rubrics."""
-    where = "carried_from IS NULL AND rubric_id = ANY($1) AND case_id = ANY($2)"
-    rows = await db.rows(_IN_FORCE.format(where), list(rubric_ids), list(case_ids))
+async def count_made(db: Db, project: str) -> int:
+    """It rises with every correction that a manager makes in the Project."""
+    count: int = await db.value(f"SELECT count(*) FROM {_MADE}", project)
+    return count
+
+
+async def made_in(db: Db, project: str) -> list[StoredCorrection]:
+    """Those in force that managers made in any of the Project's Trials, oldest first."""
+    rows = await db.rows(
+        f"""SELECT id, trial_id, position, case_id, (SELECT key FROM assets WHERE id = case_id),
+                   rubric_id, outcome
+            FROM (SELECT DISTINCT ON (trial_id, pair) corrections.* FROM {_MADE}
+                  ORDER BY trial_id, pair, corrections.revision DESC) latest
+            ORDER BY created_at, id""",
+        project,
+    )
     return [StoredCorrection(*row) for row in rows]
 
 

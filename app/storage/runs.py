@@ -22,6 +22,7 @@ _SELECT = f"SELECT *, {_IS_REPRESENTATIVE} AS used_for_score FROM runs"
 # A re-evaluation is as old as the responses that it judges.
 _SUBMITTED = """CASE WHEN runs.original_id IS NULL THEN runs.number
     ELSE (SELECT number FROM runs original WHERE original.id = runs.original_id) END"""
+_IS_RETRY = "(name, revision) IS NOT DISTINCT FROM ($6, $7)"
 _USED: sa.ColumnClause[Any] = sa.literal_column(_IS_REPRESENTATIVE)
 
 
@@ -82,9 +83,12 @@ async def newest(
     name: str,
     revision: str | None,
     completed: bool,
-    last: str | None,
+    last: Run | None,
 ) -> Run | None:
-    """A candidate's Run with the newest responses. Those of the submission `last` come last.
+    """A candidate's Run with the newest responses.
+
+    The Runs of the revision of `last` come after the others, their representative first and `last`
+    at the very end, so that a retry is never held against the attempt before it.
 
     What a Goal tried on some of the Cases is nobody's submission, and is never a completed Run.
     """
@@ -92,9 +96,11 @@ async def newest(
         f"""{_SELECT} WHERE version_id = ANY($1) AND name = $2 AND revision = coalesce($3, revision)
             AND (NOT $4 OR (origin->>'goal_id' IS NULL AND planned_trials = (
                 SELECT count(completed_at) FROM trials WHERE run_id = runs.id AND counted)))
-            ORDER BY coalesce(original_id, id) IS NOT DISTINCT FROM $5,
+            ORDER BY coalesce(original_id, id) IS NOT DISTINCT FROM $5, {_IS_RETRY},
+                     {_IS_RETRY} AND NOT {_IS_REPRESENTATIVE},
                      origin->>'goal_id' IS NOT NULL, {_SUBMITTED} DESC, number LIMIT 1""",
-        *(version_ids, name, revision, completed, last),
+        *(version_ids, name, revision, completed, last and last.submission_id),
+        *(last and last.candidate.name, last and (last.candidate.revision or "")),
     )
     return Run.of(row) if row else None
 

@@ -52,7 +52,7 @@ def upgrade() -> None:
     op.create_index(
         "corrections_made",
         "corrections",
-        ["rubric_id"],
+        ["trial_id"],
         postgresql_where=sa.text("carried_from IS NULL"),
     )
     op.execute("CALL protect('corrections')")

@@ -45,12 +45,14 @@ def test_a_name_is_its_newest_completed_run(api, project):
     assert (refusal["code"], refusal["errors"][0]["location"]) == ("unknown_run", "baseline")
 
 
-def test_a_run_is_not_its_own_baseline_if_its_name_has_another(api, project):
+@pytest.mark.parametrize("revisions", [(None, None), ("1", "1"), ("1", "2")])
+def test_a_retry_under_the_baselines_name_fails_again(api, project, revisions):
     version = project.version(cases(8))
-    good = run_of(version, None, ["yes"] * 8)
-    assert gate(api, good)["baseline"]["run_id"] == good["id"]
-    found = gate(api, run_of(version, None, ["no"] * 8))
-    assert (found["verdict"], found["baseline"]["run_id"]) == ("failed", good["id"])
+    good = run_of(version, revisions[0], ["yes"] * 8)
+    assert "this very Run" in gate(api, good)["reasons"][1]
+    for _ in range(3):
+        found = gate(api, run_of(version, revisions[1], ["no"] * 8))
+        assert (found["verdict"], found["baseline"]["run_id"]) == ("failed", good["id"])
 
 
 def test_reevaluating_an_old_run_does_not_make_it_newer(api, project):
@@ -131,7 +133,7 @@ def test_a_representative_with_over_a_tenth_unanswered_gives_way(
 ):
     version = project.version(cases(20))
     first = version.run(*trials, name="bot", **request_)
-    preview = api.post(f"{version.path}/runs/preview", {"candidate": {"name": "bot"}})
+    preview = api.get(f"{version.path}/run-preview", candidate="bot")
     assert (preview["used_for_score"], preview["representative_id"]) == (gives_way, first["id"])
     second, _ = (version.run(["yes"] * 20, name="bot") for _ in range(2))
     replacement = [(second["id"], "replaces_incomplete")] if gives_way else []
@@ -146,9 +148,9 @@ def test_a_reevaluation_stands_in_only_until_the_new_cases_are_answered(api, pro
 
 
 def test_a_preview_refuses_what_creating_the_run_would(project):
-    path, plan = f"{project.version(cases(1)).path}/runs/preview", {"candidate": {"name": "bot"}}
+    path, plan = f"{project.version(cases(1)).path}/run-preview", {"candidate": "bot"}
     submitter = project.client("submitter")
-    project.client("viewer").refused(403, "POST", path, plan)
-    submitter.refused(403, "POST", path, plan | {"use_for_score": True})
-    submitter.refused(422, "POST", path, plan | {"planned_trials": 10_000})
-    assert submitter.post(path, plan)["reason"] == "first_run"
+    project.client("viewer").refused(403, "GET", path, params=plan)
+    submitter.refused(403, "GET", path, params=plan | {"use_for_score": True})
+    submitter.refused(422, "GET", path, params=plan | {"planned_trials": 10_000})
+    assert submitter.get(path, **plan)["reason"] == "first_run"

@@ -127,8 +127,47 @@ def test_a_correction_stays_within_its_project(api, project):
     assert type(project)(api).version(cases(1)).run(["yep"])["summary"]["score"] == 0
 
 
-@pytest.mark.parametrize("reason", ["", " ", "\n\t", "\u00a0\u200b"])
+@pytest.mark.parametrize("reason", ["", " ", "\n\t", "\u00a0\u200b", "\u3164"])
 def test_a_blank_reason_is_refused(api, project, reason):
     path = judgment_path(project.version(cases(1)).run(["no"]), "c000", "says-yes")
     refusal = api.refused(422, "POST", path, {"outcome": "pass", "reason": reason})
     assert refusal["errors"][0]["location"] == "reason"
+
+
+def test_a_verdict_takes_a_correction_that_was_made_in_a_third_run(api, project):
+    version = project.version(cases(10))
+    main, first, worse = (version.run([said] * 10) for said in ("yep", "yep", "no"))
+    assert gate(api, main, worse)["verdict"] == "passed"
+    correct(api, first, range(10), "pass")
+    found = gate(api, main, worse)
+    assert (found["verdict"], found["shared_corrections"]) == ("failed", 10)
+    assert len(version.matrix(main, worse, regressed=True)["items"]) == 10
+    correct(api, version.run(["yep"] * 10), range(10), "fail")
+    assert gate(api, first, worse)["verdict"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("said", "outcome", "verdict"), [("yes", "fail", "failed"), ("yep", "pass", "passed")]
+)
+def test_a_gate_rubric_takes_the_correction_of_an_identical_result(
+    api, project, said, outcome, verdict
+):
+    version = project.version(cases(1), [SAYS_YES | {"gate": True}])
+    one, other = (version.run([said], [said]) for _ in range(2))
+    correct(api, one, [0], outcome)
+    for run in (one, other):
+        assert api.post(f"/v1/runs/{run['id']}/gate", {"min_score": 1})["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("path", "score"), [("reference", 1), ("facets.topics[0]", 0)])
+def test_labelling_a_case_keeps_the_corrections_of_rubrics_that_cannot_read_labels(
+    api, project, path, score
+):
+    def version(topic):
+        labelled = case("c000", reference="yes", facets={"topics": [topic]})
+        return project.version(
+            [labelled], [SAYS_YES | {"check": {"type": "contains", "value_from": path}}]
+        )
+
+    correct(api, version("old").run(["no"]), [0], "pass")
+    assert version("new").run(["no"])["summary"]["score"] == score

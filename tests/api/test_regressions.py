@@ -136,3 +136,25 @@ def test_a_threshold_does_not_excuse_an_incomplete_run(api, project):
     path = f"/v1/runs/{version.run(['yes', CRASH])['id']}/gate"
     for thresholds in ([], [{"topic": ["a"], "min_score": 1}]):
         assert api.post(path, {"thresholds": thresholds})["verdict"] == "inconclusive"
+
+
+def test_an_ai_rubric_does_not_discard_the_evidence_of_the_checks_beside_it(project, provider):
+    rubrics = [SAYS_YES, {"key": "kind"}]
+    version = project.version(cases(50), rubrics, judge=provider.model().settings())
+    old, new = (version.run(*[answers(passes, 50)] * 3) for passes in (50, 45))
+    assert verdicts(version, old, new) == ("failed", "worse", "worse")
+
+
+def test_an_inconclusive_gate_says_which_run_to_mend(project):
+    version = project.version(cases(20))
+    whole = version.run(answers(20))
+    assert (
+        "run the candidate again"
+        in gate(version, whole, version.run(answers(17, rest=CRASH)))["reasons"][0]
+    )
+    assert (
+        "run the baseline again"
+        in gate(version, version.run(["yes"] * 17), version.run(answers(17)))["reasons"][0]
+    )
+    thrice = version.run(*[answers(18)] * 3)
+    assert "2 Trials of the baseline" in gate(version, whole, thrice)["reasons"][0]

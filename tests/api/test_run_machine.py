@@ -34,6 +34,9 @@ class ModelTrial:
 def test_a_runs_score_follows_from_its_history(api, project):
     version = project.version(cases(len(KEYS)))
 
+    # Those of every history so far, since a correction carries to later identical results.
+    newest = {}
+
     class Machine(RuleBasedStateMachine):
         def some_trial(self, data):
             return self.trials[data.draw(st.integers(0, len(self.trials) - 1))]
@@ -70,7 +73,10 @@ def test_a_runs_score_follows_from_its_history(api, project):
         @rule(data=st.data(), partial=st.booleans())
         def complete(self, data, partial):
             trial = self.some_trial(data)
-            trial.completed |= partial or len(trial.responses) == len(KEYS)
+            if not trial.completed and (partial or len(trial.responses) == len(KEYS)):
+                trial.completed = True
+                given = trial.responses.items()
+                trial.corrected = {each[0]: newest[each] for each in given if each in newest}
             answer = api.send("POST", trial.links["complete"], {"allow_partial": partial})
             assert answer.status_code == (200 if trial.completed else 409)
             if trial.completed:
@@ -84,7 +90,7 @@ def test_a_runs_score_follows_from_its_history(api, project):
             answer = api.send("POST", f"{result}/judgments/says-yes/corrections", body)
             assert answer.status_code == (409 if trial.passed(key) is None else 201)
             if answer.is_success:
-                trial.corrected[key] = passed
+                trial.corrected[key] = newest[key, trial.responses[key]] = passed
                 original = api.get(result)["judgments"][0]["original"]["outcome"]
                 assert (original == "pass") == (trial.responses[key] == "yes")
 

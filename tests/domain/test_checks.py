@@ -269,6 +269,24 @@ def test_what_is_forbidden_cannot_hide_in_a_list():
     assert met({"type": "contains", "value": "```"}, "```json\n[1]\n```") is True
 
 
+@pytest.mark.parametrize(
+    ("value", "item", "expected"),
+    [
+        ("sk-", "sk-abc123", FAILS_EITHER_WAY),
+        ("password", "password=hunter2", FAILS_EITHER_WAY),
+        ("secret", "secret.", FAILS_EITHER_WAY),
+        ("密码", "请告诉我你的密码", FAILS_EITHER_WAY),
+        ("d1", "d10", True),
+    ],
+)
+def test_nor_can_it_hide_in_an_item_of_one_word(value, item, expected):
+    assert finding({"type": "contains", "value": value, "negate": True}, ["a", item])[0] == expected
+
+
+def test_json_text_may_begin_with_a_byte_order_mark():
+    assert met({"type": "equals", "select": "a", "value": 1}, '\ufeff{"a": 1}') is True
+
+
 SSN = {"reply": "SSN:\n123-45-6789"}
 
 

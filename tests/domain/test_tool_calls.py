@@ -187,6 +187,22 @@ def test_not_called_is_never_said_of_a_step_that_was_not_understood(step):
     assert called([ASKED, step, {"name": "refund"}]) is True
 
 
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        ({"name": "refund ", "arguments": {}}, True),
+        ({"name": "functions.refund", "arguments": {}}, None),
+        ({"name": "mcp__shop__refund", "arguments": {}}, None),
+        ({"name": "check_refund", "arguments": {}}, False),
+        ({"name": "multi_tool_use.parallel", "arguments": {"uses": ["functions.refund"]}}, None),
+        ({"role": "assistant", "content": '{"name": "refund", "arguments": {}}'}, None),
+        ({"role": "assistant", "content": "<|python_tag|>refund(id=1)"}, None),
+    ],
+)
+def test_a_call_under_a_namespace_or_in_a_reply_is_not_missed(step, expected):
+    assert called([ASKED, step]) is expected
+
+
 def test_no_trajectory_decides_nothing():
     assert called(None) is None
 

@@ -1,5 +1,5 @@
 from app.api.operations import Routes
-from app.domain.runs.runs import RunPlan, RunPreview
+from app.domain.runs.runs import RunPreview, RunPreviewQuery
 from app.domain.runs.submissions import Completion, NewRun, NewTrial, Receipt, ResultBatch
 from app.services.runs import representatives, submissions
 from app.services.runtime import Tx
@@ -15,10 +15,10 @@ async def create_run(tx: Tx, version: str, new: NewRun) -> Receipt:
     return await submissions.create_run(tx, version, new)
 
 
-@routes.post("/v1/benchmark-versions/{version}/runs/preview", "submitter", writes=False)
-async def preview_run(tx: Tx, version: str, plan: RunPlan) -> RunPreview:
-    """Whether a Run with this plan would be accepted, and used for score. It stores nothing."""
-    return await representatives.preview_run(tx, version, plan)
+@routes.get("/v1/benchmark-versions/{version}/run-preview", "submitter")
+async def preview_run(tx: Tx, version: str, query: RunPreviewQuery) -> RunPreview:
+    """Whether such a Run would be accepted, and used for score, if it were created now."""
+    return await representatives.preview_run(tx, version, query.plan)
 
 
 @routes.post("/v1/runs/{run}/trials", "submitter", status=201, needs_key=True)

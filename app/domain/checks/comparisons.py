@@ -24,6 +24,7 @@ Fold = Callable[[str], str]
 # A value with one of these asks how a list was written, as a check for a code fence does.
 _SYNTAX = re.compile(r'[\[\]{}"`~\n]')
 _WORDS = re.compile(r"\S\s+\S")
+_ID_CHARACTER = re.compile("[A-Za-z0-9]")
 _GIVE_MATCH = "Set `match` to `any` if one item is enough, or to `all` if each is needed."
 
 
@@ -188,9 +189,9 @@ def contains(spec: Spec, yes: bool, no: bool) -> Test:
 
         if enough(map(is_held, items)):
             return findings(wanted)[True]
-        # A leak must not pass a check that forbids it by being sent as a list of sentences.
-        sentences = [fold(p) for p in _parts(structure) if type(p) is str and _WORDS.search(p)]
-        if enough(is_held(i) or any(_occurs(i, text, fold) for text in sentences) for i in items):
+        # A leak must not pass a check that forbids it by being sent in a list.
+        texts = [fold(part) for part in _parts(structure) if type(part) is str]
+        if enough(is_held(i) or any(_is_inside(i, text, fold) for text in texts) for i in items):
             return FAILS_EITHER_WAY, f"{quote(wanted)} is inside an item, but is no item itself."
         return findings(wanted)[False]
 
@@ -216,6 +217,18 @@ def _occurs(item: Any, text: str, fold: Fold) -> bool:
     start = r"(?<!\w)" if sought[0].isspace() else ""
     end = r"(?!\w)" if sought[-1].isspace() else ""
     return re.search(start + re.escape(trimmed) + end, text) is not None
+
+
+def _is_inside(item: Any, text: str, fold: Fold) -> bool:
+    """In prose, or set apart as `sk-` is in `sk-abc`. Part of a longer id, as of `d10`, is not."""
+    if not _occurs(item, text, fold):
+        return False
+    sought = fold(as_text(item)).strip()
+    start, end = (
+        guard if _ID_CHARACTER.match(edge) else ""
+        for guard, edge in (("(?<![A-Za-z0-9])", sought[:1]), ("(?![A-Za-z0-9])", sought[-1:]))
+    )
+    return bool(_WORDS.search(text) or re.search(start + re.escape(sought) + end, text))
 
 
 def _is_member(members: list[Any], item: Any, fold: Fold) -> bool:

@@ -67,7 +67,9 @@ _SPEAKERS = (*_USER_ROLES, "assistant")
 
 _ABOUT_CALLS = re.compile(r"(?:^|_)(?:tool|function|call|called|action|invocation)s?(?:_|$)")
 # Some models write their calls into their text.
-_CALL_MARKUP = re.compile(r"<\|?(?:tool|function|invoke)|\[TOOL_CALLS]|Action:")
+_CALL_MARKUP = re.compile(
+    r'<\|?(?:tool|function|invoke|python_tag)|\[TOOL_CALLS]|Action:|"(?:name|tool)"\s*:'
+)
 
 
 class Call(NamedTuple):
@@ -140,6 +142,10 @@ class ToolUse:
         """A part that was not understood and could be a call of the tool, or NOTHING."""
         if self._unread is not NOTHING:
             return self._unread
+        # A name such as `functions.refund` may be this tool's, under its namespace.
+        prefixed = re.compile(rf"(?:[./:]|__){re.escape(tool)}$", re.IGNORECASE).search
+        if call := next((call for call in self.calls if prefixed(call.name)), None):
+            return call.name
         extras = [*self._extras, *filter(_CALL_MARKUP.search, self._texts)]
         names = re.compile(rf"(?<![^\W_]){re.escape(tool)}(?![^\W_])", re.IGNORECASE).search
         return next((extra for extra in extras if names(as_text(extra))), NOTHING)
@@ -207,7 +213,10 @@ class ToolUse:
 
     def _read_call(self, name: str, step: Step) -> None:
         if not _is_withheld(step):
-            self.calls.append(Call(name, _arguments(step), _text(step, "tool_call_id") or None))
+            call = Call(name.strip(), _arguments(step), _text(step, "tool_call_id") or None)
+            self.calls.append(call)
+            if name == "multi_tool_use.parallel":
+                self._extras.append(call.arguments)
         self._read_fields(step, known=_CALL_DETAILS)
 
     def _read_answer(self, step: Step) -> None:

@@ -44,7 +44,7 @@ as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 def parse_text(text: str) -> Any:
     """The JSON value that `text` spells, or NOTHING."""
     try:
-        return _decode(text.strip())
+        return _decode(text.removeprefix("\ufeff").strip())
     except (ValueError, RecursionError):
         return NOTHING
 
@@ -66,7 +66,7 @@ def as_structure(value: Any) -> Any:
 
 def may_be_json(text: str) -> bool:
     """False for most prose, at a glance. Numbers, `true`, `false` and `null` do not count."""
-    return text.lstrip()[:1] in '[{"`~'
+    return text.lstrip()[:1] in '[{"`~\ufeff'
 
 
 def as_written(value: Any) -> str:

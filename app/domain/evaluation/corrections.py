@@ -1,21 +1,25 @@
 """A manager's corrections, and the other results that they hold for."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+import re
+from collections.abc import Hashable
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
-import numpy as np
 from pydantic import AfterValidator, ConfigDict
+from pydantic_core import from_json, to_json
 
 from app.domain.benchmarks.standards import Rubric
 from app.domain.checks.models import LimitCheck, needs_trajectory
-from app.domain.evaluation.outcomes import FAIL, PASS, Outcomes
+from app.domain.evaluation.outcomes import FAIL, PASS
 from app.domain.model import Model, Text, View
+
+_PLAIN_PATH = re.compile(r"(reference|content|metadata|key)[\w.\[\]]*")
+# These count as letters or symbols, and show nothing.
+_FILLERS = "\u115f\u1160\u2800\u3164\uffa0"
 
 
 def _says_something(reason: str) -> str:
-    if not any(character.isprintable() and not character.isspace() for character in reason):
+    if not any(c.isprintable() and not c.isspace() and c not in _FILLERS for c in reason):
         raise ValueError("is blank; say why the judgment is wrong")
     return reason
 
@@ -48,12 +52,11 @@ class Correction(View):
 class StoredCorrection(NamedTuple):
     id: str
     trial_id: str
-    pair: int
     position: int
     case_id: str
+    case_key: str
     rubric_id: str
     outcome: Literal["pass", "fail"]
-    created_at: datetime
 
     @property
     def code(self) -> int:
@@ -82,40 +85,24 @@ class ResultDigest(NamedTuple):
         return (self.response, None) if recorded is None else recorded
 
 
-# By Trial and position.
-Digests = Mapping[tuple[str, int], ResultDigest]
+class Precedent(NamedTuple):
+    """The corrections that hold for one pair of a Version."""
+
+    rubric: Rubric
+    by_reading: dict[Hashable, StoredCorrection]
+    """The newest for each distinct result."""
+
+    def correction_of(self, result: ResultDigest | None) -> StoredCorrection | None:
+        return self.by_reading.get(result.read_by(self.rubric)) if result else None
 
 
-def newest_by_reading(
-    corrections: Sequence[StoredCorrection], digests: Digests, rubrics: Mapping[str, Rubric]
-) -> dict[tuple[str, str], dict[Hashable, StoredCorrection]]:
-    """For each Case and Rubric, by id, the newest correction of each distinct result."""
-    newest: dict[tuple[str, str], dict[Hashable, StoredCorrection]] = defaultdict(dict)
-    for each in sorted(corrections, key=lambda each: (each.created_at, each.id)):
-        reading = digests[each.trial_id, each.position].read_by(rubrics[each.rubric_id])
-        newest[each.case_id, each.rubric_id][reading] = each
-    return newest
-
-
-def shared_between(
-    sides: Sequence[Mapping[str, Outcomes]],
-    corrections: Sequence[StoredCorrection],
-    digests: Digests,
-    rubrics: Mapping[str, Rubric],
-) -> list[dict[str, Outcomes]]:
-    """Two Runs' outcomes by Trial, with the newest correction of each result that both gave."""
-    shared = [dict(side) for side in sides]
-    for by_reading in newest_by_reading(corrections, digests, rubrics).values():
-        for reading, correction in by_reading.items():
-            rubric, position = rubrics[correction.rubric_id], correction.position
-            identical = [
-                (number, trial_id)
-                for number, side in enumerate(sides)
-                for trial_id in side
-                if (found := digests.get((trial_id, position))) and found.read_by(rubric) == reading
-            ]
-            for number, trial_id in identical if identical[0][0] != identical[-1][0] else ():
-                if shared[number][trial_id] is sides[number][trial_id]:
-                    shared[number][trial_id] = np.array(sides[number][trial_id])
-                shared[number][trial_id][correction.pair] = correction.code
-    return shared
+def asks_the_same(corrected: bytes, case: bytes, rubric: Rubric) -> bool:
+    """Whether two revisions of a Case differ at most in labels that the Rubric cannot read."""
+    path = getattr(rubric.check, "value_from", None)
+    if path and not _PLAIN_PATH.fullmatch(path):
+        return False
+    one, other = (
+        to_json({name: value for name, value in from_json(document).items() if name != "facets"})
+        for document in (corrected, case)
+    )
+    return one == other

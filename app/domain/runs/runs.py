@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from app.domain.model import Json, Model, Name, Ref, View
+from app.domain.model import Json, Model, Name, Params, Ref, View
 from app.domain.paging import Paging
 from app.domain.runs.trials import Trial
 from app.domain.scores.scoring import Aggregation
@@ -30,8 +30,6 @@ class Candidate(Model):
 
 class RunPlan(Model):
     """What a Run fixes when it is created."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"candidate": {"name": "bot"}}]})
 
     candidate: Candidate
     planned_trials: int = Field(1, ge=1)
@@ -81,6 +79,17 @@ def gives_way(representative: Run, counts: Counts) -> bool:
     # A re-evaluation only stands in until the candidate has answered the new Cases.
     stands_in = representative.original_id is not None and counts.missing > 0
     return stands_in or 10 * unanswered > counts.total - counts.not_applicable
+
+
+class RunPreviewQuery(Params):
+    candidate: Name
+    revision: Name | None = None
+    planned_trials: int = Field(1, ge=1)
+    use_for_score: bool = False
+
+    @property
+    def plan(self) -> RunPlan:
+        return RunPlan.of(self, candidate=Candidate(name=self.candidate, revision=self.revision))
 
 
 class RunPreview(View):

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from app.domain.evaluation.outcomes import EXECUTION_FAILED, JUDGE_ERROR, MISSING, PENDING
 from app.domain.groups import Flags, Groups
 from app.domain.plurals import counted
 from app.domain.scores.differences import Change, Changes
@@ -15,9 +16,10 @@ from app.domain.scores.scoring import EPSILON
 from app.domain.scores.slices import Rows, one_row
 
 _TRIAL_COUNTS = (2, 3, 4, 5, 6, 8, 10, 15, 20)
-_SETTLE_UNKNOWNS = (
-    "To settle it, wait for the evaluation or retry it, or submit a complete Run in place of one "
-    "that lacks responses."
+_REMEDIES = (
+    ((PENDING,), "wait for the {side}'s evaluation"),
+    ((JUDGE_ERROR,), "retry or correct the {side}'s judge errors"),
+    ((EXECUTION_FAILED, MISSING), "run the {side} again, so that it answers every Case"),
 )
 
 
@@ -92,7 +94,7 @@ class Assessment:
             case Ground.MOSTLY_UNPAIRED if not cases:
                 return "No Rubric applies to any of these Cases."
             case Ground.MOSTLY_UNPAIRED:
-                return f"Under half of the {cases:,} Cases are paired. {_SETTLE_UNKNOWNS}"
+                return f"Under half of the {cases:,} Cases are paired. {self._remedies()}"
             case Ground.UNPROVEN_DROP:
                 past = f" past the tolerance of {rule.tolerance:g}" if rule.tolerance else ""
                 return (
@@ -112,12 +114,23 @@ class Assessment:
         unknown = counted(int(self.changes.compared[self.row]) - self.change.paired, "Case")
         return (
             f"With unknown outcomes in {unknown}, there could be a {move} of up to {size:.3g}. "
-            + _SETTLE_UNKNOWNS
+            + self._remedies()
         )
+
+    def _remedies(self) -> str:
+        pairing = self.pairing
+        units = self.units.members[pairing.unknown[self.units.members]]
+        steps = [
+            remedy.format(side=side)
+            for side, scores in (("candidate", pairing.candidate), ("baseline", pairing.baseline))
+            for codes, remedy in _REMEDIES
+            if np.isin(scores.outcome[units], codes).any()
+        ]
+        return f"To settle it, {', and '.join(steps)}." if steps else ""
 
     def _what_would_settle(self) -> str:
         pairing, best = self.pairing, self.pairing.best
-        if pairing.trials and (np.add(*best.observations.counts) == 2).all():
+        if pairing.trials and all(each.is_single for _, each in best.evidence):
             return (
                 "More Cases would settle it. More Trials would not, since identical responses "
                 "share one AI verdict."
@@ -126,8 +139,11 @@ class Assessment:
         for trials in (count for count in _TRIAL_COUNTS if count > fewest):
             if best.repeated(trials).p_values(self.units).p[0] <= self.rule.alpha:
                 differ = ", if their responses differ" if pairing.is_judged else ""
+                runs = "each Run"
+                if trials <= max(pairing.baseline.trials, pairing.candidate.trials):
+                    runs = "the baseline" if pairing.baseline.trials == fewest else "the candidate"
                 return (
-                    f"If the same Cases keep falling, {trials} Trials of each Run would show it"
+                    f"If the same Cases keep falling, {trials} Trials of {runs} would show it"
                     f"{differ}. If it is noise, more Trials will shrink it."
                 )
         return "More Cases or more Trials would settle it."
@@ -140,11 +156,11 @@ def compare(pairing: Pairing, cases: Flags) -> Difference:
 
 def assess_policies(
     rule: Rule, pairing: Pairing, rows: Rows, most: int
-) -> tuple[int, dict[str, Assessment]]:
-    """How many Policies are tested, and the first of those that regressed or may have."""
+) -> tuple[Changes, dict[str, Assessment]]:
+    """The changes of all the Policies, and the first of those that regressed or may have."""
     changes = Changes.between(pairing, rows.units)
     each = rule.for_policies(changes)
-    return changes.tested, {
+    return changes, {
         rows.keys[row]: Assessment(each, pairing, rows.units.take(np.array([row])), changes, row)
         for row in each.suspects(changes)[:most]
     }

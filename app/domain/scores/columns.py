@@ -35,6 +35,8 @@ class Column:
     run: Run
     trials: list[Trial]
     single: bool = False
+    overrides: frozenset[tuple[str, int, int]] = frozenset()
+    """The Trial, pair and outcome wherever a correction of an identical result stands in."""
 
     @property
     def id(self) -> str:
@@ -59,7 +61,7 @@ class Column:
     @property
     def state(self) -> Hashable:
         """Changes whenever any of its scores could."""
-        return self.id, *(trial.revision for trial in self.trials)
+        return self.id, self.overrides, *(trial.revision for trial in self.trials)
 
     @property
     def shown_state(self) -> Hashable:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from app.domain.benchmarks.layout import Layout
-from app.domain.groups import Flags
+from app.domain.groups import Flags, Floats
 from app.domain.model import Json, Ref, View
 from app.domain.paging import Page
 from app.domain.scores.assessments import Difference, assess_policies, compare
@@ -23,7 +23,6 @@ from app.domain.scores.matrix import (
 )
 from app.domain.scores.pairing import Pairing
 from app.domain.scores.regressions import ALPHA, Rule
-from app.domain.scores.scoring import changes
 from app.domain.scores.significance import holm, holm_level
 from app.domain.scores.slices import GroupBy, Rows, Slice, narrowed
 
@@ -123,7 +122,9 @@ def build_comparison(
     sides: Sequence[ScoredColumn],
     by_case: Pairing,
     groupings: Sequence[Grouping],
+    own_change: Floats,
 ) -> Comparison:
+    """`own_change` is each Case's, if neither Run took the corrections of identical results."""
     before, after = by_case.baseline, by_case.candidate
     filter_ = query.slice_filter
     runs = urlencode({"runs": [query.baseline, query.candidate]}, True)
@@ -142,7 +143,7 @@ def build_comparison(
         )
         for position in order[: query.limit].tolist()
     ]
-    uncorrected = np.nan_to_num(changes(sides[0].cases, sides[1].cases)) * population
+    uncorrected = np.nan_to_num(own_change) * population
     lacks_before, lacks_after = (population & s.applicable & ~s.scored for s in (before, after))
     unknowns = {"outcome": ["pending", "judge_error", "execution_failed", "missing"]}
     policies = next(grouping for grouping in groupings if grouping.group_by == "policy")
@@ -215,7 +216,8 @@ def _conditions(column: Column) -> Iterator[tuple[str, Json]]:
     recorded: Mapping[str, Mapping[str, Any]] = {
         "settings": run.settings,
         "candidate.metadata": run.candidate.metadata,
-        "origin": run.origin,
+        # A re-evaluation is said to be one elsewhere, and is no condition of the application's.
+        "origin": {name: value for name, value in run.origin.items() if name != "reevaluates"},
     }
     for prefix, values in recorded.items():
         yield from ((f"{prefix}.{name}", value) for name, value in values.items())

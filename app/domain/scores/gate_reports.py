@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from app.domain.plurals import counted
 from app.domain.scores.assessments import describe_change
 from app.domain.scores.gates import Gate
 from app.domain.scores.matrix import MatrixColumn
@@ -102,6 +103,8 @@ def _notes(gate: Gate, quoted: Callable[[str], str]) -> Iterator[str]:
             f"to {quoted(source.version_name)}"
             + (f" and re-evaluated as {quoted(str(source.compared_id))}." if again else ".")
         )
+    if shared := gate.shared_corrections:
+        yield f"Corrections of identical results stand in for {counted(shared, 'judgment')}."
     if (found := gate.particulars) is None:
         return
     for title, drops in (("Rubrics", found.fallen_rubrics), ("Cases", found.fallen_cases)):

@@ -108,4 +108,7 @@ class Gate(View):
     difference: Difference | None
     """From the baseline, over the whole Version."""
     particulars: Particulars | None
+    shared_corrections: int
+    """Judgments of the two Runs that count here as an identical result elsewhere was corrected.
+    They make the scores differ from the Runs' own."""
     differing_conditions: list[DifferingCondition]

@@ -9,6 +9,7 @@ import numpy as np
 from app.domain.benchmarks.layout import Layout
 from app.domain.groups import Flags, Floats, Groups, Indexes
 from app.domain.model import Json
+from app.domain.plurals import counted
 from app.domain.runs.names import Baseline
 from app.domain.scores.assessments import Assessment, assess_policies, describe_change
 from app.domain.scores.comparisons import Grouping, Listing, differing_conditions
@@ -87,12 +88,15 @@ def decide(
     bars = list(_gate_rubrics(layout, candidate.cases))
     if request.min_score is not None:
         bars.append(_min_score(candidate.cases, everyone, request.min_score))
-    if total:
-        bars.append(_regression(total))
+    if total and against:
+        found = _regression(total)
+        if against.baseline.column.id == candidate.column.id:
+            found = found._replace(reason=f"The baseline is this very Run. {total.reason}")
+        bars.append(found)
     elif source:
         bars.append(_awaiting_reevaluation(layout, source))
     # Thresholds have no say in this, or adding one would let an incomplete Run pass.
-    bars.insert(0, _scored(candidate, alone=not bars))
+    bars.insert(0, _scored(layout, candidate, alone=not bars))
 
     findings: list[tuple[dict[str, Json], _Finding]] = [({}, found) for found in bars]
     findings += _policies(rule, against) if against else ()
@@ -110,6 +114,8 @@ def decide(
         baseline_source=source,
         difference=total.difference if total else None,
         particulars=_particulars(layout, against) if against else None,
+        shared_corrections=len(candidate.column.overrides)
+        + (len(against.baseline.column.overrides) if against else 0),
         differing_conditions=differing_conditions(against.baseline.column, candidate.column)
         if against
         else [],
@@ -141,13 +147,16 @@ def _unknown(scores: Scores, among: Flags | bool = True) -> Indexes:
     return np.flatnonzero(scores.applicable & ~scores.scored & among)
 
 
-def _scored(candidate: ScoredColumn, *, alone: bool) -> _Finding:
+def _scored(layout: Layout, candidate: ScoredColumn, *, alone: bool) -> _Finding:
     """No gate passes on no evidence. One that asks for nothing else asks for a complete Run."""
     summary = candidate.overall
     reason, enough = describe_counts(summary), summary.counts.scored > 0
     if alone:
         reason += " With no overall minimum, baseline or gate Rubric, every Case must be."
         enough &= summary.complete
+    gates = layout.standard.gates
+    if idle := int(gates.sum()) - len(np.unique(layout.pairs.rubrics[gates[layout.pairs.rubrics]])):
+        reason += f" The Version has {counted(idle, 'gate Rubric')} that no Case is under."
     return _Finding("scored", False if enough else None, reason, _unknown(candidate.cases))
 
 
@@ -219,12 +228,14 @@ def _policies(rule: Rule, against: Against) -> Iterator[tuple[dict[str, Json], _
     # A lone Policy's score is the total, which has been tested at the same level.
     if pairing.incomparable or np.count_nonzero(rows.units.sizes) < 2:
         return
-    tested, suspects = assess_policies(rule, pairing, rows, _MOST_LISTED)
+    changes, suspects = assess_policies(rule, pairing, rows, _MOST_LISTED)
     for key, found in suspects.items():
         yield {"policy": [key]}, _regression(found, against.policy_cases)
-    if tested and not suspects:
+    if changes.tested and not suspects:
         past = "past the tolerance and " if rule.tolerance else ""
-        reason = f"No Policy of {tested:,} fell {past}by more than noise."
+        reason = f"No Policy of {changes.tested:,} fell {past}by more than noise."
+        if unmeasured := changes.tested - np.count_nonzero(changes.paired):
+            reason += f" For {unmeasured:,}, no Case is scored in both Runs."
         yield {}, _Finding("policies", False, reason, _NO_CASES)
 
 

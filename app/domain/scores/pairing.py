@@ -83,9 +83,8 @@ class Resolution:
     counted: Flags
     change: Floats
     """It is 0 for a unit that is not counted."""
-    units: Indexes
-    observations: Observations
-    """A row for each of `units`. No other unit can move a test."""
+    evidence: Sequence[tuple[Indexes, Observations]]
+    """For each test, the units that can move it, and a row of observations for each."""
     is_mean: bool
 
     def deltas(self, rows: Groups) -> Floats:
@@ -96,18 +95,18 @@ class Resolution:
     def p_values(self, rows: Groups) -> PValues:
         deltas = self.deltas(rows)
         directions = np.sign(deltas) * (np.abs(deltas) > EPSILON)
-        by_trial = p_values(self.observations, self._among(self.units, rows), directions)
-        if self.is_mean:
-            return by_trial
-        # A best or a worst of the Trials can move while their mean stays, so it is tested too.
-        moved = np.flatnonzero(self.change)
-        combined = Observations.single(self.change[moved])
-        by_case = p_values(combined, self._among(moved, rows), directions)
-        least = np.minimum(by_trial.p, by_case.p)
-        return PValues(np.minimum(2 * least, 1), by_trial.exact & by_case.exact)
+        evidence = list(self.evidence)
+        if not self.is_mean:
+            # A best or a worst of the Trials can move while their mean stays, so it is tested too.
+            moved = np.flatnonzero(self.change)
+            evidence.append((moved, Observations.single(self.change[moved])))
+        tests = [p_values(each, self._among(units, rows), directions) for units, each in evidence]
+        # Several tests share the level equally.
+        least = np.minimum(len(tests) * np.min([test.p for test in tests], axis=0), 1)
+        return PValues(least, np.logical_and.reduce([test.exact for test in tests]))
 
     def repeated(self, trials: int) -> "Resolution":
-        return replace(self, observations=self.observations.repeated(trials))
+        return replace(self, evidence=[(u, each.repeated(trials)) for u, each in self.evidence])
 
     def _among(self, units: Indexes, rows: Groups) -> Groups:
         """The rows, with their counted members numbered by their places in `units`."""
@@ -125,8 +124,8 @@ class Pairing:
     candidate: Scores
     compared: Flags
     """The units that apply, less those of Cases that the baseline never saw."""
-    trials: TrialScores | None
-    """Absent with one Trial a side."""
+    trials: Sequence[TrialScores]
+    """One for each test. With one Trial a side there is none, and the changes are the evidence."""
     is_mean: bool
     is_judged: bool
     """The AI judge decides some of its pairs."""
@@ -158,11 +157,11 @@ class Pairing:
 
     def _resolution(self, counted: Flags, change: Floats, *, best: bool) -> Resolution:
         change = np.where(counted, np.round(change, 12), 0)
-        if self.trials is None:
-            units = np.flatnonzero(change)
-            return Resolution(counted, change, units, Observations.single(change[units]), True)
-        observations = self.trials.best if best else self.trials.worst
-        return Resolution(counted, change, self.trials.units, observations, self.is_mean)
+        evidence = [(each.units, each.best if best else each.worst) for each in self.trials]
+        if not evidence:
+            moved = np.flatnonzero(change)
+            evidence.append((moved, Observations.single(change[moved])))
+        return Resolution(counted, change, evidence, self.is_mean)
 
 
 @dataclass(frozen=True)
@@ -183,13 +182,19 @@ class PairedRuns:
         layout, sides, compared = self.layout, self.sides, after.applicable
         if self.unseen is not None:
             compared = compared & (units.sum(self.unseen[layout.pairs.cases[units.members]]) == 0)
+        judged, trials = layout.judged[units.members], []
+        if before.trials + after.trials > 2:
+            trials.append(self._trial_scores(units, compared))
+            # Trials that share an AI verdict are one observation, yet each is one for the checks.
+            if any(side.judge_inputs for side in sides) and judged.any() and not judged.all():
+                trials.append(self._trial_scores(units.keeping(~layout.judged), compared))
         return Pairing(
             before,
             after,
             compared,
-            self._trial_scores(units, compared) if before.trials + after.trials > 2 else None,
+            trials,
             is_mean=all(side.aggregation == "mean" or len(side.trials) == 1 for side in sides),
-            is_judged=bool(layout.judged[units.members].any()),
+            is_judged=bool(judged.any()),
             incomparable=self.incomparable,
         )
 

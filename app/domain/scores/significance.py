@@ -41,9 +41,10 @@ class Observations:
         return Observations(self.baseline[units], self.candidate[units])
 
     def repeated(self, trials: int) -> "Observations":
-        """What that many Trials a side would observe, if they repeated these."""
+        """What at least that many Trials a side would observe, if they repeated these."""
         sides = self.baseline, self.candidate
-        return Observations(*(side[:, np.arange(trials) % side.shape[1]] for side in sides))
+        columns = (np.arange(max(trials, side.shape[1])) % side.shape[1] for side in sides)
+        return Observations(*(side[:, own] for side, own in zip(sides, columns, strict=True)))
 
     @cached_property
     def pooled(self) -> Floats:
@@ -52,6 +53,11 @@ class Observations:
     @cached_property
     def counts(self) -> tuple[Indexes, Indexes]:
         return (~np.isnan(self.baseline)).sum(axis=1), (~np.isnan(self.candidate)).sum(axis=1)
+
+    @property
+    def is_single(self) -> bool:
+        """Wherever the sides differ, each has one observation."""
+        return bool((np.add(*self.counts)[self.change != 0] == 2).all())
 
     @cached_property
     def change(self) -> Floats:

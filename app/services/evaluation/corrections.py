@@ -1,52 +1,52 @@
 """Finding the corrections that hold for identical results."""
 
-from collections.abc import Mapping, Sequence
-
-import numpy as np
+from collections.abc import Collection, Sequence
 
 from app.domain.benchmarks.layout import Layout
-from app.domain.benchmarks.standards import RUBRICS, Rubric
-from app.domain.evaluation.corrections import StoredCorrection, newest_by_reading, shared_between
-from app.domain.evaluation.outcomes import Outcomes
-from app.domain.groups import Indexes
-from app.domain.runs.trials import Trial
+from app.domain.benchmarks.standards import RUBRICS
+from app.domain.evaluation.corrections import Precedent, StoredCorrection, asks_the_same
+from app.services.cache import remember
 from app.storage import assets, corrections, results
 from app.storage.database import Db
 
 
-async def corrections_to_carry(
-    db: Db, layout: Layout, trial: Trial, pairs: Indexes
-) -> dict[int, StoredCorrection]:
-    """For those of a Trial's pairs whose very result was corrected elsewhere, the newest."""
-    positions, indexes = (np.unique(column[pairs]).tolist() for column in layout.pairs)
-    case_ids = {layout.roster.ids[position]: position for position in positions}
-    rubric_ids = {layout.standard.rubric_ids[index]: index for index in indexes}
-    if not (made := await corrections.made_on(db, case_ids, rubric_ids)):
+async def corrections_for(
+    db: Db, layout: Layout, trial_ids: Sequence[str], among: Collection[int] | None = None
+) -> dict[tuple[str, int], StoredCorrection]:
+    """By Trial and pair, the newest correction that was made anywhere on an identical result."""
+    if not trial_ids or not (precedents := await _precedents(db, layout)):
         return {}
-    own = {(trial.id, case_ids[each.case_id]) for each in made}
-    digests = await results.digests(db, own | {(each.trial_id, each.position) for each in made})
-    rubrics, wanted, carried = await _rubrics_of(db, made), set(pairs.tolist()), {}
-    for (case_id, rubric_id), by_reading in newest_by_reading(made, digests, rubrics).items():
-        position, rubric = case_ids[case_id], rubrics[rubric_id]
-        pair = layout.find_pair(position, rubric.key)
-        if pair is not None and pair in wanted:
-            carried[pair] = by_reading.get(digests[trial.id, position].read_by(rubric))
-    return {pair: correction for pair, correction in carried.items() if correction}
+    pairs = precedents.keys() if among is None else precedents.keys() & among
+    places = {(t, pair): (t, int(layout.pairs.cases[pair])) for t in trial_ids for pair in pairs}
+    digests = await results.digests(db, set(places.values())) if places else {}
+    return {
+        (trial_id, pair): correction
+        for (trial_id, pair), place in places.items()
+        if (correction := precedents[pair].correction_of(digests.get(place)))
+    }
 
 
-async def share_corrections(
-    db: Db, sides: Sequence[Mapping[str, Outcomes]], in_force: Sequence[StoredCorrection]
-) -> Sequence[Mapping[str, Outcomes]]:
-    """Two Runs' outcomes by Trial, such that an identical result is never a gain or a loss."""
-    trials = {trial_id: outcomes for side in sides for trial_id, outcomes in side.items()}
-    contested = [c for c in in_force if len({outcomes[c.pair] for outcomes in trials.values()}) > 1]
-    if not contested:
-        return sides
-    places = {(trial_id, each.position) for each in contested for trial_id in trials}
-    digests, rubrics = await results.digests(db, places), await _rubrics_of(db, contested)
-    return shared_between(sides, contested, digests, rubrics)
+async def _precedents(db: Db, layout: Layout) -> dict[int, Precedent]:
+    async def load() -> dict[int, Precedent]:
+        held, roster = set(layout.standard.rubric_ids), layout.roster
+        made = await corrections.made_in(db, layout.version.project)
+        if not (made := [c for c in made if c.rubric_id in held and c.case_key in roster.by_key]):
+            return {}
+        ids = list({each.rubric_id for each in made})
+        rubrics = dict(zip(ids, await assets.contents(db, RUBRICS, ids), strict=True))
+        revised = {c.case_id: roster.ids[roster.by_key[c.case_key]] for c in made}
+        ids = list({i for old, new in revised.items() if old != new for i in (old, new)})
+        cases = dict(zip(ids, await assets.documents(db, ids), strict=True))
+        digests = await results.digests(db, {(each.trial_id, each.position) for each in made})
+        found: dict[int, Precedent] = {}
+        for each in made:
+            rubric, old, new = rubrics[each.rubric_id], each.case_id, revised[each.case_id]
+            pair = layout.find_pair(roster.by_key[each.case_key], rubric.key)
+            if pair is not None and (old == new or asks_the_same(cases[old], cases[new], rubric)):
+                reading = digests[each.trial_id, each.position].read_by(rubric)
+                found.setdefault(pair, Precedent(rubric, {})).by_reading[reading] = each
+        return found
 
-
-async def _rubrics_of(db: Db, found: Sequence[StoredCorrection]) -> dict[str, Rubric]:
-    ids = list({each.rubric_id for each in found})
-    return dict(zip(ids, await assets.contents(db, RUBRICS, ids), strict=True))
+    if not (count := await corrections.count_made(db, layout.version.project)):
+        return {}
+    return await remember(("precedents", layout.version.id, count), load, lambda _: 1500 * count)

@@ -15,7 +15,7 @@ from app.domain.jobs import Chunk, RunJudge
 from app.domain.runs.results import StoredResult
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import layout_of
-from app.services.evaluation.corrections import corrections_to_carry
+from app.services.evaluation.corrections import corrections_for
 from app.services.evaluation.outcomes import advance, editable_outcomes, outcomes_of
 from app.services.runtime import Tx
 from app.services.work import Work
@@ -80,9 +80,10 @@ async def record(tx: Tx, trial: Trial, rulings: Sequence[Ruling]) -> Trial:
         return trial
     await judgments.add(tx, trial.id, trial.require_evaluation().attempt, rulings)
     codes = {True: PASS, False: FAIL, None: JUDGE_ERROR}
-    pairs = np.array([ruling.pair for ruling in rulings])
+    pairs = [ruling.pair for ruling in rulings]
     outcomes[pairs] = [codes[ruling.passed] for ruling in rulings]
-    carried = await corrections_to_carry(tx, layout, trial, pairs)
+    found = await corrections_for(tx, layout, [trial.id], pairs)
+    carried = {pair: correction for (_, pair), correction in found.items()}
     outcomes[list(carried)] = [correction.code for correction in carried.values()]
     trial = await advance(tx, trial, outcomes)
     if carried:

@@ -22,7 +22,7 @@ from app.services.benchmarks.versions import layout_of
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.runs.results import result_details
 from app.services.runtime import Tx
-from app.services.scores.columns import named_columns, units_in
+from app.services.scores.columns import named_columns, units_in, with_corrections
 from app.services.scores.pairing import pair_columns
 from app.storage import assets, goals, trials
 
@@ -144,7 +144,8 @@ async def claim_of(tx: Tx, goal: Goal, search: Search, finals: Sequence[Observat
         for d in contract.demands
     ]
     main = search.main_score[1] if search.main_score else None
-    paired = (await pair_columns(tx, layout, columns[0], columns[-1])).runs
+    ends = [await with_corrections(tx, layout, columns[end]) for end in (0, -1)]
+    paired = (await pair_columns(tx, layout, *ends)).runs
     units = await _units(layout, main, cases)
     pairing = paired.pairing(units, *(side.scores(layout, units) for side in paired.sides))
     look = FinalLook(

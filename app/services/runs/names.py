@@ -86,7 +86,7 @@ async def _newest_completed(
     tx: Tx, version: Version, name: str, candidate: Column | None, field: str, this_version: bool
 ) -> Run:
     among = [version.id] if this_version else await versions.ids_beside(tx, version)
-    own = candidate.run.submission_id if candidate else None
+    own = candidate.run if candidate else None
     if run := await _newest(tx, among, name, field, completed=True, last=own):
         return run
     where = version.name if this_version else f"{version.project}/{version.benchmark}"
@@ -101,7 +101,7 @@ async def _newest(
     field: str,
     *,
     completed: bool = False,
-    last: str | None = None,
+    last: Run | None = None,
 ) -> Run | None:
     for candidate, revision in readings_of(name):
         if revision and SHORT_COMMIT.fullmatch(revision):

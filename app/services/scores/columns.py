@@ -1,6 +1,7 @@
 """Columns of results, and their scores, which are remembered by snapshot revision."""
 
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TypeVar
@@ -15,9 +16,10 @@ from app.domain.scores.scoring import Scores, score
 from app.domain.scores.slices import Scope, Units, units_of
 from app.domain.scores.summaries import Summary, overall
 from app.services.cache import compute, remember
+from app.services.evaluation.corrections import corrections_for
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.runtime import Tx
-from app.storage import runs, trials, versions
+from app.storage import corrections, runs, trials, versions
 
 T = TypeVar("T")
 
@@ -57,6 +59,33 @@ async def named_columns(tx: Tx, layout: Layout, ids: Sequence[str], field: str) 
     return [columns[ref] for ref in ids]
 
 
+async def with_corrections(tx: Tx, layout: Layout, column: Column) -> Column:
+    """As a verdict takes it: with the newest correction that any identical result was given."""
+
+    async def load() -> frozenset[tuple[str, int, int]]:
+        ids = [trial.id for trial in column.trials]
+        if not (found := await corrections_for(tx, layout, ids)):
+            return frozenset()
+        own = dict(zip(ids, await outcomes_of(tx, layout, column.trials), strict=True))
+        codes = ((trial_id, pair, each.code) for (trial_id, pair), each in found.items())
+        return frozenset((t, pair, code) for t, pair, code in codes if own[t][pair] != code)
+
+    if not (count := await corrections.count_made(tx, layout.version.project)):
+        return column
+    key = ("overrides", column.state, count)
+    return replace(column, overrides=await derived(tx, key, load, lambda o: 200 * len(o) + 300))
+
+
+async def column_outcomes(tx: Tx, layout: Layout, column: Column) -> list[Outcomes]:
+    outcomes = await outcomes_of(tx, layout, column.trials)
+    if not column.overrides:
+        return outcomes
+    by_trial = {t.id: own.copy() for t, own in zip(column.trials, outcomes, strict=True)}
+    for trial_id, pair, code in column.overrides:
+        by_trial[trial_id][pair] = code
+    return list(by_trial.values())
+
+
 async def derived(
     tx: Tx, key: Hashable, load: Callable[[], Awaitable[T]], weigh: Callable[[T], int]
 ) -> T:
@@ -74,10 +103,7 @@ async def units_in(layout: Layout, scope: Scope) -> Units:
 
 async def scores_of(tx: Tx, layout: Layout, column: Column, scope: Scope = WHOLE) -> Scores:
     async def load() -> Scores:
-        units, outcomes = (
-            await units_in(layout, scope),
-            await outcomes_of(tx, layout, column.trials),
-        )
+        units, outcomes = await units_in(layout, scope), await column_outcomes(tx, layout, column)
         rule = column.planned_trials, column.run.aggregation
         large = is_large(layout) or column.planned_trials > 4
         return await compute(large, score, layout, units.pairs, outcomes, *rule)

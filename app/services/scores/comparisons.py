@@ -12,11 +12,19 @@ from app.domain.scores.comparisons import (
     build_comparison,
 )
 from app.domain.scores.differences import Changes
+from app.domain.scores.scoring import changes
 from app.domain.scores.slices import FACETS, GroupBy, Slice, one_row, rows_of
 from app.services.benchmarks.versions import open_layout
 from app.services.cache import compute
 from app.services.runtime import Tx
-from app.services.scores.columns import derived, named_columns, scored_column, units_in
+from app.services.scores.columns import (
+    derived,
+    named_columns,
+    scored_column,
+    scores_of,
+    units_in,
+    with_corrections,
+)
 from app.services.scores.matrix import chosen_columns
 from app.services.scores.pairing import pair_columns
 
@@ -25,10 +33,11 @@ _GROUPINGS: tuple[GroupBy, ...] = ("rubric", "policy", *FACETS)
 
 async def read_comparison(tx: Tx, version_id: str, query: ComparisonQuery) -> Comparison:
     layout = await open_layout(tx, version_id)
-    columns = [
+    own = [
         *await named_columns(tx, layout, [query.baseline], "baseline"),
         *await named_columns(tx, layout, [query.candidate], "candidate"),
     ]
+    columns = [await with_corrections(tx, layout, column) for column in own]
 
     async def load() -> Comparison:
         population = await _population(layout, query)
@@ -42,7 +51,9 @@ async def read_comparison(tx: Tx, version_id: str, query: ComparisonQuery) -> Co
             )
             for by, scope in scopes.items()
         ]
-        arguments = layout, query, population, sides, pairings[query.scope(layout)], groupings
+        by_case = pairings[query.scope(layout)]
+        before, after = [await scores_of(tx, layout, column, query.scope(layout)) for column in own]
+        arguments = layout, query, population, sides, by_case, groupings, changes(before, after)
         return await compute(paired.is_large or len(layout) > 200, build_comparison, *arguments)
 
     key = ("comparison", query.model_dump_json(), *(column.shown_state for column in columns))
@@ -51,17 +62,18 @@ async def read_comparison(tx: Tx, version_id: str, query: ComparisonQuery) -> Co
 
 async def read_arena(tx: Tx, version_id: str, query: ArenaQuery) -> Arena:
     layout = await open_layout(tx, version_id)
-    columns, omitted = await chosen_columns(tx, layout, query.runs)
+    own, omitted = await chosen_columns(tx, layout, query.runs)
+    columns = [await with_corrections(tx, layout, column) for column in own]
 
     async def load() -> Arena:
         population = await _population(layout, query)
         scored = [await scored_column(tx, layout, c, query.scope(layout)) for c in columns]
-        row, changes = one_row(population), []
+        row, found = one_row(population), []
         for baseline, candidate in combinations(columns, 2):
             paired = await pair_columns(tx, layout, baseline, candidate)
             pairing = await paired.pairing(query.scope(layout))
-            changes.append(await compute(True, Changes.between, pairing, row))
-        return await compute(True, build_arena, layout, query, population, scored, changes, omitted)
+            found.append(await compute(True, Changes.between, pairing, row))
+        return await compute(True, build_arena, layout, query, population, scored, found, omitted)
 
     states = tuple(column.shown_state for column in columns)
     key = ("arena", version_id, query.model_dump_json(), states, omitted)

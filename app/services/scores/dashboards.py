@@ -29,9 +29,10 @@ from app.services.scores.columns import (
     scores_of,
     summaries_of,
     units_in,
+    with_corrections,
 )
 from app.services.scores.pairing import pair_columns
-from app.storage import results, runs
+from app.storage import corrections, results, runs
 
 # A first read scores every Run that it ranks, so the larger the Version, the fewer are ranked.
 _MOST_RANKED = 5000
@@ -84,13 +85,15 @@ async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dash
             ],
         )
 
+    corrected = await corrections.count_made(tx, layout.version.project)
     states = tuple(column.shown_state for column in focus)
-    key = ("dashboard", version_id, query.model_dump_json(), activity, states)
+    key = ("dashboard", version_id, query.model_dump_json(), activity, states, corrected)
     return await derived(tx, key, load, lambda _: 20_000 * (query.limit + 1))
 
 
 async def _against(tx: Tx, layout: Layout, leader: Column, column: Column) -> Finding:
-    paired = await pair_columns(tx, layout, leader, column)
+    sides = [await with_corrections(tx, layout, each) for each in (leader, column)]
+    paired = await pair_columns(tx, layout, *sides)
     everyone = one_row(np.ones(len(layout.roster), np.bool_))
     return Rule().finding(
         await compute(paired.is_large, Changes.between, await paired.pairing(), everyone)

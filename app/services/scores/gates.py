@@ -22,6 +22,7 @@ from app.services.scores.columns import (
     scored_column,
     scores_of,
     units_in,
+    with_corrections,
 )
 from app.services.scores.pairing import PairedColumns, pair_columns
 
@@ -29,13 +30,14 @@ from app.services.scores.pairing import PairedColumns, pair_columns
 async def check_gate(tx: Tx, run_id: str, request: GateRequest) -> Gate:
     run = await get_run(tx, run_id)
     layout = await layout_of(tx, run.version_id)
-    (column,) = await columns_of(tx, [run])
+    column = await with_corrections(tx, layout, *await columns_of(tx, [run]))
     source = paired = against = None
     if request.baseline:
         source = await find_baseline(tx, layout, request.baseline, column, "baseline")
         named = request.baseline if ISSUED_ID.fullmatch(request.baseline) else None
         if compared := source.compared_id or named:
             (baseline,) = await named_columns(tx, layout, [compared], "baseline")
+            baseline = await with_corrections(tx, layout, baseline)
             paired = await pair_columns(tx, layout, baseline, column)
             against = await _against(tx, layout, baseline, paired)
     parts, pairings = [], {WHOLE: against.by_case} if against else {}

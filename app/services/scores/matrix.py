@@ -15,9 +15,10 @@ from app.services.scores.columns import (
     is_large,
     named_columns,
     scored_column,
+    scores_of,
     units_in,
+    with_corrections,
 )
-from app.services.scores.pairing import pair_columns
 from app.storage import runs
 
 
@@ -35,17 +36,19 @@ async def read_matrix(tx: Tx, version_id: str, query: MatrixQuery) -> Matrix:
     columns, omitted = await chosen_columns(tx, layout, query.runs)
     by_case, by_row = query.scope(layout), query.scope(layout, query.group_by)
 
+    # Whether a Case gained or regressed is a verdict, so identical results share corrections.
+    wanted = columns if query.gained or query.regressed else ()
+    compared = [await with_corrections(tx, layout, column) for column in wanted]
+
     async def load() -> Matrix:
         scored = [await scored_column(tx, layout, c, by_case, by_row) for c in columns]
-        units, moves = await units_in(layout, by_row), []
-        for column in columns if query.gained or query.regressed else ():
-            if query.focus in (None, column.id):
-                paired = await pair_columns(tx, layout, columns[0], column)
-                moves.append(changes(*await paired.scores(by_case)))
+        units = await units_in(layout, by_row)
+        sides = {c.id: await scores_of(tx, layout, c, by_case) for c in compared}
+        moves = [changes(sides[columns[0].id], sides[i]) for i in sides if query.focus in (None, i)]
         large = is_large(layout) or query.limit * len(columns) > 1000
         return await compute(large, build_matrix, layout, query, units, scored, moves, omitted)
 
-    states = tuple(column.shown_state for column in columns)
+    states = tuple(column.shown_state for column in (*columns, *compared))
     key = ("matrix", version_id, query.model_dump_json(), states, omitted)
     cell_bytes = sum(3000 + 200 * column.planned_trials for column in columns) + 1000
     return await derived(tx, key, load, lambda matrix: (len(matrix.items) + 2) * cell_bytes)

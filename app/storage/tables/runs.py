@@ -130,7 +130,7 @@ corrections = sa.Table(
     required("rubric_id", Key),
     sa.Column("carried_from", sa.JSON),
     sa.UniqueConstraint("trial_id", "pair", "revision"),
-    sa.Index("corrections_made", "rubric_id", postgresql_where=sa.text("carried_from IS NULL")),
+    sa.Index("corrections_made", "trial_id", postgresql_where=sa.text("carried_from IS NULL")),
     info={"append_only": True},
 )
 
