@@ -1,10 +1,14 @@
 """Which replies are answers, and whose fault an error is."""
 
 import asyncio
+import json
 
+import httpx
 import pytest
 from aiohttp import web
 
+from app.adapters.providers.secrets import Secrets
+from app.domain.models.providers import ProviderSettings
 from benchmarks.prompt_cache import PromptCache
 from tests.support.api import case, cases
 from tests.support.experts import request
@@ -46,7 +50,7 @@ def test_an_unfinished_reply_is_neither_a_verdict_nor_a_response(
     assert (group["cause"]["code"], group["progress"]["finished"]) == ("provider_unavailable", 0)
     trial = evaluate(project, model, ["a"], via)
     assert trial["evaluation"]["progress"]["errors"] == 1
-    assert f"finish reason is {reason!r}" in rationale(api, trial)
+    assert f"finish reason is {json.dumps(reason)}" in rationale(api, trial)
 
 
 @pytest.mark.parametrize("reason", ["eos", "eos_token", "stop_sequence", "STOP"])
@@ -63,7 +67,7 @@ OUTPUT_LIMIT = "Could not finish the message because max_tokens or model output 
 @pytest.mark.parametrize(
     ("fault", "words", "probes"),
     [
-        (lambda: error(400, message=OVER_LIMIT), "too long", 0),
+        (lambda: error(400, message=OVER_LIMIT), "too long", 1),
         (lambda: error(400, message=OUTPUT_LIMIT), "cut off", 0),
         (lambda: error(403, code=403, message="Your input was flagged."), "flagged", 1),
         (lambda: error(200, code=403, message="Your input was flagged."), "flagged", 1),
@@ -77,7 +81,7 @@ def test_a_fault_of_one_request_affects_one_pair(api, project, provider, via, fa
     assert trial["evaluation"]["progress"] == {"total": 3, "judged": 2, "errors": 1, "pending": 0}
     assert words in rationale(api, trial)
     assert sum(call.is_probe for call in model.calls) == probes
-    assert api.get(f"{project.path}/budget")["used"]["calls"] == len(model.calls) == 3 + probes
+    assert api.get(f"{project.path}/budget")["used"]["calls"] == len(model.calls) == 3 + 2 * probes
 
 
 @pytest.mark.parametrize("via", PROTOCOLS)
@@ -87,6 +91,49 @@ def test_a_fault_of_one_request_fails_one_case(project, provider, via):
     )
     group = run_harness(project, model, via, 3)
     assert (group["state"], group["progress"]["failed"]) == ("completed", 1)
+
+
+@pytest.mark.parametrize("status", [200, 400, 403, 404, 424, 498, 499])
+def test_an_error_that_passes_fails_no_case(project, provider, status):
+    model = provider.model(lambda call: error(status, message="No.") if call.number == 1 else "yes")
+    group = run_harness(project, model, "local")
+    assert (group["state"], group["progress"]["failed"]) == ("completed", 0)
+
+
+def test_a_case_that_crashes_the_provider_is_named(project, provider):
+    model = provider.model(lambda call: error(500) if "c001" in call.prompt else "yes")
+    group = run_harness(project, model, "local", 3)
+    assert (group["state"], group["progress"]["finished"]) == ("stopped", 2)
+    assert "Case 'c001' has no result" in group["cause"]["message"]
+
+
+def test_one_result_that_crashes_the_provider_is_no_outage(project, provider):
+    model = provider.model(lambda call: error(500) if '"odd"' in call.prompt else YES)
+    rubrics = [{"key": f"r{number}", "criterion": f"Says {number}."} for number in range(70)]
+    progress = evaluate(project, model, ["odd", "b"], rubrics=rubrics)["evaluation"]["progress"]
+    assert progress == {"total": 140, "judged": 70, "errors": 70, "pending": 0}
+
+
+def test_a_backends_cut_is_seen_through_a_gateway(api, project, provider):
+    choice = {"finish_reason": "stop", "native_finish_reason": "MAX_TOKENS"}
+    body = {"choices": [choice | {"message": {"content": YES}}]}
+    trial = evaluate(project, provider.model(lambda call: web.json_response(body)), ["a"])
+    assert "cut off" in rationale(api, trial)
+
+
+def test_a_forbidden_account_is_told_what_the_provider_said(project, provider):
+    model = provider.model(lambda call: error(403, message="Country not supported."))
+    cause = evaluate(project, model, ["a"])["evaluation"]["cause"]
+    assert "Country not supported." in cause["message"]
+
+
+def test_a_credential_is_hidden_in_each_form_that_a_server_may_quote():
+    headers = {"X-Gateway": "Bearer gateway-token-1"}
+    settings = ProviderSettings(kind="openai", api_key="abc/def+ghi=jkl", headers=headers)
+    secrets = Secrets(settings, httpx.URL("http://localhost/v1?api-version=2025-01-01"))
+    said = "gateway-token-1 abc%2Fdef%2Bghi%3Djkl abc/def%2Bghi%3Djkl 2025-01-01"
+    assert secrets.hide_in_error(said) == "[key] [key] [key] 2025-01-01"
+    assert secrets.hide_in_reply(said) == "[key] [key] [key] 2025-01-01"
 
 
 GEMINI_BAD_KEY = [{"error": {"code": 400, "message": f"API key not valid: {API_KEY[:12]}"}}]
@@ -104,6 +151,8 @@ GEMINI_BAD_KEY = [{"error": {"code": 400, "message": f"API key not valid: {API_K
         (lambda: error(429, message="You have reached your spend limit."), "provider_quota_spent"),
         (lambda: error(200, code=402, message="No credit."), "provider_quota_spent"),
         (lambda: error(400, message="In words that are new."), "provider_refused_calls"),
+        (lambda: error(400, message=OVER_LIMIT), "provider_refused_setting"),
+        (lambda: error(429, message="Request too large: Limit 0"), "provider_refused_calls"),
     ],
 )
 def test_a_fault_of_the_account_stops_the_work_and_blames_nobody(
@@ -172,7 +221,7 @@ def test_ollama_is_told_not_to_cut_and_its_refusal_is_one_pairs_error(api, proje
 
     model = provider.model(ollama)
     trial = evaluate(project, model, ["a" * 2000, "a"], "ollama", temperature=0, max_tokens=50)
-    assert (trial["evaluation"]["progress"]["errors"], len(model.calls)) == (1, 2)
+    assert (trial["evaluation"]["progress"]["errors"], len(model.calls)) == (1, 4)
     assert "too long" in rationale(api, trial)
     body = model.calls[0].body
     assert (body["stream"], body["shift"], body["format"]["type"]) == (False, False, "object")

@@ -98,8 +98,10 @@ def test_previews_at_once_keep_to_the_budget(api, project, provider, via):
     }
     path = f"{project.path}/rubric-previews"
     with ThreadPoolExecutor(8) as pool:
-        statuses = list(pool.map(lambda _: api.send("POST", path, preview).status_code, range(8)))
-    assert statuses.count(409) >= 7
+        answers = list(pool.map(lambda _: api.send("POST", path, preview), range(8)))
+    assert {answer.status_code for answer in answers} <= {200, 409}
+    shown = [item["outcome"] for answer in answers for item in answer.json().get("items", ())]
+    assert len(shown) - shown.count("judge_error") == len(model.calls)
     assert 0 < len(model.calls) <= used(project)["calls"] <= 20
 
 

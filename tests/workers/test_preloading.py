@@ -52,16 +52,15 @@ def answers(runner, tmp_path):
 
 def test_libraries_are_imported_before_the_fork_and_keep_nothing_of_a_case(answers):
     source = """
-        import helper
+        import helper, near
 
         def run(case, harness):
-            import lazy
-            lazy.kept.append(1), helper.heavy.kept.append(1)
+            near.kept.append(1), helper.heavy.kept.append(1)
             open("/tmp/note", "x").close()
-            return [lazy.importer, helper.heavy.importer, lazy.kept + helper.heavy.kept, lazy.born]
+            return [near.importer, helper.heavy.importer, near.kept + helper.heavy.kept, near.born]
     """
-    lazy = HEAVY + "born = os.urandom(8).hex()"
-    found = answers(source, {"helper.py": "import heavy"}, heavy=HEAVY, lazy=lazy)
+    near = HEAVY + "born = os.urandom(8).hex()"
+    found = answers(source, {"helper.py": "import heavy"}, heavy=HEAVY, near=near)
     assert found == [[1, 1, [1, 1], found[0][3]]] * 3
 
 
@@ -78,6 +77,23 @@ def test_a_library_sees_the_environment_that_the_code_sets_for_it(answers):
     """
     library = HEAVY + "mode = os.environ.get('MODE')"
     assert answers(source, early=library, late=library) == [[1, "early", "early late"]] * 3
+
+
+def test_a_function_may_prepare_for_its_own_imports(answers):
+    source = """
+        def run(case, harness):
+            import builtins
+            builtins.mode = "prepared"
+            import late
+            return late.mode
+    """
+    late = "import builtins\nmode = getattr(builtins, 'mode', None)"
+    assert answers(source, late=late) == ["prepared"] * 3
+
+
+def test_asyncio_is_loaded_ahead_for_an_async_entry_point(answers):
+    source = "import sys\nahead = 'asyncio' in sys.modules\nasync def run(c, h): return ahead"
+    assert answers(source) == [True] * 3
 
 
 UNSHAREABLE = {

@@ -66,6 +66,10 @@ def test_any_other_reply_is_asked_for_again_and_then_an_error(judge, reply):
     assert evaluation["state"] == "completed_with_errors"
 
 
+def too_long(status, **fields):
+    return lambda call: "{}" if call.is_probe else error(status, **fields)
+
+
 @pytest.mark.parametrize(
     ("via", "answer", "calls", "words"),
     [
@@ -73,10 +77,10 @@ def test_any_other_reply_is_asked_for_again_and_then_an_error(judge, reply):
         ("anthropic", lambda _: anthropic_message([], "refusal"), 3, "refused"),
         ("local", lambda _: completion(YES, "length"), 1, "`max_tokens`"),
         ("anthropic", lambda _: anthropic_message([], "max_tokens"), 1, "`max_tokens`"),
-        ("local", lambda _: error(400, type="exceed_context_size_error"), 1, "too long"),
-        ("local", lambda _: error(500, type="exceed_context_size_error"), 1, "too long"),
-        ("local", lambda _: error(400, code="context_length_exceeded"), 1, "too long"),
-        ("anthropic", lambda _: error(400, message="prompt is too long: 9 > 8"), 1, "too long"),
+        ("local", too_long(400, type="exceed_context_size_error"), 3, "too long"),
+        ("local", too_long(500, type="exceed_context_size_error"), 3, "too long"),
+        ("local", too_long(400, code="context_length_exceeded"), 3, "too long"),
+        ("anthropic", too_long(400, message="prompt is too long: 9 > 8"), 3, "too long"),
         ("local", lambda _: error(503, message="Down."), 4, "503: Down."),
         ("local", lambda _: web.Response(text="<html>"), 4, "not with a completion"),
         ("local", lambda _: completion({"met": True}), 4, "not with a completion"),

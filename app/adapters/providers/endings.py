@@ -1,5 +1,7 @@
 """Whether a completion is a whole answer to the whole prompt."""
 
+import json
+
 from app.adapters.providers.protocols import Completion, Tokens
 from app.adapters.providers.tokens import fewest_tokens
 from app.domain.models.providers import CallFailed, Chat, Transient, Unreadable
@@ -30,7 +32,7 @@ def require_whole(chat: Chat, reply: Completion, tokens: Tokens) -> None:
     if reason not in _COMPLETE:
         raise Transient(
             f"Provider {chat.provider!r} did not finish its reply: the finish reason is "
-            f"{reply.finish_reason!r:.60}."
+            f"{json.dumps(reply.finish_reason):.60}."
         )
     # Some servers cut a prompt that does not fit, and answer as if all were well.
     prompt = chat.text

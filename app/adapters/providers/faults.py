@@ -38,6 +38,9 @@ _UNKNOWN_MODEL = re.compile(
     "|model.{1,200}(not found|not exist|decommissioned|deprecated|retired)"
 )
 
+# Groq answers 498 and 499, and Bedrock 424, for trouble of their own.
+_PASSING = {408, 409, 424, 498, 499}
+
 # For an error inside a 200 that gives its type or code, but no status.
 _STATUSES = {
     "authentication_error": 401,
@@ -98,12 +101,14 @@ def classify(
     if status in (401, 402) or (status == 429 and _UNPAID.search(words)):
         return _account_fault(chat, status, words, said)
     if status == 413 or _TOO_LONG.search(words):
-        return CallFailed(f"The prompt is too long for the model's context. {said}")
+        # Every request is too long where `max_tokens` exceeds the context, or the limit is zero.
+        too_long = f"The prompt is too long for the model's context. {said}"
+        return Rejected(too_long, _account_fault(chat, status, words, said))
     if _OUTPUT_LIMIT.search(words):
         return CallFailed(f"{CUT_OFF} {said}")
     if status == 429:
         return Throttled(said, _retry_after(headers))
-    if status in (408, 409) or status >= 500:
+    if status in _PASSING or status >= 500:
         return Transient(said, _retry_after(headers))
     # An error may quote the request, so its wording alone never stops the work.
     return Rejected(said, _account_fault(chat, status, words, said))
@@ -112,12 +117,15 @@ def classify(
 def _account_fault(chat: Chat, status: int, words: str, said: str) -> Blocked:
     """What an error means that no request escapes."""
     is_unpaid = status == 402 or _UNPAID.search(words)
-    if status == 401 or (not is_unpaid and (status == 403 or _BAD_KEY.search(words))):
+    if status == 401 or (not is_unpaid and _BAD_KEY.search(words)):
         # Its message is left out, since providers quote part of the key in it.
         detail = f"Provider {chat.provider!r} refused its API key ({status})."
         return Blocked("provider_refused_key", f"{detail} Ask the operator to fix it, then retry.")
     if is_unpaid:
         return Blocked("provider_quota_spent", f"{said} Settle the account's billing, then retry.")
+    if status == 403:
+        fix = "Ask the operator to check what the key may use, and from where. Then retry."
+        return Blocked("provider_refused_key", f"{said} {fix}")
     if status in (404, 405, 410) or 300 <= status < 400 or _UNKNOWN_MODEL.search(words):
         fix = f"Check the provider's base_url and that it serves {chat.model!r}, then retry."
         return Blocked("unknown_model", f"{said} {fix}")

@@ -135,6 +135,9 @@ class OpenAI:
         # Gemini gives a filter's name after the reason, and no message.
         if str(reason := choice.get("finish_reason")).startswith("content_filter"):
             return Completion("", "content_filter")
+        # OpenRouter may call a reply complete that its backend cut off.
+        if str(choice.get("native_finish_reason")).lower() in ("length", "max_tokens"):
+            reason = "length"
         content = choice["message"].get("content") or ""
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part["type"] == "text")
@@ -216,7 +219,8 @@ class Ollama:
         )
 
     def read(self, answer: Any) -> Completion:
-        return Completion("" + answer["message"]["content"], answer.get("done_reason"))
+        reason = None if answer.get("done") is False else answer.get("done_reason")
+        return Completion("" + answer["message"]["content"], reason)
 
     def tokens(self, answer: dict[str, Any]) -> Tokens:
         names = "prompt_eval_count", "eval_count", "prompt_eval_cached_count"

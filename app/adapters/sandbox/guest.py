@@ -184,9 +184,9 @@ def _serve_tools(channel: Channel, plan: dict[str, Any], code: dict[str, CodeTyp
 
 
 def _survey(plan: dict[str, Any], code: dict[str, CodeType]) -> Any:
-    def load() -> None:
-        for path in plan["compile"]:
-            _load(path, code.get(path), plan.get("function", "run"))
+    def load() -> list[object]:
+        function = plan.get("function", "run")
+        return [_load(path, code.get(path), function) for path in plan["compile"]]
 
     return _load("/guest/trialbook_survey.py", None, "survey")(load)
 

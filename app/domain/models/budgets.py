@@ -104,9 +104,10 @@ class BudgetReport(View):
         for measure, limit in self.budget:
             used, needed = getattr(self.used, measure), getattr(Amount.of(more), measure)
             if more.calls and limit is not None and needed > limit - used:
+                about = "" if measure == "calls" else "about "
                 raise Blocked(
                     "budget_exceeded",
                     f"The Project's monthly budget of {measure} is {limit:,}, of which "
-                    f"{round(used, 6):,} is used, and this needs about {round(needed, 6):,}. "
+                    f"{round(used, 6):,} is used, and this needs {about}{round(needed, 6):,}. "
                     "Raise the budget, then retry.",
                 )

@@ -1,6 +1,7 @@
 """The job that asks the AI judge, and saves its verdicts as they arrive."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -23,7 +24,8 @@ from app.services.work import Work, run_saving
 from app.storage import trials, verdicts
 
 # After this many pairs in a row have used up their attempts, the provider itself is at fault.
-_OUTAGE_PAIRS = 50
+# They must span several results, since one result that crashes a server fails on every Rubric.
+_OUTAGE_PAIRS, _OUTAGE_RESULTS = 50, 5
 # Providers cache no prefix of under 1,024 tokens, of which the system prompt is about a quarter.
 _CACHEABLE_CHARACTERS = 2000
 
@@ -88,7 +90,7 @@ class JudgeBatch:
     ) -> None:
         self._work, self._meter, self._judge, self._asked = work, meter, judge, asked
         self._errors, self._unsaved = errors, reused
-        self._failures_in_a_row = 0
+        self._failed_in_a_row: Counter[str] = Counter()
         self._stop: Exception | None = None
         self._cached: dict[str, asyncio.Event] = {}
 
@@ -114,14 +116,16 @@ class JudgeBatch:
                 self._stop = self._stop or stop
 
     async def _call(self, fingerprint: bytes) -> None:
-        reply = await self._ask(self._asked[fingerprint].question)
+        reply = await self._ask(question := self._asked[fingerprint].question)
         if isinstance(reply.answer, Unreachable):
             raise TryAgain(str(reply.answer))
         self._unsaved[fingerprint] = reply
-        failed = isinstance(reply.answer, Transient)
-        self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
-        if self._failures_in_a_row >= _OUTAGE_PAIRS:
-            said = f"{_OUTAGE_PAIRS} pairs in a row failed. {reply.answer} Retry when it is well."
+        if not isinstance(reply.answer, Transient):
+            self._failed_in_a_row.clear()
+            return
+        (failed := self._failed_in_a_row)[question.result] += 1
+        if len(failed) >= _OUTAGE_RESULTS and failed.total() >= _OUTAGE_PAIRS:
+            said = f"{failed.total()} pairs in a row failed. {reply.answer} Retry when it is well."
             raise Blocked("provider_unavailable", said)
 
     async def _ask(self, question: Question) -> JudgeReply:

@@ -83,18 +83,28 @@ async def _judge(
         policy = await _policy(tx, project, draft)
         (standard,) = await describe_standards(tx, project, [(policy, rubric)])
 
+    stops: list[Blocked] = []
+
     async def rule(case: Case, result: StoredResult) -> Ruling:
         if rubric.uses_trajectory and result.trajectory is None:
             return Ruling(0, None, NO_TRAJECTORY)
         trajectory = result.trajectory if rubric.uses_trajectory else None
         question = Question(describe_result(case, result.response or b"", trajectory), standard)
-        return ruling_of(0, rubric, await call_judge(meter, judge, question), judge)
+        try:
+            return ruling_of(0, rubric, await call_judge(meter, judge, question), judge)
+        except Blocked as blocked:
+            stops.append(blocked)
+            return Ruling(0, None, str(blocked))
 
     async with (
         caller.runtime.gateway.meter(project) as meter,
         running(*(rule(case, result) for case, result in examples)) as tasks,
     ):
-        return list(await asyncio.gather(*tasks))
+        rulings = list(await asyncio.gather(*tasks))
+    # Verdicts that are paid for are shown, even if a stop kept the others from being asked for.
+    if stops and all(ruling.passed is None for ruling in rulings):
+        raise stops[0]
+    return rulings
 
 
 async def _policy(tx: Tx, project: str, draft: RubricTrial) -> Policy:

@@ -95,15 +95,18 @@ class HarnessBatch:
                 await self._execute(executor, position, case)
 
     async def _execute(self, executor: Executor, position: int, case: bytes) -> None:
+        document = from_json(case)
         try:
-            answer, _ = await executor.execute(from_json(case))
+            answer, _ = await executor.execute(document)
         except (Blocked, Unavailable) as stop:
             # The Cases in flight are being paid for, so they are seen through.
             self._stop = self._stop or stop
         except Transient as fault:
             # The provider's fault: the Case gets no result, and a resumption takes it up.
             outage = Blocked("provider_unavailable", f"{fault} Resume when it is well.")
-            self.setback = outage.obstacle
+            way_out = "If only this Case keeps failing, cancel to have the others evaluated."
+            detail = f"Case {document['key']!r} has no result. {outage} {way_out}"
+            self.setback = Obstacle(code=outage.obstacle.code, message=detail)
             self._setbacks_in_a_row += 1
             if isinstance(fault, Unreachable) or self._setbacks_in_a_row >= _OUTAGE_CASES:
                 self._stop = self._stop or outage

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from app.domain.models.budgets import REPLY_TOKENS, estimate
@@ -48,13 +49,13 @@ class Meter:
         Raises CallFailed when this call is given up, and Blocked when all calls should be.
         What its attempts used is added to `spending`.
         """
-        provider = self._provider_named(chat.provider)
+        provider, spending = self._provider_named(chat.provider), spending or Spending()
         try:
-            try:
-                return await self._retry(provider, chat, read, spending or Spending())
-            except Rejected:
-                await self._require_sound_account(provider, chat)
-                raise
+            with suppress(Rejected):
+                return await self._retry(provider, chat, read, spending)
+            await self._require_sound_account(provider, chat)
+            # The error may have passed before the probe, so only a second one is the request's.
+            return await self._retry(provider, chat, read, spending)
         except Blocked as blocked:
             self._blocked = self._blocked or blocked
             raise
