@@ -35,6 +35,8 @@ _LINES = {
     "goal list": "goal list {project}",
     "goal show": "goal show {goal}",
     "apply": "apply",
+    "apply, unchanged": "apply",
+    "pull": "pull",
     "submit": "submit {project}/applied results.jsonl --candidate file",
     "run": "run {project}/applied --candidate program -- cat",
     "harness init": f"harness init h --project {{project}} --provider {PROVIDER} --model {MODEL}",
