@@ -11,6 +11,7 @@ from app.domain.experts.contributions import (
     ContributionQuery,
     Interviewer,
     NewContribution,
+    Reach,
 )
 from app.domain.experts.tasks import ExpertTask
 from app.domain.ids import new_id
@@ -78,6 +79,22 @@ async def page(db: Db, query: ContributionQuery, **where: str) -> Page[Contribut
     select = sa.select(*_COLUMNS, sa.literal_column(_ARCHIVED).label("archived")).filter_by(**where)
     rows, cursor = await db.page_rows(select, contributions.c.id, query, newest_first=True)
     return Page(items=[_contribution(row) for row in rows], next_cursor=cursor)
+
+
+async def reach(db: Db, ids: Sequence[str]) -> dict[str, Reach]:
+    rows = await db.rows(
+        """SELECT c.id, t.expires_at AS link_expires_at,
+                  CASE WHEN t.id IS NULL THEN 'revoked' WHEN t.expires_at <= now() THEN 'expired'
+                       ELSE 'working' END AS link,
+                  coalesce((SELECT kind = 'fault' FROM contribution_turns
+                            WHERE contribution_id = c.id AND task = c.finished_tasks + 1
+                            ORDER BY id DESC LIMIT 1), false) AS is_stuck
+           FROM contributions c
+           LEFT JOIN tokens t ON t.contribution = c.id AND t.revoked_at IS NULL
+           WHERE c.id = ANY($1)""",
+        ids,
+    )
+    return {row["id"]: Reach.of(row) for row in rows}
 
 
 async def attachments(db: Db, contribution_id: str) -> list[Attachment]:

@@ -40,6 +40,17 @@ async def add(
     await db.copy(labels, columns, [(*label, *common) for label in batch])
 
 
+async def labelled_trials(db: Db, version_id: str, most: int) -> list[str]:
+    """The ids of a Version's Trials that have any label, newest first."""
+    rows = await db.rows(
+        """SELECT t.id FROM runs r JOIN trials t ON t.run_id = r.id
+           WHERE r.version_id = $1 AND EXISTS (SELECT FROM labels WHERE trial_id = t.id)
+           ORDER BY t.id DESC LIMIT $2""",
+        *(version_id, most),
+    )
+    return [row[0] for row in rows]
+
+
 async def votes(db: Db, trial_id: str, makers: Sequence[Maker]) -> Votes:
     row = await db.one(
         f"""SELECT array_agg(pair), array_agg(passes), array_agg(fails) FROM (

@@ -3,10 +3,12 @@
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from app.domain.governance.proposals import Proposal
+from app.domain.assets import Decision
+from app.domain.benchmarks.standards import POLICIES, RUBRICS
+from app.domain.governance.proposals import DecidedProposal, Proposal
 from app.domain.paging import Page, Paging
 from app.storage.database import Db
-from app.storage.tables.benchmarks import assets
+from app.storage.tables.benchmarks import asset_decisions, assets
 
 
 async def page(db: Db, project: str, paging: Paging) -> Page[Proposal]:
@@ -23,6 +25,28 @@ async def page(db: Db, project: str, paging: Paging) -> Page[Proposal]:
     rows, cursor = await db.page_rows(select, assets.c.id, paging)
     items = [
         Proposal.of(row, content=from_json(row["content"]), provenance=row["provenance"] or {})
+        for row in rows
+    ]
+    return Page(items=items, next_cursor=cursor)
+
+
+async def decided(db: Db, project: str, paging: Paging) -> Page[DecidedProposal]:
+    proposal = [assets.c[name] for name in ("kind", "key", "number", "content")]
+    select = (
+        sa.select(asset_decisions, *proposal, assets.c.author.label("proposer"))
+        .join_from(asset_decisions, assets)
+        .where(assets.c.project == project)
+        .where((assets.c.kind == POLICIES.plural) | (assets.c.kind == RUBRICS.plural))
+        .where(asset_decisions.c.status != "retired")
+    )
+    rows, cursor = await db.page_rows(select, asset_decisions.c.id, paging, newest_first=True)
+    items = [
+        DecidedProposal.of(
+            row,
+            content=from_json(row["content"]),
+            author=row["proposer"],
+            decision=Decision.of(row),
+        )
         for row in rows
     ]
     return Page(items=items, next_cursor=cursor)

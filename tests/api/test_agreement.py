@@ -1,4 +1,6 @@
 from tests.support.api import SAYS_YES, cases
+from tests.support.cli import Cli
+from tests.support.console import Visitor
 from tests.support.experts import Contribution
 from tests.support.provider import verdict
 
@@ -138,3 +140,36 @@ def test_cancelling_a_contribution_withdraws_its_labels(api, project, provider):
     label(api, trial, ["fail"], name=first.id)
     assert api.get(f"{trial}/agreement")["overall"]["confusion"]["false_pass"] == 1
     assert len(api.get(f"{second.task(1)}/record")["answers"]) == 1
+
+
+def test_the_page_shows_the_figures_and_the_cases_that_differ(api, project, provider):
+    trial = judged(project, provider, ["yes", "yes", "no", "error"], [{"key": "good"}, SAYS_YES])
+    visitor = Visitor(api.url, project.client("viewer").token)
+    path = f"/console/versions/{api.get(trial)['version_id']}/agreement"
+    assert "No Run of this Version has labels" in visitor.html(path)
+    label(api, trial, ["pass", "fail", "fail", "pass"], "<b id=planted>")
+    label(api, trial, ["fail"], rubric="says-yes")
+
+    page = visitor.html(path)
+    for shown in ("66.7%", "2 of 3 judgments", "0.40", "1 with a judge error", ">c001<"):
+        assert shown in page
+    assert ">c000<" not in page
+    assert "<b id=planted>" not in page
+    assert ">c000<" in visitor.html(path, rubric="says-yes")
+    assert "no such labels" in visitor.html(path, labels="model")
+    elsewhere = judged(project, provider, ["yes"]).split("/")[-1]
+    assert visitor.get(path, trial=elsewhere).status_code == 404
+
+
+def test_the_command_shows_the_figures_and_the_cases_that_differ(api, project, provider, tmp_path):
+    trial = judged(project, provider, ["yes", "yes", "no", "no"])
+    cli, run = Cli(tmp_path, api.url, api.token), api.get(trial)["run_id"]
+    assert "no human labels" in cli.within("agreement", run).stderr
+    label(api, trial, ["pass", "fail", "pass", "unsure"])
+
+    done = cli.within("agreement", run, "--limit", 1)
+    assert done.stdout.splitlines()[1] == "good\tjudge\t3\t0.333\t-0.500\t1\t1"
+    for said in ("1 of 3 labels", "1 labelled unsure", "c001  good: judged pass", "--limit shows"):
+        assert said in done.stderr
+    assert [item["key"] for item in cli.json("agreement", run)["disagreements"]] == ["c001", "c002"]
+    assert "no Rubric 'kind'" in cli.refused("agreement", run, "--rubric", "kind")

@@ -241,7 +241,10 @@ def test_a_merge_keeps_what_the_expert_did_not_speak_to(api, project):
     asked.finish(2)
 
     api.refused(409, "POST", asked.reconciliation(rubric), {"decision": "accept", "key": "rude"})
-    asked.reconcile(rubric, "merge", key="rude")
+    unseen = {"decision": "merge", "key": "rude", "expected": 0}
+    refusal = api.refused(409, "POST", asked.reconciliation(rubric), unseen)
+    assert refusal["code"] == "outdated_version"
+    asked.reconcile(rubric, "merge", key="rude", expected=1)
     merged = api.get(f"{project.path}/rubrics/rude")
     assert [merged[f] for f in ("number", "policy", "points", "check")] == [2, "quality", -3, None]
     widening = {"decision": "merge", "key": "quality"}

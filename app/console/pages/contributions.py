@@ -5,11 +5,14 @@ from typing import Any
 from fastapi import Request, Response
 from pydantic import Field
 
-from app.console.inputs import lines_in, validated
+from app.console.entries import Entries, or_shown_again
+from app.console.excerpts import part_of
+from app.console.inputs import Fields, lines_in, validated
 from app.console.rendering import Screen, see_other
-from app.console.routing import Pages
+from app.console.routing import Answer, Once, Pages
 from app.console.version_picker import PickQuery, pick_version
 from app.domain.assets import AssetQuery
+from app.domain.benchmarks.cases import CASES
 from app.domain.experts.contributions import ContributionQuery, NewContribution, NewInvitation
 from app.domain.experts.reconciliations import ArtifactQuery
 from app.domain.experts.review_screens import (
@@ -18,7 +21,7 @@ from app.domain.experts.review_screens import (
     ComparisonDirection,
 )
 from app.domain.ids import digest_of
-from app.domain.model import Params
+from app.domain.model import Params, Ref
 from app.domain.paging import Paging
 from app.services import assets
 from app.services.benchmarks import versions
@@ -36,6 +39,7 @@ _OFFERED = AssetQuery(status="approved")
 
 class Asking(Params):
     benchmark: str = ""
+    version_id: Ref | None = None
     title: str = ""
     objective: str = ""
     recipient: str = ""
@@ -86,21 +90,35 @@ def _questions(text: str) -> list[dict[str, Any]] | None:
 
 @pages.get(LIST, "viewer")
 async def list_contributions(tx: Tx, project: str, query: ContributionQuery) -> Screen:
+    page = await contributions.list_in_project(tx, project, query)
     return Screen(
         "contributions/list.html",
-        contributions=await contributions.list_in_project(tx, project, query),
+        contributions=page,
+        reach=await contributions.reach_of(tx, page.items),
         waiting=await reconciling.list_artifacts(tx, project, ArtifactQuery()),
     )
 
 
 @pages.get(f"{LIST}/new", "manager")
-async def show_request_form(tx: Tx, caller: Caller, project: str, query: PickQuery) -> Screen:
+@pages.post(f"{LIST}/new", "manager", writes=False)
+async def show_request_form(
+    tx: Tx, caller: Caller, project: str, query: PickQuery, form: Asking, fields: Fields
+) -> Screen:
+    """It is posted to when another Version is chosen, with all that was entered."""
     pick = await pick_version(tx, project, query)
     version = pick.version
+    cases = version and await versions.read_manifest(tx, version.id, Paging(limit=50))
+    # By key, since another Version may hold another revision of a Case.
+    ticked = await assets.select(tx, project, CASES, form.cases) if form.cases else []
+    chosen = list(dict.fromkeys([stamp.key for stamp in ticked] + lines_in(form.more_cases)))
+    listed = {case.key for case in cases.items} if cases else set()
     return Screen(
         "contributions/new.html",
         pick=pick,
-        cases=version and await versions.read_manifest(tx, version.id, Paging(limit=50)),
+        entries=Entries(fields) if "title" in fields else Entries(),
+        cases=cases,
+        chosen=chosen,
+        unlisted=[key for key in chosen if key not in listed],
         runs=(await run_choices.newest_runs(tx, version)).items if version else [],
         screens=await assets.page(tx, project, REVIEW_SCREENS, _OFFERED),
         directions=await assets.page(tx, project, COMPARISON_DIRECTIONS, _OFFERED),
@@ -109,15 +127,36 @@ async def show_request_form(tx: Tx, caller: Caller, project: str, query: PickQue
 
 
 @pages.post(LIST, "manager")
-async def ask_for_contribution(tx: Tx, project: str, form: Asking, request: Request) -> Screen:
+async def ask_for_contribution(
+    caller: Caller,
+    once: Once,
+    project: str,
+    query: PickQuery,
+    form: Asking,
+    fields: Fields,
+    request: Request,
+) -> Answer:
+    return await or_shown_again(
+        caller,
+        once(lambda tx: _ask(tx, project, form, str(request.base_url))),
+        lambda tx: show_request_form(tx, caller, project, query, form, fields),
+    )
+
+
+async def _ask(tx: Tx, project: str, form: Asking, base_url: str) -> Screen:
     """It answers with a page, since the link is a secret that no address may hold."""
+    if form.version_id:
+        # A key alone would stand for the newest revision, which this Version may not hold.
+        keys = lines_in(form.more_cases)
+        held = await contributions.cases_in_version(tx, form.version_id, keys)
+        form = form.but(more_cases="\n".join(held))
     if "comparison" in form.tasks and not form.direction:
         key = f"question-{digest_of(form.question.encode())[-8:]}"
         direction = validated(ComparisonDirection, key=key, question=form.question)
         await assets.publish(tx, project, COMPARISON_DIRECTIONS, [direction])
         form = form.but(direction=key)
     invited = await contributions.create_contribution(
-        tx, project, form.benchmark, form.contribution(), str(request.base_url)
+        tx, project, form.benchmark, form.contribution(), base_url
     )
     return Screen("contributions/link.html", contribution=invited)
 
@@ -132,7 +171,7 @@ async def reissue_link(tx: Tx, contribution: str, request: Request) -> Screen:
 @pages.post(f"{ONE}/revoke", "manager")
 async def revoke_link(tx: Tx, contribution: str) -> Response:
     await contributions.revoke_invitation(tx, contribution)
-    return see_other(f"{ONE.format(contribution=contribution)}?revoked=true")
+    return see_other(ONE.format(contribution=contribution))
 
 
 @pages.post(f"{ONE}/cancel", "manager")
@@ -142,9 +181,15 @@ async def cancel_contribution(tx: Tx, contribution: str) -> Response:
 
 
 @pages.get(f"{ONE}/tasks/{{task}}/record", "viewer")
-async def show_record(tx: Tx, contribution: str, task: str) -> Screen:
+async def show_record(tx: Tx, contribution: str, task: str, request: Request) -> Screen:
+    record = await task_screens.get_record(tx, contribution, task)
+    part = part_of(request.query_params.get("part", ""), record.answers, 10)
+    places = {given.item for given in part.items if given.case_id}
     return Screen(
         "contributions/record.html",
-        record=await task_screens.get_record(tx, contribution, task),
+        record=record,
+        part=part,
+        shown=await task_screens.shown_items(tx, record, places),
+        direction=await task_screens.direction_of(tx, record),
         contribution=await contributions.open_contribution(tx, contribution),
     )

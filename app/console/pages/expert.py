@@ -1,20 +1,20 @@
 """An expert's path: from their link, through each Task, to the last Checkpoint."""
 
-from typing import Literal
-
 from fastapi import Request, Response
-from pydantic import Field, ValidationError
 
 from app.console import cookies
+from app.console.entries import Entries, or_shown_again
+from app.console.excerpts import Part, part_of
 from app.console.inputs import Fields, validated
 from app.console.rendering import Screen, see_other, url
-from app.console.routing import Answer, Pages
-from app.domain.errors import Invalid, Unauthenticated, causes_of
-from app.domain.experts.answers import ExpertAnswer
-from app.domain.experts.artifacts import ArtifactDraft, NewConfirmation
+from app.console.routing import Answer, Once, Pages
+from app.console.task_form import NEW, Place, Pressed, TaskForm
+from app.domain.errors import Invalid, Unauthenticated
+from app.domain.experts.artifacts import NewConfirmation
 from app.domain.experts.contributions import ContributionQuery
 from app.domain.experts.conversations import NewExpertMessage
-from app.domain.model import Params, Ref
+from app.domain.experts.task_screens import TaskScreen
+from app.domain.model import Params
 from app.services.experts import answering, contributions, interviewing, task_screens
 from app.services.runtime import Caller, Tx
 
@@ -25,49 +25,6 @@ TASK = f"{CONTRIBUTION}/tasks/{{task}}"
 
 class Link(Params):
     secret: str = ""
-
-
-class Place(Params):
-    shown: Ref | None = None
-    """The Case that is on the screen."""
-
-
-class AnswerForm(Params):
-    case: str | None = None
-    verdict: str | None = None
-    expected: str | None = None
-    preferred: str | None = None
-    comment: str | None = None
-
-
-class Message(Place):
-    text: str = ""
-
-
-class DraftForm(Place):
-    kind: str = ""
-    text: str = ""
-    cases: list[str] = Field(default_factory=list)
-    policy: str | None = None
-    unwanted: bool = False
-    critical: bool = False
-    expected: str | None = None
-
-    def draft(self) -> ArtifactDraft:
-        try:
-            return ArtifactDraft.fitted(dict(self))
-        except ValidationError as error:
-            raise Invalid.of(causes_of(error.errors(include_input=False))) from None
-
-
-class ConfirmationForm(DraftForm):
-    decision: Literal["confirm", "reject"]
-    part: int | None = None
-    """The page of suggestions that the expert has turned to."""
-
-
-def _task_page(contribution: str, task: str | int, **query: object) -> Response:
-    return see_other(url(TASK.format(contribution=contribution, task=task), **query))
 
 
 @pages.get("/console/expert", "public")
@@ -95,67 +52,147 @@ async def open_link(request: Request, form: Link) -> Answer:
 @pages.get(CONTRIBUTION, None)
 async def show_contribution(tx: Tx, contribution: str) -> Screen:
     overview = await contributions.get_overview(tx, contribution)
-    return Screen("expert/overview.html", contribution=overview)
+    reach = await contributions.reach_of(tx, [overview])
+    return Screen("expert/overview.html", contribution=overview, reach=reach[overview.id])
 
 
 @pages.get(TASK, None)
-async def show_task(tx: Tx, contribution: str, task: str, query: Place) -> Screen:
-    screen = await task_screens.get_screen(tx, contribution, task, query.shown)
-    overview = await contributions.get_overview(tx, contribution)
-    return Screen("expert/task.html", screen=screen, contribution=overview)
+async def show_task(tx: Tx, contribution: str, task: str, place: Place) -> Screen:
+    screen = await task_screens.get_screen(tx, contribution, task, place.shown)
+    return await _task_screen(tx, TaskForm(screen, Entries()), place)
 
 
-@pages.post(f"{TASK}/answers", None)
-async def answer_task(
-    tx: Tx, contribution: str, task: str, form: AnswerForm, fields: Fields
-) -> Response:
-    answers = [text or None for name, text in fields.items() if name.startswith("answer:")]
-    criteria = {
-        name.removeprefix("criterion:"): finding
-        for name, finding in fields.items()
-        if name.startswith("criterion:")
-    }
-    answer = validated(
-        ExpertAnswer, **dict(form), answers=answers or None, criteria=criteria or None
+@pages.post(TASK, None)
+async def work_on_task(
+    caller: Caller,
+    once: Once,
+    contribution: str,
+    task: str,
+    place: Place,
+    pressed: Pressed,
+    fields: Fields,
+) -> Answer:
+    async def read(tx: Tx) -> TaskForm:
+        screen = await task_screens.get_screen(tx, contribution, task, place.shown)
+        screen.contribution.require_ready(screen.number)
+        return TaskForm(screen, Entries(fields))
+
+    async def press(tx: Tx) -> Answer:
+        await contributions.lock_as_recipient(tx, contribution)
+        return await _press(tx, await read(tx), pressed, place)
+
+    async def show(tx: Tx) -> Screen:
+        return await _task_screen(tx, await read(tx), place)
+
+    return await or_shown_again(caller, once(press), show)
+
+
+async def _press(tx: Tx, form: TaskForm, pressed: Pressed, place: Place) -> Answer:
+    """A button either leaves the rest of the page as it is, or saves all of it and moves on."""
+    screen = form.screen
+    contribution, task = screen.contribution.id, screen.number
+    after = Place(shown=pressed.show or place.shown, part=pressed.turn_to or place.part)
+    if pressed.do == "add":
+        await answering.propose_artifact(tx, contribution, task, form.draft_on(NEW))
+        return await _stay(tx, screen, form.entries.without(NEW), after)
+    if artifact := pressed.keep or pressed.leave_out:
+        await _decide(tx, form, artifact, keep=bool(pressed.keep))
+        return await _stay(tx, screen, form.entries.without(artifact), after)
+    # Turning hides fields only where each Case has its answer, or each suggestion its wording.
+    hides_fields = screen.is_by_case if pressed.show else screen.type == "checkpoint"
+    if (pressed.show or pressed.turn_to) and not hides_fields:
+        return await _stay(tx, screen, form.entries, after)
+
+    saved = await _save(tx, form, pressed)
+    if pressed.do == "save" and screen.is_by_case and saved.answered < saved.answers_needed:
+        # After the last Case it stays, since going back to the first would look like a restart.
+        after = Place()
+    # A message that has just gone is answered first, as the reply may hold suggestions.
+    if pressed.do == "finish" and not form.message.strip():
+        overview = await answering.finish_task(tx, contribution, task)
+        if overview.next_task:
+            return _task_page(contribution, overview.next_task, Place())
+        return see_other(CONTRIBUTION.format(contribution=contribution))
+    return _task_page(contribution, task, after)
+
+
+async def _save(tx: Tx, form: TaskForm, pressed: Pressed) -> TaskScreen:
+    screen = form.screen
+    contribution, task = screen.contribution.id, screen.number
+    for artifact in form.reworded:
+        await _decide(tx, form, artifact.id, keep=artifact.state != "withdrawn")
+    if form.has_suggestion:
+        await answering.propose_artifact(tx, contribution, task, form.draft_on(NEW))
+    if form.has_new_answer or (pressed.do == "save" and not screen.answer):
+        _require_choices(form)
+        return await answering.answer_task(tx, contribution, task, form.answer)
+    if form.message.strip():
+        message = validated(NewExpertMessage, text=form.message)
+        return await interviewing.send_message(tx, contribution, task, message)
+    if pressed.do == "send":
+        raise Invalid.at("message", "missing", "Write your message first.")
+    if pressed.do == "reply":
+        return await interviewing.request_reply(tx, contribution, task)
+    return screen
+
+
+def _require_choices(form: TaskForm) -> None:
+    """The service's refusal would name keys and sides that the expert has never seen."""
+    item = form.screen.item
+    if not (form.screen.is_by_case and item and item.responses):
+        return
+    whole = "preferred" if form.screen.direction else "verdict"
+    for name in [f"criterion:{criterion.key}" for criterion in item.criteria] or [whole]:
+        if not form.entries.text(name):
+            message = "Answer each question about this example first. You can choose Not sure."
+            raise Invalid.at(name, "incomplete_answer", message)
+
+
+async def _decide(tx: Tx, form: TaskForm, artifact: str, *, keep: bool) -> None:
+    """A new wording is recorded even when the suggestion is left out, so it can be taken back."""
+    is_reworded = artifact in [one.id for one in form.reworded]
+    # Emptying a suggestion is one way to begin leaving it out.
+    is_edited = is_reworded and (keep or form.entries.on(artifact).text("text").strip())
+    edited = form.draft_on(artifact) if is_edited else None
+    where = (form.screen.contribution.id, form.screen.number, artifact)
+    if keep or edited:
+        confirmation = NewConfirmation(decision="confirm", edited=edited)
+        await answering.confirm_artifact(tx, *where, confirmation)
+    if not keep:
+        await answering.confirm_artifact(tx, *where, NewConfirmation(decision="reject"))
+
+
+async def _stay(tx: Tx, before: TaskScreen, entries: Entries, place: Place) -> Answer:
+    contribution, task = before.contribution.id, before.number
+    # Whether a wording is new is judged by the page that was sent.
+    unsaved = TaskForm(before, entries)
+    if not unsaved.has_unsaved:
+        return _task_page(contribution, task, place)
+    screen = await task_screens.get_screen(tx, contribution, task, place.shown)
+    if unsaved.reworded:
+        place = place.but(part=_part_of_suggestions(before, place).number)
+    return await _task_screen(tx, TaskForm(screen, entries), place)
+
+
+def _part_of_suggestions(screen: TaskScreen, place: Place) -> Part:
+    """A Checkpoint opens at the first that is undecided, and any other Task at the newest."""
+    states = [artifact.state for artifact in screen.artifacts]
+    is_due = screen.type == "checkpoint" and "proposed" in states
+    around = states.index("proposed") if is_due else len(states) - 1
+    return part_of(str(place.part), screen.artifacts, 20, around)
+
+
+async def _task_screen(tx: Tx, form: TaskForm, place: Place) -> Screen:
+    return Screen(
+        "expert/task.html",
+        screen=form.screen,
+        contribution=await contributions.get_overview(tx, form.screen.contribution.id),
+        entries=form.entries,
+        reworded=[artifact.id for artifact in form.reworded],
+        place=place,
+        part=_part_of_suggestions(form.screen, place),
     )
-    screen = await answering.answer_task(tx, contribution, task, answer)
-    # After the last Case, stay on it: going back to the first would look like starting again.
-    done = screen.answered == screen.answers_needed
-    return _task_page(contribution, screen.number, shown=form.case if done else None)
 
 
-@pages.post(f"{TASK}/messages", None)
-async def send_message(tx: Tx, contribution: str, task: str, form: Message) -> Response:
-    message = validated(NewExpertMessage, text=form.text)
-    await interviewing.send_message(tx, contribution, task, message)
-    return _task_page(contribution, task, shown=form.shown)
-
-
-@pages.post(f"{TASK}/reply", None)
-async def request_reply(tx: Tx, contribution: str, task: str) -> Response:
-    await interviewing.request_reply(tx, contribution, task)
-    return _task_page(contribution, task)
-
-
-@pages.post(f"{TASK}/artifacts", None)
-async def propose_artifact(tx: Tx, contribution: str, task: str, form: DraftForm) -> Response:
-    await answering.propose_artifact(tx, contribution, task, form.draft())
-    return _task_page(contribution, task, shown=form.shown)
-
-
-@pages.post(f"{TASK}/artifacts/{{artifact}}", None)
-async def confirm_artifact(
-    tx: Tx, contribution: str, task: str, artifact: str, form: ConfirmationForm
-) -> Response:
-    edited = form.draft() if form.kind else None
-    confirmation = validated(NewConfirmation, decision=form.decision, edited=edited)
-    await answering.confirm_artifact(tx, contribution, task, artifact, confirmation)
-    return _task_page(contribution, task, part=form.part)
-
-
-@pages.post(f"{TASK}/finish", None)
-async def finish_task(tx: Tx, contribution: str, task: str) -> Response:
-    overview = await answering.finish_task(tx, contribution, task)
-    if overview.next_task:
-        return _task_page(contribution, overview.next_task)
-    return see_other(CONTRIBUTION.format(contribution=contribution))
+def _task_page(contribution: str, task: str | int, place: Place) -> Response:
+    return see_other(url(TASK.format(contribution=contribution, task=task), **dict(place)))

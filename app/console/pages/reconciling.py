@@ -1,27 +1,37 @@
 """A manager's queue of artifacts, and the decision on each."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from fastapi import Response
+from fastapi import Request
 from pydantic import Field
 
-from app.console.inputs import lines_in, validated
-from app.console.rendering import Screen, see_other, url
-from app.console.routing import Pages
+from app.console.entries import Entries, faults_on, or_shown_again
+from app.console.field_changes import FieldChange, field_changes
+from app.console.inputs import Fields, lines_in, model_from, validated
+from app.console.rendering import Screen
+from app.console.routing import Answer, Once, Pages
 from app.domain.assets import AssetQuery
-from app.domain.benchmarks.standards import POLICIES
+from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.errors import Invalid
 from app.domain.experts.artifacts import ArtifactDraft
-from app.domain.experts.reconciliations import ArtifactQuery, NewReconciliation
+from app.domain.experts.reconciliations import (
+    ArtifactQuery,
+    MergePreview,
+    NewReconciliation,
+    QueuedArtifact,
+)
+from app.domain.ids import digest_of
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
-from app.domain.model import Params, Text
+from app.domain.model import Params, Ref, Text
 from app.services import assets
 from app.services.experts import reconciling
-from app.services.runtime import Tx
+from app.services.runtime import Caller, Tx
 
 pages = Pages()
-CONTRIBUTIONS = "/console/projects/{project}/contributions"
+QUEUE = "/console/projects/{project}/contributions/artifacts"
+
+_IN_FORCE = AssetQuery(status="approved")
 
 
 class Listing(ArtifactQuery):
@@ -52,8 +62,23 @@ class Scope(Params):
         return given | {"dimensions": dimensions}
 
 
+class Pressed(Params):
+    """The button. Each sets one of these to its artifact's id."""
+
+    accept: Ref | None = None
+    merge: Ref | None = None
+    reject: Ref | None = None
+
+    def decision(self) -> tuple[Literal["accept", "merge", "reject"], str]:
+        if self.accept:
+            return "accept", self.accept
+        return ("merge", self.merge) if self.merge else ("reject", self.reject or "")
+
+
 class Deciding(Params):
-    decision: Literal["accept", "merge", "reject"]
+    """One artifact's card."""
+
+    contribution: Ref
     key: str | None = None
     text: str | None = None
     expected: str | None = None
@@ -62,6 +87,9 @@ class Deciding(Params):
     check: Text | None = None
     """As JSON."""
     note: str | None = None
+    keep_check: bool = False
+    previewed: str = ""
+    """The digest of the merge that the card showed."""
 
     def publication(self, current: ArtifactDraft, scope: Scope, limits: Limits) -> dict[str, Any]:
         """The fields of a reconciliation that say what to publish."""
@@ -76,31 +104,86 @@ class Deciding(Params):
         return given
 
 
-@pages.get(f"{CONTRIBUTIONS}/artifacts", "viewer")
+class Preview(NamedTuple):
+    artifact_id: str
+    merge: MergePreview
+    changes: list[FieldChange]
+    can_keep_check: bool
+    """The new wording would cost the Rubric its check."""
+
+    @property
+    def digest(self) -> str:
+        return digest_of([self.merge.newest, *(digest_of(c.stored()) for c in self.merge[:2])])
+
+
+@pages.get(QUEUE, "viewer")
 async def list_artifacts(tx: Tx, project: str, query: Listing) -> Screen:
-    return Screen(
-        "contributions/artifacts.html",
-        artifacts=await reconciling.list_artifacts(tx, project, query),
-        policies=await assets.page(tx, project, POLICIES, AssetQuery(status="approved")),
-        query=query,
-    )
+    return await _queue(tx, project, query, Entries())
 
 
-@pages.post(f"{CONTRIBUTIONS}/{{contribution}}/artifacts/{{artifact}}", "manager")
+@pages.post(QUEUE, "manager")
 async def reconcile_artifact(
+    caller: Caller, once: Once, project: str, pressed: Pressed, fields: Fields, request: Request
+) -> Answer:
+    query, entries = model_from(Listing, request.query_params), Entries(fields)
+    attempt = once(lambda tx: _decide(tx, project, query, entries, pressed))
+    return await or_shown_again(caller, attempt, lambda tx: _queue(tx, project, query, entries))
+
+
+async def _decide(
+    tx: Tx, project: str, query: Listing, entries: Entries, pressed: Pressed
+) -> Screen:
+    """It answers with the queue, so that what was entered on the other cards stays."""
+    decision, artifact_id = pressed.decision()
+    card = entries.on(artifact_id).fields
+    with faults_on(artifact_id):
+        form = model_from(Deciding, card)
+        given: dict[str, Any] = {"decision": decision, "note": form.note}
+        where = (form.contribution, artifact_id)
+        if decision != "reject":
+            found = await reconciling.get_artifact(tx, *where)
+            given |= form.publication(found.current, model_from(Scope, card), tx.limits)
+        new = validated(NewReconciliation, **given)
+        if decision == "merge":
+            new, preview = await _preview(tx, artifact_id, form, new)
+            # Only what the manager has seen is merged, whoever changed something since.
+            if preview.digest != form.previewed:
+                return await _queue(tx, project, query, entries, preview=preview)
+        decided = await reconciling.reconcile_artifact(tx, *where, new)
+    return await _queue(tx, project, query, entries, decided=decided)
+
+
+async def _preview(
+    tx: Tx, artifact_id: str, form: Deciding, new: NewReconciliation
+) -> tuple[NewReconciliation, Preview]:
+    """The request that would merge just this, and what it would change."""
+    merge = await reconciling.preview_merge(tx, form.contribution, artifact_id, new)
+    loses_check = bool(getattr(merge.before, "check", None) and not merge.after.check)
+    if loses_check and form.keep_check:
+        new = new.but(check=merge.before.check)
+        merge = await reconciling.preview_merge(tx, form.contribution, artifact_id, new)
+    changes = await field_changes(merge.before, merge.after)
+    return new.but(expected=merge.newest), Preview(artifact_id, merge, changes, loses_check)
+
+
+async def _queue(
     tx: Tx,
     project: str,
-    contribution: str,
-    artifact: str,
-    form: Deciding,
-    scope: Scope,
-    place: Listing,
-) -> Response:
-    given: dict[str, Any] = {"decision": form.decision, "note": form.note}
-    if form.decision != "reject":
-        found = await reconciling.get_artifact(tx, contribution, artifact)
-        given |= form.publication(found.current, scope, tx.limits)
-    decided = validated(NewReconciliation, **given)
-    await reconciling.reconcile_artifact(tx, contribution, artifact, decided)
-    queue = f"{CONTRIBUTIONS.format(project=project)}/artifacts"
-    return see_other(url(queue, **place.model_dump(exclude_defaults=True)))
+    query: Listing,
+    entries: Entries,
+    preview: Preview | None = None,
+    decided: QueuedArtifact | None = None,
+) -> Screen:
+    artifacts = await reconciling.list_artifacts(tx, project, query)
+    benchmarks = {a.benchmark for a in artifacts.items if a.current.kind == "rubric"}
+    return Screen(
+        "contributions/artifacts.html",
+        artifacts=artifacts,
+        policies=await assets.page(tx, project, POLICIES, _IN_FORCE),
+        rubrics=await assets.page(tx, project, RUBRICS, _IN_FORCE),
+        without_judge=await reconciling.benchmarks_without_judge(tx, project, benchmarks),
+        query=query,
+        entries=entries,
+        preview=preview,
+        just_decided=decided,
+    )

@@ -10,6 +10,7 @@ from app.console.routing import Answer, Pages
 from app.domain.errors import Unauthenticated
 from app.domain.model import Params
 from app.services.access import sessions
+from app.services.runtime import Caller
 
 pages = Pages()
 
@@ -44,9 +45,11 @@ async def sign_in(request: Request, form: SignIn) -> Answer:
 
 
 @pages.post("/console/sign-out", "public")
-async def sign_out(request: Request) -> Response:
+async def sign_out(request: Request, caller: Caller | None) -> Response:
     async with request.app.state.runtime.database.transaction() as db:
         await sessions.sign_out(db, cookies.secret_of(request))
-    response = see_other("/console/sign-in")
+    # An expert has a link, and no token to sign in with.
+    is_expert = caller and caller.actor.contribution
+    response = see_other("/console/expert" if is_expert else "/console/sign-in")
     cookies.set_cookie(request, response, "")
     return response

@@ -182,6 +182,26 @@ class ContributionOverview(Contribution):
     """Which Task is ready, or why none is."""
 
 
+class Reach(View):
+    """Whether a Contribution's recipient can get on with it."""
+
+    link: Literal["working", "expired", "revoked"]
+    link_expires_at: datetime | None
+    is_stuck: bool
+    """The model failed to reply in the Task that is ready."""
+
+    def state_of(self, contribution: Contribution) -> str:
+        """An open Contribution's is whatever stands in its way."""
+        if contribution.state != "open":
+            return contribution.state
+        if contribution.archived:
+            return "archived"
+        # A recipient who is a user needs no link.
+        if self.link != "working" and not contribution.recipient.user:
+            return f"link_{self.link}"
+        return "interview_stuck" if self.is_stuck else "open"
+
+
 class ContributionQuery(Paging):
     state: ContributionState | None = None
 

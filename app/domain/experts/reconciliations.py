@@ -2,9 +2,9 @@
 
 import re
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from app.domain.assets import Kind
 from app.domain.benchmarks.cases import CASES, CaseContent
@@ -33,6 +33,8 @@ class NewReconciliation(Model):
     """`accept` publishes under a new key, and `merge` as the next version of an existing one."""
     key: Name | None = None
     """Needed to merge. To accept, the default is the artifact's `suggested_key`."""
+    expected: int | None = Field(None, ge=0)
+    """The `number` of the key's newest version that you saw. A newer one refuses the merge."""
     edited: ArtifactDraft | None = None
     """Publish this in place of the expert's wording, which stays on record."""
     policy: Slug | None = None
@@ -51,12 +53,20 @@ class NewReconciliation(Model):
 
     def settings_for(self, kind: ArtifactKind) -> dict[str, Any]:
         """The asset's fields that the manager sets, beyond what the expert said."""
-        own = ("decision", "key", "edited", "note")
+        own = ("decision", "key", "expected", "edited", "note")
         given = {name: value for name, value in self if value is not None and name not in own}
         if stray := [name for name in given if name not in _SETTINGS[kind]]:
             message = f"`{stray[0]}` does not go with the kind {kind!r}."
             raise Invalid.at(stray[0], "extra_forbidden", message)
         return given
+
+
+class MergePreview(NamedTuple):
+    before: Any
+    """The content that is in force."""
+    after: Any
+    newest: int
+    """The number to send as `expected`."""
 
 
 class Reconciliation(View):

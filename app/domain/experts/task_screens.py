@@ -77,10 +77,18 @@ class TaskRecord(ExpertTask):
     """Oldest first, with those that the expert replaced."""
     wins: dict[str, int]
     """In a comparison, the Cases on which each Trial was preferred."""
+    candidates: dict[str, str]
+    """For each source's Trial, its candidate and revision, and more if both sources share them."""
     turns: list[Turn]
 
+    def candidates_as_shown(self, item: int) -> list[str]:
+        names = [self.candidates[source.trial_id] for source in self.sources]
+        return names[::-1] if self.items[item].swapped else names
 
-def record_of(task: ExpertTask, given: list[GivenAnswer], turns: list[Turn]) -> TaskRecord:
+
+def record_of(
+    task: ExpertTask, given: list[GivenAnswer], turns: list[Turn], candidates: dict[str, str]
+) -> TaskRecord:
     answers = []
     wins = {source.trial_id: 0 for source in task.sources if task.type == "comparison"}
     for one in given:
@@ -89,4 +97,4 @@ def record_of(task: ExpertTask, given: list[GivenAnswer], turns: list[Turn]) -> 
             preferred = task.sources[(one.answer.preferred == "right") != item.swapped]
             wins[preferred.trial_id] += one.in_force
         answers.append(RecordedAnswer.of(one, case_id=item and item.case_id, preferred=preferred))
-    return TaskRecord.of(task, answers=answers, wins=wins, turns=turns)
+    return TaskRecord.of(task, answers=answers, wins=wins, candidates=candidates, turns=turns)

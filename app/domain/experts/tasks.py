@@ -11,6 +11,7 @@ TaskState = Literal["waiting", "ready", "finished", "cancelled"]
 
 MOST_CASES = 500
 LED_BY_MODEL: tuple[TaskType, ...] = ("chat", "interview")
+BY_CASE: tuple[TaskType, ...] = ("case_review", "comparison")
 
 _ON_CASES = ("cases", "review_screen")
 # For each type of Task, the fields that it needs and the others that it takes.
@@ -99,8 +100,7 @@ class ExpertTask(View):
 
     @property
     def answers_needed(self) -> int:
-        by_case = self.type in ("case_review", "comparison")
-        return len(self.items) if by_case else int(self.type == "form")
+        return len(self.items) if self.type in BY_CASE else int(self.type == "form")
 
     @property
     def weight(self) -> int:
@@ -117,3 +117,7 @@ class TaskSummary(View):
     state: TaskState
     answered: int
     answers_needed: int
+
+    @property
+    def is_by_case(self) -> bool:
+        return self.type in BY_CASE

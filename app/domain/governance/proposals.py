@@ -1,8 +1,8 @@
-"""What awaits a manager's approval."""
+"""What awaits a manager's approval, and what has had their decision."""
 
 from datetime import datetime
 
-from app.domain.assets import Provenance
+from app.domain.assets import Decision, Provenance
 from app.domain.model import Json, View
 
 
@@ -21,3 +21,12 @@ class Proposal(View):
     author: str
     created_at: datetime
     provenance: Provenance
+
+
+class DecidedProposal(View):
+    kind: str
+    key: str
+    number: int
+    content: dict[str, Json]
+    author: str
+    decision: Decision

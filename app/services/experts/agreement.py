@@ -6,7 +6,7 @@ import numpy as np
 
 from app.domain.benchmarks.layout import Layout
 from app.domain.benchmarks.standards import RUBRICS
-from app.domain.errors import Invalid
+from app.domain.errors import Invalid, NotFound
 from app.domain.experts.agreement import (
     CELLS,
     FALSE_FAIL,
@@ -27,11 +27,14 @@ from app.domain.experts.agreement import (
 from app.domain.groups import Indexes
 from app.domain.paging import Page, cursor_at
 from app.domain.runs.trials import Trial
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import get_version, layout_of
 from app.services.evaluation.evaluations import get_trial
 from app.services.evaluation.outcomes import outcomes_of
+from app.services.experts.trial_names import name_trials
 from app.services.runtime import Tx
 from app.storage import assets, corrections, labels
+
+_MOST_TRIALS = 200
 
 
 class _Labelled(NamedTuple):
@@ -55,6 +58,17 @@ async def _labelled(tx: Tx, trial_id: str, label_set: LabelSet) -> _Labelled:
     return _Labelled(
         trial, layout, votes, cells, rubrics, CorrectionCounts.counting(original, corrected)
     )
+
+
+async def labelled_trials(tx: Tx, version_id: str, also: str | None) -> dict[str, str]:
+    """By id, the names of a Version's newest Trials that have labels, and of the Trial `also`."""
+    version = await get_version(tx, version_id)
+    ids = await labels.labelled_trials(tx, version.id, _MOST_TRIALS)
+    if also and also not in ids:
+        if (await get_trial(tx, also)).version_id != version.id:
+            raise NotFound("Trial in this Version called", also)
+        ids.append(also)
+    return await name_trials(tx, ids)
 
 
 async def report_agreement(tx: Tx, trial_id: str, query: AgreementQuery) -> AgreementReport:

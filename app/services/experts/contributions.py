@@ -1,5 +1,6 @@
 """Asking an expert for a Contribution, and who may open it."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from app.domain.access.actors import Actor
@@ -13,11 +14,13 @@ from app.domain.experts.contributions import (
     InvitedContribution,
     NewContribution,
     NewInvitation,
+    Reach,
     Standing,
 )
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask
 from app.domain.paging import Page
 from app.services.access.projects import get_benchmark, require_open_benchmark
+from app.services.benchmarks.versions import get_version, layout_of
 from app.services.experts.pinned_tasks import task_of, tasks_of
 from app.services.experts.pinning import pin_tasks
 from app.services.models.budgets import require_provider
@@ -76,6 +79,12 @@ async def create_contribution(
     contribution = await contributions.add(tx, project, benchmark, new, tasks, tx.actor.name)
     await tx.audit(project, "contribution.created", contribution.id, recipient=new.recipient.name)
     return await _invite(tx, contribution, new, base_url)
+
+
+async def cases_in_version(tx: Tx, version_id: str, keys: Sequence[str]) -> list[str]:
+    """For each key, the id of the revision that the Version holds, or else the key itself."""
+    roster = (await layout_of(tx, (await get_version(tx, version_id)).id)).roster
+    return [roster.ids[roster.by_key[key]] if key in roster.by_key else key for key in keys]
 
 
 def _check_interviewer(tx: Tx, new: NewContribution) -> None:
@@ -146,6 +155,11 @@ async def get_overview(tx: Tx, contribution_id: str) -> ContributionOverview:
         next_task=contribution.finished_tasks + 1 if ready else None,
         reason=reason,
     )
+
+
+async def reach_of(tx: Tx, opened: Sequence[Contribution]) -> dict[str, Reach]:
+    """By id, for Contributions that the caller has been let into."""
+    return await contributions.reach(tx, [contribution.id for contribution in opened])
 
 
 async def list_contributions(

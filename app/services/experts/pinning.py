@@ -10,7 +10,7 @@ from app.domain.benchmarks.layout import Layout
 from app.domain.errors import Invalid
 from app.domain.experts.contributions import NewContribution, naming
 from app.domain.experts.review_screens import COMPARISON_DIRECTIONS, REVIEW_SCREENS
-from app.domain.experts.tasks import ExpertTask, NewExpertTask, ResponseSource, TaskItem
+from app.domain.experts.tasks import BY_CASE, ExpertTask, NewExpertTask, ResponseSource, TaskItem
 from app.services.assets import select
 from app.services.benchmarks.versions import layout_of
 from app.services.cache import compute
@@ -76,7 +76,7 @@ def _chosen_cases(
     if stray := [ref for ref in refs if ref not in named]:
         message = f"{stray[0]!r} is not among the Contribution's `cases`. Add it there."
         raise Invalid.at(f"{where}.cases", "unknown_case", message)
-    if not refs and asked.type in ("case_review", "comparison"):
+    if not refs and asked.type in BY_CASE:
         raise Invalid.at("cases", "cases_required", f"Choose the Cases for {where}.")
     return list({named[ref].key: named[ref] for ref in refs}.values())
 

@@ -1,5 +1,6 @@
 """A manager's queue of confirmed artifacts, and publishing them with their provenance."""
 
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,6 +11,7 @@ from app.domain.experts.contributions import Contribution
 from app.domain.experts.reconciliations import (
     BECOMES,
     ArtifactQuery,
+    MergePreview,
     NewReconciliation,
     QueuedArtifact,
     asset_fields,
@@ -21,7 +23,7 @@ from app.services.benchmarks.standards import publish_rubrics
 from app.services.experts.contributions import lock_as_manager
 from app.services.experts.pinned_tasks import case_keys_of
 from app.services.runtime import Tx
-from app.storage import artifacts, assets, contributions
+from app.storage import artifacts, assets, contributions, versions
 
 _OUTCOMES = {"accept": "accepted", "merge": "merged", "reject": "rejected"}
 
@@ -37,25 +39,32 @@ async def get_artifact(tx: Tx, contribution_id: str, artifact_id: str) -> Queued
     return await artifacts.get(tx, contribution_id, artifact_id)
 
 
+async def benchmarks_without_judge(tx: Tx, project: str, keys: Collection[str]) -> set[str]:
+    """Those whose next Version could not hold a Rubric with no check, as they stand."""
+    tx.actor.require("viewer", project)
+    newest = {key: await versions.numbered(tx, project, key, None) for key in keys}
+    return {key for key, version in newest.items() if not (version and version.judge)}
+
+
+async def preview_merge(
+    tx: Tx, contribution_id: str, artifact_id: str, new: NewReconciliation
+) -> MergePreview:
+    contribution, artifact = await _open_decision(tx, contribution_id, artifact_id, new)
+    kind, project = BECOMES[artifact.current.kind], contribution.project
+    existing, after = await _content(tx, project, artifact, new)
+    newest = await assets.get(tx, project, kind, after.key)
+    return MergePreview(kind.content.of(existing), after, newest.number)
+
+
 async def reconcile_artifact(
     tx: Tx, contribution_id: str, artifact_id: str, new: NewReconciliation
 ) -> QueuedArtifact:
-    contribution = await lock_as_manager(tx, contribution_id)
+    contribution, artifact = await _open_decision(tx, contribution_id, artifact_id, new)
     project = contribution.project
-    artifact = await artifacts.get(tx, contribution_id, artifact_id)
-    artifact.require_submitted()
-    artifact.require_same_kind(new.edited)
-    settings = new.settings_for(artifact.current.kind)
-    if new.edited:
-        siblings = await artifacts.of_contribution(tx, contribution_id)
-        new.edited.require_known(await case_keys_of(tx, contribution), siblings)
     published = {}
     if new.decision != "reject" and artifact.current.kind in BECOMES:
-        (item,) = (await _publish(tx, contribution, artifact, new, settings)).items
+        (item,) = (await _publish(tx, contribution, artifact, new)).items
         published = {"key": item["key"], "asset_id": item["id"]}
-    elif new.decision == "merge":
-        message = "An observation has no key to merge into. Accept it or reject it."
-        raise Invalid.at("decision", "nothing_to_merge", message)
     outcome = _OUTCOMES[new.decision]
     decided = {"outcome": outcome, "edited": new.edited, "note": new.note}
     await artifacts.reconcile(tx, artifact_id, **decided, **published, author=tx.actor.name)
@@ -63,16 +72,32 @@ async def reconcile_artifact(
     return await artifacts.get(tx, contribution_id, artifact_id)
 
 
-async def _publish(
-    tx: Tx,
-    contribution: Contribution,
-    artifact: QueuedArtifact,
-    new: NewReconciliation,
-    settings: dict[str, Any],
-) -> Publication:
-    project, proposal = contribution.project, new.edited or artifact.current
+async def _open_decision(
+    tx: Tx, contribution_id: str, artifact_id: str, new: NewReconciliation
+) -> tuple[Contribution, QueuedArtifact]:
+    """Lock the Contribution, and check that the decision fits the artifact."""
+    contribution = await lock_as_manager(tx, contribution_id)
+    artifact = await artifacts.get(tx, contribution_id, artifact_id)
+    artifact.require_submitted()
+    artifact.require_same_kind(new.edited)
+    new.settings_for(artifact.current.kind)
+    if new.edited:
+        siblings = await artifacts.of_contribution(tx, contribution_id)
+        new.edited.require_known(await case_keys_of(tx, contribution), siblings)
+    if new.decision == "merge" and artifact.current.kind not in BECOMES:
+        message = "An observation has no key to merge into. Accept it or reject it."
+        raise Invalid.at("decision", "nothing_to_merge", message)
+    return contribution, artifact
+
+
+async def _content(
+    tx: Tx, project: str, artifact: QueuedArtifact, new: NewReconciliation
+) -> tuple[dict[str, Any], Any]:
+    """The fields of the version that it would replace, and the content to publish."""
+    proposal = new.edited or artifact.current
     kind, key = BECOMES[proposal.kind], new.key or artifact.suggested_key or ""
-    fields = asset_fields(proposal, await _merged_into(tx, project, artifact, new, key), settings)
+    existing = await _merged_into(tx, project, artifact, new, key)
+    fields = asset_fields(proposal, existing, new.settings_for(proposal.kind))
     if proposal.kind == "rubric" and "policy" not in fields:
         fields["policy"] = await _policy_key(tx, artifact.contribution_id, proposal.policy)
     try:
@@ -82,7 +107,16 @@ async def _publish(
     if proposal.kind == "rubric" and (content.points < 0) != proposal.unwanted:
         message = "The sign of `points` would reverse the criterion. Unwanted ones are negative."
         raise Invalid.at("points", "wrong_sign", message)
-    how = Publishing(note=new.note, benchmark=contribution.benchmark)
+    return existing, content
+
+
+async def _publish(
+    tx: Tx, contribution: Contribution, artifact: QueuedArtifact, new: NewReconciliation
+) -> Publication:
+    project, proposal = contribution.project, new.edited or artifact.current
+    _, content = await _content(tx, project, artifact, new)
+    expected = {} if new.expected is None else {content.key: new.expected}
+    how = Publishing(note=new.note, benchmark=contribution.benchmark, expected=expected)
     origin = {
         "contribution_id": artifact.contribution_id,
         "artifact_id": artifact.id,
@@ -95,7 +129,7 @@ async def _publish(
         return await publish_rubrics(tx, project, [content], how, origin)
     if proposal.kind == "case":
         return await publish_cases(tx, project, [content], how, origin)
-    return await publish(tx, project, kind, [content], how, origin)
+    return await publish(tx, project, BECOMES[proposal.kind], [content], how, origin)
 
 
 async def _merged_into(
@@ -120,6 +154,6 @@ async def _policy_key(tx: Tx, contribution_id: str, policy_id: str | None) -> st
     policy = await artifacts.get(tx, contribution_id, policy_id) if policy_id else None
     if policy and policy.reconciliation and policy.reconciliation.key:
         return policy.reconciliation.key
-    first = f"Accept {policy.id} first, or name" if policy and policy.state == "submitted" else None
-    message = f"A Rubric stands under a Policy. {first or 'Name'} an existing one as `policy`."
+    first = "Accept its own first, or name" if policy and policy.state == "submitted" else "Name"
+    message = f"A Rubric stands under a Policy. {first} an existing one as `policy`."
     raise Invalid.at("policy", "policy_required", message)

@@ -1,5 +1,7 @@
 """Showing a Task: to the expert as its Review Screen allows, and to members in full."""
 
+from collections.abc import Collection
+
 from pydantic_core import from_json
 
 from app.domain.benchmarks.cases import CASES
@@ -31,6 +33,7 @@ from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask, TaskItem
 from app.services.benchmarks.versions import layout_of
 from app.services.experts.contributions import open_contribution
 from app.services.experts.pinned_tasks import task_of
+from app.services.experts.trial_names import name_trials
 from app.services.runtime import Caller, Tx
 from app.storage import artifacts, assets, contributions, expert_answers, results
 
@@ -161,8 +164,16 @@ async def get_record(tx: Tx, contribution_id: str, task: str | int) -> TaskRecor
     if user and user == tx.actor.user and contribution.state == "open":
         detail = "The record names the candidates, and you are the recipient. Finish it first."
         raise Forbidden("blind_review", detail)
+    pinned = await task_of(tx, contribution, number)
     return record_of(
-        await task_of(tx, contribution, number),
+        pinned,
         await expert_answers.given(tx, contribution_id, number),
         await expert_answers.turns(tx, contribution_id, number),
+        await name_trials(tx, [source.trial_id for source in pinned.sources]),
     )
+
+
+async def shown_items(tx: Tx, record: TaskRecord, places: Collection[int]) -> dict[int, ShownItem]:
+    """What the expert had before them, for a caller who has been given the record."""
+    screen = await review_screen_of(tx, record)
+    return {place: await _show(tx, record, record.items[place], screen) for place in places}

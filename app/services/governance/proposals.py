@@ -1,6 +1,6 @@
-"""Listing what awaits approval."""
+"""Listing what awaits approval, and what was decided."""
 
-from app.domain.governance.proposals import Proposal
+from app.domain.governance.proposals import DecidedProposal, Proposal
 from app.domain.paging import Page, Paging
 from app.services.runtime import Tx
 from app.storage import proposals
@@ -9,3 +9,9 @@ from app.storage import proposals
 async def list_proposals(tx: Tx, project: str, paging: Paging) -> Page[Proposal]:
     tx.actor.require("viewer", project)
     return await proposals.page(tx, project, paging)
+
+
+async def list_decided(tx: Tx, project: str, paging: Paging) -> Page[DecidedProposal]:
+    """The newest decision first."""
+    tx.actor.require("viewer", project)
+    return await proposals.decided(tx, project, paging)

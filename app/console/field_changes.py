@@ -1,0 +1,46 @@
+"""How the fields of a Policy, a Rubric or a Case differ between two of its versions."""
+
+from typing import Any, NamedTuple
+
+from app.console.text_diff import Piece, diff
+from app.console.wording import as_text
+from app.domain.assets import Content
+from app.services.cache import compute
+
+_PROSE = ("statement", "criterion")
+
+
+class FieldChange(NamedTuple):
+    name: str
+    pieces: list[Piece]
+    is_prose: bool
+    """Only prose is compared by words. Points of 1.0 and 2.0 would read as 12.0."""
+
+
+async def field_changes(before: Content, after: Content) -> list[FieldChange]:
+    """Each field that either sets, but the key."""
+    given = {**before.model_dump(exclude_defaults=True), **after.model_dump(exclude_defaults=True)}
+    changes = []
+    for name in type(after).model_fields:
+        if name == "key" or name not in given:
+            continue
+        old, new = _written(before, name), _written(after, name)
+        pieces: list[Piece]
+        if name in _PROSE:
+            pieces = await compute(True, diff, old, new)
+        else:
+            pieces = [("same", new)] if old == new else [("removed", old), ("added", new)]
+        changes.append(FieldChange(name, pieces, name in _PROSE))
+    return changes
+
+
+def _written(content: Content, name: str) -> str:
+    value: Any = getattr(content, name)
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, str):
+        return value
+    stored = content.model_dump(mode="json", include={name}, exclude_defaults=True)
+    return as_text(stored[name]) if name in stored else "None"
