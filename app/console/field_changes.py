@@ -28,8 +28,10 @@ async def field_changes(before: Content, after: Content) -> list[FieldChange]:
         pieces: list[Piece]
         if name in _PROSE:
             pieces = await compute(True, diff, old, new)
+        elif getattr(before, name) == getattr(after, name) and old == new:
+            pieces = [("same", new)]
         else:
-            pieces = [("same", new)] if old == new else [("removed", old), ("added", new)]
+            pieces = [("removed", old), ("added", new)]
         changes.append(FieldChange(name, pieces, name in _PROSE))
     return changes
 

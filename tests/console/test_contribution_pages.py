@@ -298,3 +298,13 @@ def test_a_case_that_is_named_by_key_is_the_chosen_versions(project, manager):
     request |= {"benchmark": "main", "version_id": first.id, "tasks": "case_review"}
     path = f"/console/projects/{project.key}/contributions"
     assert "Send this link" in manager.post(path, **request, more_cases="c000").text
+
+
+def test_a_merge_into_a_case_previews_its_reference(project, manager):
+    project.version([case("c000", reference="No.")])
+    asked = Contribution(project, [{"type": "checkpoint"}])
+    example = asked.propose(1, "case", "Can I swap?", expected="Yes.")
+    asked.finish(1)
+    preview = decide(manager, project, example, "merge", key="c000").text
+    assert "Reference No. → Yes." in text_of(preview)
+    assert project.api.get(f"{project.path}/cases/c000")["reference"] == "No."
