@@ -17,7 +17,7 @@ from app.console.inputs import Fields, model_from, posted
 from app.console.rendering import STATIC, Screen, render, see_other, url
 from app.console.routing import Answer, Route, all_routes
 from app.domain.benchmarks.versions import Version
-from app.domain.errors import Conflict, NotFound, Problem, Unauthenticated
+from app.domain.errors import Conflict, LinkEnded, NotFound, Problem, Unauthenticated
 from app.domain.model import Params
 from app.services import idempotency, owners
 from app.services.access import sessions
@@ -166,6 +166,10 @@ def _refusal(route: Route, request: Request, problem: Problem) -> Answer:
     if problem.code == "token_required" and route.method == "GET":
         target = request.url.path + (f"?{request.url.query}" if request.url.query else "")
         return see_other(url("/console/sign-in", next=None if target == "/console" else target))
+    if isinstance(problem, LinkEnded):
+        return Screen(
+            "expert/welcome.html", problem.status, own=None, dead=True, typed=request.state.typed
+        )
     title = HTTPStatus(problem.status).phrase
     return Screen(
         "problem.html", problem.status, problem=problem, title=title, typed=request.state.typed

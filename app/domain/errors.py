@@ -40,6 +40,10 @@ class Unauthenticated(Problem):
     status = 401
 
 
+class LinkEnded(Unauthenticated):
+    """An expert's link was revoked or has expired. They have no other way to sign in."""
+
+
 class Forbidden(Problem):
     status = 403
 

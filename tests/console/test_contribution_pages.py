@@ -121,7 +121,10 @@ def test_a_link_can_be_replaced_and_revoked(project, manager):
     manager.post(f"{home}/cancel")
     assert "withdrawn this request" in expert.html(home)
     manager.post(f"{home}/revoke")
-    assert expert.get(home).status_code == 401
+    ended = expert.get(home)
+    assert ended.status_code == 401
+    assert "This link does not work" in ended.text
+    assert "Sign in" not in ended.text
 
 
 def test_a_manager_sees_what_a_proposal_changes_and_decides(project, manager):

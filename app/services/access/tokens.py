@@ -14,7 +14,7 @@ from app.domain.access.tokens import (
     new_secret,
 )
 from app.domain.access.users import Me
-from app.domain.errors import Conflict, Forbidden, NotFound, Unauthenticated
+from app.domain.errors import Conflict, Forbidden, LinkEnded, NotFound, Unauthenticated
 from app.domain.paging import Page, Paging
 from app.services.runtime import Tx
 from app.storage import projects, tokens, users
@@ -40,7 +40,8 @@ async def authenticate_hash(db: Db, token_hash: bytes | None, address: str | Non
         raise Unauthenticated("invalid_token", "This token is not known here.")
     for ending in ("revoked", "expired"):
         if token[ending]:
-            raise Unauthenticated(f"token_{ending}", f"This token is {ending}. Ask for a new one.")
+            refusal = LinkEnded if token["contribution"] else Unauthenticated
+            raise refusal(f"token_{ending}", f"This token is {ending}. Ask for a new one.")
     return actor_of(token, address)
 
 
