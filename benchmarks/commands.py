@@ -29,6 +29,7 @@ _LINES = {
     "reevaluate": "reevaluate {run} --to {version}",
     "compare": "compare {baseline} {run}",
     "gate": "gate {run} --baseline {baseline} --junit gate.xml",
+    "agreement": "agreement {run}",
     "export": "export {run}",
     "export as CSV": "export {run} --format csv",
     "task": "task {version} --reference-run {run}",
