@@ -5,12 +5,11 @@ import csv
 import json
 from collections.abc import Collection, Mapping
 from io import BytesIO, StringIO
-from itertools import islice
-from typing import Any
 
 from app.client.http import Document
 from app.domain.files.case_rows import row_of
 from app.domain.files.cases import CaseColumns, CaseFile
+from app.domain.files.csv_rows import lines_by_place
 from app.domain.files.table import Row
 from app.domain.files.text import lines_of
 
@@ -47,12 +46,11 @@ def edited_cases(
         writer.writerow(row.get(column, "") for column in table.columns)
         return text.getvalue().removesuffix("\r\n") + newline
 
-    if table.format == "csv" or _is_a_row_a_line(rows, lines):
+    spans = lines_by_place(iter(lines), table.header) if table.header else _whole_lines(lines)
+    if rows.keys() <= spans.keys():
         # Only the rows that changed are written again, so that the rest stay as they were typed.
         for place in reversed(edited):
-            start, after = _index_of(place), rows[place]
-            stop = start + _length(lines, start, table.delimiter)
-            lines[start:stop] = [written(after)] if after else []
+            lines[spans[place]] = [written(after)] if (after := rows[place]) else []
         text = "".join(lines)
         text += "" if text.endswith(("\n", "\r")) or not added else newline
         text += "".join(map(written, added))
@@ -64,21 +62,10 @@ def edited_cases(
     return _encoded(text, "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else table.encoding)
 
 
-def _index_of(place: str) -> int:
-    return int(place.removeprefix("line ")) - 1
-
-
-def _is_a_row_a_line(rows: Mapping[str, Any], lines: list[str]) -> bool:
-    return all(p.startswith("line ") and lines[_index_of(p)].rstrip().endswith("}") for p in rows)
-
-
-def _length(lines: list[str], start: int, delimiter: str | None) -> int:
-    """How many lines the row that begins at `start` has."""
-    if delimiter is None:
-        return 1
-    reader = csv.reader(islice(lines, start, None), delimiter=delimiter)
-    next(reader)
-    return reader.line_num
+def _whole_lines(lines: list[str]) -> dict[str, slice]:
+    """The places in JSON Lines where a row can begin and end on one line."""
+    ends = (number for number, line in enumerate(lines, 1) if line.rstrip().endswith("}"))
+    return {f"line {number}": slice(number - 1, number) for number in ends}
 
 
 def _encoded(text: str, encoding: str) -> bytes:

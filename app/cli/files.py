@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from app.cli.errors import CommandError
 from app.domain.errors import Invalid
+from app.domain.files.table import PLACES
 
 
 @contextmanager
@@ -34,5 +35,5 @@ def faults_in(path: Path) -> Iterator[None]:
         yield
     except Invalid as invalid:
         cause = invalid.causes[0]
-        row = f", {cause.location}" if cause.location.startswith(("line ", "item ")) else ""
+        row = f", {cause.location}" if cause.location.startswith(PLACES) else ""
         raise CommandError(f"{path}{row}: {cause.message}") from None

@@ -83,7 +83,7 @@ def test_the_preview_counts_everything_and_the_import_refuses_it_whole(api, proj
         "missing": ["c003", "c004", "c005"],
         "failed": ["c001"],
         "blank": ["c002"],
-        "blank_ids": ["line 8"],
+        "blank_ids": ["row 8"],
         "duplicate": ["c000"],
         "unknown": ["nope"],
         "other_version": [old_id],
@@ -93,15 +93,15 @@ def test_the_preview_counts_everything_and_the_import_refuses_it_whole(api, proj
     assert preview["sample"][1]["failure"] == {"message": "Timeout"}
     refused = imported(version, data, allow_partial="true")
     assert faults(refused) == [
-        ("line 5", "several_candidates"),
-        ("line 5", "duplicate_case"),
-        ("line 6", "unknown_case"),
-        ("line 7", "case_of_other_version"),
-        ("line 8", "blank_id"),
-        ("line 9", "string_pattern_mismatch"),
+        ("row 5", "several_candidates"),
+        ("row 5", "duplicate_case"),
+        ("row 6", "unknown_case"),
+        ("row 7", "case_of_other_version"),
+        ("row 8", "blank_id"),
+        ("row 9", "string_pattern_mismatch"),
     ]
     assert refused.json()["errors"] == preview["errors"]
-    assert preview["errors"][1]["message"].startswith("line 2 names this Case too")
+    assert preview["errors"][1]["message"].startswith("Case 'c000': It is in row 2 too.")
     assert runs(version) == []
 
 
@@ -201,7 +201,7 @@ def test_cases_are_previewed_then_imported_whole(api, project):
     preview = accepted(upload(api, f"{path}/preview", data, **fields), 200)
     assert (preview["importable"], preview["created"]) == (True, 2)
     refused = upload(api, path, data + "a,Again?,en,1\nc,,en,1\n", **fields)
-    assert faults(refused) == [("line 4", "duplicate_key"), ("line 5", "no_input")]
+    assert faults(refused) == [("row 4", "duplicate_key"), ("row 5", "no_input")]
     assert api.all(f"{project.path}/cases") == []
     accepted(upload(api, path, data, "cases.csv", **fields))
     stored = api.get(f"{project.path}/cases/a")
@@ -243,7 +243,7 @@ def test_an_import_stops_reading_at_the_faults_it_can_report(api, version, row, 
     data = b"case_id,response\n" + row * 1500
     # Reading on would meet the open quote, and refuse the file for that alone.
     refused = faults(imported(version, data + b'c000,"open\n'))
-    assert refused == [(f"line {line}", code) for line in range(2, 1002)]
+    assert refused == [(f"row {row}", code) for row in range(2, 1002)]
     assert runs(version) == []
     preview = accepted(upload(api, f"{version.path}/imports/preview", data + b"c000,yes\n"), 200)
     assert preview["supplied"]["count"] == 1
@@ -252,4 +252,53 @@ def test_an_import_stops_reading_at_the_faults_it_can_report(api, version, row, 
 def test_an_import_of_cases_stops_reading_at_the_faults_it_can_report(api, project):
     data = b"key,input\n" + b"a,\n" * 1500 + b'b,"open\n'
     refused = faults(upload(api, f"{project.path}/case-imports", data))
-    assert refused == [(f"line {line}", "no_input") for line in range(2, 1002)]
+    assert refused == [(f"row {row}", "no_input") for row in range(2, 1002)]
+
+
+def test_a_fault_gives_the_spreadsheets_row_and_the_case(version):
+    long = '"one\n\ntwo\nthree"'
+    data = f"Results\n\nid,response,cost\nc000,{long},\n\nc001,{long},free\nc000,{long},\n"
+    errors = accepted(imported(version, data), 422)["errors"]
+    assert [(error["location"], error["message"][:33]) for error in errors] == [
+        ("row 6", "Case 'c001': 'cost' has 'free'. W"),
+        ("row 7", "Case 'c000': It is in row 4 too. "),
+    ]
+
+
+def test_files_add_parts_and_trials_to_one_run(api, version):
+    first, rest = "id,response\nc000,yes\n", "id,response\nc000,yes\nc001,no\nc002,no\n"
+    receipt = accepted(imported(version, first, planned_trials=2, more_parts="true"))
+    run = receipt["run"]["id"]
+    assert receipt["trial"]["state"] == "open"
+
+    path, second = f"{version.path}/imports/preview", "id,response\nc001,no\n"
+    assert accepted(upload(api, path, second, run=run), 200)["missing"]["examples"] == ["c002"]
+    changed = imported(version, rest.replace("yes", "no"), run=run)
+    assert faults(changed) == [("row 2", "result_conflict")]
+    receipt = accepted(imported(version, rest, run=run, more_parts="true"))
+    assert (receipt["accepted"], receipt["trial"]["state"]) == (2, "completed")
+
+    assert accepted(imported(version, rest, run=run, trial=1), 409)["code"] == "trial_not_awaited"
+    api.wait(receipt["trial"]["id"])
+    api.wait(accepted(imported(version, CSV, run=run, trial=2))["trial"]["id"])
+    assert accepted(imported(version, CSV, run=run), 409)["code"] == "trial_not_awaited"
+    (stored,) = runs(version)
+    assert stored["summary"]["score"] == pytest.approx(1 / 2)
+
+
+def test_a_file_is_not_added_to_the_wrong_run(project, version):
+    run = accepted(imported(version, CSV, revision="v1", planned_trials=2))["run"]["id"]
+    for other in ({"candidate": "other"}, {"revision": "v2"}):
+        refused = imported(version, CSV, run=run, **other)
+        assert faults(refused) == [("run", "run_of_other_candidate")]
+    later = project.version(cases(4))
+    assert faults(imported(later, CSV, run=run)) == [("run", "run_of_other_version")]
+    assert faults(imported(version, CSV, trial=2)) == [("run", "missing")]
+    assert [len(run["trials"]) for run in runs(version)] == [1]
+
+
+def test_a_later_trial_is_read_from_the_same_column(api, version):
+    data = "id,output,final\nc000,draft,yes\nc001,draft,yes\nc002,draft,yes\n"
+    run = accepted(imported(version, data, planned_trials=2, response_column="final"))["run"]["id"]
+    path = accepted(imported(version, data, run=run))["links"]["results"]
+    assert api.get(f"{path}/c000")["response"] == "yes"

@@ -188,15 +188,15 @@ def test_a_file_may_open_with_any_number_of_failures():
         ("id,key,response\na,1,2", "id_column", "ambiguous_column"),
         ("id,gpt,claude\na,1,2", "response_column", "column_required"),
         ("question,response\na,1", "id_column", "column_required"),
-        ("Title\n\nid,response\na,Yes, of course", "line 4", "invalid_csv"),
-        ('id,response\na,"1\n2"\nb,"open\nc,3', "line 4", "invalid_csv"),
-        ("id,response\na,1\nb", "line 3", "no_response"),
-        ("id,response\n ,1", "line 2", "blank_id"),
-        ("id,response,error\na,1,Boom", "line 2", "response_and_failure"),
-        ('id,response,latency_ms\na,1,"1,234"', "line 2", "ambiguous_number"),
-        ("id;response;latency_ms\na;1;30.000", "line 2", "ambiguous_number"),
-        ("id,response,cost\na,1,free", "line 2", "invalid_number"),
-        ("id,response,model\na,1,small\nb,1,large", "line 3", "several_candidates"),
+        ("Title\n\nid,response\na,Yes, of course", "row 4", "invalid_csv"),
+        ('id,response\na,"1\n2"\nb,"open\nc,3', "row 3", "invalid_csv"),
+        ("id,response\na,1\nb", "row 3", "no_response"),
+        ("id,response\n ,1", "row 2", "blank_id"),
+        ("id,response,error\na,1,Boom", "row 2", "response_and_failure"),
+        ('id,response,latency_ms\na,1,"1,234"', "row 2", "ambiguous_number"),
+        ("id;response;latency_ms\na;1;30.000", "row 2", "ambiguous_number"),
+        ("id,response,cost\na,1,free", "row 2", "invalid_number"),
+        ("id,response,model\na,1,small\nb,1,large", "row 3", "several_candidates"),
         ('{"id":1,"response":1}\n{"id":2}', "line 2", "no_response"),
         ('{"id":1,"response":1}\n\n{"id":2,"resp', "line 3", "invalid_json"),
         ('{"id":1,"response":NaN}', "line 1", "invalid_json"),
@@ -325,3 +325,14 @@ def test_any_bytes_are_read_or_refused_with_a_cause(data):
         except Invalid as refused:
             outcome = refused.causes
         assert outcome
+
+
+@pytest.mark.parametrize("none", ["FALSE", "False", "FALSCH", "0", "None", "null", " n/a ", "no"])
+def test_an_error_column_can_say_that_there_was_none(none):
+    assert results(f"id,response,error\na,yes,{none}\nb,,{none}\nc,,TRUE\n") == [
+        {"case_key": "a", "response": "yes"},
+        {"case_key": "b", "response": ""},
+        {"case_key": "c", "failure": {"message": "TRUE"}},
+    ]
+    unnamed = f"id,said,error\na,yes,{none}\n"
+    assert refusal(results, unnamed) == ("response_column", "column_required")

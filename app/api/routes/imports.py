@@ -40,7 +40,7 @@ async def preview_import(tx: Tx, version: str, form: Results) -> ImportPreview:
 
 @routes.post(RESULTS, "submitter", status=201, upload=True, needs_key=True)
 async def import_results(tx: Tx, version: str, form: Results) -> Receipt:
-    """Create a Run with one completed Trial from a file, or create nothing."""
+    """Store a whole file or nothing: as a new Run, or as a Trial or a part that a Run awaits."""
     return await imports.import_results(tx, version, _upload(form.file), form)
 
 

@@ -34,7 +34,7 @@ class CaseImportPreview(View):
     unchanged: int
     """These three count the rows that have no fault."""
     errors: list[Cause]
-    """Why an import would be refused, by line. The first 1,000."""
+    """Why an import would be refused, by row. The first 1,000."""
 
 
 class CaseSurvey:
@@ -49,13 +49,13 @@ class CaseSurvey:
         places: dict[str, str] = {}
         for place, fields in self.source.read(faults):
             if (first := places.setdefault(fields["key"], place)) != place:
-                message = f"{first} has the key {fields['key'][:255]!r} too. Give each its own."
+                message = f"The key {fields['key'][:255]!r} is in {first} too. Give each its own."
                 faults.append(Cause(location=place, code="duplicate_key", message=message))
                 continue
             try:
                 self.cases.append(validate_sparingly(Case, fields))
             except ValidationError as error:
-                faults.append(invalid_row(error, place))
+                faults.append(invalid_row(error, place, fields["key"]))
         self.faults = in_file_order(faults)
 
     def preview(self, changes: Publication) -> CaseImportPreview:

@@ -72,7 +72,7 @@ class CaseFile:
     ) -> Iterator[tuple[str, Row, dict[str, Any]]]:
         """As `read`, with the row between the two."""
         self._choose()
-        yield from self.table.convert(self._choose, self._case, faults)
+        yield from self.table.convert(self._choose, self._case, self._name, faults)
 
     def mapping(self) -> dict[str, Any]:
         self._choose()
@@ -133,6 +133,9 @@ class CaseFile:
         if facets := self._facets(row):
             case["facets"] = case.get("facets", {}) | facets
         return {"key": self._key(row, content)} | case
+
+    def _name(self, row: Row) -> Any:
+        return row.get(self.chosen["key_column"]) if "key_column" in self.chosen else None
 
     def _key(self, row: Row, content: dict[str, Any]) -> str:
         if column := self.chosen.get("key_column"):

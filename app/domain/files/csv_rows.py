@@ -17,8 +17,11 @@ _MOST_TITLE_ROWS = 30
 # The default refuses a cell of more than 131,072 characters.
 csv.field_size_limit(2**31 - 1)
 
+# Each row's number in a spreadsheet, the lines of text before it and up to its end, and its cells.
+_Records = Iterator[tuple[int, int, int, list[str]]]
 
-class _Header(NamedTuple):
+
+class Header(NamedTuple):
     """A guess at which row is the header. Of two guesses, the better sorts higher."""
 
     known_names: int
@@ -31,23 +34,28 @@ class _Header(NamedTuple):
 
 def read_csv(
     lines: Iterator[str], known: Collection[str]
-) -> tuple[str, list[str], Iterator[tuple[str, dict[str, Any]]]]:
-    """The delimiter, the columns and the rows. `known` are plain names that mark the header."""
+) -> tuple[Header, list[str], Iterator[tuple[str, dict[str, Any]]]]:
+    """The header, the columns and the rows. `known` are plain names that mark the header."""
     sample = list(islice(lines, _SAMPLE_LINES))
     guesses = [_guess(sample, delimiter, known) for delimiter in _DELIMITERS]
     header = max(guesses, key=lambda guess: guess[:3])
     records = _records(chain(sample, lines), header)
-    cells = next(records, (0, []))[1]
+    cells = next(records, (0, 0, 0, []))[-1]
     if "\0" in "".join(cells):
         message = "This is binary, or UTF-16 with no byte order mark. Save it as CSV in UTF-8."
         raise Invalid.at("file", "unreadable_file", message)
     width = max(compress(count(1), map(str.strip, cells)), default=0)
     require_few_columns(width)
     columns = _column_names(cells[:width])
-    return header.delimiter, columns, _rows(records, cells, columns)
+    return header, columns, _rows(records, cells, columns)
 
 
-def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> _Header:
+def lines_by_place(lines: Iterator[str], header: Header) -> dict[str, slice]:
+    """Which lines of text each row takes up, since a cell can hold line breaks."""
+    return {f"row {row}": slice(start, stop) for row, start, stop, _ in _records(lines, header)}
+
+
+def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> Header:
     records: list[list[str]] = []
     with suppress(csv.Error):
         for cells in islice(csv.reader(sample, delimiter=delimiter), 2 * _MOST_TITLE_ROWS):
@@ -58,12 +66,12 @@ def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> _Header
     # Among widths that are as common, a title's is the narrower.
     usual = max(widths, key=lambda width: (widths[width], width), default=0)
 
-    def as_header(row: int) -> _Header:
+    def as_header(row: int) -> Header:
         cells = filled[row]
         names = {plain(cell) for cell in cells[:200] if len(cell) < 256}
         is_full = len(cells) >= usual and sum(map(bool, map(str.strip, cells))) > 1
         spaced = len(cells) > 1 and all(cell[:1] == " " for cell in cells[1:])
-        return _Header(
+        return Header(
             known_names=sum(name in known for name in names),
             is_full=is_full,
             rows_alike=widths[len(cells)] if is_full else 0,
@@ -81,30 +89,32 @@ def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> _Header
         # too little to take the full rows above it for titles, unless a gap sets them apart.
         if guess.known_names > (guess != full[0] and guess.row - 1 in filled):
             return guess
-    nothing = _Header(0, False, 0, 0, delimiter, False)
+    nothing = Header(0, False, 0, 0, delimiter, False)
     return full[0] if full and usual > 1 else max(guesses, key=lambda g: g[0], default=nothing)
 
 
-def _records(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
-    """From the header on, each with the line that it begins on."""
+def _records(lines: Iterator[str], header: Header) -> _Records:
+    """From the header on."""
     titles = csv.reader(lines, delimiter=header.delimiter)
     for _ in islice(titles, header.row):
         pass
     reader = csv.reader(
         lines, delimiter=header.delimiter, skipinitialspace=header.spaced, strict=True
     )
-    line = first = titles.line_num + 1
+    row = header.row
+    start = above = titles.line_num
     try:
-        for cells in reader:
+        for row, cells in enumerate(reader, header.row + 1):
+            stop = above + reader.line_num
             if any(cells):
-                yield line, cells
-            line = first + reader.line_num
+                yield row, start, stop, cells
+            start = stop
     except csv.Error as error:
         message = (
-            f"This row is not valid CSV: {error}. A cell that opens with a quote must close with "
-            'one, and a quote inside it is written twice ("").'
+            f"This row, from line {start + 1} of the text, is not valid CSV: {error}. A cell that "
+            'opens with a quote must close with one, and a quote inside it is written twice ("").'
         )
-        raise Invalid.at(f"line {line}", "invalid_csv", message) from None
+        raise Invalid.at(f"row {row + 1}", "invalid_csv", message) from None
 
 
 def _column_names(cells: list[str]) -> list[str]:
@@ -118,16 +128,16 @@ def _column_names(cells: list[str]) -> list[str]:
 
 
 def _rows(
-    records: Iterator[tuple[int, list[str]]], header: list[str], columns: list[str]
+    records: _Records, header: list[str], columns: list[str]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     width = len(columns)
-    for line, cells in records:
+    for row, _, _, cells in records:
         if len(cells) > width and any(map(str.strip, cells[width:])):
             message = (
                 f"This row has {len(cells):,} cells and the header names {width:,}. "
                 "Put quotes around a cell that holds the separator, and name every column."
             )
-            raise Invalid.at(f"line {line}", "invalid_csv", message)
+            raise Invalid.at(f"row {row}", "invalid_csv", message)
         # Files that were joined end to end repeat their header.
         if any(map(str.strip, cells)) and cells != header:
-            yield f"line {line}", dict(zip(columns, cells, strict=False))
+            yield f"row {row}", dict(zip(columns, cells, strict=False))

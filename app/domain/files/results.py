@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from app.domain.errors import Cause
 from app.domain.files.exported import is_export, submitted_rows
 from app.domain.files.names import absent, ambiguous, choose, find_named, plain, plain_names
-from app.domain.files.table import Row, Table, bad_row, is_blank, label, report
+from app.domain.files.table import Row, Table, at_row, bad_row, is_blank, label, report
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
 from app.domain.model import Name, Params
@@ -36,6 +36,9 @@ _ISSUED_ID = re.compile(r"case_[0-9a-f]{25}")
 _NUMBER = re.compile(r"(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}((,\d{3})+\.|(\.\d{3})+,)\d+")
 _NOT_MEASURED = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"}
+# A column of errors says in these ways that there was none. Spreadsheets translate FALSE.
+_NO_FAILURE = _NOT_MEASURED | {"0", "0.0", "no", "ok", "[]", "{}"}
+_NO_FAILURE |= {"false", "falsch", "faux", "falso", "onwaar", "falskt"}
 _THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 
@@ -81,12 +84,12 @@ class ResultFile:
         self._choose()
         if is_export(self.table):
             self.table.rows = submitted_rows(self.table)
-        for place, row, result in self.table.convert(self._choose, self._result, faults):
+        rows = self.table.convert(self._choose, self._result, self._name, faults)
+        for place, row, result in rows:
             for column in self.candidates:
                 if message := self._another_candidate(column, row.get(column)):
-                    report(
-                        Cause(location=place, code="several_candidates", message=message), faults
-                    )
+                    fault = Cause(location=place, code="several_candidates", message=message)
+                    report(at_row(fault, place, self._name(row)), faults)
             yield place, result
         # A column that JSON rows have only now and then may be named before it is met.
         choose(self.table.columns, _USUAL, self._asked | self.chosen)
@@ -131,7 +134,8 @@ class ResultFile:
     def _may_answer_later(self, chosen: dict[str, str]) -> bool:
         """The first rows have no response for a reason: they failed, or were never submitted."""
         failure = chosen.get("failure_column", "failure")
-        return is_export(self.table) or all(row.get(failure) for _, row in self.table.first_rows)
+        failed = (_is_failure(row.get(failure)) for _, row in self.table.first_rows)
+        return is_export(self.table) or all(failed)
 
     def _result(self, row: Row) -> dict[str, Any]:
         result: dict[str, Any] = self._case(row)
@@ -139,7 +143,7 @@ class ResultFile:
         failure = (
             row.get(self.chosen["failure_column"]) if "failure_column" in self.chosen else None
         )
-        if failure and not is_blank(failure):
+        if failure and _is_failure(failure):
             if column and not is_blank(row.get(column)):
                 message = "This row has both a response and a failure. Keep one."
                 raise bad_row("response_and_failure", message)
@@ -166,6 +170,9 @@ class ResultFile:
             "hold several candidates. Give each a file of its own or, if they are one, name the "
             "column in `ignore_columns`."
         )
+
+    def _name(self, row: Row) -> Any:
+        return row.get("case_key") or row.get(self.chosen["id_column"])
 
     def _case(self, row: Row) -> dict[str, str]:
         column = self.chosen["id_column"]
@@ -203,6 +210,10 @@ class ResultFile:
                 f"{column!r} has {found[0]!r}, which is ambiguous. Write {whole} or {decimal}0."
             )
             raise bad_row("ambiguous_number", message)
+
+
+def _is_failure(value: Any) -> bool:
+    return value.strip().lower() not in _NO_FAILURE if isinstance(value, str) else bool(value)
 
 
 def _is_measured(value: Any) -> bool:

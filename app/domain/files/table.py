@@ -7,7 +7,7 @@ from itertools import chain, islice, repeat
 from typing import Any, BinaryIO, Literal, TypeVar
 
 from app.domain.errors import Cause, Invalid
-from app.domain.files.csv_rows import read_csv
+from app.domain.files.csv_rows import Header, read_csv
 from app.domain.files.json_rows import Rows, read_json, read_json_lines
 from app.domain.files.names import require_few_columns
 from app.domain.files.text import encoding_of, lines_of
@@ -19,6 +19,8 @@ Row = dict[str, Any]
 
 _ROWS_AHEAD = 100
 _MOST_BLANKS = 10_000
+PLACES = ("row ", "line ", "item ")
+"""How a place begins in a CSV file, in JSON Lines and in a JSON array."""
 
 
 class Table:
@@ -37,8 +39,9 @@ class Table:
         # A client gives no limits, since it cannot know how many Cases the server allows.
         if limits:
             self._require_few_rows()
-        self.format, self.delimiter, header, rows = self._open()
-        self.columns = dict.fromkeys(header)
+        self.format, self.header, names, rows = self._open()
+        self.delimiter = self.header.delimiter if self.header else None
+        self.columns = dict.fromkeys(names)
         """In order of appearance. JSON has no header, so they can grow as rows are read."""
         if self.format != "csv":
             rows = self._noting_columns(rows)
@@ -48,8 +51,8 @@ class Table:
             raise Invalid.at("file", "empty_file", message)
         self.rows: Rows = chain(self.first_rows, rows)
 
-    def _open(self) -> tuple[Format, str | None, list[str], Rows]:
-        """From the file's start: its format, any delimiter and header, and its rows."""
+    def _open(self) -> tuple[Format, Header | None, list[str], Rows]:
+        """From the file's start: its format, any header and its columns, and its rows."""
         found, lines = _format_of(lines_of(self._file, self.encoding), self.name)
         if found == "csv":
             return found, *read_csv(lines, self._known)
@@ -78,6 +81,7 @@ class Table:
         self,
         choose_columns: Callable[[], None],
         convert_row: Callable[[Row], T],
+        name_case: Callable[[Row], Any],
         faults: list[Cause] | None,
     ) -> Iterator[tuple[str, Row, T]]:
         """Each row, converted. Columns are chosen again whenever a row brings a new one."""
@@ -91,7 +95,7 @@ class Table:
             try:
                 converted = convert_row(row)
             except Invalid as fault:
-                report(fault.causes[0].but(location=place), faults)
+                report(at_row(fault.causes[0], place, name_case(row)), faults)
             else:
                 yield place, row, converted
 
@@ -107,6 +111,13 @@ class Table:
 def bad_row(code: str, message: str) -> Invalid:
     """For a converter to raise. The table adds the row's place."""
     return Invalid.at("row", code, message)
+
+
+def at_row(fault: Cause, place: str, case: Any) -> Cause:
+    """Names the row's Case too, which still finds it once a sheet has been sorted."""
+    is_named = type(case) in (str, int) and not is_blank(case)
+    named = f"Case {str(case).strip()[:255]!r}: " if is_named else ""
+    return fault.but(location=place, message=named + fault.message)
 
 
 def report(fault: Cause, faults: list[Cause] | None) -> None:
@@ -151,7 +162,7 @@ def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
         found = "json"
     elif opening in ("{", '{"', "{'", "{}") or (is_named_json and opening[:1] in ("{", "/", "#")):
         found = "jsonl"
-    # Blank lines are put back, so that line numbers stay true.
+    # Blank lines are put back, so that the numbers of rows and lines stay true.
     return found, chain(repeat("\n", blank), [first], lines)
 
 

@@ -11,17 +11,19 @@ from app.domain.benchmarks.snapshots import Roster
 from app.domain.errors import Cause, Invalid, causes_of
 from app.domain.files.names import listed, plain
 from app.domain.files.results import ResultColumns, ResultFile
+from app.domain.files.table import at_row
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
-from app.domain.model import Json, Name, View
-from app.domain.runs.results import CaseResult
-from app.domain.runs.runs import RunPlan, RunPreview
+from app.domain.model import Json, Name, Ref, View
+from app.domain.runs.results import CaseResult, StoredResult
+from app.domain.runs.runs import Run, RunPlan, RunPreview
 from app.domain.runs.submissions import misplaced, place
 from app.domain.scores.scoring import Aggregation
 
 EXAMPLES = 5
 MOST_FAULTS = 1000
 
+_INDEX = re.compile(r"results\[(\d+)\]")
 _RESPONSE_LIKE = re.compile(r"(response|output|completion|prediction)(v?\d+|[a-d])?")
 
 
@@ -41,6 +43,12 @@ class ResultImport(ResultColumns):
     use_for_score: bool = False
     allow_partial: bool = False
     """Import although Cases have no row. They count as missing, never as failed."""
+    more_parts: bool = False
+    """While Cases have no result, leave the Trial open for another file."""
+    run: Ref | None = None
+    """Add the file to this Run, whose candidate and plan hold, and create none."""
+    trial: int | None = None
+    """The number of the Trial of `run` to add it to. The default is the first that it awaits."""
 
     def plan(self, limits: Limits) -> RunPlan:
         text = (self.candidate or "").strip()
@@ -55,6 +63,19 @@ class ResultImport(ResultColumns):
             return RunPlan.model_validate(fields | {"candidate": candidate, "settings": settings})
         except ValidationError as error:
             raise Invalid.of(causes_of(error.errors(include_input=False))) from None
+
+    def continuing(self, run: Run, limits: Limits) -> Self:
+        """For a further file of a Run, which must hold the same candidate's responses."""
+        own = run.candidate.model_dump_json(include={"name"})
+        named = self.but(candidate=self.candidate or own).plan(limits).candidate
+        if named.name != run.candidate.name or named.revision not in (None, run.candidate.revision):
+            message = f"This Run is of {run.candidate.label!r}, not of {named.label!r}."
+            raise Invalid.at("run", "run_of_other_candidate", message)
+        # The usual names could find another column than the one chosen for the first file.
+        first = (run.mapping or {}).get("response_column")
+        if self.response_column is None and isinstance(first, str):
+            return self.but(response_column=first)
+        return self
 
 
 class Tally(View):
@@ -80,7 +101,7 @@ class ImportPreview(View):
     supplied: Tally
     """Cases with a response or a failure."""
     missing: Tally
-    """Cases with no row, which need `allow_partial`."""
+    """Cases with no row here or in an earlier part. They need `allow_partial` or `more_parts`."""
     failed: Tally
     blank: Tally
     """Cases whose response is empty text. It is a response, and is judged."""
@@ -95,18 +116,18 @@ class ImportPreview(View):
     several_candidates: list[str]
     """Signs that the file holds more than one candidate's results."""
     errors: list[Cause]
-    """Why an import would be refused, by line. The first 1,000."""
+    """Why an import would be refused, by row. The first 1,000."""
     run: RunPreview | None = None
-    """Whether the Run would be used for score. Null until a `candidate` is given."""
+    """Whether the Run would be used for score. Null unless a new Run has a `candidate`."""
 
 
-def invalid_row(error: ValidationError, row_place: str) -> Cause:
+def invalid_row(error: ValidationError, row_place: str, case: str) -> Cause:
     cause = causes_of(error.errors(include_input=False))[0]
-    return cause.but(location=row_place, message=f"{cause.location}: {cause.message}")
+    return at_row(cause.but(message=f"`{cause.location}`: {cause.message}"), row_place, case)
 
 
 def in_file_order(faults: Sequence[Cause]) -> list[Cause]:
-    """The first of faults that are each at a `line N` or an `item N`."""
+    """The first of faults that are each at a `row N`, a `line N` or an `item N`."""
     return sorted(faults, key=lambda fault: int(fault.location.split()[1]))[:MOST_FAULTS]
 
 
@@ -140,6 +161,19 @@ class Survey:
             if position is None
         }
         """The names that match no Case, and whether each is an issued id."""
+        self.in_earlier_parts: Collection[int] = ()
+        """The positions of the Cases that the Trial has a result for already."""
+        self.sent_before: Mapping[int, StoredResult] = {}
+        """Those of its results whose Cases this file has too."""
+
+    @property
+    def positions(self) -> set[int]:
+        return {position for position in self._positions if position is not None}
+
+    @property
+    def missing(self) -> list[str]:
+        present = self.positions.union(self.in_earlier_parts)
+        return [key for position, key in enumerate(self._roster.keys) if position not in present]
 
     def _add(self, row_place: str, result: dict[str, Any]) -> None:
         # A key can look like an issued id, as when Cases were loaded from another manifest.
@@ -149,29 +183,49 @@ class Survey:
             self.results.append(CaseResult.model_validate(result))
             self._places.append(row_place)
         except ValidationError as error:
-            self._bad_rows.append(invalid_row(error, row_place))
+            case = result.get("case_key") or result["case_id"]
+            self._bad_rows.append(invalid_row(error, row_place, case))
 
     def faults(self, elsewhere: Mapping[str, str]) -> list[Cause]:
         """`elsewhere` says which Version has each stray id that is the Project's."""
-
-        def in_file(text: str) -> str:
-            return re.sub(r"^results\[(\d+)\]\S*", lambda row: self._places[int(row[1])], text)
-
         causes = misplaced(self._roster, self.results, self._positions, elsewhere)[:MOST_FAULTS]
-        located = [c.but(location=in_file(c.location), message=in_file(c.message)) for c in causes]
-        return in_file_order(self._bad_rows + located)
+        located = list(map(self._in_file, causes))
+        return in_file_order(self._bad_rows + located + self._changes())
 
-    def preview(self, elsewhere: Mapping[str, str], *, allow_partial: bool) -> ImportPreview:
+    def _in_file(self, cause: Cause) -> Cause:
+        """A request's fault, which counts `results`, as the file's."""
+        row = int(_INDEX.findall(cause.location)[0])
+        if cause.code != "duplicate_case":
+            return cause.but(location=self._places[row])
+        first = self._places[int(_INDEX.findall(cause.message)[0])]
+        message = f"It is in {first} too. Keep one, or give each Trial a file of its own."
+        return self._of_case(row, cause.code, message)
+
+    def _changes(self) -> list[Cause]:
+        message = "An earlier part has another result for it, which cannot be replaced."
+        return [
+            self._of_case(row, "result_conflict", message)
+            for row, position in enumerate(self._positions)
+            if position is not None
+            and position in self.sent_before
+            and self.results[row].stored(position) != self.sent_before[position]
+        ]
+
+    def _of_case(self, row: int, code: str, message: str) -> Cause:
+        row_place, key = self._places[row], self._roster.keys[self._positions[row] or 0]
+        return at_row(Cause(location=row_place, code=code, message=message), row_place, key)
+
+    def preview(self, elsewhere: Mapping[str, str], *, may_lack_cases: bool) -> ImportPreview:
         keys, faults = self._roster.keys, self.faults(elsewhere)
         supplied: dict[str, CaseResult] = {}
         repeated: dict[str, None] = {}
         for result, position in zip(self.results, self._positions, strict=True):
             if position is not None and supplied.setdefault(keys[position], result) is not result:
                 repeated[keys[position]] = None
-        missing = [key for key in keys if key not in supplied]
+        missing = self.missing
         texts = {key: r.response for key, r in supplied.items() if isinstance(r.response, str)}
         return ImportPreview(
-            importable=not faults and (allow_partial or not missing),
+            importable=not faults and (may_lack_cases or not missing),
             mapping=self.source.mapping(),
             columns=list(self.source.table.columns),
             sample=self.results[:EXAMPLES],

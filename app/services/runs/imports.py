@@ -1,5 +1,7 @@
 """Importing files of results and of Cases, whole or not at all."""
 
+import numpy as np
+
 from app.domain.assets import Publishing
 from app.domain.benchmarks.case_imports import (
     CaseImport,
@@ -9,15 +11,20 @@ from app.domain.benchmarks.case_imports import (
 )
 from app.domain.errors import Invalid
 from app.domain.files.results import ResultFile
+from app.domain.runs.awaited import AwaitedTrial, awaited_trials, not_awaited
 from app.domain.runs.imports import ImportPreview, ResultImport, Survey, Upload
-from app.domain.runs.runs import RunOrigin
-from app.domain.runs.submissions import NewRun, Receipt
+from app.domain.runs.runs import Run, RunOrigin, RunQuery
+from app.domain.runs.submissions import NewRun, NewTrial, Receipt
 from app.services.benchmarks.cases import publish_cases
 from app.services.benchmarks.versions import get_version, open_layout
 from app.services.cache import compute
 from app.services.runs import submissions
 from app.services.runs.representatives import preview_run
+from app.services.runs.runs import get_run
 from app.services.runtime import Tx
+from app.storage import results, runs, trials
+
+_NEWEST = RunQuery(source="imported", limit=100)
 
 
 async def list_columns(tx: Tx, version_id: str, upload: Upload) -> list[str]:
@@ -27,34 +34,93 @@ async def list_columns(tx: Tx, version_id: str, upload: Upload) -> list[str]:
     return list(source.table.columns)
 
 
+async def list_awaited(tx: Tx, version_id: str, run_id: str | None = None) -> list[AwaitedTrial]:
+    """What one Run awaits, or else what the Version's newest Runs do."""
+    await get_version(tx, version_id, "submitter")
+    found = [await get_run(tx, run_id)] if run_id else await _newest_runs(tx, version_id)
+    if any(run.version_id != version_id for run in found):
+        raise Invalid.at("run", "run_of_other_version", "This Run is of another Version.")
+    by_run = await trials.of_runs(tx, [run.id for run in found])
+    return [awaited for run in found for awaited in awaited_trials(run, by_run[run.id])]
+
+
+async def find_imported(tx: Tx, version_id: str, digest: str) -> Run | None:
+    """One of the Version's newest Runs that was made from the file with this SHA-256."""
+    await get_version(tx, version_id, "submitter")
+    newest = await _newest_runs(tx, version_id)
+    return next((run for run in newest if (run.mapping or {}).get("sha256") == digest), None)
+
+
+async def _newest_runs(tx: Tx, version_id: str) -> list[Run]:
+    return (await runs.page(tx, version_id, _NEWEST)).items
+
+
 async def preview_results(
     tx: Tx, version_id: str, upload: Upload, how: ResultImport
 ) -> ImportPreview:
     """What importing the file would do. It stores nothing."""
-    run = await preview_run(tx, version_id, how.plan(tx.limits)) if how.candidate else None
-    survey, elsewhere = await _survey(tx, version_id, upload, how, preview=True)
-    preview = await compute(True, survey.preview, elsewhere, allow_partial=how.allow_partial)
+    target, run = await _target(tx, version_id, how), None
+    if how.candidate and not target:
+        run = await preview_run(tx, version_id, how.plan(tx.limits))
+    survey, elsewhere = await _survey(tx, version_id, upload, how, target, preview=True)
+    may_lack_cases = how.allow_partial or how.more_parts
+    preview = await compute(True, survey.preview, elsewhere, may_lack_cases=may_lack_cases)
     return preview.but(run=run)
 
 
 async def import_results(tx: Tx, version_id: str, upload: Upload, how: ResultImport) -> Receipt:
-    """Create a Run whose first Trial holds the file's results, and complete that Trial."""
-    plan = how.plan(tx.limits)
-    survey, elsewhere = await _survey(tx, version_id, upload, how, preview=False)
+    """Store the file's results as a new Run's first Trial, or in a Trial that a Run awaits."""
+    target = await _target(tx, version_id, how)
+    plan = {} if target else dict(how.plan(tx.limits))
+    survey, elsewhere = await _survey(tx, version_id, upload, how, target, preview=False)
     if faults := await compute(len(survey.results) > 1000, survey.faults, elsewhere):
         raise Invalid.of(faults)
-    new = NewRun.model_construct(
-        **dict(plan), results=survey.results, complete=True, allow_partial=how.allow_partial
+    complete = not (how.more_parts and survey.missing)
+    batch = NewTrial.model_construct(
+        results=survey.results, complete=complete, allow_partial=how.allow_partial
     )
-    origin = RunOrigin(mapping=survey.source.mapping())
-    return await submissions.create_run(tx, version_id, new, origin)
+    if target is None:
+        new = NewRun.model_construct(**plan, **dict(batch))
+        origin = RunOrigin(mapping=survey.source.mapping())
+        return await submissions.create_run(tx, version_id, new, origin)
+    if target.begun:
+        return await submissions.add_results(tx, target.begun.id, batch)
+    receipt = await submissions.add_trial(tx, target.run.id, batch)
+    # Another import has added that Trial meanwhile.
+    if receipt.trial.number != target.number:
+        raise not_awaited(target.run, target.number)
+    return receipt
+
+
+async def _target(tx: Tx, version_id: str, how: ResultImport) -> AwaitedTrial | None:
+    """None for a new Run."""
+    if how.run is None:
+        if how.trial is not None:
+            raise Invalid.at("run", "missing", "Name the Run that `trial` is of.")
+        return None
+    for awaited in await list_awaited(tx, version_id, how.run):
+        if how.trial in (None, awaited.number):
+            return awaited
+    raise not_awaited(await get_run(tx, how.run), how.trial)
 
 
 async def _survey(
-    tx: Tx, version_id: str, upload: Upload, how: ResultImport, *, preview: bool
+    tx: Tx,
+    version_id: str,
+    upload: Upload,
+    how: ResultImport,
+    target: AwaitedTrial | None,
+    *,
+    preview: bool,
 ) -> tuple[Survey, dict[str, str]]:
     layout = await open_layout(tx, version_id, "submitter")
+    how = how.continuing(target.run, tx.limits) if target else how
     survey = await compute(True, Survey, upload, how, layout.roster, tx.limits, preview)
+    if target and target.begun:
+        held = np.concatenate(await results.positions(tx, target.begun.id)).tolist()
+        repeated = sorted(survey.positions.intersection(held))
+        survey.in_earlier_parts = held
+        survey.sent_before = await results.at(tx, target.begun.id, repeated)
     strays = [name for name, is_id in survey.strays.items() if is_id]
     return survey, await submissions.trace_cases(tx, layout.version.project, strays)
 
