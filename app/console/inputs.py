@@ -14,7 +14,7 @@ from app.api.bodies import LARGE_BYTES, Bodies
 from app.api.forms import read_form
 from app.domain.errors import Invalid, Malformed, causes_of, describe
 from app.domain.limits import Limits
-from app.domain.model import Model
+from app.domain.model import Model, Name
 from app.services.cache import compute
 
 M = TypeVar("M", bound=Model)
@@ -33,7 +33,11 @@ def validated(model: type[M], /, **values: Any) -> M:
 def model_from(model: type[M], fields: Fields) -> M:
     values = {}
     for name, field in model.model_fields.items():
-        if given := [value for value in fields.getlist(name) if value != ""]:
+        sent = fields.getlist(name)
+        # A name has no outer white space, but a pasted one often brings some along.
+        if field.rebuild_annotation() in (Name, Name | None):
+            sent = [value.strip() if isinstance(value, str) else value for value in sent]
+        if given := [value for value in sent if value != ""]:
             values[name] = given if _is_list(field.annotation) else given[-1]
     return validated(model, **values)
 

@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from app.console.excerpts import part_of, turns_of
 from app.console.plots import Axis, heat
+from app.console.refusals import faults_of, pieces_of, whereabouts
 from app.console.wording import FILTERS
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ def _environment() -> "Environment":
     environment.filters.update({function.__name__: function for function in (*FILTERS, heat)})
     environment.globals.update(axis_over=Axis.over, for_each=_for_each, turns_of=turns_of)
     environment.globals.update(url=url, static=_static, new_form_key=secrets.token_urlsafe)
+    environment.globals.update(faults_of=faults_of, pieces_of=pieces_of, whereabouts=whereabouts)
     return environment
 
 

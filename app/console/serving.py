@@ -70,6 +70,9 @@ async def _serve(route: Route, request: Request) -> Response:
     is_new = not cookies.secret_of(request) and request.url.path.startswith("/console")
     if is_new and route.method == "GET" and route.role == "public":
         cookies.set_cookie(request, answer, secret)
+    # A script that followed a redirect would load its page twice, and lose the part after `#`.
+    if answer.status_code == HTTPStatus.SEE_OTHER and "x-console-form" in request.headers:
+        answer.status_code = HTTPStatus.OK
     answer.headers.update(_HEADERS)
     if answer.status_code == HTTPStatus.REQUEST_TIMEOUT:
         answer.headers["connection"] = "close"

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.api import cases
@@ -51,11 +53,28 @@ def test_missing_cases_need_consent(send, version):
     assert "disabled>Import" in send(part, "/preview").text
     assert send(part, candidate="bot").status_code == 409
     assert not runs_of(version)
-    assert "disabled>Import" not in send(part, "/preview", allow_partial="true").text
-    assert send(part, candidate="bot", allow_partial="true").history
+    assert "disabled>Import" not in send(part, "/preview", rest="missing").text
+    assert send(part, candidate="bot", rest="missing").history
 
 
 def test_a_bad_file_is_refused_with_its_cause(send):
     assert "no rows" in send("case_key,response\n", "/preview").text
-    assert "line 3" in send("case_key,response\nc000,yes\nc009,no\n", "/preview").text
+    assert "Row 3" in send("case_key,response\nc000,yes\nc009,no\n", "/preview").text
     assert send(b"\x00\x01\xff" * 50, "/preview").status_code == 422
+
+
+def test_only_the_file_that_was_previewed_is_stored(send, version):
+    (previewed,) = re.findall(r'name="previewed" value="(\w+)"', send(ROWS, "/preview").text)
+    refused = send(ROWS.replace("yes", "no"), candidate="bot", previewed=previewed)
+    assert "not the file that was previewed" in refused.text
+    assert not runs_of(version)
+    assert send(ROWS, candidate="bot", previewed=previewed).history
+
+
+def test_a_file_is_stored_twice_only_on_purpose(send, version):
+    send(ROWS, candidate="bot")
+    assert "disabled>Import" in send(ROWS, "/preview").text
+    assert "imported already" in send(ROWS, candidate="bot").text
+    assert len(runs_of(version)) == 1
+    send(ROWS, candidate="bot", revision=" v2 ", again="true")
+    assert [run["candidate"]["revision"] for run in runs_of(version)] == ["v2", None]

@@ -1,46 +1,104 @@
 """Importing a file of results. The file stays in the browser between preview and import."""
 
-from typing import Any
+import asyncio
+from typing import Any, Literal
 
 from fastapi import Request, Response
 from starlette.datastructures import UploadFile
 
-from app.console.rendering import Screen, see_other
-from app.console.routing import Pages
-from app.domain.errors import Invalid
+from app.console.rendering import Screen, see_other, url
+from app.console.routing import Answer, Pages
+from app.domain.errors import Invalid, Problem
+from app.domain.ids import digest_of
+from app.domain.model import Params, Ref
 from app.domain.runs.imports import ResultImport, Upload
+from app.domain.runs.submissions import Completion
+from app.domain.runs.trials import Trial
 from app.services.benchmarks import versions
-from app.services.runs import imports
+from app.services.runs import imports, representatives, runs, submissions
 from app.services.runtime import Tx
 
 pages = Pages()
 IMPORT = "/console/versions/{version}/import"
 
 
+class Destination(Params):
+    run: Ref | None = None
+    trial: int | None = None
+
+
+class ImportForm(ResultImport):
+    rest: Literal["missing", "later"] | None = None
+    """What becomes of the Cases that have no row."""
+    previewed: str | None = None
+    """The SHA-256 of the file that the page shows."""
+    again: bool = False
+    """Import the file although a Run was made from it."""
+
+    def request(self) -> ResultImport:
+        return self.but(allow_partial=self.rest == "missing", more_parts=self.rest == "later")
+
+
 @pages.get(IMPORT, "submitter")
-async def show_import(tx: Tx, version: str, request: Request) -> Screen:
-    return await _screen(tx, version, request, ResultImport())
+async def show_import(tx: Tx, version: str, request: Request, to: Destination) -> Answer:
+    # The address names the Trial, so that going back to it cannot add a further one.
+    if to.run and to.trial is None and (awaited := await imports.list_awaited(tx, version, to.run)):
+        return see_other(url(request.url.path, run=to.run, trial=awaited[0].number))
+    return await _screen(tx, version, request, ImportForm(**dict(to)))
+
+
+@pages.get(f"{IMPORT}/standing", "submitter")
+async def show_standing(tx: Tx, version: str, form: ImportForm) -> Screen:
+    """Whether the Run would be used for score, which is asked while its candidate is typed."""
+    try:
+        standing = await representatives.preview_run(tx, version, form.plan(tx.limits))
+    except Invalid:
+        standing = None
+    awaited = await imports.list_awaited(tx, version)
+    return Screen("import_standing.html", standing=standing, awaited=awaited)
 
 
 @pages.post(f"{IMPORT}/preview", "submitter", writes=False)
 async def preview_import(
-    tx: Tx, version: str, request: Request, file: UploadFile, form: ResultImport
+    tx: Tx, version: str, request: Request, file: UploadFile, form: ImportForm
 ) -> Screen:
     try:
-        preview = await imports.preview_results(tx, version, _upload(file), form)
+        preview = await imports.preview_results(tx, version, _upload(file), form.request())
     except Invalid as problem:
         try:
             columns = await imports.list_columns(tx, version, _upload(file))
         except Invalid:
             columns = []
-        return await _screen(tx, version, request, form, problem=problem, columns=columns)
-    return await _screen(tx, version, request, form, preview=preview, columns=preview.columns)
+        return await _screen(tx, version, request, form, problem, columns=columns)
+    earlier = await imports.find_imported(tx, version, preview.mapping["sha256"])
+    found = {"preview": preview, "columns": preview.columns, "earlier": earlier}
+    return await _screen(tx, version, request, form, None, **found)
 
 
 @pages.post(IMPORT, "submitter")
-async def confirm_import(tx: Tx, version: str, file: UploadFile, form: ResultImport) -> Response:
-    await imports.import_results(tx, version, _upload(file), form)
-    return see_other(f"/console/versions/{version}/runs")
+async def confirm_import(tx: Tx, version: str, file: UploadFile, form: ImportForm) -> Response:
+    digest = await asyncio.to_thread(digest_of, await file.read())
+    if form.previewed not in (None, digest):
+        message = "This is not the file that was previewed, so nothing was imported. Press Preview."
+        raise Invalid.at("file", "not_previewed", message)
+    if not form.again and await imports.find_imported(tx, version, digest):
+        message = "This file has been imported already, so nothing was stored. Press Preview."
+        raise Invalid.at("file", "already_imported", message)
+    receipt = await imports.import_results(tx, version, _upload(file), form.request())
+    return await _what_follows(tx, receipt.trial)
+
+
+@pages.post("/console/trials/{trial}/complete", "submitter")
+async def complete_without_the_rest(tx: Tx, trial: str) -> Response:
+    receipt = await submissions.complete_trial(tx, trial, Completion(allow_partial=True))
+    return await _what_follows(tx, receipt.trial)
+
+
+async def _what_follows(tx: Tx, trial: Trial) -> Response:
+    for awaited in await imports.list_awaited(tx, trial.version_id, trial.run_id):
+        path = IMPORT.format(version=trial.version_id)
+        return see_other(url(path, run=trial.run_id, trial=awaited.number))
+    return see_other(f"/console/versions/{trial.version_id}/runs")
 
 
 def _upload(file: UploadFile) -> Upload:
@@ -48,14 +106,24 @@ def _upload(file: UploadFile) -> Upload:
 
 
 async def _screen(
-    tx: Tx, version: str, request: Request, form: ResultImport, **found: Any
+    tx: Tx,
+    version: str,
+    request: Request,
+    form: ImportForm,
+    problem: Problem | None = None,
+    **found: Any,
 ) -> Screen:
     base_url = str(request.base_url).rstrip("/")
-    values: dict[str, Any] = {"preview": None, "problem": None, "columns": []} | found
+    awaited = await imports.list_awaited(tx, version, form.run)
     return Screen(
         "import.html",
-        422 if values["problem"] else 200,
+        problem.status if problem else 200,
         form=form,
+        problem=problem,
+        awaited=awaited,
+        run=form.run and await runs.get_run(tx, form.run),
+        target=next((one for one in awaited if form.run and one.number == form.trial), None),
+        most_bytes=tx.limits.import_bytes,
         instructions=await versions.get_instructions(tx, version, base_url),
-        **values,
+        **{"preview": None, "columns": [], "earlier": None} | found,
     )

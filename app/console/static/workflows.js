@@ -1,13 +1,20 @@
 // Forms that keep what was typed or chosen, such as a file. Each also works as a plain form.
 //
-// data-keep: a form that is sent in the background, and shows a refusal in place.
+// data-keep: a form that is sent in the background, and shows a refusal in place. Any POST form
+//   with a field to type in is one, so that a refusal never takes its text away.
 // data-keep="ID": when the answer is a page, that part of it replaces this page's.
 // data-refresh="ID": a control, or a group of them, whose change presses that button.
 // data-forget="ID": a control whose change empties that element first.
+// data-ask="ID": a group of controls. As they are filled in, that element shows what its
+//   data-source answers to their values.
 // data-scriptless: a button that is needed only where no script runs.
 // data-confirm: a question to ask before a button sends its form.
 (() => {
   const latest = new WeakMap();
+  const TYPED = "textarea, input:not([type]), [type=text], [type=number]";
+  const PAUSE_MS = 250;
+
+  const empty = (control) => document.getElementById(control?.dataset.forget)?.replaceChildren();
 
   function send(form, button) {
     const address = new URL(button?.getAttribute("formaction") ?? form.action, location.href);
@@ -17,7 +24,7 @@
       return fetch(address);
     }
     const body = form.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
-    return fetch(address, { method: "POST", body });
+    return fetch(address, { method: "POST", body, headers: { "x-console-form": "1" } });
   }
 
   function excuse(form, response) {
@@ -36,7 +43,23 @@
     notice.dataset.refusal = "";
     const row = button?.closest(".row");
     row && form.contains(row) ? row.before(notice) : form.append(notice);
-    notice.scrollIntoView({ block: "nearest" });
+    point(form, button, notice);
+  }
+
+  // A refresh happens while the user works elsewhere in the form, so it leaves the focus alone.
+  function point(form, button, notice) {
+    const field = refusals.place(form, notice, button);
+    if (!button?.formNoValidate) field?.focus({ preventScroll: true });
+    field ? field.scrollIntoView({ block: "center" }) : notice.scrollIntoView({ block: "nearest" });
+  }
+
+  function goTo(address) {
+    const target = new URL(address, location.href);
+    const isHere = target.pathname + target.search === location.pathname + location.search;
+    if (!target.hash) scrollTo(0, 0);
+    location.assign(target);
+    // A browser only scrolls when no more than the part after `#` is new.
+    if (isHere && target.hash) location.reload();
   }
 
   function replace(part, next) {
@@ -53,7 +76,8 @@
   document.addEventListener("submit", async (event) => {
     const { target: form, submitter: button } = event;
     if (button?.dataset.confirm && !confirm(button.dataset.confirm)) return event.preventDefault();
-    if (!("keep" in form.dataset)) return;
+    const id = form.dataset.keep ?? (form.method === "post" && form.querySelector(TYPED) ? "main" : null);
+    if (id === null || event.defaultPrevented) return;
     event.preventDefault();
     // A form that was sent twice would be refused, and hide the first answer.
     if (form.ariaBusy && button && !button.formNoValidate) return;
@@ -62,31 +86,56 @@
     form.ariaBusy = "true";
     const response = await send(form, button).catch(() => null);
     const html = await response?.text().catch(() => "");
-    if (response?.redirected) {
-      scrollTo(0, 0);
-      return location.assign(response.url);
-    }
+    const onward = response?.redirected ? response.url : response?.headers.get("location");
+    if (onward) return goTo(onward);
     if (latest.get(form) !== event) return;
     form.ariaBusy = null;
-    for (const old of document.querySelectorAll("[data-refusal]")) old.remove();
+    refusals.forget();
     const page = new DOMParser().parseFromString(html ?? "", "text/html");
-    const id = form.dataset.keep;
     const next = id === "main" && !response?.ok ? null : page.getElementById(id);
     const said = response?.status === 401 ? null : page.querySelector("[role=alert]");
+    // What a refresh cannot renew would pass for its answer.
+    if (!next && button?.formNoValidate) empty(form.querySelector("[data-forget]"));
     if (!next) return refuse(form, button, said ?? excuse(form, response));
     replace(document.getElementById(id), next);
+    const refusal = next.querySelector("[data-refusal]");
+    if (refusal) point(form, button, refusal);
     if (form.method === "get") history.replaceState(null, "", response.url);
   });
 
-  document.addEventListener("change", ({ target }) => {
-    document.getElementById(target.dataset.forget)?.replaceChildren();
+  function refresh(target) {
     const button = document.getElementById(target.closest("[data-refresh]")?.dataset.refresh);
     if (!button || target.form.querySelector("[type=file]")?.files.length === 0) return;
     target.form.requestSubmit(button);
+  }
+
+  document.addEventListener("change", ({ target }) => {
+    empty(target);
+    refresh(target);
   });
+  // Choosing a file again under the same name is a "cancel", although its content may be new.
+  document.addEventListener("cancel", ({ target }) => refresh(target));
+
+  function ask(group) {
+    const part = document.getElementById(group?.dataset.ask);
+    if (!part) return;
+    clearTimeout(latest.get(part));
+    const timer = setTimeout(async () => {
+      const asked = ([name, value]) => typeof value === "string" && group.querySelector(`[name="${name}"]`);
+      const query = new URLSearchParams([...new FormData(group.closest("form"))].filter(asked));
+      const response = await fetch(`${part.dataset.source}?${query}`).catch(() => null);
+      const html = response?.ok && !response.redirected ? await response.text() : "";
+      if (latest.get(part) === timer) part.innerHTML = html.trim();
+    }, PAUSE_MS);
+    latest.set(part, timer);
+  }
+
+  document.addEventListener("input", ({ target }) => ask(target.closest("[data-ask]")));
 
   addEventListener("pageshow", () => {
     for (const form of document.forms) form.ariaBusy = null;
+    // Going back brings back what was typed.
+    document.querySelectorAll("[data-ask]").forEach(ask);
   });
   for (const button of document.querySelectorAll("[data-scriptless]")) button.hidden = true;
 })();
