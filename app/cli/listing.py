@@ -28,12 +28,14 @@ def _created(item: Document) -> str:
 def _state(run: Document) -> str:
     trials = [trial for trial in run["trials"] if trial["counted"]]
     states = {trial["evaluation"]["state"] if trial["evaluation"] else "open" for trial in trials}
-    if len(trials) < run["planned_trials"]:
-        states.add(f"{len(trials)} of {run['planned_trials']} Trials")
+    if awaited := run["planned_trials"] - len(trials):
+        states.add(f"awaits {awaited} of {run['planned_trials']} Trials")
     return ", ".join(sorted(states - {"completed"})) or "completed"
 
 
 def _standing(run: Document) -> str:
+    if "goal_id" in run["origin"]:
+        return f"{_state(run)}, a Goal's"
     return _state(run) + ("" if run["used_for_score"] else ", not representative")
 
 

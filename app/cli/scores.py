@@ -6,6 +6,7 @@ from app.cli.output import Cell, caption, table
 from app.client.http import Document
 from app.client.names import candidate_label, version_name
 from app.domain.plurals import counted
+from app.domain.scores.reliability import shown_ks
 
 UNKNOWNS = {
     "missing": "missing",
@@ -73,6 +74,13 @@ def show_matrix(version: Document, matrix: Document) -> None:
         ["Pass rate", *(figure(s["pass_rate"]) for s in summaries)],
         ["Cases scored", *(scored(s) for s in summaries)],
     ]
+    for sign, field in (("@", "pass_at_k"), ("^", "pass_hat_k")):
+        for k in shown_ks([column["planned_trials"] for column in columns]):
+            totals.append([f"pass{sign}{k}", *(figure((s[field] or {}).get(k)) for s in summaries)])
+    if any(awaited := [c["planned_trials"] - len(c["snapshots"]) for c in columns]):
+        totals.append(
+            ["Awaits", *((counted(n, "Trial") if n else _NONE, "yellow") for n in awaited)]
+        )
     if any(c["aggregation"] != "mean" and c["planned_trials"] > 1 for c in columns):
         kinds = (f"{column['aggregation']} of {column['planned_trials']}" for column in columns)
         totals.append(["Aggregation", *((kind, "yellow") for kind in kinds)])

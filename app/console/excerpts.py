@@ -26,7 +26,7 @@ def part_of(asked: str, items: Sequence[Any], size: int, around: int = 0) -> Par
 
 
 class Turns(NamedTuple):
-    shown: list[dict[str, Any]]
+    shown: list[Any]
     omitted: int
     """Those after the first that there was no room for."""
 
@@ -38,10 +38,15 @@ def turns_of(content: Any, room: int) -> Turns | None:
     )
     if not (turns and isinstance(turns, list) and all(map(_is_message, turns))):
         return None
+    return first_and_latest(turns, room)
+
+
+def first_and_latest(turns: list[Any], room: int) -> Turns:
     first, *rest = turns
     kept = 0
     for turn in reversed(rest):
-        room -= sum(_TURN_SIZE + len(as_text(v)) for name, v in turn.items() if name != "role")
+        fields = turn.items() if isinstance(turn, dict) else [("", turn)]
+        room -= sum(_TURN_SIZE + len(as_text(value)) for name, value in fields if name != "role")
         if kept and (room := room - _TURN_SIZE) < 0:
             break
         kept += 1

@@ -33,6 +33,11 @@ class Axis:
     def ticks(self) -> list[float]:
         return [round(index * self.step, 9) for index in range(self.first, self.last + 1)]
 
+    @property
+    def minor_ticks(self) -> list[float]:
+        """Those whose labels give way on a narrow plot. Zero is never among them."""
+        return self.ticks[(self.first + 1) % 2 :: 2] if len(self.ticks) > 3 else []
+
     def x(self, value: float) -> str:
         return f"{self._share(value):.2%}"
 

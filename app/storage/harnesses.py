@@ -1,4 +1,6 @@
-"""Harness Drafts, and finding a saved Version by its number."""
+"""Harness Drafts, and finding saved Versions."""
+
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -7,6 +9,13 @@ from app.domain.harnesses.harnesses import HARNESSES, Definition, Draft
 from app.domain.paging import Page, Paging
 from app.storage.database import Db
 from app.storage.tables.harnesses import harness_drafts
+
+
+class ActiveVersion(NamedTuple):
+    id: str
+    key: str
+    name: str
+    """As `KEY@NUMBER`."""
 
 
 async def save_draft(db: Db, project: str, key: str, definition: Definition, author: str) -> Draft:
@@ -44,3 +53,12 @@ async def exact_id(db: Db, project: str, ref: str) -> str | None:
         *(project, HARNESSES.plural, ref, key, number),
     )
     return found
+
+
+async def active(db: Db, project: str) -> list[ActiveVersion]:
+    rows = await db.rows(
+        """SELECT id, key, key || '@' || number FROM assets
+           WHERE project = $1 AND kind = $2 AND status = 'active' ORDER BY key, number DESC""",
+        *(project, HARNESSES.plural),
+    )
+    return [ActiveVersion(*row) for row in rows]

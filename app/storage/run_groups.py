@@ -3,10 +3,11 @@
 import sqlalchemy as sa
 
 from app.domain.errors import NotFound
-from app.domain.harnesses.run_groups import RunGroup
-from app.domain.paging import Page, Paging
+from app.domain.harnesses.run_groups import RunGroup, RunGroupQuery
+from app.domain.paging import Page
 from app.storage import notifications
 from app.storage.database import Db
+from app.storage.runs import FROM_GOAL
 from app.storage.tables.harnesses import run_groups
 
 _COLUMNS = ", ".join(RunGroup.model_fields)
@@ -49,7 +50,9 @@ async def save(db: Db, group: RunGroup) -> None:
         await notifications.notify(db, group.id)
 
 
-async def page(db: Db, version_id: str, paging: Paging) -> Page[RunGroup]:
+async def page(db: Db, version_id: str, query: RunGroupQuery) -> Page[RunGroup]:
     columns = (run_groups.c[name] for name in RunGroup.model_fields)
     select = sa.select(*columns).filter_by(version_id=version_id)
-    return await db.page(RunGroup, select, run_groups.c.id, paging, newest_first=True)
+    if query.from_goal is not None:
+        select = select.where(FROM_GOAL.is_(query.from_goal))
+    return await db.page(RunGroup, select, run_groups.c.id, query, newest_first=True)

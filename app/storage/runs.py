@@ -24,6 +24,8 @@ _SUBMITTED = """CASE WHEN runs.original_id IS NULL THEN runs.number
     ELSE (SELECT number FROM runs original WHERE original.id = runs.original_id) END"""
 _IS_RETRY = "(name, revision) IS NOT DISTINCT FROM ($6, $7)"
 _USED: sa.ColumnClause[Any] = sa.literal_column(_IS_REPRESENTATIVE)
+# Runs and Run Groups record their origin alike.
+FROM_GOAL: sa.ColumnClause[Any] = sa.literal_column("(origin->>'goal_id' IS NOT NULL)")
 
 
 async def lock_candidate(db: Db, version_id: str, candidate: Candidate) -> None:
@@ -164,6 +166,7 @@ async def page(db: Db, version_id: str, query: RunQuery) -> Page[Run]:
         (runs.c.revision, query.revision),
         (runs.c.source, query.source),
         (_USED, query.used_for_score),
+        (FROM_GOAL, query.from_goal),
     ]
     select = _in_version(version_id).where(
         *(c == value for c, value in filters if value is not None)

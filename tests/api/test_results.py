@@ -268,3 +268,24 @@ def test_every_view_copes_with_an_open_trial_and_with_no_rubric(api, project):
         for by in ("case", "policy", "rubric", "topic"):
             assert version.matrix(run, group_by=by, sort="score")["next_cursor"] is None
         assert len(api.send("GET", f"/v1/runs/{run['id']}/export").text.splitlines()) == 2
+
+
+def test_wrong_in_one_run_and_right_in_another_leaves_out_the_unknown(api, project):
+    version = project.version(cases(5))
+    first = version.run(["no", "no", "yes", RuntimeError("down"), "no"])
+    second = version.run(["yes", "no", "yes", "yes"])
+    sides = {"wrong_in": first["id"], "right_in": second["id"]}
+    for columns in ((first, second), (second, first)):
+        assert [row["key"] for row in version.matrix(*columns, **sides)["items"]] == ["c000"]
+    asked = sides | {"runs": first["id"]}
+    refusal = api.refused(422, "GET", f"{version.path}/matrix", params=asked)
+    assert refusal["errors"][0]["code"] == "unknown_column"
+
+
+def test_gained_cases_have_a_limit_of_their_own(api, project):
+    version = project.version(cases(4))
+    before, after = version.run(["yes", "yes", "no", "no"]), version.run(["no", "no", "yes", "yes"])
+    sides = {"baseline": before["id"], "candidate": after["id"]}
+    found = api.get(f"{version.path}/comparison", **sides, limit=1)
+    for name, expected in {"cases": ("c000", 4), "gained_cases": ("c002", 2)}.items():
+        assert (*(item["key"] for item in found[name]["items"]), found[name]["total"]) == expected

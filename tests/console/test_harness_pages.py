@@ -1,3 +1,4 @@
+import re
 from html import unescape
 
 from tests.support.api import cases
@@ -49,3 +50,17 @@ def test_a_harnesss_code_is_shown_as_text(project):
     shown = visitor.html(f"/console/projects/{project.key}/harnesses/saved/{harness}")
     assert "return &#39;&lt;/pre&gt;&#39;" in shown
     assert "main:run" in shown
+
+
+def test_every_active_version_is_listed_and_offered(project, provider):
+    project.version(cases(1))
+    model = provider.model(lambda call: "yes").settings()
+    for prompt in ("One.", "Two.", "Three."):
+        harness = {"key": "bot", "prompts": {"system": prompt}, "model": model}
+        (saved,) = project.publish("harnesses", [harness])["items"]
+        if prompt != "Three.":
+            project.api.post(f"{project.path}/harnesses/{saved['id']}/activate")
+    visitor = Visitor(project.api.url, project.api.token)
+    root = f"/console/projects/{project.key}/harnesses"
+    assert re.findall(r"bot@\d", visitor.html(root)) == ["bot@2", "bot@1", "bot@3"]
+    assert re.findall(r"bot@\d", visitor.html(f"{root}/run-groups")) == ["bot@2", "bot@1"]

@@ -89,7 +89,13 @@ def test_a_cases_rubrics_come_in_pages_that_a_correction_keeps(admin, project):
     first = admin.html(f"/console/versions/{version.id}/cases/c000")
     assert "1 to 200 of 201 Rubrics" in first
     assert re.search("Meets z.*Fail by check", text_of(admin.html(link(first, "Next"))))
-    form = {"case_id": "c000", "rubric": "z", "outcome": "pass", "reason": "Fine.", "part": 2}
+    form = {
+        "case_id": "c000",
+        "rubric": "z",
+        "outcome": "pass",
+        "reason": "Fine.",
+        "view": "part=2",
+    }
     assert "corrected by" in admin.post(f"/console/trials/{trial['id']}/corrections", **form).text
 
 
@@ -143,8 +149,9 @@ def test_odd_content_in_twenty_columns_is_shown(admin, project):
         ("/matrix?cursor=x", 422, "cursor"),
         ("/matrix?topic=%00", 422, "no topic"),
         ("/matrix?runs=%00", 422, "control characters"),
+        ("/matrix?wrong_in=run_a", 422, "one of the columns"),
         ("/comparison?baseline=a", 422, "candidate"),
-        ("/comparison?runs=a&runs=b&runs=c", 422, "Tick two"),
+        ("/comparison?ticked=a&ticked=b&ticked=c", 422, "Tick two"),
         ("/cases/nothing", 404, "nothing"),
         ("/cases/%00", 404, "no page"),
         ("/nowhere", 404, "no page"),
@@ -154,3 +161,49 @@ def test_a_bad_address_gets_a_page_that_names_the_cause(admin, project, view, st
     answer = admin.get(f"/console/versions/{project.version(cases(1)).id}{view}")
     assert answer.status_code == status
     assert cause in text_of(answer.text)
+
+
+def test_several_trials_show_pass_at_k_and_pass_hat_k(admin, project):
+    version = project.version(cases(4))
+    version.run(["no"] * 4)
+    version.run(["yes", "yes", "no", "no"], ["yes", "no", "yes", "no"])
+    root = f"/console/versions/{version.id}"
+    assert re.search(r"pass@k 50% 75% pass\^k 50% 25%", text_of(admin.html(root)))
+    for view in ("/matrix", "/runs", "/comparison", "/arena"):
+        page = text_of(admin.html(root + view))
+        assert page.count("pass@") == page.count("pass@2 75% · pass^2 25%") == 1
+
+
+def test_a_run_that_awaits_a_trial_says_so(admin, project):
+    version = project.version(cases(1))
+    version.run(["yes"], planned_trials=3)
+    for view in ("", "/matrix", "/runs", "/cases/c000"):
+        assert "Awaits 2 more Trials" in admin.html(f"/console/versions/{version.id}{view}")
+
+
+def test_gains_are_listed_however_many_regressions_there_are(admin, project):
+    version = project.version(cases(62))
+    version.run(["yes"] * 60 + ["no"] * 2)
+    version.run(["no"] * 60 + ["yes"] * 2)
+    page = admin.html(f"/console/versions/{version.id}/comparison")
+    assert re.search("Gains 2 .*c060.*c061", text_of(page))
+    assert "1 of 2 Previous Next" in text_of(admin.html(link(page, "c060")))
+
+
+def test_the_arena_says_what_its_verdict_leaves_out(admin, project):
+    version = project.version(cases(1))
+    one, _ = version.run(["yes"]), version.run(["no"])
+    path = f"/console/versions/{version.id}/arena"
+    assert "on the total alone" in admin.html(path)
+    assert "One is chosen" in admin.html(path, runs=one["id"])
+
+
+def test_the_way_back_from_a_case_leads_to_its_page_of_the_matrix(admin, project):
+    version = project.version(cases(6))
+    version.run(["no", "no", "yes", "no", "no", "no"])
+    root = f"/console/versions/{version.id}"
+    page = admin.html(f"{root}/cases/c004", outcome="fail", limit=2)
+    assert "4 of 5" in text_of(page)
+    assert re.findall(r">(c\d+)</a>", admin.html(link(page, "← The filtered"))) == ["c003", "c004"]
+    assert "Not among the 5 filtered" in admin.html(f"{root}/cases/c002", outcome="fail")
+    assert "Not among the 0 filtered" in admin.html(f"{root}/cases/c002", flaky=True, place=9)

@@ -39,8 +39,7 @@ def test_from_the_matrix_to_a_case_and_its_correction(tab, project):
     page.get_by_role("link", name="c000").click()
 
     expect(page.get_by_text("Question c000")).to_be_visible()
-    expect(page.locator("del")).to_have_text("yes")
-    expect(page.locator("ins")).to_have_text("aye")
+    expect(page.locator("mark")).to_have_text(["yes", "aye"])
     judgment = page.locator("#rubric-says-yes td").last
     judgment.get_by_text("Correct judgment").press("Enter")
     judgment.get_by_label("Reason").fill("Aye is yes.\nAsk any sailor.")

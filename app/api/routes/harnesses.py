@@ -13,11 +13,12 @@ from app.domain.harnesses.harnesses import (
     HarnessVersion,
     Validation,
 )
-from app.domain.harnesses.run_groups import NewRunGroup, RunGroupReport
+from app.domain.harnesses.run_groups import NewRunGroup, RunGroupQuery, RunGroupReport
 from app.domain.harnesses.weights import WEIGHTS
 from app.domain.harnesses.worlds import TOOLS, WORLDS
 from app.domain.model import Params
 from app.domain.paging import Page, Paging
+from app.services.goals import steering
 from app.services.harnesses import drafts as harness_drafts
 from app.services.harnesses import harnesses, run_groups
 from app.services.runtime import Caller, Tx
@@ -104,9 +105,9 @@ async def launch_run_group(tx: Tx, version: str, new: NewRunGroup) -> RunGroupRe
 
 
 @launches.get("/v1/benchmark-versions/{version}/run-groups", "viewer")
-async def list_run_groups(tx: Tx, version: str, paging: Paging) -> Page[RunGroupReport]:
+async def list_run_groups(tx: Tx, version: str, query: RunGroupQuery) -> Page[RunGroupReport]:
     """Newest first."""
-    return await run_groups.list_run_groups(tx, version, paging)
+    return await run_groups.list_run_groups(tx, version, query)
 
 
 @launches.get(GROUP, "viewer")
@@ -118,10 +119,10 @@ async def get_run_group(caller: Caller, run_group: str, query: GroupWaiting) -> 
 @launches.post(f"{GROUP}/cancel", "submitter")
 async def cancel_run_group(tx: Tx, run_group: str) -> RunGroupReport:
     """Stop for good. The results so far are evaluated, and the other Cases stay missing."""
-    return await run_groups.cancel_run_group(tx, run_group)
+    return await steering.cancel_run_group(tx, run_group)
 
 
 @launches.post(f"{GROUP}/resume", "submitter")
 async def resume_run_group(tx: Tx, run_group: str) -> RunGroupReport:
-    """Go on with a stopped Run Group. No finished Case is executed again."""
-    return await run_groups.resume_run_group(tx, run_group)
+    """Go on with a stopped Run Group, and the Goal that it paused. No Case is executed twice."""
+    return await steering.resume_run_group(tx, run_group)

@@ -25,6 +25,12 @@ def results(
         ),
     ] = "rubric",
     where: Where = None,
+    wrong_in: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Only the Cases that fail in this Run.")
+    ] = None,
+    right_in: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Only the Cases that pass in this Run.")
+    ] = None,
     sort: Annotated[
         Order, typer.Option(metavar="ORDER", help="key, score or delta. A leading - reverses it.")
     ] = "key",
@@ -40,13 +46,12 @@ def results(
     with connect() as client:
         version = find_version(client, version_name)
         ids = [find_run(client, version, name).id for name in runs or ()]
-        matrix, rows = read_matrix(
-            client,
-            version,
-            limit,
-            filters(where, *OUTCOME_FILTERS) | {"runs": ids, "group_by": by, "sort": sort},
-        )
-        if not runs and (passed_over := newest_if_passed_over(client, version)):
+        named = {"wrong_in": wrong_in, "right_in": right_in}
+        sides = {side: find_run(client, version, name).id for side, name in named.items() if name}
+        ids += [run for run in dict.fromkeys(sides.values()) if run not in ids]
+        query = filters(where, *OUTCOME_FILTERS) | sides | {"group_by": by, "sort": sort}
+        matrix, rows = read_matrix(client, version, limit, query | {"runs": ids})
+        if not ids and (passed_over := newest_if_passed_over(client, version)):
             note(
                 "The newest Run is not shown, since its revision has an earlier one. "
                 f"To see it, add --run {passed_over}.",

@@ -1,21 +1,24 @@
 """One Case across Runs, and correcting a judgment of it."""
 
 from typing import Literal
-from urllib.parse import quote
+from urllib.parse import parse_qs, quote
 
 from fastapi import Response
 from pydantic import Field
 
+from app.console.matrix_links import choices_of
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Pages
 from app.console.text_diff import diff
+from app.console.transcripts import transcript_of
 from app.domain.evaluation.corrections import NewCorrection
-from app.domain.model import Ref, Text
+from app.domain.model import Params, Ref, Text
 from app.domain.scores.case_views import CaseViewQuery
+from app.domain.scores.matrix import MatrixQuery
 from app.services.evaluation import evaluations
 from app.services.runs import results
 from app.services.runtime import Tx
-from app.services.scores import case_views
+from app.services.scores import case_views, matrix
 
 pages = Pages()
 
@@ -27,9 +30,13 @@ class CaseQuery(CaseViewQuery):
     """The default is to mark differences when there are two columns."""
     part: int | None = None
     """Which page of the Rubrics is shown."""
+    place: int | None = Field(None, ge=0)
+    """Where the Case stood in the matrix before it was corrected."""
 
 
-class CorrectionForm(CaseQuery):
+class CorrectionForm(Params):
+    view: str = Field("", max_length=60_000)
+    """The query string of the page to return to."""
     case_id: Ref
     rubric: Ref
     outcome: Literal["pass", "fail"]
@@ -37,10 +44,21 @@ class CorrectionForm(CaseQuery):
 
 
 @pages.get("/console/versions/{version}/cases/{case:path}", "viewer")
-async def show_case(tx: Tx, version: str, case: str, query: CaseQuery) -> Screen:
+async def show_case(
+    tx: Tx, version: str, case: str, query: CaseQuery, listing: MatrixQuery
+) -> Screen:
     view = await case_views.view_case(tx, version, case, query)
     shown = [next(reversed(column.trials[: query.trial]), None) for column in view.columns]
-    return Screen("results/case.html", view=view, query=query, shown=shown, diff=diff)
+    return Screen(
+        "results/case.html",
+        view=view,
+        query=query,
+        shown=shown,
+        listing=choices_of(listing),
+        neighbours=await matrix.neighbours_of(tx, version, case, listing, query.place),
+        diff=diff,
+        transcript_of=transcript_of,
+    )
 
 
 @pages.post("/console/trials/{trial}/corrections", "manager")
@@ -48,5 +66,4 @@ async def correct_judgment(tx: Tx, trial: str, form: CorrectionForm) -> Response
     await results.correct_judgment(tx, trial, form.case_id, form.rubric, NewCorrection.of(form))
     version = (await evaluations.get_trial(tx, trial)).version_id
     path = f"/console/versions/{version}/cases/{quote(form.case_id, safe='')}"
-    page = url(path, runs=form.runs, trial=form.trial, diff=form.diff, part=form.part)
-    return see_other(f"{page}#rubric-{form.rubric}")
+    return see_other(f"{url(path, **parse_qs(form.view))}#rubric-{form.rubric}")

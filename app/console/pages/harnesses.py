@@ -13,11 +13,13 @@ from app.domain.assets import AssetQuery
 from app.domain.errors import Invalid
 from app.domain.harnesses.diffs import DiffQuery
 from app.domain.harnesses.harnesses import HARNESSES
-from app.domain.harnesses.run_groups import NewRunGroup
+from app.domain.harnesses.run_groups import NewRunGroup, RunGroupQuery
 from app.domain.model import Params, Ref
 from app.domain.paging import Paging
 from app.services import assets
 from app.services.benchmarks import versions
+from app.services.goals import steering
+from app.services.goals.views import get_goal
 from app.services.harnesses import harnesses, run_groups
 from app.services.runtime import Tx
 
@@ -30,7 +32,7 @@ class Shown(Paging):
     shown: Ref | None = None
     """The id of the Version to show. The default is the newest."""
     before: Ref | None = None
-    """The id of the one to compare it with. The default is the one before it."""
+    """The id of the one to compare it with. The default is its parent."""
 
 
 class Activation(Params):
@@ -40,6 +42,7 @@ class Activation(Params):
 
 class LaunchQuery(PickQuery):
     harness: Ref | None = None
+    from_goal: bool = False
 
 
 class Launch(Params):
@@ -53,19 +56,29 @@ class Launch(Params):
 @pages.get(LIST, "viewer")
 async def list_harnesses(tx: Tx, project: str, paging: Paging) -> Screen:
     newest = await assets.page(tx, project, HARNESSES, AssetQuery(**dict(paging)))
-    return Screen("harnesses/list.html", harnesses=newest)
+    active = await harnesses.active_versions(tx, project)
+    return Screen("harnesses/list.html", harnesses=newest, active=active)
 
 
 @pages.get(f"{LIST}/saved/{{key}}", "viewer")
 async def show_harness(tx: Tx, project: str, key: str, query: Shown) -> Screen:
     shown = await assets.get(tx, project, HARNESSES, query.shown or key)
-    base = diff = None
-    if query.before or shown.number > 1:
-        ref = query.before or f"{shown.key}@{shown.number - 1}"
-        base = await harnesses.get_version(tx, project, ref)
+    base = parent = await harnesses.parent_of(tx, project, shown)
+    if query.before:
+        base = await harnesses.get_version(tx, project, query.before)
+    diff = None
+    if base:
         diff = await harnesses.diff_versions(tx, project, DiffQuery(before=base.id, after=shown.id))
-    history = await assets.history(tx, project, HARNESSES, shown.key, query)
-    return Screen("harnesses/harness.html", shown=shown, base=base, diff=diff, history=history)
+    goal_id = shown.provenance.origin.get("goal_id")
+    return Screen(
+        "harnesses/harness.html",
+        shown=shown,
+        parent=parent,
+        base=base,
+        diff=diff,
+        history=await assets.history(tx, project, HARNESSES, shown.key, query),
+        goal=await get_goal(tx, goal_id) if goal_id else None,
+    )
 
 
 @pages.post(f"{LIST}/activation", "editor")
@@ -77,17 +90,13 @@ async def change_activation(tx: Tx, project: str, form: Activation) -> Response:
 @pages.get(f"{LIST}/run-groups", "viewer")
 async def list_run_groups(tx: Tx, project: str, query: LaunchQuery) -> Screen:
     pick = await pick_version(tx, project, query)
-    offered = (await assets.page(tx, project, HARNESSES, AssetQuery(status="active"))).items
-    # Each key's newest active Version is offered, and an older one when it is asked for.
-    if query.harness and all(harness.id != query.harness for harness in offered):
-        offered.insert(0, await harnesses.get_version(tx, project, query.harness))
-    paging = Paging(limit=min(query.limit, 20), cursor=query.cursor)
+    listed = RunGroupQuery.of(query, limit=min(query.limit, 20))
     return Screen(
         "harnesses/run_groups.html",
         pick=pick,
-        offered=offered,
+        offered=await harnesses.active_versions(tx, project),
         query=query,
-        groups=pick.version and await run_groups.list_run_groups(tx, pick.version.id, paging),
+        groups=pick.version and await run_groups.list_run_groups(tx, pick.version.id, listed),
     )
 
 
@@ -109,11 +118,11 @@ async def show_run_group(tx: Tx, run_group: str) -> Screen:
 
 @pages.post(f"{GROUP}/cancel", "submitter")
 async def cancel_run_group(tx: Tx, run_group: str) -> Response:
-    await run_groups.cancel_run_group(tx, run_group)
+    await steering.cancel_run_group(tx, run_group)
     return see_other(GROUP.format(run_group=run_group))
 
 
 @pages.post(f"{GROUP}/resume", "submitter")
 async def resume_run_group(tx: Tx, run_group: str) -> Response:
-    await run_groups.resume_run_group(tx, run_group)
+    await steering.resume_run_group(tx, run_group)
     return see_other(GROUP.format(run_group=run_group))

@@ -5,6 +5,7 @@ from typing import get_args
 from pydantic import Field
 
 from app.console.inputs import Fields, model_from
+from app.console.matrix_links import choices_of, labels_of
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Answer, Pages
 from app.domain.benchmarks.layout import Layout
@@ -14,6 +15,7 @@ from app.domain.scores.arenas import ArenaQuery
 from app.domain.scores.comparisons import ComparisonQuery
 from app.domain.scores.dashboards import DashboardQuery
 from app.domain.scores.matrix import MatrixQuery
+from app.domain.scores.reliability import shown_ks
 from app.domain.scores.slices import FACETS, GroupBy
 from app.services.benchmarks import versions
 from app.services.runs.run_choices import newest_runs
@@ -24,24 +26,41 @@ pages = Pages()
 VERSION = "/console/versions/{version}"
 
 
-class Sides(Params):
+class Picked(Params):
     runs: list[Ref] = Field(default_factory=list)
+    """In order, the baseline first."""
+    ticked: list[Ref] = Field(default_factory=list)
+    """On the Runs page, whose order says nothing of which is the baseline."""
+    baseline: Ref | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        # Ids sort by age, after the prefix that tells a Run from a Trial.
+        by_age = sorted(self.ticked, key=lambda id_: id_.partition("_")[2])
+        return sorted(by_age or self.runs, key=lambda id_: id_ != self.baseline)
 
 
 @pages.get(VERSION, "viewer")
 async def show_dashboard(tx: Tx, version: str, query: DashboardQuery) -> Screen:
     dashboard = await dashboards.read_dashboard(tx, version, query)
-    return Screen("results/dashboard.html", dashboard=dashboard, query=query)
+    ks = shown_ks([standing.planned_trials for standing in dashboard.candidates])
+    return Screen("results/dashboard.html", dashboard=dashboard, query=query, ks=ks)
 
 
 @pages.get(f"{VERSION}/matrix", "viewer")
-async def show_matrix(tx: Tx, version: str, query: MatrixQuery) -> Screen:
+async def show_matrix(tx: Tx, version: str, query: MatrixQuery, picked: Picked) -> Answer:
+    if picked.columns or picked.baseline:
+        fitted = query.with_columns(picked.columns)
+        if picked.baseline or fitted.but(cursor=query.cursor) != query:
+            return see_other(url(f"/console/versions/{version}/matrix", **choices_of(fitted)))
     found = await matrix.read_matrix(tx, version, query)
     layout = await versions.layout_of(tx, version)
     return Screen(
         "results/matrix.html",
         matrix=found,
         query=query,
+        labels=labels_of(found.columns),
+        case_query=url("", **choices_of(query.but(runs=[]))).replace("?", "&", 1),
         groupings=get_args(GroupBy),
         filterable=_filterable(layout),
         choices=await newest_runs(tx, layout.version),
@@ -62,27 +81,34 @@ async def show_arena(tx: Tx, version: str, query: ArenaQuery) -> Screen:
     return Screen(
         "results/arena.html",
         arena=arena,
+        query=query,
         matches={(match.baseline, match.candidate): match for match in arena.matches},
         choices=await newest_runs(tx, await versions.get_version(tx, version)),
     )
 
 
 @pages.get(f"{VERSION}/comparison", "viewer")
-async def show_comparison(tx: Tx, version: str, fields: Fields, picked: Sides) -> Answer:
+async def show_comparison(tx: Tx, version: str, fields: Fields, picked: Picked) -> Answer:
     choices = await newest_runs(tx, await versions.get_version(tx, version))
     if "baseline" in fields or "candidate" in fields:
         query = model_from(ComparisonQuery, fields)
         comparison = await comparisons.read_comparison(tx, version, query)
-        return Screen("results/comparison.html", comparison=comparison, choices=choices)
-    if len(picked.runs) > 2:
+        chosen = picked.runs or [query.baseline, query.candidate]
+        return Screen(
+            "results/comparison.html", comparison=comparison, choices=choices, chosen_runs=chosen
+        )
+    if len(picked.ticked) > 2:
         message = "Tick two Runs to compare them, or one to compare it with the newest."
-        raise Invalid.at("runs", "needs_two_columns", message)
-    # Runs that are used for score come first.
-    others = sorted(choices.items, key=lambda run: not run.used_for_score)
-    two = list(dict.fromkeys([*picked.runs, *(run.id for run in others)]))[:2]
-    if len(two) < 2:
+        raise Invalid.at("ticked", "needs_two_columns", message)
+    sides = list(dict.fromkeys(picked.columns))
+    if len(sides) < 2:
+        # Runs that are used for score come first.
+        others = sorted(choices.items, key=lambda run: not run.used_for_score)
+        two = list(dict.fromkeys([*sides, *(run.id for run in others)]))[:2]
+        sides = Picked(ticked=two).columns
+    if len(sides) < 2:
         return Screen("results/comparison.html", comparison=None)
-    # Ids sort by age.
-    baseline, candidate = sorted(two)
+    # The other chosen Runs stay in the address, for the way back to the matrix.
+    kept = sides if len(sides) > 2 else None
     path = f"/console/versions/{version}/comparison"
-    return see_other(url(path, baseline=baseline, candidate=candidate))
+    return see_other(url(path, baseline=sides[0], candidate=sides[-1], runs=kept))

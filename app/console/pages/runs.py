@@ -20,11 +20,13 @@ class Place(Params):
 
     candidate: str | None = None
     cursor: str | None = None
+    from_goal: str | None = None
 
 
 class Listing(RunQuery):
     limit: int = Field(40, ge=1, le=100)
     """Fewer than the API gives, since each Run can bring 100 Trials."""
+    from_goal: bool = False
 
 
 @pages.get("/console/versions/{version}/runs", "viewer")
@@ -36,7 +38,9 @@ async def list_runs(tx: Tx, version: str, query: Listing) -> Screen:
 async def open_run(tx: Tx, run: str) -> Response:
     found = await runs.get_run(tx, run)
     path = f"/console/versions/{found.version_id}/runs"
-    return see_other(url(path, candidate=found.candidate.name) + f"#{found.id}")
+    from_goal = "true" if "goal_id" in found.origin else None
+    query = {"candidate": found.candidate.name, "from_goal": from_goal}
+    return see_other(f"{url(path, **query)}#{found.id}")
 
 
 @pages.get("/console/trials/{trial}", "viewer")

@@ -60,7 +60,15 @@ document.addEventListener("change", ({ target }) => {
 [...all("[data-submit]")].find(({ name }) => name === sessionStorage.focused)?.focus();
 sessionStorage.removeItem("focused");
 
+// data-remember="NAME": a fold that stays as it was left, on every page of this tab that has it.
+for (const fold of all("details[data-remember]")) {
+  const key = `open ${fold.dataset.remember}`;
+  fold.open = key in sessionStorage;
+  fold.firstElementChild.addEventListener("click", () => (fold.open ? sessionStorage.removeItem(key) : sessionStorage.setItem(key, "")));
+}
+
 // data-live: an element with an id, which is fetched again until it comes back without the mark.
+const served = new Map([...all("[data-live]")].map((part) => [part.id, part.outerHTML]));
 async function refresh() {
   if (!all("[data-live]").length) return;
   const response = document.hidden ? null : await fetch(location.href).catch(() => null);
@@ -70,7 +78,9 @@ async function refresh() {
     for (const part of all("[data-live]")) {
       const next = fresh.getElementById(part.id);
       if (!next) part.removeAttribute("data-live");
-      if (!next) continue;
+      // Replacing what has not changed would lose the reader's selection and scrolling.
+      if (!next || next.outerHTML === served.get(part.id)) continue;
+      served.set(part.id, next.outerHTML);
       const controls = (element) => [...element.querySelectorAll("a, button, summary")];
       const focused = controls(part).indexOf(document.activeElement);
       for (const { id } of part.querySelectorAll("details[id][open]")) fresh.getElementById(id)?.setAttribute("open", "");

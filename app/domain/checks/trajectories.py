@@ -20,6 +20,8 @@ def _words(text: str) -> tuple[str, ...]:
 _TYPE_FIELDS = _words("type part_kind kind event")
 _NAME_FIELDS = _words("name tool tool_name function")
 _ARGUMENT_FIELDS = _words("arguments args input input_parameters tool_input parameters kwargs")
+_ID_FIELDS = _words("tool_call_id tool_use_id call_id id")
+_RESULT_FIELDS = _words("result output response error")
 # Fields that hold calls, answers, further steps, and a message's text or blocks.
 _CALL_FIELDS = _words(
     "tool_calls tool_call tool_use function_call function custom invalid_tool_calls tools_called "
@@ -77,6 +79,15 @@ class Call(NamedTuple):
     arguments: dict[str, Any] | None
     """None when they were not recorded, or are not a JSON object."""
     id: str | None = None
+    """What an approval names it by."""
+    reference: str = ""
+    """What its answer names it by."""
+
+
+class ToolAnswer(NamedTuple):
+    name: str
+    reference: str
+    content: Any
 
 
 @lru_cache(maxsize=4096)
@@ -98,6 +109,11 @@ def _arguments(step: Step) -> dict[str, Any] | None:
     if type(arguments) is str:
         arguments = parse_text(arguments or "{}")
     return arguments if type(arguments) is dict else None
+
+
+def _answer(step: Step) -> ToolAnswer:
+    content = next((step[field] for field in (*_RESULT_FIELDS, "content") if field in step), step)
+    return ToolAnswer(_text(step, *_NAME_FIELDS), _text(step, *_ID_FIELDS), content)
 
 
 def _is_answer(step: Step, role: str, kind: str) -> bool:
@@ -124,6 +140,7 @@ class ToolUse:
         self.calls: list[Call] = []
         self.answered: set[str] = set()
         """The names of the tools that gave an answer."""
+        self._answers: list[Step] = []
         self._unread: Any = NOTHING
         # Unknown parts of known steps. They can hide a call only of a tool that they name.
         self._extras: list[Any] = []
@@ -137,6 +154,15 @@ class ToolUse:
         asked = {call for key, call in self._approvals.items() if key not in self._approved}
         if withheld := (asked | self._denied) - self._executed:
             self.calls = [call for call in self.calls if call.id not in withheld]
+
+    @property
+    def answers(self) -> list[ToolAnswer]:
+        """What came back, a denial included."""
+        return [_answer(step) for step in self._answers]
+
+    @property
+    def understood(self) -> bool:
+        return self._unread is NOTHING
 
     def unread_about(self, tool: str) -> Any:
         """A part that was not understood and could be a call of the tool, or NOTHING."""
@@ -201,6 +227,8 @@ class ToolUse:
         # A message's name is its speaker's.
         if name and (has_arguments or is_call_type or not (kind or role)):
             self._read_call(name, step)
+            if not (is_answer or step.keys().isdisjoint(_RESULT_FIELDS)):
+                self._answers.append(step)
             return is_call_type or is_answer or not kind
         self._read_fields(step, from_user=role in _USER_ROLES or kind in _USER_ROLES)
         holds_calls = not step.keys().isdisjoint(_CALL_FIELDS)
@@ -213,19 +241,31 @@ class ToolUse:
 
     def _read_call(self, name: str, step: Step) -> None:
         if not _is_withheld(step):
-            call = Call(name.strip(), _arguments(step), _text(step, "tool_call_id") or None)
+            call_id, reference = _text(step, "tool_call_id") or None, _text(step, *_ID_FIELDS)
+            call = Call(name.strip(), _arguments(step), call_id, reference)
             self.calls.append(call)
             if name == "multi_tool_use.parallel":
                 self._extras.append(call.arguments)
         self._read_fields(step, known=_CALL_DETAILS)
 
+    def _read_calls(self, calls: Any, holder: Step) -> None:
+        known = len(self.calls)
+        self._read(calls, "calls")
+        # OpenAI puts a call's id beside the object that holds its name.
+        is_wrapped = type(calls) is dict and "role" not in holder and len(self.calls) == known + 1
+        if is_wrapped and not self.calls[-1].reference:
+            self.calls[-1] = self.calls[-1]._replace(reference=_text(holder, *_ID_FIELDS))
+
     def _read_answer(self, step: Step) -> None:
         """What a tool answered is not a call, whatever it looks like."""
+        known = len(self._answers)
         if type(blocks := step.get("content")) is list:
             # Vercel's SDK sends answers and approvals as the blocks of a tool's message.
             for block in blocks:
                 if type(block) is dict and _text(block, "type").startswith("tool-"):
                     self._read(block)
+        if len(self._answers) == known:
+            self._answers.append(step)
         if _is_withheld(step):
             self._denied.add(_text(step, "tool_call_id"))
         else:
@@ -249,7 +289,7 @@ class ToolUse:
                 if type(value) is list or not from_user:
                     self._read(value, "content")
             elif field in _CALL_FIELDS:
-                self._read(value, "calls")
+                self._read_calls(value, step)
             elif field in _STEP_FIELDS:
                 self._read(value, "content" if field == "additional_kwargs" else "steps")
             elif field in _ANSWER_FIELDS:

@@ -9,6 +9,7 @@ from app.domain.evaluation.evaluations import Obstacle
 from app.domain.jobs import Task
 from app.domain.model import Model, Ref, View
 from app.domain.models.providers import Spending
+from app.domain.paging import Paging
 from app.domain.runs.trials import Trial
 from app.domain.scores.scoring import Aggregation
 
@@ -28,6 +29,11 @@ class NewRunGroup(LaunchPlan):
 
     harnesses: list[Ref] = Field(min_length=1, max_length=20)
     """Active Harness Versions, each as its id or as `KEY@NUMBER`."""
+
+
+class RunGroupQuery(Paging):
+    from_goal: bool | None = None
+    """Only the Run Groups that Goals launched in their search, or only the others."""
 
 
 class GroupedRun(View):
@@ -88,6 +94,12 @@ class RunGroupReport(RunGroup):
     @property
     def ended(self) -> bool:
         return self.state not in ("running", "evaluating")
+
+    @property
+    def settled(self) -> bool:
+        """A stopped one may yet be resumed, and a cancelled one is still evaluated."""
+        judging = any(trial.evaluation and not trial.evaluation.ended for trial in self.trials)
+        return self.state in ("completed", "cancelled") and not judging
 
     @classmethod
     def on(cls, group: RunGroup, trials: list[Trial]) -> "RunGroupReport":

@@ -106,6 +106,11 @@ class RunReport(Run):
     trials: list[Trial]
     summary: Summary
 
+    @property
+    def awaited_trials(self) -> int:
+        """Those of its plan that have not been begun."""
+        return self.planned_trials - sum(trial.counted for trial in self.trials)
+
 
 class RunQuery(Paging):
     candidate: Name | None = None
@@ -113,6 +118,8 @@ class RunQuery(Paging):
     revision: Name | None = None
     source: RunSource | None = None
     used_for_score: bool | None = None
+    from_goal: bool | None = None
+    """Only the Runs that Goals made in their search, or only the others."""
 
 
 class Representation(View):

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from app.domain.benchmarks.layout import Layout
-from app.domain.groups import Flags, Floats
+from app.domain.groups import Flags, Floats, Indexes
 from app.domain.model import Json, Ref, View
 from app.domain.paging import Page
 from app.domain.scores.assessments import Difference, assess_policies, compare
@@ -103,6 +103,8 @@ class Comparison(Difference):
     """The Policies that fell by more than noise. One fails the gate, whatever the `verdict`."""
     cases: Listing[CaseChange]
     """Those that changed: regressions first, then gains, each from the greatest."""
+    gained_cases: Listing[CaseChange]
+    """The gains alone, from the greatest, however many regressions fill `cases`."""
     rubrics: Listing[GroupChange]
     """Regressions first, then gains, each from the most certain; then the unchanged."""
     slices: Listing[GroupChange]
@@ -132,17 +134,21 @@ def build_comparison(
     change = by_case.observed.change * population
     changed = np.flatnonzero(change)
     order = changed[np.lexsort((-np.abs(change[changed]), change[changed] > 0))]
-    cases = [
-        CaseChange(
-            key=layout.roster.keys[position],
-            case_id=layout.roster.ids[position],
-            link=case_link(layout, position, runs),
-            baseline_score=float(before.low[position]),
-            candidate_score=float(after.low[position]),
-            delta=float(change[position]),
-        )
-        for position in order[: query.limit].tolist()
-    ]
+
+    def listed(positions: Indexes) -> Listing[CaseChange]:
+        first = [
+            CaseChange(
+                key=layout.roster.keys[position],
+                case_id=layout.roster.ids[position],
+                link=case_link(layout, position, runs),
+                baseline_score=float(before.low[position]),
+                candidate_score=float(after.low[position]),
+                delta=float(change[position]),
+            )
+            for position in positions[: query.limit].tolist()
+        ]
+        return Listing[CaseChange].of_first(first, len(positions))
+
     uncorrected = np.nan_to_num(own_change) * population
     lacks_before, lacks_after = (population & s.applicable & ~s.scored for s in (before, after))
     unknowns = {"outcome": ["pending", "judge_error", "execution_failed", "missing"]}
@@ -164,7 +170,8 @@ def build_comparison(
         differing_conditions=differing_conditions(sides[0].column, sides[1].column),
         correction_only=int(((uncorrected != 0) & (change == 0)).sum()),
         worse_policies=[key for key, found in suspects.items() if found.ground.regressed],
-        cases=Listing[CaseChange].of_first(cases, len(order)),
+        cases=listed(order),
+        gained_cases=listed(order[change[order] > 0]),
         rubrics=_family([g for g in groupings if g.group_by == "rubric"], query, matrix),
         slices=_family([g for g in groupings if g.group_by != "rubric"], query, matrix),
     )

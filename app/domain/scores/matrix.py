@@ -9,7 +9,7 @@ from pydantic import Field
 
 from app.domain.benchmarks.layout import Layout
 from app.domain.errors import Invalid
-from app.domain.evaluation.outcomes import OUTCOMES, Outcome
+from app.domain.evaluation.outcomes import FAIL, OUTCOMES, PASS, Outcome
 from app.domain.groups import Flags, Floats, Indexes
 from app.domain.model import Json, Ref, View
 from app.domain.paging import Paging, bad_cursor, cursor_at
@@ -33,6 +33,10 @@ class MatrixFilter(Slice):
     focus: Ref | None = None
     """The column that these filters and the sort look at. By default the filters take any
     column, and the sort takes the last."""
+    wrong_in: Ref | None = None
+    """Cases that fail in this column. An unknown outcome is neither wrong nor right."""
+    right_in: Ref | None = None
+    """Cases that pass in this column."""
 
 
 class MatrixQuery(Paging, MatrixFilter):
@@ -46,6 +50,20 @@ class MatrixQuery(Paging, MatrixFilter):
     @property
     def filter(self) -> dict[str, Json]:
         return self.model_dump(include=set(MatrixFilter.model_fields), exclude_defaults=True)
+
+    def with_columns(self, runs: list[str]) -> Self:
+        """The same view of these columns, without the filters and the sort that need others."""
+        changes: dict[str, Json] = {"runs": runs, "cursor": None}
+        # Each of these would mean something else without its column, or without the other half.
+        if self.focus not in (None, *runs):
+            changes["focus"] = None
+        if not {self.wrong_in, self.right_in} <= {None, *runs}:
+            changes |= {"wrong_in": None, "right_in": None}
+        if len(set(runs)) < 2:
+            changes |= {"gained": False, "regressed": False}
+            if self.sort.endswith("delta"):
+                changes["sort"] = "key"
+        return self.but(**changes)
 
 
 class MatrixColumn(ColumnHead):
@@ -95,22 +113,70 @@ class ScoredColumn(NamedTuple):
     """At the grain of the rows."""
 
 
-def build_matrix(
-    layout: Layout,
-    query: MatrixQuery,
-    units: Units,
-    columns: Sequence[ScoredColumn],
-    moves: Sequence[Floats],
-    omitted: int,
-) -> Matrix:
-    """`moves` has each focused column's change by Case from the first, if a filter needs it."""
-    focused = [c for c in columns if query.focus in (None, c.column.id)]
-    if query.focus and not focused:
-        raise Invalid.at("focus", "unknown_column", "`focus` must be the id of one of the columns.")
+class Scored(NamedTuple):
+    """What a matrix is made from."""
+
+    units: Units
+    columns: Sequence[ScoredColumn]
+    moves: Sequence[Floats]
+    """Each focused column's change by Case from the first, if a filter needs it."""
+
+
+class Neighbours(NamedTuple):
+    """Where a Case stands among the rows of a matrix."""
+
+    listed: bool
+    """The filter keeps it."""
+    place: int
+    """How many rows come before it."""
+    total: int
+    previous_id: str | None
+    next_id: str | None
+    cursor: str | None
+    """Of the page that holds its place."""
+
+
+def _arrange(layout: Layout, query: MatrixQuery, scored: Scored) -> tuple[Flags, Rows, Floats]:
+    """The Cases that the filter keeps, their rows, and what the rows are sorted by."""
+    units, columns, moves = scored
+    focused = [_named(columns, query.focus, "focus")] if query.focus else columns
     population = _population(layout, query, units, columns, focused, moves)
     rows = rows_of(layout, units, query.group_by, population)
+    return population, rows, _ranks(query, rows, columns, focused)
+
+
+def _named(columns: Sequence[ScoredColumn], column_id: str, field: str) -> ScoredColumn:
+    if found := next((c for c in columns if c.column.id == column_id), None):
+        return found
+    raise Invalid.at(field, "unknown_column", f"`{field}` must be the id of one of the columns.")
+
+
+def find_neighbours(
+    layout: Layout, query: MatrixQuery, scored: Scored, position: int, place: int | None
+) -> Neighbours:
+    """`place` is where it stood before a correction, which may have moved it or filtered it out."""
+    population, rows, ranks = _arrange(layout, query, scored)
+    order = np.argsort(ranks, kind="stable")
+    order = order[(rows.units.sizes[order] > 0) | (order == position)]
+    others = order[order != position]
+    place = min(int(np.argmax(order == position)) if place is None else place, len(others))
+    listed = bool(population[position])
+    start = min(place, max(len(others) + listed - 1, 0)) // query.limit * query.limit
+    return Neighbours(
+        listed=listed,
+        place=place,
+        total=len(others) + listed,
+        previous_id=layout.roster.ids[others[place - 1]] if place else None,
+        next_id=layout.roster.ids[others[place]] if place < len(others) else None,
+        cursor=_cursor_after(query, ranks, others[start - 1]) if start else None,
+    )
+
+
+def build_matrix(layout: Layout, query: MatrixQuery, scored: Scored, omitted: int) -> Matrix:
+    columns = scored.columns
+    population, rows, ranks = _arrange(layout, query, scored)
     shown = np.flatnonzero(rows.units.sizes)
-    page, cursor = _page(query, shown, _ranks(query, rows, columns, focused))
+    page, cursor = _page(query, shown, ranks)
     page_units = rows.units.take(page)
     cells = [summarize(column.units, page_units, rows.totals[page]) for column in columns]
 
@@ -170,6 +236,9 @@ def _population(
         keep([wanted[column.cases.outcome] for column in focused])
     if query.flaky:
         keep([column.cases.flaky for column in focused])
+    for name, outcome in (("wrong_in", FAIL), ("right_in", PASS)):
+        if column_id := getattr(query, name):
+            keep([_named(columns, column_id, name).cases.outcome == outcome])
     for name, sign in (("gained", 1), ("regressed", -1)):
         if getattr(query, name):
             _require_two(columns, name)
@@ -210,4 +279,8 @@ def _page(query: MatrixQuery, shown: Indexes, ranks: Floats) -> tuple[Indexes, s
     page = shown[np.argsort(ranks[shown], kind="stable")[: query.limit]]
     if len(page) == len(shown):
         return page, None
-    return page, cursor_at([query.group_by, query.sort, float(ranks[page[-1]]), int(page[-1])])
+    return page, _cursor_after(query, ranks, page[-1])
+
+
+def _cursor_after(query: MatrixQuery, ranks: Floats, row: int) -> str:
+    return cursor_at([query.group_by, query.sort, float(ranks[row]), int(row)])

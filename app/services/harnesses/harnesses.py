@@ -60,6 +60,19 @@ async def get_version(tx: Tx, project: str, ref: str) -> HarnessVersion:
     raise NotFound("Harness Version", ref)
 
 
+async def parent_of(tx: Tx, project: str, version: HarnessVersion) -> HarnessVersion | None:
+    """The Version that it was made from or, where none is recorded, the one before it."""
+    before = f"{version.key}@{version.number - 1}" if version.number > 1 else None
+    ref = version.provenance.origin.get("parent_id", before)
+    return await get_version(tx, project, ref) if ref else None
+
+
+async def active_versions(tx: Tx, project: str) -> list[harnesses.ActiveVersion]:
+    """In key order, and each key's newest first."""
+    tx.actor.require("viewer", project)
+    return await harnesses.active(tx, project)
+
+
 async def named_version(tx: Tx, project: str, ref: str, location: str) -> HarnessVersion:
     """One that a request's body names, at `location`."""
     try:

@@ -20,11 +20,12 @@ from app.domain.harnesses.run_groups import (
     LaunchPlan,
     NewRunGroup,
     RunGroup,
+    RunGroupQuery,
     RunGroupReport,
     Spent,
 )
 from app.domain.ids import digest_of, new_id
-from app.domain.paging import Page, Paging
+from app.domain.paging import Page
 from app.domain.runs.runs import Candidate, RunOrigin, RunPlan
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import get_version, layout_of, open_layout
@@ -169,9 +170,9 @@ async def report_run_group(tx: Tx, group_id: str) -> RunGroupReport:
     return await _report(tx, group)
 
 
-async def list_run_groups(tx: Tx, version_id: str, paging: Paging) -> Page[RunGroupReport]:
+async def list_run_groups(tx: Tx, version_id: str, query: RunGroupQuery) -> Page[RunGroupReport]:
     await get_version(tx, version_id)
-    page = await run_groups.page(tx, version_id, paging)
+    page = await run_groups.page(tx, version_id, query)
     by_run = await trials.of_runs(tx, [m.run_id for group in page.items for m in group.members])
     reports = [
         RunGroupReport.on(group, [trial for m in group.members for trial in by_run[m.run_id]])

@@ -1,0 +1,94 @@
+"""A trajectory as it is shown: what was said, and each call together with its result."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from app.console.excerpts import first_and_latest
+from app.domain.checks.trajectories import Call, ToolAnswer, ToolUse
+from app.domain.checks.values import parse_text
+
+# A step with more texts, calls and answers than this is shown as it was recorded.
+_MOST_IN_A_STEP = 50
+# An answer is looked for among this many of the latest calls.
+_MOST_WAITING = 200
+
+
+@dataclass(eq=False)
+class Exchange:
+    call: Call | None
+    """None for an answer whose call is not known."""
+    name: str
+    answered: bool = False
+    result: Any = None
+
+
+@dataclass
+class Turn:
+    number: int
+    role: str
+    contents: list[Any]
+    """Its texts, or the whole step where that was not understood."""
+    exchanges: list[Exchange] = field(default_factory=list)
+
+
+class Transcript(NamedTuple):
+    turns: list[Turn]
+    omitted: int
+    """The steps after the first that there was no room for."""
+
+
+def transcript_of(trajectory: list[Any], room: int) -> Transcript:
+    steps, omitted = first_and_latest(trajectory, room)
+    turns: list[Turn] = []
+    waiting: list[Exchange] = []
+    for index, step in enumerate(steps):
+        if index == 1 and omitted:
+            waiting.clear()
+        turn = _turn(index + 1 + (omitted if index else 0), step, waiting)
+        if turn.contents or turn.exchanges:
+            turns.append(turn)
+    return Transcript(turns, omitted)
+
+
+def _turn(number: int, step: Any, waiting: list[Exchange]) -> Turn:
+    """Its calls join those that are `waiting`, and its answers go to them."""
+    fields = step if isinstance(step, dict) else {}
+    role = str(fields.get("role") or fields.get("type") or "step")
+    use = ToolUse(step)
+    answers, content = use.answers, fields.get("content", fields.get("parts"))
+    is_answer = any(answer.content is content for answer in answers)
+    texts = [] if is_answer else _texts_of(content)
+    count = len(texts) + len(use.calls) + len(answers)
+    if not (use.understood and 0 < count <= _MOST_IN_A_STEP):
+        return Turn(number, role, [step])
+    turn = Turn(number, role, texts, [Exchange(call, call.name) for call in use.calls])
+    waiting[:] = [*waiting, *turn.exchanges][-_MOST_WAITING:]
+    for answer in answers:
+        if exchange := _asked(answer, waiting):
+            waiting.remove(exchange)
+        else:
+            turn.exchanges.append(exchange := Exchange(None, answer.name))
+        exchange.answered, exchange.result = True, _readable(answer.content)
+    return turn
+
+
+def _asked(answer: ToolAnswer, waiting: list[Exchange]) -> Exchange | None:
+    """The call with the answer's id or, without ids, the only one that it can belong to."""
+    calls = [(exchange, exchange.call.reference) for exchange in waiting if exchange.call]
+    if answer.reference and (same := [e for e, ref in calls if ref == answer.reference]):
+        return same[-1]
+    possible = [e for e, ref in calls if not (ref and answer.reference)]
+    named = [exchange for exchange in possible if answer.name in ("", exchange.name)]
+    return named[0] if len(named) == 1 else None
+
+
+def _texts_of(content: Any) -> list[str]:
+    blocks = content if isinstance(content, list) else [content]
+    texts = (block.get("text") if isinstance(block, dict) else block for block in blocks)
+    return [text for text in texts if text and isinstance(text, str)]
+
+
+def _readable(result: Any) -> Any:
+    """Tools often answer with JSON inside a string."""
+    parsed = parse_text(result) if isinstance(result, str) else None
+    return parsed if isinstance(parsed, dict | list) else result

@@ -1,0 +1,36 @@
+"""Resuming and cancelling a Run Group, together with the Goal that is paused on it.
+
+A running Goal watches its Run Group, and a paused one does not.
+"""
+
+from app.domain.goals.goals import Goal
+from app.domain.harnesses.run_groups import RunGroupReport
+from app.services.goals.goals import resume_goal, stop_goal
+from app.services.harnesses import run_groups
+from app.services.runtime import Tx
+from app.storage import goals
+
+
+async def resume_run_group(tx: Tx, group_id: str) -> RunGroupReport:
+    group = await run_groups.report_run_group(tx, group_id)
+    if (goal := await _paused_on(tx, group)) and group.state == "stopped":
+        await resume_goal(tx, goal.id)
+    return await run_groups.resume_run_group(tx, group_id)
+
+
+async def cancel_run_group(tx: Tx, group_id: str) -> RunGroupReport:
+    goal = await _paused_on(tx, await run_groups.report_run_group(tx, group_id))
+    cancelled = await run_groups.cancel_run_group(tx, group_id)
+    if goal:
+        await stop_goal(tx, goal.id)
+    return cancelled
+
+
+async def _paused_on(tx: Tx, group: RunGroupReport) -> Goal | None:
+    """Locks the Goal before its Run Group, as the Goal's own steps do."""
+    if "goal_id" not in group.origin:
+        return None
+    goal = await goals.lock(tx, group.origin["goal_id"])
+    launch = goal.session.launch
+    is_awaited = launch is not None and launch.run_group_id == group.id
+    return goal if is_awaited and goal.session.state == "paused" else None
