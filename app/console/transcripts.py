@@ -55,7 +55,8 @@ def _turn(number: int, step: Any, waiting: list[Exchange]) -> Turn:
     fields = step if isinstance(step, dict) else {}
     role = str(fields.get("role") or fields.get("type") or "step")
     use = ToolUse(step)
-    answers, content = use.answers, fields.get("content", fields.get("parts"))
+    answers = use.answers
+    content = fields.get("content") or fields.get("parts") or fields.get("text")
     is_answer = any(answer.content is content for answer in answers)
     texts = [] if is_answer else _texts_of(content)
     count = len(texts) + len(use.calls) + len(answers)

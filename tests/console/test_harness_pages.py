@@ -62,5 +62,5 @@ def test_every_active_version_is_listed_and_offered(project, provider):
             project.api.post(f"{project.path}/harnesses/{saved['id']}/activate")
     visitor = Visitor(project.api.url, project.api.token)
     root = f"/console/projects/{project.key}/harnesses"
-    assert re.findall(r"bot@\d", visitor.html(root)) == ["bot@2", "bot@1", "bot@3"]
+    assert re.findall(r">(bot@\d)<", visitor.html(root)) == ["bot@2", "bot@1", "bot@3"]
     assert re.findall(r"bot@\d", visitor.html(f"{root}/run-groups")) == ["bot@2", "bot@1"]

@@ -21,6 +21,7 @@ from app.services.benchmarks import versions
 from app.services.goals import steering
 from app.services.goals.views import get_goal
 from app.services.harnesses import harnesses, run_groups
+from app.services.runs.run_choices import has_goal_runs
 from app.services.runtime import Tx
 
 pages = Pages()
@@ -97,6 +98,7 @@ async def list_run_groups(tx: Tx, project: str, query: LaunchQuery) -> Screen:
         offered=await harnesses.active_versions(tx, project),
         query=query,
         groups=pick.version and await run_groups.list_run_groups(tx, pick.version.id, listed),
+        has_goal_runs=pick.version and await has_goal_runs(tx, pick.version.id),
     )
 
 

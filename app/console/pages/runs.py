@@ -10,6 +10,7 @@ from app.domain.runs.runs import RunQuery
 from app.domain.runs.trials import Trial
 from app.services.evaluation import evaluations
 from app.services.runs import runs
+from app.services.runs.run_choices import has_goal_runs
 from app.services.runtime import Tx
 
 pages = Pages()
@@ -31,7 +32,12 @@ class Listing(RunQuery):
 
 @pages.get("/console/versions/{version}/runs", "viewer")
 async def list_runs(tx: Tx, version: str, query: Listing) -> Screen:
-    return Screen("results/runs.html", runs=await runs.list_runs(tx, version, query), query=query)
+    return Screen(
+        "results/runs.html",
+        runs=await runs.list_runs(tx, version, query),
+        query=query,
+        has_goal_runs=await has_goal_runs(tx, version),
+    )
 
 
 @pages.get("/console/runs/{run}", "viewer")

@@ -68,7 +68,9 @@ for (const fold of all("details[data-remember]")) {
 }
 
 // data-live: an element with an id, which is fetched again until it comes back without the mark.
-const served = new Map([...all("[data-live]")].map((part) => [part.id, part.outerHTML]));
+// Every rendering of a form has a new key, which is no change.
+const markup = (part) => part.outerHTML.replaceAll(/name="form_key" value="[^"]*"/g, "");
+const served = new Map([...all("[data-live]")].map((part) => [part.id, markup(part)]));
 async function refresh() {
   if (!all("[data-live]").length) return;
   const response = document.hidden ? null : await fetch(location.href).catch(() => null);
@@ -79,8 +81,8 @@ async function refresh() {
       const next = fresh.getElementById(part.id);
       if (!next) part.removeAttribute("data-live");
       // Replacing what has not changed would lose the reader's selection and scrolling.
-      if (!next || next.outerHTML === served.get(part.id)) continue;
-      served.set(part.id, next.outerHTML);
+      if (!next || markup(next) === served.get(part.id)) continue;
+      served.set(part.id, markup(next));
       const controls = (element) => [...element.querySelectorAll("a, button, summary")];
       const focused = controls(part).indexOf(document.activeElement);
       for (const { id } of part.querySelectorAll("details[id][open]")) fresh.getElementById(id)?.setAttribute("open", "");

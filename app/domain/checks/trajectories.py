@@ -21,7 +21,7 @@ _TYPE_FIELDS = _words("type part_kind kind event")
 _NAME_FIELDS = _words("name tool tool_name function")
 _ARGUMENT_FIELDS = _words("arguments args input input_parameters tool_input parameters kwargs")
 _ID_FIELDS = _words("tool_call_id tool_use_id call_id id")
-_RESULT_FIELDS = _words("result output response error")
+_RESULT_FIELDS = _words("result output response")
 # Fields that hold calls, answers, further steps, and a message's text or blocks.
 _CALL_FIELDS = _words(
     "tool_calls tool_call tool_use function_call function custom invalid_tool_calls tools_called "
@@ -112,7 +112,9 @@ def _arguments(step: Step) -> dict[str, Any] | None:
 
 
 def _answer(step: Step) -> ToolAnswer:
-    content = next((step[field] for field in (*_RESULT_FIELDS, "content") if field in step), step)
+    content = next(
+        (step[field] for field in (*_RESULT_FIELDS, "content", "error") if field in step), step
+    )
     return ToolAnswer(_text(step, *_NAME_FIELDS), _text(step, *_ID_FIELDS), content)
 
 

@@ -3,6 +3,7 @@
 from app.domain.benchmarks.versions import Version
 from app.domain.paging import Page
 from app.domain.runs.runs import Run, RunQuery
+from app.services.benchmarks.versions import get_version
 from app.services.runtime import Tx
 from app.services.scores.columns import derived
 from app.storage import runs
@@ -15,6 +16,11 @@ async def newest_runs(tx: Tx, version: Version) -> Page[Run]:
     tx.actor.require("viewer", version.project, ("Benchmark Version", version.id))
     key = ("newest runs", version.id, await runs.count(tx, version.id))
     return await derived(tx, key, lambda: runs.page(tx, version.id, _NEWEST), _weight)
+
+
+async def has_goal_runs(tx: Tx, version_id: str) -> bool:
+    await get_version(tx, version_id)
+    return bool((await runs.page(tx, version_id, RunQuery(limit=1, from_goal=True))).items)
 
 
 def _weight(page: Page[Run]) -> int:
