@@ -117,9 +117,9 @@ def test_a_trajectory_shows_its_calls_and_stays_open_across_trials(tab, project)
 
 
 def test_the_labels_of_an_axis_stay_apart(tab, project):
-    version = project.version(cases(10))
-    version.run(["no"] * 10)
-    version.run(["yes"] * 5 + ["no"] * 5)
+    version = project.version(cases(6))
+    version.run(["no"] * 6)
+    version.run(["yes", "no"] * 3)
     page = tab()
     for width in (1280, 700, 360):
         page.set_viewport_size({"width": width, "height": 800})
