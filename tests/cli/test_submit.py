@@ -29,8 +29,8 @@ def test_a_file_is_checked_whole_before_any_is_sent(cli, version, monkeypatch):
     submit = "submit", version.id, "answers.csv", "--candidate", "bot"
     cli.write("answers.csv", "id,response\nc000,yes\nc001,yes\nc001,no\nother,yes\n")
     message = cli.refused(*submit)
-    assert "line 4: line 3 answers 'c001' too" in message
-    assert "line 5: This Version has no Case with the key 'other'" in message
+    assert "row 4: row 3 answers 'c001' too" in message
+    assert "row 5: This Version has no Case with the key 'other'" in message
     cli.write("answers.csv", "id,Says\nc000,yes\n")
     assert "--column response=NAME" in cli.refused(*submit)
     submit += "--column", "response=Says"

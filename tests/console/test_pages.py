@@ -160,7 +160,7 @@ def test_odd_content_in_twenty_columns_is_shown(admin, project):
 def test_a_bad_address_gets_a_page_that_names_the_cause(admin, project, view, status, cause):
     answer = admin.get(f"/console/versions/{project.version(cases(1)).id}{view}")
     assert answer.status_code == status
-    assert cause in text_of(answer.text)
+    assert cause.lower() in text_of(answer.text).lower()
 
 
 def test_several_trials_show_pass_at_k_and_pass_hat_k(admin, project):
@@ -207,3 +207,11 @@ def test_the_way_back_from_a_case_leads_to_its_page_of_the_matrix(admin, project
     assert re.findall(r">(c\d+)</a>", admin.html(link(page, "← The filtered"))) == ["c003", "c004"]
     assert "Not among the 5 filtered" in admin.html(f"{root}/cases/c002", outcome="fail")
     assert "Not among the 0 filtered" in admin.html(f"{root}/cases/c002", flaky=True, place=9)
+
+
+def test_a_run_that_awaits_a_trial_leads_to_its_import(admin, project):
+    version = project.version(cases(1))
+    run = version.run(["yes"], planned_trials=2)
+    listed = admin.html(f"/console/versions/{version.id}/runs")
+    (link,) = re.findall(r'href="([^"]+)">Add a Trial', listed)
+    assert admin.get(link).url.query.decode() == f"run={run['id']}&trial=2"

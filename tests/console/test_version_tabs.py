@@ -1,0 +1,23 @@
+import html
+import re
+
+from tests.support.api import cases
+from tests.support.console import Visitor
+
+
+def tab(page, label):
+    return html.unescape(re.search(rf'href="([^"]*)"[^>]*>{label}</a>', page.text)[1])
+
+
+def test_the_tabs_keep_the_chosen_runs_and_their_order(server, project):
+    version = project.version(cases(1))
+    first, second, third, _ = (version.run(["yes"])["id"] for _ in range(4))
+    visitor, root = Visitor(server.url, server.admin.token), f"/console/versions/{version.id}"
+    for chosen in ([third, first], [third, second, first]):
+        page = visitor.get(f"{root}/matrix", runs=chosen)
+        page = visitor.get(tab(page, "Compare"))
+        assert (page.url.params["baseline"], page.url.params["candidate"]) == (third, first)
+        for label in ("Arena", "Dashboard", "Runs", "Matrix"):
+            page = visitor.get(tab(page, label))
+            assert (page.status_code, page.url.params.get_list("runs")) == (200, chosen)
+    assert tab(visitor.get(f"{root}/matrix", runs="run_gone"), "Matrix") == f"{root}/matrix"
