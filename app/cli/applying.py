@@ -32,7 +32,7 @@ _FILE_CHANGES = ("added", "changed", "removed", "proposed")
 # One round publishes and the next freezes. More are needed only if others publish meanwhile.
 _MOST_ROUNDS = 5
 _SETTLE_CONFLICTS = (
-    "Nothing was stored. Take their side in your files, or keep yours with --overwrite-conflicts. "
+    "Nothing was stored. Take their side {}, or keep yours with --overwrite-conflicts. "
     "--overwrite makes the benchmark exactly your files, and so drops others' additions too."
 )
 
@@ -76,7 +76,12 @@ class Application:
             )
             if merge["state"] == "conflicts":
                 conflicts = list_faults([*describe_conflicts(self._file, merge)])
-                raise CommandError(f"{conflicts}\n{_SETTLE_CONFLICTS}")
+                reasons = {c["reason"] for p in merge["parts"].values() for c in p["conflicts"]}
+                can_pull = reasons and reasons <= {"older_copy", "shared_key"}
+                how = "with `trialbook pull`" if can_pull else "in your files"
+                raise CommandError(f"{conflicts}\n{_SETTLE_CONFLICTS.format(how)}")
+            if round_ == 0 and not self._dry_run:
+                self._amend(merge["amendment"])
             self._take_note(merge, is_first=round_ == 0)
             self._publish(merge)
             if merge["state"] != "needs_publishing" or self._dry_run:
@@ -149,9 +154,11 @@ class Application:
                 ) from None
             self._has_project = True
         described = declared.model_dump(include={"name", "description"}, exclude_none=True)
-        if (benchmark := self._client.find(self._benchmark)) is None:
+        if self._client.find(self._benchmark) is None:
             self._create(f"{self._project}/benchmarks", {"key": declared.benchmark} | described)
-        elif not described.items() <= benchmark.items():
+
+    def _amend(self, described: Document) -> None:
+        if described and not described.items() <= self._client.get(self._benchmark).items():
             try:
                 self._client.send("PATCH", self._benchmark, described)
             except Refused as refusal:
@@ -234,7 +241,7 @@ class Application:
         if rows:
             table(["Change", "What", "Keys"], rows)
         if any(changes["kept"] or changes["kept_out"] for changes in self._changes.values()):
-            caption("What was kept is not in your files. `trialbook pull` writes it into them.")
+            caption("What was kept is not in your files. `trialbook pull` adds what they can hold.")
 
     def conclusion(self) -> str:
         if self._state == "awaiting_approval":

@@ -5,11 +5,13 @@ import csv
 import json
 from collections.abc import Collection, Mapping
 from io import BytesIO, StringIO
+from typing import Any
 
 from app.client.http import Document
 from app.domain.files.case_rows import row_of
 from app.domain.files.cases import CaseColumns, CaseFile
 from app.domain.files.csv_rows import lines_by_place
+from app.domain.files.json_rows import wrapped_under
 from app.domain.files.table import Row
 from app.domain.files.text import lines_of
 
@@ -54,9 +56,11 @@ def edited_cases(
         text = "".join(lines)
         text += "" if text.endswith(("\n", "\r")) or not added else newline
         text += "".join(map(written, added))
-    elif table.format == "json":
-        text = json.dumps([*filter(None, rows.values()), *added], ensure_ascii=False, indent=2)
-        text = (text + "\n").replace("\n", newline)
+    elif all(place.startswith("item ") for place in rows):
+        document: Any = [*filter(None, rows.values()), *added]
+        if isinstance(wrapper := json.loads("".join(lines)), dict):
+            document = wrapper | {wrapped_under(wrapper): document}
+        text = (json.dumps(document, ensure_ascii=False, indent=2) + "\n").replace("\n", newline)
     else:
         text = "".join(map(written, [*filter(None, rows.values()), *added]))
     return _encoded(text, "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else table.encoding)

@@ -25,6 +25,8 @@ _CONFLICTS = {
     "removed_here": "was removed here, and changed on the server",
     "removed_there": "was changed here, and removed on the server",
     "proposed_there": "was changed here, and another change to it is proposed",
+    "older_copy": "is as in an older copy of these files, which would undo a later change",
+    "shared_key": "shares its key with another Benchmark's, and was changed for neither",
 }
 
 
@@ -38,6 +40,8 @@ class Merger:
             "digests": {part: assets.digests for part, assets in file.assets.items()},
             "contents": {part: {} for part in file.assets},
             "judge": declared.judge and declared.judge.model_dump(),
+            "name": declared.name,
+            "description": declared.description,
         }
 
     def ask(self, path: str, options: Document) -> Document:
@@ -78,7 +82,8 @@ def describe_conflicts(file: BenchmarkFile, merge: Document) -> Iterator[str]:
             key, by = conflict["key"], ""
             if conflict["author"]:
                 when = datetime.fromisoformat(conflict["changed_at"]).astimezone()
-                by = f" by {conflict['author']} ({when:%Y-%m-%d %H:%M})"
+                last = ", last" if conflict["reason"] == "both_changed" else ""
+                by = f"{last} by {conflict['author']} ({when:%Y-%m-%d %H:%M})"
             place = file.assets[part].places.get(key, file.path)
             lines = [f"{place}: {NOUNS[part][0]} {key!r} {_CONFLICTS[conflict['reason']]}{by}."]
             for each in conflict["fields"]:

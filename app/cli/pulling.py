@@ -26,9 +26,13 @@ class Pull:
         merge = self._merger.ask("/merges/preview", {})
         parts = merge["parts"]
         if unapplied := name_keys({part: found["unapplied"] for part, found in parts.items()}):
+            is_proposed = merge["state"] == "awaiting_approval"
+            first = (
+                "Wait for a manager's decision" if is_proposed else "Run `trialbook apply` first"
+            )
             raise CommandError(
                 f"Nothing was written, since the files have edits that are not applied: "
-                f"{unapplied}. Run `trialbook apply` first, or undo them."
+                f"{unapplied}. {first}, or undo them."
             )
         self.taken = {part: self._contents(found["kept"]) for part, found in parts.items()}
         self.dropped = {
@@ -77,8 +81,9 @@ class Pull:
             table(["Change", "What", "Keys"], rows)
         if inexact := name_keys(self.inexact):
             caption(
-                f"The files cannot hold all of {inexact}: a column is lacking, or a value is not "
-                "plain text. The server keeps it, and `apply` leaves it alone.",
+                f"The files cannot hold all of {inexact}: a column is lacking, or a value is a "
+                "list, an object or text that begins like a formula (=, +, -, @). The server keeps "
+                "it, and `apply` leaves it alone. JSON Lines can hold any Case.",
                 "yellow",
             )
         names = ", ".join(map(str, self.paths))
@@ -141,11 +146,13 @@ class Pull:
 
     def _read_back(self) -> BenchmarkFile:
         """Nothing is written unless every item that was not pulled reads as it did."""
-        hint = "Nothing was written. Anchors and `<<` can cause this: spell those items out."
+        hint = "Nothing was written. In YAML, anchors and `<<` cause this: spell those items out."
         try:
             after = BenchmarkFile(self._file.path, self._written)
         except CommandError as error:
-            raise CommandError(f"The files would not be valid. {hint}\n{error}") from None
+            pulled = name_keys({part: sorted(self._pulled(part)) for part in self.taken})
+            fault = f"With {pulled} pulled, the files would not be valid. {hint}"
+            raise CommandError(f"{fault}\nThe fault would have been: {error}") from None
         disturbed = {
             part: _differing(assets.digests, after.assets[part].digests, self._pulled(part))
             for part, assets in self._file.assets.items()

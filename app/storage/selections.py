@@ -1,6 +1,6 @@
 """What each Benchmark leaves out, and what each user or token last applied to it."""
 
-from app.domain.benchmarks.merging import Base
+from app.domain.benchmarks.bases import Base
 from app.domain.benchmarks.next_versions import Selection
 from app.storage.database import Db
 

@@ -45,6 +45,11 @@ class Checkout:
         self.write()
         return self.cli.refused("apply")
 
+    def pull(self):
+        """It leaves `rubrics` and `references` as they were, like a second checkout."""
+        self.write()
+        return self.cli.json("pull")["changes"]
+
 
 @pytest.fixture
 def checkout(project, tmp_path):
@@ -260,3 +265,104 @@ def test_what_is_published_for_one_benchmark_stays_out_of_the_others(api, projec
     (other := checkout(benchmark="other")).apply()
     project.publish("cases", [case("c", reference="3")], benchmark="main")
     assert (ours.apply(), other.apply()) == ({("cases", "kept"): ["c"]}, {})
+
+
+@pytest.mark.parametrize("has_base", [True, False])
+def test_an_older_checkout_undoes_nothing_that_was_pulled(api, project, checkout, ours, has_base):
+    others_edit(project)
+    mine = ours if has_base else checkout()
+    pulled = mine.pull()
+    said = mine.refused()
+    assert all(part in said for part in ("'a' is as in an older", "'c'", "'kind'", "pull`"))
+    assert mine.pull() == pulled
+    mine.cli.within("apply")
+    mine.apply("--overwrite-conflicts")
+    assert references(api, mine.version) == {"a": "1", "b": "2"}
+
+
+def test_an_old_commit_does_not_bring_back_what_another_removed(api, project, ours):
+    api.post(f"{project.path}/cases/b/retire")
+    del ours.references["b"]
+    ours.apply()
+    ours.references["b"] = "2"
+    assert "'b' is as in an older copy" in ours.refused()
+
+
+def test_a_pulled_item_can_be_removed_and_ones_own_edit_undone(api, project, ours):
+    project.publish("cases", [case("a", reference="fixed"), case("c", reference="3")])
+    ours.pull()
+    for edited in ({"a": "fixed", "b": "2"}, {"a": "fixed", "b": "mine"}, {"a": "fixed", "b": "2"}):
+        ours.references = edited
+        ours.apply()
+        assert references(api, ours.version) == edited
+
+
+def test_with_no_base_an_edit_of_an_old_revision_reverts_nothing(api, project, checkout, ours):
+    ours.rubrics = [rubric(criterion="Fixed.")]
+    ours.apply()
+    (new := checkout()).rubrics = [rubric(points=2)]
+    for _ in range(2):
+        new.apply()
+        merged = rubrics_of(api, new.version)["right"]
+        assert (merged["criterion"], merged["points"]) == ("Fixed.", 2)
+
+
+@pytest.mark.parametrize("meanwhile", ["merged", "overwritten", "edited", "proposed again"])
+def test_a_rejected_change_cannot_come_in_beside_another(api, project, checkout, ours, meanwhile):
+    editor, path = project.client("editor"), f"{project.path}/rubrics"
+    ours.rubrics = [rubric(criterion="Bad.")]
+    editor.post(path, {"rubrics": ours.rubrics})
+    api.post(f"{path}/right/reject", {"note": "No."})
+    if meanwhile == "proposed again":
+        editor.post(path, {"rubrics": ours.rubrics})
+    elif meanwhile == "merged":
+        project.publish("rubrics", [rubric(points=3)])
+    else:
+        ours.rubrics = [rubric(criterion="Bad.", points=2)]
+    changes = ours.apply(*["--overwrite"] * (meanwhile == "overwritten"), code=1)
+    assert changes["rubrics", "rejected"] == ["right"]
+    assert api.get(f"{path}/{rubrics_of(api, ours.version)['right']['id']}")["criterion"] != "Bad."
+
+
+def test_an_editor_may_propose_a_rejected_change_in_a_new_form(api, project, checkout, ours):
+    (editor := checkout("editor")).rubrics = [rubric(criterion="New.")]
+    editor.apply(code=3)
+    api.post(f"{project.path}/rubrics/right/reject")
+    editor.rubrics = ours.rubrics = [rubric(criterion="New.", points=2)]
+    editor.apply(code=3)
+    assert "Wait for a manager" in editor.cli.refused("pull")
+    api.post(f"{project.path}/rubrics/right/approve")
+    ours.rubrics = [rubric(criterion="New.", points=3)]
+    ours.apply("--overwrite-conflicts")
+    assert rubrics_of(api, ours.version)["right"]["points"] == 3
+
+
+def test_a_fix_outlasts_another_benchmarks_apply(api, project, checkout, ours):
+    project.publish("cases", [case("a", reference="fixed")])
+    checkout(benchmark="other").apply()
+    ours.apply()
+    assert references(api, ours.version) == {"a": "fixed", "b": "2"}
+
+
+def test_an_edit_that_could_be_for_either_benchmark_is_a_conflict(api, project, checkout, ours):
+    (other := checkout(benchmark="other")).references = {"a": "another"}
+    other.apply()
+    project.publish("cases", [case("a", reference="fixed")])
+    assert all("shares its key" in each.refused() for each in (ours, other))
+    other.apply("--overwrite-conflicts")
+    ours.pull()
+    version = ours.cli.json("apply")["version"]
+    assert (references(api, version)["a"], references(api, other.version)) == (
+        "fixed",
+        {"a": "another"},
+    )
+
+
+def test_a_name_that_the_file_did_not_change_is_not_put_back(api, project, ours):
+    path, names = f"{project.path}/benchmarks/main", []
+    for name in ("One", "One", "Three"):
+        ours.declared["name"] = name
+        ours.apply()
+        names.append(api.get(path)["name"])
+        api.send("PATCH", path, {"name": "Two"})
+    assert names == ["One", "Two", "Three"]

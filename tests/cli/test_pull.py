@@ -1,5 +1,7 @@
 """`trialbook pull` writes others' changes into the files, and disturbs nothing else in them."""
 
+import json
+
 import pytest
 
 from tests.support.api import case
@@ -160,3 +162,13 @@ def test_an_edit_that_would_reach_an_alias_writes_nothing(cli, project):
     assert "would also change 1 Case (b)" in cli.refused("pull")
     assert (cli.home / "benchmark.yaml").read_text() == text
     assert cli.json("apply")["changes"]["cases"]["kept"] == ["a"]
+
+
+def test_rows_under_a_name_stay_under_it(cli, project):
+    cli.write("benchmark.yaml", HEAD.format(project.key) + STANDARD + "cases: cases.json\n")
+    cli.write("cases.json", json.dumps({"cases": [{"key": "a", "input": "One?"}]}, indent=1))
+    cli.within("apply")
+    project.publish("cases", [case("b")])
+    cli.within("pull")
+    rows = json.loads((cli.home / "cases.json").read_text())["cases"]
+    assert [row["key"] for row in rows] == ["a", "b"]

@@ -95,7 +95,7 @@ def apply(
     for rejection in application.rejections:
         note(rejection, "red")
     if application.rejections:
-        note("A rejection holds. Change the item again, or take it back with `trialbook pull`.")
+        note("A rejection holds. Take the change out by hand, or with `trialbook pull`.")
         raise typer.Exit(1)
     if application.awaits_approval and not dry_run:
         raise typer.Exit(3)

@@ -11,7 +11,9 @@ from app.domain.model import Json, Model, Name, Ref, Text, View
 
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Overwrite = Literal["nothing", "conflicts", "everything"]
-ConflictReason = Literal["both_changed", "removed_here", "removed_there", "proposed_there"]
+ConflictReason = Literal[
+    "both_changed", "removed_here", "removed_there", "proposed_there", "older_copy", "shared_key"
+]
 JudgeChange = Literal["added", "changed", "removed", "kept", "conflict"]
 MergeState = Literal[
     "conflicts", "needs_publishing", "awaiting_approval", "ready", "created", "unchanged"
@@ -30,6 +32,12 @@ class FileContents(Model):
     """The items whose keys an earlier answer listed as `contested`. Without its content, an item
     that both sides changed is a conflict, even if they changed different fields."""
     judge: JudgeSettings | None = None
+    name: Name | None = None
+    description: Text | None = None
+
+    @property
+    def described(self) -> dict[str, str]:
+        return self.model_dump(include={"name", "description"}, exclude_none=True)
 
 
 class MergeRequest(FileContents):
@@ -100,6 +108,8 @@ class Merge(View):
     judge: JudgeSettings | None
     """That of the next Version."""
     judge_change: JudgeChange | None
+    amendment: dict[str, str]
+    """The Benchmark's `name` and `description`, where the file changed them. Send these to it."""
     version: Version | None
     """The Benchmark's newest."""
 

@@ -8,14 +8,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from pydantic import Field
 from pydantic_core import to_json
 
 from app.domain.assets import Stamp
+from app.domain.benchmarks.bases import Base
 from app.domain.benchmarks.merges import Document, FieldConflict, JudgeChange, Overwrite
-from app.domain.benchmarks.next_versions import Part
 from app.domain.benchmarks.versions import JudgeSettings
-from app.domain.model import Json, Model
+from app.domain.model import Json
 
 # Their members are edited apart, as the columns of a spreadsheet are.
 _NESTED = ("content", "facets", "metadata")
@@ -23,18 +22,6 @@ _NESTED = ("content", "facets", "metadata")
 Step = Literal[
     "same", "take", "remove", "keep", "keep_out", "merge", "removed_here", "removed_there"
 ]
-
-
-class Base(Model):
-    """What one user or token last applied or pulled."""
-
-    digests: dict[Part, dict[str, str]] | None = None
-    """None until an apply or a pull has ended."""
-    judge: JudgeSettings | None = None
-    contents: dict[str, Document] = Field(default_factory=dict)
-    """By digest, those of its items that were never published as they stood in the file."""
-    sent: dict[Part, dict[str, list[str]]] = Field(default_factory=dict)
-    """Digests that it has been told to publish since. Finding one in force is no other's change."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +39,11 @@ class Sides:
     history: Mapping[str, Sequence[Stamp]] = field(default_factory=dict)
     """Every revision, oldest first, of each key in which the file and the server differ."""
     can_remove: bool = True
+    undone: Collection[str] = ()
+    """Where the file is an older copy, and so is `base`: the keys that have changed since."""
+
+    def is_first(self, key: str) -> bool:
+        return self.base is None and self.own_base(key) is None
 
     def own_base(self, key: str) -> str | None:
         if (held := self.server.get(key)) and held.digest in self.sent.get(key, ()):
@@ -69,7 +61,7 @@ class Sides:
             return "same"
         if overwrite == "everything":
             return "take"
-        base, is_first = self.base_of(key), self.base is None and self.own_base(key) is None
+        base, is_first = self.base_of(key), self.is_first(key)
         if theirs is None:
             if key not in self.dropped or not (base or is_first):
                 return "take"
@@ -80,7 +72,9 @@ class Sides:
         earlier = (s.digest for s in self.history.get(key, ()) if s.status == "superseded")
         if ours == base or (is_first and ours in earlier):
             return "keep"
-        return "take" if theirs.digest == base else "merge"
+        # With no base, the file may have been edited from any of the revisions.
+        is_doubtful = is_first and overwrite == "nothing" and len(self.history.get(key, ())) > 1
+        return "take" if theirs.digest == base and not is_doubtful else "merge"
 
     def _step_without(self, key: str, overwrite: Overwrite) -> Step:
         base = self.own_base(key)
@@ -97,6 +91,21 @@ def rejection_of(digest: str, history: Sequence[Stamp]) -> Stamp | None:
     """The rejected revision with this content, unless the content was published again since."""
     newest = next((stamp for stamp in reversed(history) if stamp.digest == digest), None)
     return newest if newest and newest.status == "rejected" else None
+
+
+def repeats(content: Document, rejected: Document, before: Document) -> bool:
+    """Whether the content makes every change that a rejected revision made to the one `before`."""
+    changed = _differing(rejected, before)
+    return bool(changed) and changed.isdisjoint(_differing(rejected, content))
+
+
+def nearest(content: Document, revisions: Sequence[Document]) -> Document:
+    """The first of those that differ from the content in the fewest fields."""
+    return min(revisions, key=lambda revision: len(_differing(content, revision)))
+
+
+def _differing(one: Document, other: Document) -> set[str]:
+    return {conflict.field for conflict in merge_fields(None, one, other).conflicts}
 
 
 def open_proposals(history: Sequence[Stamp]) -> list[Stamp]:
@@ -156,18 +165,3 @@ def merge_judge(
     if overwrite == "nothing" and theirs != was:
         return theirs, "conflict"
     return ours, "changed" if ours else "removed"
-
-
-def base_after(
-    base: Base,
-    digests: Mapping[Part, Mapping[str, str]],
-    unsettled: Mapping[Part, Collection[str]],
-) -> dict[Part, dict[str, str]]:
-    """The file's digests, except that a rejected item keeps the base that it had."""
-    after = {part: dict(items) for part, items in digests.items()}
-    for part, keys in unsettled.items():
-        for key in keys:
-            del after[part][key]
-            if earlier := (base.digests or {}).get(part, {}).get(key):
-                after[part][key] = earlier
-    return after

@@ -1,6 +1,6 @@
 """A Benchmark's next Version: what it would hold if it were frozen now, whoever edited it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -42,26 +42,39 @@ class Homes:
     others_ids: set[str] = field(default_factory=set)
     others_keys: set[str] = field(default_factory=set)
     """Keys that were published for other Benchmarks, and never for this one."""
+    own_ids: set[str] = field(default_factory=set)
 
     @classmethod
     def of(
         cls, benchmark: str, published: Iterable[tuple[str, str, str]], selection: Selection
     ) -> Self:
         """`published` has the id, the key and the Benchmark of each revision that names one."""
-        ids, others, own = set(selection.others_ids), set(), set()
+        ids, others, own, own_ids = set(selection.others_ids), set(), set(), set()
         for revision_id, key, home in published:
             if home == benchmark:
                 own.add(key)
+                own_ids.add(revision_id)
             else:
                 ids.add(revision_id)
                 others.add(key)
-        return cls(ids, others - own)
+        return cls(ids, others - own, own_ids)
+
+    def is_in_doubt(self, stamp: Stamp, digest: str, history: Sequence[Stamp]) -> bool:
+        """It names no Benchmark, and another one keeps other content than `digest` there."""
+        names_one = stamp.id in self.own_ids or stamp.id in self.others_ids
+        theirs = [each.digest for each in history if each.id in self.others_ids]
+        return not names_one and bool(theirs) and theirs[-1] != digest
+
+    def newest_own(self, held: Stamp, history: Iterable[Stamp]) -> Stamp:
+        """An edit counts although another Benchmark's revision superseded it before any Version."""
+        own = (s for s in history if s.status == "superseded" and s.id not in self.others_ids)
+        return max([held, *own], key=lambda stamp: stamp.number)
 
 
 def next_stamps(
     in_force: Iterable[Stamp], held: Mapping[str, Stamp], left_out: Collection[str], homes: Homes
 ) -> dict[str, Stamp]:
-    """By key, the revisions of the next Version. `held` has those of the newest Version."""
+    """By key, the revisions of the next Version. `held` has its own, for the newest's keys."""
     chosen = {}
     for stamp in in_force:
         key, is_others = stamp.key, stamp.id in homes.others_ids

@@ -30,8 +30,8 @@ def read_json_lines(lines: Iterator[str], limits: Limits) -> Rows:
         if line[0] == "{" and line[1:].isspace():
             text += _joined(_to_closing_brace(numbered))
         row = _object(parse_json(text, limits, place), place)
-        if number == 1 and (rows := _wrapped(row)) is not None:
-            yield from _items(rows)
+        if number == 1 and (name := wrapped_under(row)):
+            yield from _items(row[name])
         else:
             yield place, row
 
@@ -50,10 +50,11 @@ def _to_closing_brace(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
             return
 
 
-def _wrapped(document: dict[str, Any]) -> list[Any] | None:
+def wrapped_under(document: dict[str, Any]) -> str | None:
+    """The name of the field that holds the rows, if the object is no row itself."""
     name, *others = document.keys() - _BESIDE_ROWS or {""}
     rows = document.get(name)
-    return rows if name in _WRAPPERS and not others and isinstance(rows, list) else None
+    return name if name in _WRAPPERS and not others and isinstance(rows, list) else None
 
 
 def _items(values: list[Any]) -> Rows:

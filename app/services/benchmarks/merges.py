@@ -1,12 +1,12 @@
 """Applying a benchmark file, and recording a pull. Every interface gets its merge here."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from pydantic_core import from_json
 
-from app.domain.assets import Stamp
+from app.domain.benchmarks.bases import Base, Earlier, changes_after, older_base, replaced
 from app.domain.benchmarks.layout import Layout
 from app.domain.benchmarks.merges import (
     FileContents,
@@ -17,7 +17,7 @@ from app.domain.benchmarks.merges import (
     RevisionContents,
     RevisionIds,
 )
-from app.domain.benchmarks.merging import Base, Sides, base_after, merge_judge
+from app.domain.benchmarks.merging import Sides, merge_judge
 from app.domain.benchmarks.next_versions import KINDS, SELECTED, Part, Selection
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.benchmarks.versions import NewVersion
@@ -27,6 +27,7 @@ from app.services.benchmarks.freezing import freeze_version
 from app.services.benchmarks.next_versions import (
     NextPart,
     first_selection,
+    histories,
     newest_layout,
     next_part,
 )
@@ -43,6 +44,12 @@ class _Plan:
     base: Base
     selection: Selection
     mergers: dict[Part, PartMerger]
+
+    def is_adopted(self, part: Part, key: str) -> bool:
+        """The server had the item as the file has it, and not from this caller."""
+        sides = self.mergers[part].sides
+        ours, theirs = sides.file.get(key), sides.server.get(key)
+        return ours == (theirs and theirs.digest) and ours not in sides.sent.get(key, ())
 
 
 async def preview_merge(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> Merge:
@@ -72,15 +79,20 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, request: MergeReques
         tx, project, benchmark, new, await draft_snapshot(tx, project, cases), rubrics
     )
     await selections.save(tx, project, benchmark, _selection_after(plan))
-    rejected = {part: [r.key for r in found.rejected] for part, found in merge.parts.items()}
-    await _settle(tx, project, benchmark, request, base, rejected)
+    # A rejected item keeps the base that it had.
+    rejected: Earlier = {
+        part: {each.key: merger.sides.base_of(each.key) for each in merger.found.rejected}
+        for part, merger in plan.mergers.items()
+    }
+    await _settle(tx, project, benchmark, request, base, rejected, plan.is_adopted)
     return merge.but(state="unchanged" if version == merge.version else "created", version=version)
 
 
 async def record_pull(tx: Tx, project: str, benchmark: str, file: FileContents) -> None:
     """Take these files, into which the next Version was just written, as the caller's base."""
     await get_benchmark(tx, project, benchmark)
-    await _settle(tx, project, benchmark, file, await _base(tx, project, benchmark), {})
+    base = await _base(tx, project, benchmark)
+    await _settle(tx, project, benchmark, file, base, {}, lambda part, key: True)
 
 
 async def read_revisions(tx: Tx, project: str, wanted: RevisionIds) -> RevisionContents:
@@ -106,6 +118,13 @@ async def _base(tx: Tx, project: str, benchmark: str) -> Base:
     return await _unpacked(await selections.base_of(tx, project, benchmark, _holder(tx)))
 
 
+async def _implied(tx: Tx, project: str, benchmark: str, base: Base) -> Base:
+    """For someone with no base, that of whoever last applied or pulled."""
+    if base.digests is not None:
+        return base
+    return await _unpacked(await selections.last_applied(tx, project, benchmark))
+
+
 async def _unpacked(stored: bytes | None) -> Base:
     return (
         await compute(len(stored) > 2**18, Base.model_validate_json, stored) if stored else Base()
@@ -120,17 +139,19 @@ async def _plan(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> 
     newest, base = await newest_layout(tx, project, benchmark), await _base(tx, project, benchmark)
     selection = await selections.get(tx, project, benchmark)
     selection = selection or await first_selection(tx, project, benchmark, newest, request.digests)
-    implied = base
-    if base.digests is None:
-        implied = await _unpacked(await selections.last_applied(tx, project, benchmark))
+    implied = await _implied(tx, project, benchmark, base)
+    older = await compute(True, older_base, base, request.digests)
+    older = older if request.overwrite == "nothing" else {}
+    known = base.but(digests=replaced(base.digests or {}, older)) if older else base
 
     mergers: dict[Part, PartMerger] = {}
     for part in KINDS:
         next_ = await next_part(tx, project, benchmark, part, newest, selection)
         file = request.digests.get(part, {})
+        sides = await _sides(tx, project, part, file, next_, known, implied, selection)
         mergers[part] = PartMerger(
             *(tx, project, part, next_),
-            await _sides(tx, project, part, file, next_, base, implied, selection),
+            replace(sides, undone=[k for k, d in older.get(part, {}).items() if file.get(k) == d]),
             request.overwrite,
             request.contents.get(part, {}),
             implied.contents,
@@ -151,15 +172,13 @@ async def _sides(
     implied: Base,
     selection: Selection,
 ) -> Sides:
-    kind, server = KINDS[part], next_.stamps
+    server = next_.stamps
     own = None if base.digests is None else base.digests.get(part, {})
     differing = [
         key for key, digest in file.items() if key not in server or server[key].digest != digest
     ]
     differing += [key for key in own or () if key not in file]
-    history: dict[str, list[Stamp]] = defaultdict(list)
-    for stamp in await assets.every_stamp(tx, project, kind, differing):
-        history[stamp.key].append(stamp)
+    history = await histories(tx, project, part, differing)
     retired = {
         key: stamp.digest
         for key, stamps in history.items()
@@ -214,6 +233,7 @@ def _merge_of(
     version = newest.version if newest else None
     theirs = version.judge if version else None
     judge, change = merge_judge(base, request.judge, theirs, request.overwrite)
+    described = {} if request.overwrite == "everything" else base.described
     parts = {part: merger.found for part, merger in mergers.items()}
     states: dict[MergeState, bool] = {
         "conflicts": change == "conflict"
@@ -230,6 +250,7 @@ def _merge_of(
         parts=parts,
         judge=judge,
         judge_change=change,
+        amendment=dict(request.described.items() - described.items()),
         version=version,
     )
 
@@ -268,9 +289,12 @@ async def _settle(
     benchmark: str,
     file: FileContents,
     base: Base,
-    rejected: dict[Part, list[str]],
+    unsettled: Earlier,
+    is_adopted: Callable[[Part, str], bool],
 ) -> None:
-    digests = base_after(base, file.digests, rejected)
+    digests = replaced(file.digests, unsettled)
+    before = (await _implied(tx, project, benchmark, base)).digests
+    changes = await compute(True, changes_after, before, digests, base.changes, is_adopted)
     contents = base.contents | {
         file.digests[part][key]: content
         for part, items in file.contents.items()
@@ -279,5 +303,7 @@ async def _settle(
     }
     wanted = {digest for items in digests.values() for digest in items.values()} if contents else ()
     kept = {digest: content for digest, content in contents.items() if digest in wanted}
-    settled = Base.model_construct(digests=digests, judge=file.judge, contents=kept)
+    settled = Base.model_construct(
+        digests=digests, judge=file.judge, described=file.described, contents=kept, changes=changes
+    )
     await selections.save_base(tx, project, benchmark, _holder(tx), settled, settled=True)

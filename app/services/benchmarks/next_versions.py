@@ -19,6 +19,7 @@ class NextPart:
     in_force: dict[str, Stamp]
     held: dict[str, Stamp]
     """What the newest Version holds."""
+    homes: Homes
 
 
 async def chosen(
@@ -51,10 +52,21 @@ async def next_part(
     frozen = {key: in_force[key] for key in held if key in in_force}
     frozen |= {stamp.key: stamp for stamp in await assets.stamps_by_id(tx, project, kind, earlier)}
     if part not in SELECTED:
-        return NextPart(in_force, in_force, frozen)
+        return NextPart(in_force, in_force, frozen, Homes())
     homes = Homes.of(benchmark, await assets.homes(tx, project, kind), selection)
     left_out = selection.left_out.get(part, {})
-    return NextPart(next_stamps(in_force.values(), frozen, left_out, homes), in_force, frozen)
+    shared = [key for key in frozen if key in in_force and in_force[key].id in homes.others_ids]
+    history = await histories(tx, project, part, shared)
+    own = frozen | {key: homes.newest_own(frozen[key], history[key]) for key in shared}
+    return NextPart(next_stamps(in_force.values(), own, left_out, homes), in_force, frozen, homes)
+
+
+async def histories(tx: Tx, project: str, part: Part, keys: list[str]) -> dict[str, list[Stamp]]:
+    """By key, every revision, oldest first."""
+    found: dict[str, list[Stamp]] = {}
+    for stamp in await assets.every_stamp(tx, project, KINDS[part], keys):
+        found.setdefault(stamp.key, []).append(stamp)
+    return found
 
 
 async def first_selection(
@@ -87,10 +99,13 @@ async def first_selection(
             and key not in in_file.get(part, ())
             and (key in passed_over or any(key in ids for ids in theirs))
         }
-        others_ids += [
-            stamp.id
+        taken_over = [
+            stamp.key
             for stamp in in_force
             if held.get(stamp.key) != stamp.id
             and any(ids.get(stamp.key) == stamp.id for ids in theirs)
         ]
+        for key, history in (await histories(tx, project, part, taken_over)).items():
+            since = next((stamp.number for stamp in history if stamp.id == held.get(key)), 0)
+            others_ids += [stamp.id for stamp in history if stamp.number > since]
     return Selection(left_out=left_out, others_ids=others_ids)

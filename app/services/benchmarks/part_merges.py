@@ -1,7 +1,7 @@
 """Working out what a merge does to the items of one kind."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -22,8 +22,10 @@ from app.domain.benchmarks.merging import (
     Sides,
     Step,
     merge_fields,
+    nearest,
     open_proposals,
     rejection_of,
+    repeats,
 )
 from app.domain.benchmarks.next_versions import KINDS, Part
 from app.domain.errors import Invalid, causes_of
@@ -69,6 +71,7 @@ class PartMerger:
         found.unapplied.extend(steps["remove"])
         found.kept_out.extend(steps["keep_out"])
         found.kept.update({key: sides.server[key].id for key in steps["keep"]})
+        await self._question_kept(steps["keep"], steps["keep_out"])
         for key in steps["take"]:
             await self._take(key, sides.file[key])
         for key in steps["merge"]:
@@ -77,6 +80,23 @@ class PartMerger:
             await self._conflict(key, "removed_here", sides.server[key])
         for key in steps["removed_there"]:
             await self._conflict(key, "removed_there", sides.history[key][-1])
+
+    async def _question_kept(self, kept: list[str], kept_out: list[str]) -> None:
+        """Where only the caller knows which side is right. A pull takes the server's."""
+        sides, undone = self.sides, set(self.sides.undone)
+        for key in kept:
+            theirs, ours = sides.server[key], sides.file.get(key)
+            if key in undone and (ours or sides.can_remove):
+                await self._report(key, "older_copy", theirs)
+            elif ours and self.next.homes.is_in_doubt(theirs, ours, sides.history[key]):
+                if self.overwrite == "nothing":
+                    await self._report(key, "shared_key", theirs)
+                else:
+                    del self.found.kept[key]
+                    await self._take(key, ours)
+        for key in kept_out:
+            if key in undone:
+                await self._report(key, "older_copy", None)
 
     def _steps(self) -> dict[Step, list[str]]:
         steps: dict[Step, list[str]] = defaultdict(list)
@@ -100,7 +120,7 @@ class PartMerger:
             self.chosen[key] = in_force
             found.unapplied.append(key)
             return self._note_change(key)
-        if rejection := await self._rejection(key, digest, history):
+        if rejection := await self._rejection(key, digest, merged):
             found.rejected.append(rejection)
             if held := self.chosen.get(key):
                 found.kept[key] = held.id
@@ -120,8 +140,13 @@ class PartMerger:
             found.merged.update({key: merged} if merged else {})
         return None
 
-    async def _rejection(self, key: str, digest: str, history: Sequence[Stamp]) -> Rejection | None:
-        if rejected := rejection_of(digest, history):
+    async def _rejection(self, key: str, digest: str, merged: Document | None) -> Rejection | None:
+        history = self.sides.history.get(key, ())
+        rejected = rejection_of(digest, history) or rejection_of(self.sides.file[key], history)
+        # An editor may propose a rejected change anew, but only a decision puts it in force.
+        if not rejected and self._approves:
+            rejected = await self._repeated(key, digest, merged or self.contents.get(key))
+        if rejected:
             decision = (await assets.without_content(self.tx, [rejected.id]))[0].decisions[-1]
             return Rejection(key=key, policy=None, author=decision.author, note=decision.note)
         if self.rejected_policies and key not in self.contents:
@@ -131,11 +156,32 @@ class PartMerger:
             return over.but(key=key, policy=policy)
         return None
 
+    async def _repeated(self, key: str, digest: str, content: Document | None) -> Stamp | None:
+        """A rejected revision whose change this content makes too, perhaps among others."""
+        before, in_force = None, self.next.in_force.get(key)
+        for stamp in self.sides.history.get(key, ()):
+            if stamp.status in ("approved", "superseded"):
+                before = stamp
+            elif stamp.status == "rejected" and before and in_force:
+                if content is None:
+                    self.found.contested.append(key)
+                    return None
+                change = await self._content_of(stamp), await self._content_of(before)
+                is_in_force = repeats(await self._content_of(in_force), *change)
+                if repeats(content, *change) and not is_in_force:
+                    return stamp
+            elif stamp.status == "rejected" and stamp.digest == digest and not in_force:
+                return stamp
+        return None
+
     async def _merge_fields(self, key: str) -> None:
         theirs, ours = self.sides.server[key], self.contents.get(key)
         if ours is None:
             return await self._conflict(key, "both_changed", theirs)
         base = await self._base_content(key)
+        if base and self.sides.is_first(key):
+            earlier = [s for s in self.sides.history[key] if s.status == "superseded"]
+            base = nearest(ours, [base, *[await self._content_of(stamp) for stamp in earlier]])
         content, conflicts = merge_fields(base, ours, await self._content_of(theirs))
         if conflicts and self.overwrite == "nothing":
             return await self._conflict(key, "both_changed", theirs, conflicts)
@@ -167,13 +213,22 @@ class PartMerger:
         theirs: Stamp,
         fields: list[FieldConflict] | None = None,
     ) -> None:
+        self.found.unapplied.append(key)
+        await self._report(key, reason, theirs, fields)
+
+    async def _report(
+        self,
+        key: str,
+        reason: ConflictReason,
+        theirs: Stamp | None,
+        fields: list[FieldConflict] | None = None,
+    ) -> None:
         found = self.found
-        found.unapplied.append(key)
         if key in self.sides.file and key not in self.contents:
             found.contested.append(key)
         if len(found.conflicts) == _MOST_CONFLICTS:
             return
-        if fields is None and reason != "removed_there":
+        if fields is None and theirs and reason != "removed_there":
             ours = (
                 await self._base_content(key)
                 if reason == "removed_here"
@@ -182,8 +237,10 @@ class PartMerger:
             fields = (
                 merge_fields(None, ours, await self._content_of(theirs)).conflicts if ours else []
             )
-        (revision,) = await assets.without_content(self.tx, [theirs.id])
-        author, changed_at = _last_hand(revision, reason)
+        author, changed_at = None, None
+        if theirs:
+            (revision,) = await assets.without_content(self.tx, [theirs.id])
+            author, changed_at = _last_hand(revision, reason)
         conflict = MergeConflict(
             key=key, reason=reason, fields=fields or [], author=author, changed_at=changed_at
         )
