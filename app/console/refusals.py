@@ -27,7 +27,8 @@ _REWORDINGS = {
     r"Input should be ((greater|less) than \S+)": r"Use a number \1.",
     r"Input should be ('.*|a valid boolean.*)": "Choose one of the options.",
     r"Input should be a valid string": "Write this as text.",
-    r"Input should be a valid (list|dictionary).*": r"Write this as a \1.",
+    r"Input should be a valid list.*": "Write this as a list.",
+    r"Input should be a valid dictionary.*": "Write this as a JSON object, in braces.",
     r"Input tag (.*) found using (.*) does not match any of the expected tags: (.*)": (
         r"There is no \2 \1. Use one of \3."
     ),
@@ -99,7 +100,7 @@ def whereabouts(cause: Cause) -> Whereabouts:
         path, inside = within["path"], within["inside"]
     elif lacking := _NEEDS.search(cause.message):
         path = f"{path}.{lacking[1]}".lstrip(".")
-    title = "" if cause.code == "whole" else words(_spelled(path))
+    title = "" if cause.code in ("whole", "policy_rejected") else words(_spelled(path))
     return Whereabouts(path, title, inside)
 
 

@@ -1,5 +1,6 @@
 """An expert's Task page as they sent it, and what in it has yet to be saved."""
 
+import json
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -11,7 +12,8 @@ from app.domain.errors import Invalid, causes_of
 from app.domain.experts.answers import ExpertAnswer
 from app.domain.experts.artifacts import Artifact, ArtifactDraft
 from app.domain.experts.task_screens import TaskScreen
-from app.domain.model import Params, Ref
+from app.domain.ids import digest_of
+from app.domain.model import Model, Params, Ref
 
 NEW = "new"
 """The card on which a suggestion is written."""
@@ -66,10 +68,23 @@ def _as_sent(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _digest(content: Model | None) -> str:
+    return digest_of(json.dumps(content and content.model_dump(), sort_keys=True).encode())
+
+
 @dataclass(frozen=True)
 class TaskForm:
+    """Only what differs from what the page first showed is saved: another tab may have gone on."""
+
     screen: TaskScreen
     entries: Entries
+
+    @property
+    def answer_seen(self) -> str:
+        return self.entries.text("seen", _digest(self.screen.answer))
+
+    def draft_seen(self, artifact: Artifact) -> str:
+        return self.entries.text(f"{artifact.id}.seen", self._stored(artifact))
 
     @property
     def answer(self) -> ExpertAnswer:
@@ -86,8 +101,8 @@ class TaskForm:
     @property
     def has_new_answer(self) -> bool:
         answer = self.answer
-        if self.screen.answer:
-            return answer != self.screen.answer
+        if self.answer_seen != _digest(None):
+            return _digest(answer) not in (self.answer_seen, _digest(self.screen.answer))
         said = answer.model_dump(exclude={"case", "answers"}).values()
         return any([*said, *(answer.answers or [])])
 
@@ -106,8 +121,8 @@ class TaskForm:
             artifact
             for artifact in self.screen.artifacts
             if f"{artifact.id}.kind" in self.entries.fields
-            and self._form_on(artifact.id)
-            != _DraftForm.showing(artifact.current, self.screen.policies)
+            and _digest(self._form_on(artifact.id))
+            not in (self.draft_seen(artifact), self._stored(artifact))
         ]
 
     @property
@@ -123,6 +138,9 @@ class TaskForm:
                 return ArtifactDraft.fitted(dict(form))
             except ValidationError as error:
                 raise Invalid.of(causes_of(error.errors(include_input=False))) from None
+
+    def _stored(self, artifact: Artifact) -> str:
+        return _digest(_DraftForm.showing(artifact.current, self.screen.policies))
 
     def _form_on(self, card: str) -> _DraftForm:
         return model_from(_DraftForm, self.entries.on(card).fields)

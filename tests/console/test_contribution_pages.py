@@ -177,6 +177,7 @@ def test_a_manager_sets_a_check_a_scope_and_facets(project, manager):
     scope = {"scoped": "true", "dimensions": "language = de\r\nlanguage=fr", "topics": "returns"}
     assert "not valid JSON" in accept(rubric, policy="quality", check="contains").text
     assert "language=de" in accept(rubric, **scope | {"dimensions": "de"}).text
+    assert "no approved Topic Group" in accept(rubric, **scope, topic_groups="typo").text
     check = '{"type": "contains", "value": "30"}'
     assert accept(rubric, policy="quality", check=check, **scope).is_success
     assert "Says 30 days." in accept(example, **scope, query="?state=any").text

@@ -1,6 +1,7 @@
 """No button on an expert's or a manager's page loses what was entered, in Chromium."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -78,6 +79,31 @@ def test_marks_outlast_a_suggestion_a_refusal_another_example_and_finishing(visi
     )
     assert second["criteria"] == {"says-yes": "met", "other": "unsure"}
     assert [a["current"]["text"] for a in asked.screen(2)["artifacts"]] == ["Be kind."]
+
+
+def test_an_untouched_tab_does_not_put_back_what_it_shows(visit, project):
+    run = project.version(cases(1), [SAYS_YES]).run(["yes"])
+    asked = Contribution(project, [{"type": "case_review", "run": run["id"]}], ["c000"])
+    asked.answer(1, case="c000", criteria={"says-yes": "met"})
+    asked.propose(1, "policy", "Old.")
+    page = open_task(visit, asked, 1)
+    asked.answer(1, case="c000", criteria={"says-yes": "not_met"})
+    press(page, "Finish this step")
+    assert asked.screen(1)["answer"]["criteria"] == {"says-yes": "not_met"}
+
+    press(page, "Keep it")
+    (artifact,) = asked.screen(2)["artifacts"]
+    asked.confirm(2, artifact, edited={"kind": "policy", "text": "New."})
+    press(page, "Send to the team")
+    assert project.api.all(f"{project.path}/artifacts")[0]["current"]["text"] == "New."
+
+
+def test_a_step_that_is_not_open_leads_to_the_others(visit, project):
+    asked = Contribution(project, [{"type": "chat"}], interviewer=NOBODY)
+    page = open_task(visit, asked, 2)
+    expect(page.locator("main")).not_to_contain_text("task_waiting")
+    page.get_by_role("link", name="See your steps").click()
+    expect(page).to_have_url(re.compile(f"{asked.id}$"))
 
 
 def test_rewordings_and_a_suggestion_reach_the_team(visit, project):
@@ -159,8 +185,6 @@ def test_a_merge_changes_only_what_was_previewed(visit, project):
     press(page, "Merge")
     expect(page.get_by_text("nothing was merged yet")).to_be_visible()
     page.get_by_label("Keep the check").check()
-    press(page, "Merge")
-    expect(page.get_by_text("This removes the check")).to_have_count(0)
     press(page, "Merge")
     saved = project.api.get(f"{project.path}/rubrics/says-yes")
     assert (saved["number"], saved["criterion"], saved["points"]) == (3, "Says yes.", 5)

@@ -1,10 +1,12 @@
 """Importing files, and refusals at their fields, in Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import browser
-from tests.support.api import cases
+from tests.support.api import SAYS_YES, cases
 
 chromium, tab = browser.chromium, browser.tab
 
@@ -158,3 +160,49 @@ def test_a_plain_form_keeps_its_text_too(page, version):
     page.get_by_role("button", name="Save correction").click()
     assert "U+0000" in fault_at(page, reason)
     expect(reason).to_have_value("Pasted\0 text")
+
+
+def test_a_candidate_may_be_typed_with_its_revision(page, choose, version):
+    page.get_by_label("Candidate").first.fill("solver@v1")
+    choose("c000,yes\nc001,no")
+    press(page, "Import and evaluate")
+    expect(page).to_have_url(re.compile("/runs$"))
+    candidate = runs_of(version)[0]["candidate"]
+    assert (candidate["name"], candidate["revision"]) == ("solver", "v1")
+
+
+def test_one_file_is_not_taken_for_two_trials_unasked(page, choose, version):
+    run = version.submit(["yes", "no"], planned_trials=2, complete=True)["run"]["id"]
+    page.goto(f"/console/versions/{version.id}/import?run={run}")
+    choose("c000,yes\nc001,no")
+    expect(page.get_by_text("Trial 1 has exactly these results")).to_be_visible()
+    expect(page.get_by_role("button", name="Import and evaluate")).to_be_disabled()
+    choose("c000,yes\nc001,yes")
+    expect(page.get_by_role("button", name="Import and evaluate")).to_be_enabled()
+
+
+def test_a_button_asks_before_it_drops_a_chosen_file(page, choose, version):
+    run = version.submit(["yes"])["run"]["id"]
+    page.goto(f"/console/versions/{version.id}/import?run={run}")
+    page.evaluate("() => { window.confirm = (question) => void (window.asked = question); }")
+    choose("c001,no")
+    page.get_by_role("button", name="Complete it as it is").click()
+    assert "will be lost" in page.evaluate("window.asked")
+    assert runs_of(version)[0]["trials"][0]["state"] == "open"
+
+
+def test_saving_one_correction_keeps_the_reason_for_another(page, project):
+    version = project.version(cases(1), [SAYS_YES, SAYS_YES | {"key": "other"}])
+    version.run(["no"])
+    page.goto(f"/console/versions/{version.id}/cases/c000")
+    reasons, save = page.get_by_label("Reason"), page.get_by_role("button", name="Save correction")
+    for number, text in enumerate(("  ", "Second.")):
+        page.get_by_text("Correct judgment").nth(number).click()
+        reasons.nth(number).fill(text)
+    save.first.click()
+    expect(page.locator(".fault")).to_contain_text("Say why")
+    reasons.first.fill("First.")
+    save.first.click()
+    expect(page).to_have_url(re.compile("#rubric-"))
+    expect(reasons.first).to_have_value("")
+    expect(reasons.last).to_have_value("Second.")

@@ -58,6 +58,8 @@ def test_a_failing_judge_pauses_the_goal_before_it_is_taken_for_failures(api, pr
 
 def test_one_case_that_cannot_be_judged_does_not_pause_the_goal(api, provider):
     def judge(call):
+        if call.is_probe:
+            return "{}"
         is_first = call.section("input") == model.calls[0].section("input")
         return (
             error(400, message="The maximum context length is exceeded.") if is_first else verdict()

@@ -6,6 +6,7 @@ from urllib.parse import parse_qs, quote
 from fastapi import Response
 from pydantic import Field
 
+from app.console.inputs import validated
 from app.console.matrix_links import choices_of
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Pages
@@ -63,7 +64,8 @@ async def show_case(
 
 @pages.post("/console/trials/{trial}/corrections", "manager")
 async def correct_judgment(tx: Tx, trial: str, form: CorrectionForm) -> Response:
-    await results.correct_judgment(tx, trial, form.case_id, form.rubric, NewCorrection.of(form))
+    correction = validated(NewCorrection, outcome=form.outcome, reason=form.reason)
+    await results.correct_judgment(tx, trial, form.case_id, form.rubric, correction)
     version = (await evaluations.get_trial(tx, trial)).version_id
     path = f"/console/versions/{version}/cases/{quote(form.case_id, safe='')}"
     return see_other(f"{url(path, **parse_qs(form.view))}#rubric-{form.rubric}")

@@ -187,6 +187,7 @@ async def _task_screen(tx: Tx, form: TaskForm, place: Place) -> Screen:
         "expert/task.html",
         screen=form.screen,
         contribution=await contributions.get_overview(tx, form.screen.contribution.id),
+        form=form,
         entries=form.entries,
         reworded=[artifact.id for artifact in form.reworded],
         place=place,

@@ -36,7 +36,12 @@ class ImportForm(ResultImport):
     """Import the file although a Run was made from it."""
 
     def request(self) -> ResultImport:
-        return self.but(allow_partial=self.rest == "missing", more_parts=self.rest == "later")
+        """Every page writes a candidate as `name@revision`, so it may be typed that way."""
+        form, typed = self, (self.candidate or "").strip()
+        if self.revision is None and "@" in typed.strip("@") and not typed.startswith("{"):
+            name, _, revision = typed.rpartition("@")
+            form = self.but(candidate=name.strip(), revision=revision.strip() or None)
+        return form.but(allow_partial=self.rest == "missing", more_parts=self.rest == "later")
 
 
 @pages.get(IMPORT, "submitter")
@@ -51,7 +56,7 @@ async def show_import(tx: Tx, version: str, request: Request, to: Destination) -
 async def show_standing(tx: Tx, version: str, form: ImportForm) -> Screen:
     """Whether the Run would be used for score, which is asked while its candidate is typed."""
     try:
-        standing = await representatives.preview_run(tx, version, form.plan(tx.limits))
+        standing = await representatives.preview_run(tx, version, form.request().plan(tx.limits))
     except Invalid:
         standing = None
     awaited = await imports.list_awaited(tx, version)

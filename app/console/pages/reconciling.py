@@ -11,6 +11,7 @@ from app.console.inputs import Fields, lines_in, model_from, validated
 from app.console.rendering import Screen
 from app.console.routing import Answer, Once, Pages
 from app.domain.assets import AssetQuery
+from app.domain.benchmarks.facets import TOPIC_GROUPS
 from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.errors import Invalid
 from app.domain.experts.artifacts import ArtifactDraft
@@ -110,10 +111,8 @@ class Preview(NamedTuple):
     changes: list[FieldChange]
     can_keep_check: bool
     """The new wording would cost the Rubric its check."""
-
-    @property
-    def digest(self) -> str:
-        return digest_of([self.merge.newest, *(digest_of(c.stored()) for c in self.merge[:2])])
+    digest: str
+    """The same whether or not the check is kept, since the card shows both."""
 
 
 @pages.get(QUEUE, "viewer")
@@ -144,6 +143,7 @@ async def _decide(
             found = await reconciling.get_artifact(tx, *where)
             given |= form.publication(found.current, model_from(Scope, card), tx.limits)
         new = validated(NewReconciliation, **given)
+        await _require_groups(tx, project, new)
         if decision == "merge":
             new, preview = await _preview(tx, artifact_id, form, new)
             # Only what the manager has seen is merged, whoever changed something since.
@@ -153,17 +153,24 @@ async def _decide(
     return await _queue(tx, project, query, entries, decided=decided)
 
 
+async def _require_groups(tx: Tx, project: str, new: NewReconciliation) -> None:
+    """A mistyped one would leave the Rubric with no Case to apply to."""
+    if keys := new.applies_to and new.applies_to.topic_groups:
+        await assets.select(tx, project, TOPIC_GROUPS, keys)
+
+
 async def _preview(
     tx: Tx, artifact_id: str, form: Deciding, new: NewReconciliation
 ) -> tuple[NewReconciliation, Preview]:
     """The request that would merge just this, and what it would change."""
     merge = await reconciling.preview_merge(tx, form.contribution, artifact_id, new)
+    digest = digest_of([merge.newest, *(digest_of(content.stored()) for content in merge[:2])])
     loses_check = bool(getattr(merge.before, "check", None) and not merge.after.check)
     if loses_check and form.keep_check:
         new = new.but(check=merge.before.check)
         merge = await reconciling.preview_merge(tx, form.contribution, artifact_id, new)
     changes = await field_changes(merge.before, merge.after)
-    return new.but(expected=merge.newest), Preview(artifact_id, merge, changes, loses_check)
+    return new.but(expected=merge.newest), Preview(artifact_id, merge, changes, loses_check, digest)
 
 
 async def _queue(

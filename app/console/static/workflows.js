@@ -9,12 +9,25 @@
 //   data-source answers to their values.
 // data-scriptless: a button that is needed only where no script runs.
 // data-confirm: a question to ask before a button sends its form.
+// data-draft="NAME": a text area whose text comes back in this tab, until its own form is accepted.
 (() => {
   const latest = new WeakMap();
   const TYPED = "textarea, input:not([type]), [type=text], [type=number]";
   const PAUSE_MS = 250;
 
   const empty = (control) => document.getElementById(control?.dataset.forget)?.replaceChildren();
+
+  const drafts = (scope) => [...scope.querySelectorAll("[data-draft]")];
+  const draftName = (area) => `draft ${area.dataset.draft}`;
+
+  // What another form of the page holds goes when this one is accepted, so that is asked too.
+  function question(form, button) {
+    const others = [...document.querySelectorAll("main :is(textarea:not([data-draft]), [type=file])")];
+    const isLost = (field) => field.form?.method === "post" && field.form !== form && field.value !== field.defaultValue;
+    const leaves = form.method === "post" && form.closest("main");
+    const loss = leaves && others.some(isLost) && "What you typed or chose elsewhere on this page has not been sent, and will be lost.";
+    return [loss, button?.dataset.confirm].filter(Boolean).join("\n\n");
+  }
 
   function send(form, button) {
     const address = new URL(button?.getAttribute("formaction") ?? form.action, location.href);
@@ -30,7 +43,7 @@
   function excuse(form, response) {
     const notice = Object.assign(document.createElement("div"), { className: "notice bad", role: "alert" });
     if (response?.status === 401) {
-      notice.textContent = "You are signed out, so this was not saved. Copy what you wrote, and sign in or open your link again.";
+      notice.textContent = "You are signed out, so this was not saved. Copy what you wrote, and reload the page to see how to go on.";
     } else if (form.querySelector("[type=file]")) {
       notice.textContent = "That could not be sent. If the file has changed, choose it again.";
     } else {
@@ -75,7 +88,8 @@
 
   document.addEventListener("submit", async (event) => {
     const { target: form, submitter: button } = event;
-    if (button?.dataset.confirm && !confirm(button.dataset.confirm)) return event.preventDefault();
+    const asked = question(form, button);
+    if (asked && !confirm(asked)) return event.preventDefault();
     const id = form.dataset.keep ?? (form.method === "post" && form.querySelector(TYPED) ? "main" : null);
     if (id === null || event.defaultPrevented) return;
     event.preventDefault();
@@ -87,7 +101,10 @@
     const response = await send(form, button).catch(() => null);
     const html = await response?.text().catch(() => "");
     const onward = response?.redirected ? response.url : response?.headers.get("location");
-    if (onward) return goTo(onward);
+    if (onward) {
+      for (const area of drafts(form)) sessionStorage.removeItem(draftName(area));
+      return goTo(onward);
+    }
     if (latest.get(form) !== event) return;
     form.ariaBusy = null;
     refusals.forget();
@@ -131,6 +148,12 @@
   }
 
   document.addEventListener("input", ({ target }) => ask(target.closest("[data-ask]")));
+
+  for (const area of drafts(document)) {
+    area.addEventListener("input", () => sessionStorage.setItem(draftName(area), area.value));
+    area.value = sessionStorage.getItem(draftName(area)) ?? "";
+    if (area.value) area.closest("details")?.setAttribute("open", "");
+  }
 
   addEventListener("pageshow", () => {
     for (const form of document.forms) form.ariaBusy = null;

@@ -20,7 +20,7 @@ _FILLERS = "\u115f\u1160\u2800\u3164\uffa0"
 
 def _says_something(reason: str) -> str:
     if not any(c.isprintable() and not c.isspace() and c not in _FILLERS for c in reason):
-        raise ValueError("is blank; say why the judgment is wrong")
+        raise ValueError("say why the judgment is wrong; this is blank")
     return reason
 
 

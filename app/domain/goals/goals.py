@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from app.domain.agents.directions import Direction
 from app.domain.evaluation.evaluations import Obstacle
@@ -253,6 +253,13 @@ class NewMessage(Model):
 
     text: Annotated[Text, Field(max_length=10_000)]
     """The answer to the open question if there is one, and otherwise steering."""
+
+    @field_validator("text")
+    @classmethod
+    def _is_not_blank(cls, text: str) -> str:
+        if text.isspace():
+            raise ValueError("write a message; this is blank")
+        return text
 
 
 class AdvanceGoal(Task):

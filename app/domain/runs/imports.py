@@ -119,6 +119,8 @@ class ImportPreview(View):
     """Why an import would be refused, by row. The first 1,000."""
     run: RunPreview | None = None
     """Whether the Run would be used for score. Null unless a new Run has a `candidate`."""
+    same_as_trial: int | None = None
+    """The number of an earlier Trial of `run` that has exactly these results."""
 
 
 def invalid_row(error: ValidationError, row_place: str, case: str) -> Cause:
@@ -169,6 +171,10 @@ class Survey:
     @property
     def positions(self) -> set[int]:
         return {position for position in self._positions if position is not None}
+
+    def stored(self, rows: slice) -> dict[int, StoredResult]:
+        placed = zip(self.results[rows], self._positions[rows], strict=True)
+        return {at: result.stored(at) for result, at in placed if at is not None}
 
     @property
     def missing(self) -> list[str]:

@@ -126,7 +126,7 @@ async def conversation_of(
     conversation = Conversation.from_turns(turns, cancelled=contribution.state == "cancelled")
     # A fault can quote the Project's spending, or what a provider says of its account.
     if conversation.fault and not tx.actor.can("viewer", contribution.project):
-        return conversation.but(fault="The Project's members can read the cause in this Task.")
+        return conversation.but(fault="The team that sent your link can see why.")
     return conversation
 
 

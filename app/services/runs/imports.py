@@ -25,6 +25,7 @@ from app.services.runtime import Tx
 from app.storage import results, runs, trials
 
 _NEWEST = RunQuery(source="imported", limit=100)
+_ROWS_COMPARED = 500
 
 
 async def list_columns(tx: Tx, version_id: str, upload: Upload) -> list[str]:
@@ -65,7 +66,20 @@ async def preview_results(
     survey, elsewhere = await _survey(tx, version_id, upload, how, target, preview=True)
     may_lack_cases = how.allow_partial or how.more_parts
     preview = await compute(True, survey.preview, elsewhere, may_lack_cases=may_lack_cases)
-    return preview.but(run=run)
+    same = await _same_trial(tx, target, survey) if target and preview.importable else None
+    return preview.but(run=run, same_as_trial=same)
+
+
+async def _same_trial(tx: Tx, target: AwaitedTrial, survey: Survey) -> int | None:
+    """A file that is taken for two Trials would make its results look twice as certain."""
+    for trial in (await trials.of_runs(tx, [target.run.id]))[target.run.id]:
+        for start in range(0, len(survey.results), _ROWS_COMPARED):
+            ours = survey.stored(slice(start, start + _ROWS_COMPARED))
+            if trial.number == target.number or ours != await results.at(tx, trial.id, [*ours]):
+                break
+        else:
+            return trial.number
+    return None
 
 
 async def import_results(tx: Tx, version_id: str, upload: Upload, how: ResultImport) -> Receipt:
