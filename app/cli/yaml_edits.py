@@ -58,16 +58,18 @@ class YamlEdits:
     ) -> None:
         """`changed` has, by index, the whole of an item and the names of its fields that differ."""
         key, node = next(((k, v) for k, v in self._root.value if k.value == name), (None, None))
-        if not isinstance(node, yaml.SequenceNode):
+        if self._root.flow_style and not isinstance(node, yaml.SequenceNode):
+            self.set_value(name, list(added))
+        elif not isinstance(node, yaml.SequenceNode):
             end = self._line_end(self._end(key) if key else len(self._text) - 1)
             self._edits.append((end, end, ("" if key else f"\n{name}:\n") + _block(added, 2)))
         elif node.flow_style:
             items = [
-                flow(changed[index][0]) if index in changed else self._source(item)
+                self._written(changed[index][0]) if index in changed else self._source(item)
                 for index, item in enumerate(node.value)
                 if index not in removed
             ]
-            self._replace(node, f"[{', '.join([*items, *map(flow, added)])}]")
+            self._replace(node, f"[{', '.join([*items, *map(self._written, added)])}]")
         else:
             self._edit_block(node, changed, removed, added)
             if len(removed) == len(node.value) and not added:
@@ -100,16 +102,25 @@ class YamlEdits:
         for place, (key, value) in enumerate(node.value):
             if key.value in absent:
                 start = self._text.index(":", self._end(key)) + 1
-                self._edits.append((start, self._end(value), f" {flow(absent.pop(key.value))}"))
+                written = self._written(absent.pop(key.value))
+                self._edits.append((start, self._end(value), f" {written}"))
             elif key.value in dropped and place == 0:
                 # It shares its line with the item's dash.
                 self._edits.append((key.start_mark.index, node.value[1][0].start_mark.index, ""))
             elif key.value in dropped:
                 start = self._line_start(key.start_mark.index)
                 self._edits.append((start, self._line_end(self._end(value)), ""))
-        end, indent = self._line_end(self._end(node)), " " * node.value[0][0].start_mark.column
-        lines = "".join(f"{indent}{name}: {flow(value)}\n" for name, value in absent.items())
-        self._edits.append((end, end, lines))
+        pairs = [f"{self._written(name)}: {self._written(value)}" for name, value in absent.items()]
+        if node.flow_style:
+            end, text = self._end(node.value[-1][1]), "".join(f", {pair}" for pair in pairs)
+        else:
+            end, indent = self._line_end(self._end(node)), " " * node.value[0][0].start_mark.column
+            text = "".join(f"{indent}{pair}\n" for pair in pairs)
+        self._edits.append((end, end, text))
+
+    def _written(self, value: Any) -> str:
+        """A document in braces may be JSON, and stays so."""
+        return json.dumps(value, ensure_ascii=False) if self._root.flow_style else flow(value)
 
     def _replace(self, node: yaml.Node, text: str) -> None:
         self._edits.append((node.start_mark.index, self._end(node), text))

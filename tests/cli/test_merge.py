@@ -366,3 +366,12 @@ def test_a_name_that_the_file_did_not_change_is_not_put_back(api, project, ours)
         names.append(api.get(path)["name"])
         api.send("PATCH", path, {"name": "Two"})
     assert names == ["One", "Two", "Three"]
+
+
+def test_a_new_benchmark_does_not_take_up_what_awaits_another(api, project, checkout, ours):
+    project.publish("cases", [case("c", reference="3")])
+    api.post(f"{project.path}/benchmarks", {"key": "other"})
+    project.publish("cases", [case("d", reference="4")], benchmark="other")
+    (other := checkout(benchmark="other")).apply()
+    ours.apply()
+    assert [*references(api, other.version), *references(api, ours.version)] == [*"abdabc"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.api import case
+from tests.support.api import SAYS_YES, case
 
 HEAD = "project: {}\nbenchmark: main\n"
 STANDARD = """policies:
@@ -172,3 +172,17 @@ def test_rows_under_a_name_stay_under_it(cli, project):
     cli.within("pull")
     rows = json.loads((cli.home / "cases.json").read_text())["cases"]
     assert [row["key"] for row in rows] == ["a", "b"]
+
+
+def test_a_benchmark_file_in_json_stays_json(cli, api, project):
+    declared = {"project": project.key, "benchmark": "main", "cases": [case("a")]}
+    cli.write("benchmark.yaml", json.dumps(declared, indent=2))
+    cli.within("apply")
+    project.publish("cases", [case("a", reference="fixed"), case("b")])
+    project.publish("policies", [{"key": "quality", "statement": "Be right."}])
+    project.publish("rubrics", [SAYS_YES | {"policy": "quality", "criterion": "Says yes."}])
+    api.put(f"{project.path}/brief", {"text": "Two\nlines."})
+    cli.within("pull")
+    pulled = json.loads((cli.home / "benchmark.yaml").read_text())
+    assert (pulled["brief"], len(pulled["cases"]), len(pulled["rubrics"])) == ("Two\nlines.", 2, 1)
+    assert settled(cli)

@@ -190,6 +190,7 @@ def test_a_question_waits_and_steering_and_doubts_reach_the_next_proposal(api, p
     assert session["question"] == "May I add rules?"
     messages = f"{task.path}/messages"
     task.project.client("submitter").refused(403, "POST", messages, {"text": "No."})
+    assert "blank" in api.refused(422, "POST", messages, {"text": "  "})["detail"]
     Project(api).client("manager").refused(404, "GET", task.path)
     assert api.refused(409, "POST", f"{task.path}/resume")["code"] == "answer_needed"
 

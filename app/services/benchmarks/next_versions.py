@@ -79,6 +79,7 @@ async def first_selection(
     """For a Benchmark that no file was merged with yet, what its Versions show that it leaves out.
 
     That is what its newest Version passed over, and what is in other Benchmarks' Versions alone.
+    A new Benchmark beside others starts with only what was published for it.
     """
     others = [
         await layout_of(tx, version_id)
@@ -88,10 +89,13 @@ async def first_selection(
     for part in SELECTED if newest or others else ():
         held, kind = held_by(newest, part), KINDS[part]
         theirs = [held_by(layout, part) for layout in others]
-        passed_over: Collection[str] = ()
+        in_force = await assets.in_force(tx, project, kind)
         if newest:
             passed_over = await assets.in_force_before(tx, project, kind, newest.version.created_at)
-        in_force = await assets.in_force(tx, project, kind)
+        else:
+            homes = await assets.homes(tx, project, kind)
+            own = {key for _, key, home in homes if home == benchmark}
+            passed_over = {stamp.key for stamp in in_force} - own
         left_out[part] = {
             key: digest
             for _, key, _, _, digest, _ in in_force
