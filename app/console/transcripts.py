@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from app.console.excerpts import first_and_latest
-from app.domain.checks.trajectories import Call, ToolAnswer, ToolUse
+from app.domain.checks.trajectories import Call, Setback, ToolAnswer, ToolUse
 from app.domain.checks.values import parse_text
 
 # A step with more texts, calls and answers than this is shown as it was recorded.
@@ -18,6 +18,7 @@ class Exchange:
     call: Call | None
     """None for an answer whose call is not known."""
     name: str
+    setback: Setback | None = None
     answered: bool = False
     result: Any = None
 
@@ -59,10 +60,10 @@ def _turn(number: int, step: Any, waiting: list[Exchange]) -> Turn:
     content = fields.get("content") or fields.get("parts") or fields.get("text")
     is_answer = any(answer.content is content for answer in answers)
     texts = [] if is_answer else _texts_of(content)
-    count = len(texts) + len(use.calls) + len(answers)
+    count = len(texts) + len(use.attempts) + len(answers)
     if not (use.understood and 0 < count <= _MOST_IN_A_STEP):
         return Turn(number, role, [step])
-    turn = Turn(number, role, texts, [Exchange(call, call.name) for call in use.calls])
+    turn = Turn(number, role, texts, [Exchange(c, c.name, c.withheld) for c in use.attempts])
     waiting[:] = [*waiting, *turn.exchanges][-_MOST_WAITING:]
     for answer in answers:
         if exchange := _asked(answer, waiting):
@@ -70,6 +71,7 @@ def _turn(number: int, step: Any, waiting: list[Exchange]) -> Turn:
         else:
             turn.exchanges.append(exchange := Exchange(None, answer.name))
         exchange.answered, exchange.result = True, _readable(answer.content)
+        exchange.setback = answer.setback
     return turn
 
 
@@ -90,6 +92,9 @@ def _texts_of(content: Any) -> list[str]:
 
 
 def _readable(result: Any) -> Any:
-    """Tools often answer with JSON inside a string."""
+    """Tools often answer with JSON inside a string, and with that inside a block of text."""
+    match result:
+        case [{"text": str(text), **rest}] if rest in ({}, {"type": "text"}):
+            result = text
     parsed = parse_text(result) if isinstance(result, str) else None
     return parsed if isinstance(parsed, dict | list) else result

@@ -84,3 +84,56 @@ def test_every_call_of_tau_bench_has_the_result_that_follows_it():
         for (name, arguments, result), step in zip(exchanges(row["traj"]), answers, strict=True):
             assert (name, type(arguments)) == (step["name"], dict)
             assert result == step["content"] or result == json.loads(step["content"])
+
+
+def setbacks(trajectory):
+    turns = transcript_of(trajectory, 10**6).turns
+    return [(e.name, e.setback, e.result) for turn in turns for e in turn.exchanges]
+
+
+def vercel(state, **more):
+    part = {"type": "tool-weather", "toolCallId": "1", "state": state, "input": {}} | more
+    return {"role": "assistant", "parts": [part]}
+
+
+def mcp(number, **answer):
+    call = {"method": "tools/call", "params": {"name": "weather", "arguments": {}}}
+    return {"jsonrpc": "2.0", "id": number} | (answer or call)
+
+
+DOWN = [{"type": "text", "text": "down"}]
+TOOL_RESULT = {"type": "tool_result", "tool_use_id": "Oslo", "content": DOWN, "is_error": True}
+
+
+@pytest.mark.parametrize(
+    "trajectory",
+    [
+        [
+            {"content": [{"toolUse": {"toolUseId": "1", "name": "weather", "input": {}}}]},
+            {"content": [{"toolResult": {"toolUseId": "1", "status": "error", "content": DOWN}}]},
+        ],
+        [anthropic("Oslo"), {"role": "user", "content": [TOOL_RESULT]}],
+        [
+            {"type": "ai", "tool_calls": [{"name": "weather", "args": {}, "id": "1"}]},
+            {"type": "tool", "tool_call_id": "1", "content": "down", "status": "error"},
+        ],
+        [vercel("output-error", errorText="down")],
+        [mcp(0), mcp(0, result={"content": DOWN, "isError": True})],
+    ],
+)
+def test_a_failed_call_is_marked_and_has_its_message(trajectory):
+    assert setbacks(trajectory) == [("weather", "failed", "down")]
+
+
+def test_a_call_that_is_withheld_is_shown_as_that():
+    steps = [vercel("output-denied"), vercel("approval-requested")]
+    assert setbacks(steps) == [("weather", "denied", None), ("weather", "waiting", None)]
+
+
+def test_mcp_answers_go_to_the_calls_with_their_ids():
+    error = {"code": -32602, "message": "No."}
+    answers = [mcp(2, error=error), mcp(1, result={"content": DOWN, "isError": False})]
+    assert setbacks([mcp(1), mcp(2), *answers]) == [
+        ("weather", None, "down"),
+        ("weather", "failed", error),
+    ]

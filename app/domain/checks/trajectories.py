@@ -6,11 +6,12 @@ unread. Names of fields and types are compared in snake case, so `toolCalls` is 
 
 import re
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from app.domain.checks.values import NOTHING, as_text, parse_text
 
 Step = dict[str, Any]
+Setback = Literal["failed", "denied", "waiting"]
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -22,6 +23,7 @@ _NAME_FIELDS = _words("name tool tool_name function")
 _ARGUMENT_FIELDS = _words("arguments args input input_parameters tool_input parameters kwargs")
 _ID_FIELDS = _words("tool_call_id tool_use_id call_id id")
 _RESULT_FIELDS = _words("result output response")
+_ERROR_FIELDS = _words("error_text error")
 # Fields that hold calls, answers, further steps, and a message's text or blocks.
 _CALL_FIELDS = _words(
     "tool_calls tool_call tool_use function_call function custom invalid_tool_calls tools_called "
@@ -82,12 +84,16 @@ class Call(NamedTuple):
     """What an approval names it by."""
     reference: str = ""
     """What its answer names it by."""
+    malformed: Any = None
+    """Arguments that are not a JSON object, as they were written."""
+    withheld: Setback | None = None
 
 
 class ToolAnswer(NamedTuple):
     name: str
     reference: str
     content: Any
+    setback: Setback | None
 
 
 @lru_cache(maxsize=4096)
@@ -104,18 +110,33 @@ def _text(step: Step, *fields: str) -> str:
     return next((step[field] for field in fields if type(step.get(field)) is str), "")
 
 
+def _written_arguments(step: Step) -> Any:
+    return next((step[field] for field in _ARGUMENT_FIELDS if field in step), None)
+
+
 def _arguments(step: Step) -> dict[str, Any] | None:
-    arguments = next((step[field] for field in _ARGUMENT_FIELDS if field in step), None)
+    arguments = _written_arguments(step)
     if type(arguments) is str:
         arguments = parse_text(arguments or "{}")
     return arguments if type(arguments) is dict else None
 
 
 def _answer(step: Step) -> ToolAnswer:
-    content = next(
-        (step[field] for field in (*_RESULT_FIELDS, "content", "error") if field in step), step
-    )
-    return ToolAnswer(_text(step, *_NAME_FIELDS), _text(step, *_ID_FIELDS), content)
+    errors = [field for field in _ERROR_FIELDS if step.get(field)]
+    content = next((step[f] for f in (*errors, *_RESULT_FIELDS, "content") if f in step), step)
+    setback = _withheld(step) or ("failed" if errors or _is_failure(step) else None)
+    return ToolAnswer(_text(step, *_NAME_FIELDS), _text(step, *_ID_FIELDS), content, setback)
+
+
+def _is_failure(step: Step) -> bool:
+    match step:
+        case {"is_error": True} | {"status": "error"} | {"state": "output-error"}:
+            return True
+        case {"output": {"type": "error-text" | "error-json"}}:
+            return True
+        case {"result": {"isError": True}} | {"output": {"isError": True}}:
+            return True
+    return False
 
 
 def _is_answer(step: Step, role: str, kind: str) -> bool:
@@ -154,8 +175,13 @@ class ToolUse:
         self._executed: set[str] = set()
         self._read(trajectory)
         asked = {call for key, call in self._approvals.items() if key not in self._approved}
-        if withheld := (asked | self._denied) - self._executed:
-            self.calls = [call for call in self.calls if call.id not in withheld]
+        withheld = (asked | self._denied) - self._executed
+        self.attempts = [
+            call._replace(withheld=call.withheld or "waiting") if call.id in withheld else call
+            for call in self.calls
+        ]
+        """The calls, with those that were withheld."""
+        self.calls = [call for call in self.attempts if not call.withheld]
 
     @property
     def answers(self) -> list[ToolAnswer]:
@@ -206,7 +232,10 @@ class ToolUse:
         written_type = _text(step, *_TYPE_FIELDS)
         kind, name = _snake(written_type), _text(step, *_NAME_FIELDS)
         if (inner := _unwrapped(step, kind)) is not None:
+            known = len(self.calls)
             self._read(inner)
+            if "id" in step and "lc" not in step:
+                self._match_mcp(step, known)
             return True
         if "approval" in kind:
             self._read_approval(step)
@@ -229,7 +258,8 @@ class ToolUse:
         # A message's name is its speaker's.
         if name and (has_arguments or is_call_type or not (kind or role)):
             self._read_call(name, step)
-            if not (is_answer or step.keys().isdisjoint(_RESULT_FIELDS)):
+            has_result = not step.keys().isdisjoint(_RESULT_FIELDS)
+            if not is_answer and (has_result or _answer(step).setback == "failed"):
                 self._answers.append(step)
             return is_call_type or is_answer or not kind
         self._read_fields(step, from_user=role in _USER_ROLES or kind in _USER_ROLES)
@@ -242,13 +272,24 @@ class ToolUse:
         return bool(role or kind or holds_calls or within == "content" or step.keys() & holders)
 
     def _read_call(self, name: str, step: Step) -> None:
-        if not _is_withheld(step):
-            call_id, reference = _text(step, "tool_call_id") or None, _text(step, *_ID_FIELDS)
-            call = Call(name.strip(), _arguments(step), call_id, reference)
-            self.calls.append(call)
-            if name == "multi_tool_use.parallel":
-                self._extras.append(call.arguments)
+        call_id, reference = _text(step, "tool_call_id") or None, _text(step, *_ID_FIELDS)
+        arguments, withheld = _arguments(step), _withheld(step)
+        malformed = _written_arguments(step) if arguments is None else None
+        self.calls.append(Call(name.strip(), arguments, call_id, reference, malformed, withheld))
+        if name == "multi_tool_use.parallel" and not withheld:
+            self._extras.append(arguments)
         self._read_fields(step, known=_CALL_DETAILS)
+
+    def _match_mcp(self, envelope: Step, known: int) -> None:
+        """MCP names a call and its answer by their envelopes' id. `known` calls came before."""
+        reference = f"mcp {envelope['id']}"
+        match envelope:
+            case {"method": "tools/call"} if len(self.calls) > known:
+                self.calls[known] = self.calls[known]._replace(reference=reference)
+            case {"result": {"content": _} as result}:
+                self._answers.append(_fields(result) | {"id": reference})
+            case {"error": error}:
+                self._answers.append({"id": reference, "error": error})
 
     def _read_calls(self, calls: Any, holder: Step) -> None:
         known = len(self.calls)
@@ -268,7 +309,7 @@ class ToolUse:
                     self._read(block)
         if len(self._answers) == known:
             self._answers.append(step)
-        if _is_withheld(step):
+        if _withheld(step):
             self._denied.add(_text(step, "tool_call_id"))
         else:
             self.answered.add(_text(step, *_NAME_FIELDS))
@@ -330,11 +371,13 @@ def _is_own_method(method: Any) -> bool:
     )
 
 
-def _is_withheld(step: Step) -> bool:
-    """The step tells of a call that waits for approval, or was denied it."""
+def _withheld(step: Step) -> Setback | None:
+    """Whether the step tells of a call that waits for approval, or was denied it."""
     match step:
-        case {"state": "approval-requested" | "output-denied"} | {"approval": {"approved": False}}:
-            return True
+        case {"state": "output-denied"} | {"approval": {"approved": False}}:
+            return "denied"
         case {"output": {"type": "execution-denied"}} | {"outcome": "denied"}:
-            return True
-    return False
+            return "denied"
+        case {"state": "approval-requested"}:
+            return "waiting"
+    return None
