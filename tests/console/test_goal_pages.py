@@ -1,8 +1,10 @@
+import re
+
 import pytest
 
 from tests.support.console import Visitor
 from tests.support.goals import Routing, learner, memorizer, proposal, router
-from tests.support.provider import error
+from tests.support.provider import error, verdict
 
 VIEWS = ("", "/results", "/evolution", "/harnesses")
 
@@ -107,3 +109,53 @@ def test_a_version_is_compared_with_its_parent(api, provider):
     page = Visitor(api.url, api.token).html(path)
     assert "Changes since router@1" in page
     assert "Guess." not in page
+
+
+def test_a_goals_runs_say_that_they_cover_only_some_cases(api, provider):
+    task = Routing(api, provider)
+    goal = task.complete(constraints=[{"measure": "latency_ms_p95", "at_most": 900_000}])
+    runs = [receipt["run_id"] for receipt in api.get(f"{task.path}/results")["receipts"]]
+    visitor, root = Visitor(api.url, api.token), f"/console/versions/{task.version.id}"
+    for view in ("/matrix", "/comparison", "/arena", f"/cases/{task.tickets[0].key}"):
+        page = visitor.html(root + view, runs=runs)
+        assert f'{goal["id"]}/results">A Goal</a> ran' in page
+        assert "run the candidate again" not in page
+    group = api.get(f"/v1/runs/{runs[0]}")["origin"]["run_group_id"]
+    assert ">21 of 70<" not in visitor.html(f"/console/run-groups/{group}")
+    assert "No Runs yet" not in visitor.html(root) + visitor.html(f"{root}/runs")
+
+    saved = f"/console/projects/{task.project.key}/harnesses/saved/{goal['claim']['harness_id']}"
+    pages = visitor.html(f"/console/goals/{goal['id']}/results") + visitor.html(saved)
+    said = re.sub("<[^>]*>", "", pages)
+    assert "Score at least 90%: met, at 100% on 21" in said
+    assert "95th-percentile latency at most 900000 ms: met" in said
+    assert not re.search("run_|goal_|latency_ms|Snapshot", said)
+
+
+def test_too_few_held_out_cases_are_not_shown_as_met(api, provider):
+    task = Routing(api, provider)
+    goal = task.complete(settings={"held_out": 0.1})
+    visitor, path = Visitor(api.url, api.token), f"/console/goals/{goal['id']}"
+    page = visitor.html(f"{path}/results")
+    assert (">Met<" in page, ">Too few Cases<" in page) == (False, True)
+    assert "7 Cases are too few for a claim" in visitor.html(f"{path}/harnesses")
+
+
+def test_a_paused_goal_counts_the_calls_of_its_run_group(api, provider):
+    task = Routing(api, provider, count=20)
+    task.model.answer = lambda call: router(call) if call.number < 4 else error(401)
+    task.start()
+    session = task.until("paused")["session"]
+    group = api.get(f"/v1/run-groups/{session['launch']['run_group_id']}")
+    assert api.get(task.path)["session"]["harness_spent"]["calls"] >= group["spent"]["calls"] > 0
+
+
+def test_retrying_its_trial_resumes_a_paused_goal(api, provider):
+    judge = provider.model(lambda call: error(400, message="No."))
+    task = Routing(api, provider, count=20, rubrics=[{"key": "polite"}], judge=judge.settings())
+    task.start(budget={"proposals": 0})
+    group = task.until("paused")["session"]["launch"]["run_group_id"]
+    judge.answer = lambda call: verdict()
+    trial = api.get(f"/v1/run-groups/{group}")["trials"][0]["id"]
+    Visitor(api.url, api.token).post(f"/console/trials/{trial}/retry")
+    task.until("completed")

@@ -70,8 +70,10 @@ def test_the_comparison_and_the_arena_take_the_right_side(admin, project):
 def test_one_ticked_run_is_compared_with_the_newest(admin, project):
     version = project.version(cases(1))
     old, _, new = (version.submit(["yes"])["run"]["id"] for _ in range(3))
-    asked = admin.get(f"/console/versions/{version.id}/comparison", runs=old).url.params
+    asked = admin.get(f"/console/versions/{version.id}/comparison", ticked=old).url.params
     assert (asked["baseline"], asked["candidate"]) == (old, new)
+    page = admin.html(f"/console/versions/{version.id}/comparison", runs=old)
+    assert re.findall(r'value="(\w+)" selected', page) == [old, new]
 
 
 def test_many_trials_are_counted_by_state(admin, project):

@@ -21,3 +21,13 @@ def test_the_tabs_keep_the_chosen_runs_and_their_order(server, project):
             page = visitor.get(tab(page, label))
             assert (page.status_code, page.url.params.get_list("runs")) == (200, chosen)
     assert tab(visitor.get(f"{root}/matrix", runs="run_gone"), "Matrix") == f"{root}/matrix"
+
+
+def test_only_runs_that_were_chosen_follow_across_tabs(server, project):
+    version = project.version(cases(1))
+    first, *_ = (version.run(["yes"])["id"] for _ in range(3))
+    visitor, root = Visitor(server.url, server.admin.token), f"/console/versions/{version.id}"
+    assert tab(visitor.get(f"{root}/comparison"), "Matrix") == f"{root}/matrix"
+    for view in ("comparison", "agent-task"):
+        page = visitor.get(f"{root}/{view}", runs=first)
+        assert tab(page, "Matrix") == f"{root}/matrix?runs={first}"

@@ -159,3 +159,25 @@ def test_the_evolution_follows_a_goal_to_its_end(tab, api, provider):
     expect(page.get_by_text("Selected: achieved")).to_be_visible()
     expect(page.locator(".tree summary")).to_have_count(len(task.candidates()))
     expect(page.locator(".tree details[open]")).to_have_count(1)
+
+
+def test_a_case_has_room_for_four_runs_and_gives_it_to_one(tab, project):
+    version = project.version(cases(1))
+    runs = [version.run(["yes"])["id"] for _ in range(4)]
+    page = tab(viewport={"width": 1280, "height": 800})
+    page.goto(f"/console/versions/{version.id}/cases/c000")
+    expect(page.locator(".sides thead th").last).to_be_attached()
+    assert page.locator(".scroll:has(.sides)").evaluate("e => e.scrollWidth <= e.clientWidth")
+    page.goto(f"/console/versions/{version.id}/cases/c000?runs={runs[0]}")
+    assert page.locator(".sides thead td").bounding_box()["width"] < 1280 / 5
+
+
+def test_a_goal_fits_a_phone(tab, api, provider):
+    task = Routing(api, provider)
+    path = f"/console/goals/{task.complete(settings={'examples': 1})['id']}"
+    assert len(task.candidates()) >= 7
+    page = tab(viewport={"width": 390, "height": 800})
+    page.goto(f"{path}/evolution")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.goto(f"{path}/harnesses")
+    assert page.locator("#saved .scroll").evaluate("e => e.scrollWidth <= e.clientWidth")

@@ -120,6 +120,7 @@ def test_an_agent_improves_a_candidate_until_it_passes_the_gate(api, tmp_path):
     after, seen = as_agent(cli, study)
     comparison = json.loads(cli("compare", before, after, "--in", version, "--json").stdout)
     for found in (seen, comparison):
+        assert found["gained_cases"]["total"] == len(found["gained_cases"]["items"]) == 7
         assert (found["verdict"], found["gains"], found["p_value"]) == ("better", 7, 2 / 2**7)
 
     reports = "--junit", "reports/gate.xml", "--markdown", "gate.md"

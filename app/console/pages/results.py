@@ -1,5 +1,6 @@
 """A Version's results: its dashboard, the matrix, the comparison and the arena."""
 
+from collections.abc import Collection
 from typing import get_args
 
 from pydantic import Field
@@ -53,21 +54,29 @@ async def show_matrix(tx: Tx, version: str, query: MatrixQuery, picked: Picked) 
         fitted = query.with_columns(picked.columns)
         if picked.baseline or fitted.but(cursor=query.cursor) != query:
             return see_other(url(f"/console/versions/{version}/matrix", **choices_of(fitted)))
+    layout = await versions.open_layout(tx, version)
+    filterable, mistyped = _filterable(layout), {}
+    for field, values in filterable.items():
+        given = getattr(query, field)
+        if values and given and (unknown := set(given).difference(values)):
+            mistyped[field] = min(unknown)
+            query = query.but(**{field: [value for value in given if value not in unknown]})
     found = await matrix.read_matrix(tx, version, query)
-    layout = await versions.layout_of(tx, version)
     return Screen(
         "results/matrix.html",
+        Invalid.status if mistyped else 200,
         matrix=found,
+        mistyped=mistyped,
         query=query,
         labels=labels_of(found.columns),
         case_query=url("", **choices_of(query.but(runs=[]))).replace("?", "&", 1),
         groupings=get_args(GroupBy),
-        filterable=_filterable(layout),
+        filterable=filterable,
         choices=await newest_runs(tx, layout.version),
     )
 
 
-def _filterable(layout: Layout) -> dict[str, object]:
+def _filterable(layout: Layout) -> dict[str, Collection[str]]:
     """The values that each filter can take."""
     standard, roster = layout.standard, layout.roster
     rules = {"policy": standard.policy_keys, "rubric": standard.rubric_keys}
@@ -108,6 +117,11 @@ async def show_comparison(tx: Tx, version: str, fields: Fields, picked: Picked) 
         sides = Picked(ticked=two).columns
     if len(sides) < 2:
         return Screen("results/comparison.html", comparison=None)
+    if not picked.ticked and len(set(picked.runs)) < 2:
+        # Nobody chose this pair, so it stays out of the address and of the other tabs.
+        query = ComparisonQuery(baseline=sides[0], candidate=sides[1])
+        comparison = await comparisons.read_comparison(tx, version, query)
+        return Screen("results/comparison.html", comparison=comparison, choices=choices)
     # The other chosen Runs stay in the address, for the way back to the matrix.
     kept = sides if len(sides) > 2 else None
     path = f"/console/versions/{version}/comparison"

@@ -9,6 +9,7 @@ from app.domain.model import Params
 from app.domain.runs.runs import RunQuery
 from app.domain.runs.trials import Trial
 from app.services.evaluation import evaluations
+from app.services.goals import steering
 from app.services.runs import runs
 from app.services.runs.run_choices import has_goal_runs
 from app.services.runtime import Tx
@@ -56,7 +57,7 @@ async def open_trial(tx: Tx, trial: str) -> Response:
 
 @pages.post("/console/trials/{trial}/retry", "submitter")
 async def retry_evaluation(tx: Tx, trial: str, place: Place) -> Response:
-    return _back_to(await evaluations.retry_evaluation(tx, trial), place)
+    return _back_to(await steering.retry_evaluation(tx, trial), place)
 
 
 @pages.post("/console/trials/{trial}/cancel", "submitter")

@@ -5,13 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.domain.goals.criteria import Measurement
+from app.domain.goals.criteria import Criterion, Measurement
 from app.domain.goals.goals import Claim, GoalCandidate, GoalOutcome
 from app.domain.plurals import counted
 from app.domain.scores.assessments import Difference
-
-# With fewer, even a perfect score has a 95% interval that reaches below 0.84.
-LEAST_CASES = 20
 
 
 class FinalLook(NamedTuple):
@@ -26,13 +23,9 @@ class FinalLook(NamedTuple):
 
 
 def outcome_of(measurements: Sequence[Measurement]) -> GoalOutcome:
-    # A failed gate has been seen to fail, however few the Cases.
-    if any(
-        m.standing == "unmet" and (m.cases >= LEAST_CASES or m.criterion.measure == "gate_failures")
-        for m in measurements
-    ):
+    if any(m.standing == "unmet" and not m.shortage for m in measurements):
         return "not_achieved"
-    sure = all(m.standing == "met" and m.cases >= LEAST_CASES for m in measurements)
+    sure = all(m.standing == "met" and not m.shortage for m in measurements)
     return "achieved" if sure else "inconclusive"
 
 
@@ -56,8 +49,8 @@ def _evidence(look: FinalLook) -> Iterator[str]:
         yield _finding(found, interval)
         if before.standing == "met" and found.standing == "unmet":
             yield (
-                f"It had {_figure(before.value)} on the development Cases, and that did not carry "
-                "over: it may be fitted to them."
+                f"It had {_figure(before.criterion, before.value)} on the development Cases, and "
+                "that did not carry over: it may be fitted to them."
             )
     yield _against_start(look)
     if look.other_claims:
@@ -67,29 +60,33 @@ def _evidence(look: FinalLook) -> Iterator[str]:
         )
 
 
-def _figure(value: float | None) -> str:
+def _figure(criterion: Criterion, value: float | None) -> str:
     """With digits enough that a near miss does not read as the target, and no exponent."""
-    return np.format_float_positional(value or 0, precision=4, fractional=False, trim="-")
+    units = {"score": (100, "%"), "latency_ms": (1, " ms"), "latency_ms_p95": (1, " ms")}
+    scale, unit = units.get(criterion.measure, (1, ""))
+    return np.format_float_positional((value or 0) * scale, 4, fractional=False, trim="-") + unit
 
 
 def _finding(found: Measurement, interval: tuple[float, float] | None) -> str:
+    criterion = found.criterion
+    demand = f"{criterion.heading} {_figure(criterion, criterion.limit)}"
     if found.value is None:
         lack = (
             "Some Cases failed to execute, or did not record it"
-            if found.criterion.is_usage
+            if criterion.is_usage
             else "No Case has it"
         )
-        return f"{found.text}: unmeasured. {lack}, so it is not met."
-    value = _figure(found.value)
+        return f"{demand}: unmeasured. {lack}, so it is not met."
+    value = _figure(criterion, found.value)
     if found.best_value != found.value:
-        value += f" to {_figure(found.best_value)}, as the unknown outcomes fall,"
-    said = f"{found.text}: {found.standing}, at {value} on {found.cases:,} held-out Cases."
-    if found.cases < LEAST_CASES:
-        return f"{said} That is too few for a claim, which takes {LEAST_CASES}."
+        value += f" to {_figure(criterion, found.best_value)}, as the unknown outcomes fall,"
+    said = f"{demand}: {found.standing}, at {value} on {found.cases:,} held-out Cases."
+    if found.shortage:
+        return f"{said} {found.shortage}"
     if interval is None:
         return said
-    said += f" Its 95% interval is {interval[0]:.3f} to {interval[1]:.3f}"
-    if interval[0] < found.criterion.limit <= interval[1]:
+    said += f" Its 95% interval is {interval[0]:.1%} to {interval[1]:.1%}"
+    if interval[0] < criterion.limit <= interval[1]:
         return f"{said}, so on new Cases it could fall on either side of the target."
     return f"{said}."
 
@@ -100,10 +97,10 @@ def _against_start(look: FinalLook) -> str:
     change = look.comparison
     if change is None or change.interval is None:
         return "No Case was scored for both it and the starting Version, so they are not compared."
-    low, high = change.interval
+    delta, low, high = (100 * value for value in (change.delta or 0, *change.interval))
     return (
         f"Against the starting Version: {change.verdict.replace('_', ' ')}. The score changed by "
-        f"{change.delta:+.3f} (95% interval {low:+.3f} to {high:+.3f}, "
+        f"{delta:+.1f} points (95% interval {low:+.1f} to {high:+.1f}, "
         f"p = {change.p_value:.2g}) over {change.paired:,} paired Cases, of which "
         f"{change.gains:,} gained and {change.regressions:,} regressed."
     )

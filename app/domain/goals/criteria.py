@@ -7,10 +7,21 @@ from pydantic import model_validator
 
 from app.domain.groups import Flags, Floats
 from app.domain.model import Model, Quantity, Slug, View
+from app.domain.plurals import counted
 from app.domain.scores.scoring import EPSILON
 
 Measure = Literal["score", "gate_failures", "cost", "latency_ms", "latency_ms_p95"]
 Standing = Literal["met", "unmet", "undecided", "unmeasured"]
+
+# With fewer, even a perfect score has a 95% interval that reaches below 0.84.
+LEAST_CASES = 20
+_NAMES = {
+    "score": "Score",
+    "gate_failures": "Gate failures",
+    "cost": "Cost",
+    "latency_ms": "Mean latency",
+    "latency_ms_p95": "95th-percentile latency",
+}
 
 
 class Criterion(Model):
@@ -47,9 +58,17 @@ class Criterion(Model):
 
     @property
     def text(self) -> str:
+        return f"{self.measure}{self._bound} {self.limit:g}"
+
+    @property
+    def heading(self) -> str:
+        """What a reader is shown before the limit."""
+        return _NAMES[self.measure] + self._bound
+
+    @property
+    def _bound(self) -> str:
         part = f" of {self.policy or self.rubric}" if self.policy or self.rubric else ""
-        side = "at least" if self.measure == "score" else "at most"
-        return f"{self.measure}{part} {side} {self.limit:g}"
+        return f"{part} at {'least' if self.measure == 'score' else 'most'}"
 
     def total(self, values: Floats) -> float:
         if self.measure == "latency_ms_p95":
@@ -90,6 +109,16 @@ class Measurement(View):
     """If every one fell best."""
     standing: Standing
     """`undecided` when the unknown outcomes decide it."""
+
+    @property
+    def shortage(self) -> str | None:
+        """Why its Cases are too few to decide a claim, if they are."""
+        # A failed gate has been seen to fail, however few the Cases.
+        gate_failed = self.standing == "unmet" and self.criterion.measure == "gate_failures"
+        if self.cases >= LEAST_CASES or gate_failed or self.value is None:
+            return None
+        few = counted(self.cases, "Case is", "Cases are")
+        return f"{few} too few for a claim, which takes {LEAST_CASES}."
 
 
 def measure(

@@ -120,13 +120,18 @@ class Assessment:
     def _remedies(self) -> str:
         pairing = self.pairing
         units = self.units.members[pairing.unknown[self.units.members]]
-        steps = [
-            remedy.format(side=side)
-            for side, scores in (("candidate", pairing.candidate), ("baseline", pairing.baseline))
-            for codes, remedy in _REMEDIES
-            if np.isin(scores.outcome[units], codes).any()
-        ]
-        return f"To settle it, {', and '.join(steps)}." if steps else ""
+        steps = []
+        for side, scores in (("candidate", pairing.candidate), ("baseline", pairing.baseline)):
+            outcomes = scores.outcome[units]
+            if scores.awaited:
+                steps.append(f"add the {side}'s {counted(scores.awaited, 'remaining Trial')}")
+                outcomes = outcomes[outcomes != MISSING]
+            steps += [
+                remedy.format(side=side)
+                for codes, remedy in _REMEDIES
+                if np.isin(outcomes, codes).any()
+            ]
+        return f"To settle it, {'. Also '.join(steps)}." if steps else ""
 
     def _what_would_settle(self) -> str:
         pairing, best = self.pairing, self.pairing.best

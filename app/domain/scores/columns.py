@@ -20,6 +20,9 @@ class ColumnHead(View):
     run_id: str
     trial_id: str | None
     """Set when the column is one Trial on its own."""
+    trial_number: int | None = None
+    goal_id: str | None = None
+    """Set when a Goal made the Run, which then covers only some of the Cases."""
     candidate: Candidate
     source: RunSource
     used_for_score: bool
@@ -72,6 +75,8 @@ class Column:
         return ColumnHead(
             run_id=self.run.id,
             trial_id=self.id if self.single else None,
+            trial_number=self.trials[0].number if self.single else None,
+            goal_id=self.run.origin.get("goal_id"),
             candidate=self.run.candidate,
             source=self.run.source,
             used_for_score=self.run.used_for_score and not self.single,

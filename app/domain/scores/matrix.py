@@ -57,6 +57,9 @@ class MatrixQuery(Paging, MatrixFilter):
         # Each of these would mean something else without its column, or without the other half.
         if self.focus not in (None, *runs):
             changes["focus"] = None
+        # The baseline never differs from itself, which would read as no regressions.
+        if (self.gained or self.regressed) and self.focus in runs[:1]:
+            changes["focus"] = None
         if not {self.wrong_in, self.right_in} <= {None, *runs}:
             changes |= {"wrong_in": None, "right_in": None}
         if len(set(runs)) < 2:

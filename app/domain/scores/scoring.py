@@ -1,8 +1,8 @@
 """Case scores from outcomes. Every aggregate in the product starts here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,8 @@ class Scores:
     """A gate Rubric failed, in any Trial."""
     gate_unknown: Flags
     """A gate Rubric has no judgment, in any Trial."""
+    awaited: int = 0
+    """How many of the Trials have not begun."""
 
     @property
     def scored(self) -> Flags:
@@ -63,9 +65,11 @@ class Scores:
 
     @classmethod
     def joining(cls, parts: Sequence[Self]) -> Self:
-        arrays = list(cls.__dataclass_fields__)[1:]
-        joined = (np.concatenate([getattr(part, name) for part in parts]) for name in arrays)
-        return parts[0] if len(parts) == 1 else cls(parts[0].trials, *joined)
+        arrays = list(cls.__dataclass_fields__)[1:-1]
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays
+        }
+        return replace(parts[0], **joined)
 
 
 def score(
@@ -76,13 +80,13 @@ def score(
     aggregation: Aggregation = "mean",
 ) -> Scores:
     """Score groups of pairs over a Run's Trials."""
+    awaited = max(planned - len(trials), 0)
     trials, step = as_planned(layout, trials, planned), _BLOCK // planned
     if len(units) <= step:
-        return _score_block(layout, units, trials, aggregation)
+        return replace(_score_block(layout, units, trials, aggregation), awaited=awaited)
     blocks: list[Indexes] = np.array_split(np.arange(len(units)), len(units) // step + 1)
-    return Scores.joining(
-        [_score_block(layout, units.take(b), trials, aggregation) for b in blocks]
-    )
+    parts = [_score_block(layout, units.take(b), trials, aggregation) for b in blocks]
+    return replace(Scores.joining(parts), awaited=awaited)
 
 
 def as_planned(layout: Layout, trials: Sequence[Outcomes], planned: int) -> list[Outcomes]:

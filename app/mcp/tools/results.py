@@ -187,7 +187,7 @@ def compare_runs(
         lists = {
             name: comparison[name]
             | {"items": [picked(i, *of_item) for i in comparison[name]["items"]]}
-            for name in ("cases", "rubrics", "slices")
+            for name in ("cases", "gained_cases", "rubrics", "slices")
         }
         return {
             **picked(comparison, *overall, *_CHANGE, "differing_conditions", "correction_only"),

@@ -8,7 +8,7 @@ from app.domain.benchmarks.layout import Layout
 from app.domain.errors import Invalid
 from app.domain.evaluation.outcomes import MISSING
 from app.domain.goals.changes import breach, open_paths, variations
-from app.domain.goals.claims import LEAST_CASES
+from app.domain.goals.criteria import LEAST_CASES
 from app.domain.goals.goals import (
     Contract,
     GoalBudget,

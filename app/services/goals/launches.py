@@ -95,7 +95,7 @@ async def _claimed(tx: Tx, goal: Goal, search: Search, finals: list[Observation]
 
 
 def _in_words(receipt: EvaluationReceipt) -> str:
-    scored = "had no score" if receipt.score is None else f"scored {receipt.score:.3f}"
+    scored = "had no score" if receipt.score is None else f"scored {receipt.score:.1%}"
     cases = counted(receipt.cases, "development Case")
     said = f"Candidate {receipt.candidate} {scored} on {cases}."
     if receipt.unknown:

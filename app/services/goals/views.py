@@ -16,7 +16,7 @@ from app.domain.harnesses.harnesses import HARNESSES
 from app.domain.paging import Page, Paging
 from app.services.benchmarks.versions import layout_of
 from app.services.runtime import Caller, Tx
-from app.storage import assets, goals, trials
+from app.storage import assets, goals, run_groups, trials
 
 _LATEST_EVENTS = 200
 
@@ -49,6 +49,10 @@ async def search_of(tx: Tx, goal: Goal) -> tuple[Search, list[Observation]]:
 async def report_goal(tx: Tx, goal_id: str) -> GoalReport:
     goal = await get_goal(tx, goal_id)
     search, _ = await search_of(tx, goal)
+    if launch := goal.session.launch:
+        # The Session takes in what its Run Group spent only once that has ended.
+        spent = (await run_groups.get(tx, launch.run_group_id)).spent
+        goal = goal.after_launch(spent).with_session(launch=launch)
     return GoalReport(
         **dict(goal),
         starting_measurements=search.measurements(0),
