@@ -9,6 +9,7 @@ from app.domain.models.providers import ProviderInfo
 from app.domain.paging import Page, Paging
 from app.domain.runs.trials import Trial
 from app.services.evaluation import admission, evaluations
+from app.services.goals import steering
 from app.services.models import budgets
 from app.services.runtime import Caller, Tx
 
@@ -30,7 +31,7 @@ async def get_trial(caller: Caller, trial: str, query: Waiting) -> Trial:
 @routes.post(f"{EVALUATION}/retry", "submitter")
 async def retry_evaluation(tx: Tx, trial: str) -> Trial:
     """Evaluate what lacks a verdict. It never touches a response and never redoes a verdict."""
-    return await evaluations.retry_evaluation(tx, trial)
+    return await steering.retry_evaluation(tx, trial)
 
 
 @routes.post(f"{EVALUATION}/cancel", "submitter")
