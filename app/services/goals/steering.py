@@ -31,7 +31,7 @@ async def cancel_run_group(tx: Tx, group_id: str) -> RunGroupReport:
 async def retry_evaluation(tx: Tx, trial_id: str) -> Trial:
     trial = await evaluations.get_trial(tx, trial_id)
     group_id = (await runs.get(tx, trial.run_id)).origin.get("run_group_id")
-    if group_id and trial.require_evaluation().state != "completed":
+    if group_id and trial.evaluation and trial.evaluation.state != "completed":
         group = await run_groups.report_run_group(tx, group_id)
         # A re-evaluation keeps the origin, and is no part of the Run Group.
         is_member = any(member.run_id == trial.run_id for member in group.members)
