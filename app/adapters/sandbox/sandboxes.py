@@ -5,9 +5,10 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -19,6 +20,7 @@ from pydantic_core import to_json
 
 from app.adapters.sandbox.channel import Channel
 from app.adapters.sandbox.command import cannot_start, command, unavailable
+from app.adapters.sandbox.pacing import turn_to_begin
 from app.adapters.sandbox.settings import sandbox_settings
 from app.domain.errors import Invalid
 from app.domain.harnesses.harnesses import CaseLimits
@@ -53,6 +55,12 @@ class _Survey(Model):
 
     imports: list[dict[str, Any]] = Field(default_factory=list)
     own: list[str] = Field(default_factory=list)
+
+    @property
+    def is_standard(self) -> bool:
+        """It imports from the standard library alone."""
+        packages = {str(each.get("module")).partition(".")[0] for each in self.imports}
+        return packages <= sys.stdlib_module_names
 
 
 @dataclass
@@ -167,6 +175,7 @@ class Execution:
         self.seconds = 0.0
         """How long it has been waited for."""
         self.log: list[str] = []
+        self.on_answer: Callable[[], None] = lambda: None
 
     async def exchange(self, message: bytes) -> dict[str, Any]:
         """Send a JSON value, and read the next message that is not a line of the log."""
@@ -184,6 +193,7 @@ class Execution:
             raise CaseFailed(f"It did not finish in {self._limits.seconds:g} s.") from None
         finally:
             self.seconds += time.monotonic() - began
+            self.on_answer()
 
     def count_output(self, size: int) -> None:
         self._room -= size
@@ -220,8 +230,10 @@ class Execution:
 
 # Oldest first, each with the time when it was last used.
 _idle: dict[_Sandbox, float] = {}
-# Starting is bound by the processors, so more at once would only starve the Cases under way.
+# Importing libraries is bound by the processors, so more at once would starve the Cases under way.
 _starting = asyncio.Semaphore(_PROCESSORS)
+# A start with none to import is short, and much of it is spent waiting for the kernel.
+_starting_bare = asyncio.Semaphore(_PROCESSORS * 12)
 # Each is kept for as long as a sandbox of its Program is.
 _libraries: WeakValueDictionary[str, _Libraries] = WeakValueDictionary()
 
@@ -232,7 +244,10 @@ async def execution(program: Program, json_limits: Limits) -> AsyncIterator[Exec
     sandbox = _take_idle(program.key) or await _sandbox_for(program)
     reusable = False
     try:
-        yield Execution(sandbox, await sandbox.fork(), program.limits, json_limits)
+        end_turn = await turn_to_begin()
+        child = Execution(sandbox, await sandbox.fork(), program.limits, json_limits)
+        child.on_answer = end_turn
+        yield child
         reusable = await sandbox.dismiss_child()
     finally:
         if reusable:
@@ -250,7 +265,10 @@ async def _sandbox_for(program: Program) -> _Sandbox:
             survey = await _survey(program)
             async with _starting:
                 return await _start(program, libraries, survey)
-    async with libraries.starting, _starting:
+    async with AsyncExitStack() as turns:
+        is_bare = libraries.settled.is_standard
+        for turn in [_starting_bare] if is_bare else [libraries.starting, _starting]:
+            await turns.enter_async_context(turn)
         return _take_idle(program.key) or await _start(program, libraries, libraries.settled)
 
 
