@@ -243,3 +243,20 @@ def test_leaving_a_page_with_unsaved_entries_asks_first(tab, project):
     page.get_by_role("link", name="Returns").click()
     expect(page.get_by_text("What this is for")).to_be_visible()
     assert dialogs == ["beforeunload"]
+
+
+def test_going_back_to_a_version_brings_back_its_runs(tab, project):
+    first = project.version(cases(1))
+    second = project.version(cases(2))
+    runs = [second.run(["yes", "no"])["id"] for _ in range(3)]
+    page = tab()
+    page.goto(f"/console/projects/{project.key}/contributions/new")
+    page.get_by_label("Responses to review").select_option(runs[1])
+    page.get_by_role("checkbox", name="Comparison").check()
+    page.get_by_label("The other Run").select_option(runs[0])
+    for version, notices in ((first, 1), (second, 0)):
+        page.locator("[name=version_id]").select_option(version.id)
+        expect(page.get_by_text("belong to another Version")).to_have_count(notices)
+    expect(page.get_by_label("Responses to review")).to_have_value(runs[1])
+    expect(page.get_by_role("checkbox", name="Comparison")).to_be_checked()
+    expect(page.get_by_label("The other Run")).to_have_value(runs[0])

@@ -26,7 +26,7 @@ async def take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
         return goal
     if group.state == "cancelled":
         # The Cases that it never executed would pass for the candidate's failures.
-        return await stopped(tx, goal, f"Stopped, since {group.id} was cancelled")
+        return await stopped(tx, goal, "Stopped, since its Run Group was cancelled")
     candidates = await goals.candidates(tx, goal.id)
     newest, taken = candidates[-1], goal.after_launch(group.spent)
     if obstacle := await _obstacle(tx, group):
@@ -82,7 +82,7 @@ def _why_unjudged(trial: Trial) -> Obstacle | None:
     if evaluation.state == "admission_failed":
         return evaluation.cause
     if evaluation.state == "cancelled":
-        message = f"The evaluation of {trial.id} was cancelled. Resume to finish it."
+        message = "The evaluation of one of its Trials was cancelled. Resume to finish it."
         return Obstacle(code="evaluation_cancelled", message=message)
     return None
 
