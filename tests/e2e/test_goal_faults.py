@@ -35,7 +35,7 @@ def test_cancelling_a_goals_run_stops_it_with_no_claim(api, provider):
     release.set()
     goal = task.until("stopped")
     assert goal["claim"] is None
-    assert group in goal["events"][-1]["text"]
+    assert "its Run Group was cancelled" in goal["events"][-1]["text"]
     assert task.candidates()[1]["receipts"] == []
     assert len(task.proposer.calls) == 1
 
