@@ -32,7 +32,7 @@ _FILE_CHANGES = ("added", "changed", "removed", "proposed")
 # One round publishes and the next freezes. More are needed only if others publish meanwhile.
 _MOST_ROUNDS = 5
 _SETTLE_CONFLICTS = (
-    "Nothing was stored. Take their side {}, or keep yours with --overwrite-conflicts. "
+    "Take their side in your files, or keep yours with --overwrite-conflicts. "
     "--overwrite makes the benchmark exactly your files, and so drops others' additions too."
 )
 
@@ -76,10 +76,7 @@ class Application:
             )
             if merge["state"] == "conflicts":
                 conflicts = list_faults([*describe_conflicts(self._file, merge)])
-                reasons = {c["reason"] for p in merge["parts"].values() for c in p["conflicts"]}
-                can_pull = reasons and reasons <= {"older_copy", "shared_key"}
-                how = "with `trialbook pull`" if can_pull else "in your files"
-                raise CommandError(f"{conflicts}\n{_SETTLE_CONFLICTS.format(how)}")
+                raise CommandError(f"{conflicts}\nNothing was stored. {_how_to_settle(merge)}")
             if round_ == 0 and not self._dry_run:
                 self._amend(merge["amendment"])
             self._take_note(merge, is_first=round_ == 0)
@@ -258,6 +255,19 @@ class Application:
         if self._state == "created":
             return f"Created {version_name(version)}: {size}."
         return f"{version_name(version)} is up to date: {size}."
+
+
+def _how_to_settle(merge: Document) -> str:
+    parts = merge["parts"].values()
+    reasons = {conflict["reason"] for found in parts for conflict in found["conflicts"]}
+    if not (reasons and reasons <= {"older_copy", "shared_key"}):
+        return _SETTLE_CONFLICTS
+    has_edits = any(found["unapplied"] for found in parts)
+    how = "set your own edits aside, run `trialbook pull`, and make them again"
+    return (
+        f"To keep the server's side, {how if has_edits else 'run `trialbook pull`'}. "
+        "To undo on purpose what is listed above, pass --overwrite-conflicts."
+    )
 
 
 def _located(refusal: Refused, places: list[str]) -> Exception:

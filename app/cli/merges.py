@@ -84,7 +84,8 @@ def describe_conflicts(file: BenchmarkFile, merge: Document) -> Iterator[str]:
                 when = datetime.fromisoformat(conflict["changed_at"]).astimezone()
                 last = ", last" if conflict["reason"] == "both_changed" else ""
                 by = f"{last} by {conflict['author']} ({when:%Y-%m-%d %H:%M})"
-            place = file.assets[part].places.get(key, file.path)
+            holder = file.cases_file[0] if part == "cases" and file.cases_file else file.path
+            place = file.assets[part].places.get(key, holder)
             lines = [f"{place}: {NOUNS[part][0]} {key!r} {_CONFLICTS[conflict['reason']]}{by}."]
             for each in conflict["fields"]:
                 lines += _sides(each["field"], each["yours"], each["theirs"])

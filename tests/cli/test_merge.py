@@ -289,9 +289,10 @@ def test_an_old_commit_does_not_bring_back_what_another_removed(api, project, ou
 
 
 def test_a_pulled_item_can_be_removed_and_ones_own_edit_undone(api, project, ours):
-    project.publish("cases", [case("a", reference="fixed"), case("c", reference="3")])
+    fixed = {"a": "fixed", "b": "too"}
+    project.publish("cases", [case(k, reference=v) for k, v in (fixed | {"c": "3"}).items()])
     ours.pull()
-    for edited in ({"a": "fixed", "b": "2"}, {"a": "fixed", "b": "mine"}, {"a": "fixed", "b": "2"}):
+    for edited in (fixed, fixed | {"b": "mine"}, fixed):
         ours.references = edited
         ours.apply()
         assert references(api, ours.version) == edited
@@ -375,3 +376,24 @@ def test_a_new_benchmark_does_not_take_up_what_awaits_another(api, project, chec
     (other := checkout(benchmark="other")).apply()
     ours.apply()
     assert [*references(api, other.version), *references(api, ours.version)] == [*"abdabc"]
+
+
+def test_an_edit_in_an_older_checkout_keeps_what_was_pulled_of_that_item(api, project, ours):
+    project.publish("rubrics", [rubric(criterion="Fixed.")])
+    ours.pull()
+    for points in (2, 2, 3):
+        ours.rubrics = [rubric(points=points)]
+        ours.apply()
+        merged = rubrics_of(api, ours.version)["right"]
+        assert (merged["criterion"], merged["points"]) == ("Fixed.", points)
+
+
+def test_an_edit_that_two_checkouts_share_does_not_hide_the_older(project, ours):
+    project.publish("cases", [case("n", reference="3")])
+    ours.pull()
+    ours.references |= {"n": "3", "d": "4"}
+    ours.apply()
+    del ours.references["n"]
+    assert "side, run `trialbook pull`" in ours.refused()
+    ours.references["b"] = "edited"
+    assert "set your own edits aside" in ours.refused()

@@ -64,11 +64,22 @@ def changes_after(
     return changes[: max(1, sum(size <= _MOST_CHANGED_ITEMS for size in sizes))]
 
 
+def before_adoption(base: Base, part: Part) -> dict[str, str]:
+    """For each item whose newest change was someone else's, the digest that it had until then."""
+    found: dict[str, str | None] = {}
+    for change in reversed(base.changes):
+        adopted = set(change.adopted.get(part, ()))
+        found |= {
+            k: was if k in adopted else None for k, was in change.before.get(part, {}).items()
+        }
+    return {key: digest for key, digest in found.items() if digest}
+
+
 def older_base(base: Base, file: Digests) -> Earlier:
     """How the earlier base differs that the file is a copy of. Empty if it is no such copy.
 
     One user can have two checkouts, and CI can run an old commit again. A file is taken for an
-    older copy if it is nearer to an earlier base than to the newest, and goes back on another's
+    older copy if it is as near to an earlier base as to the newest, and goes back on another's
     work. To go back on one's own alone is an ordinary edit.
     """
     state: dict[tuple[Part, str], str | None] = {}
@@ -86,11 +97,12 @@ def older_base(base: Base, file: Digests) -> Earlier:
                 nearness += (ours == before) - (ours == later)
                 state[item] = before
         adopted.update((part, key) for part, keys in change.adopted.items() for key in keys)
-        if nearness > nearest:
-            undoes = any(
-                digest_in(file, i) == state[i] != digest_in(base.digests, i) for i in adopted
-            )
-            nearest, found = nearness, dict(state) if undoes else {}
+        if nearness >= nearest:
+            if any(digest_in(file, i) == state[i] != digest_in(base.digests, i) for i in adopted):
+                found = dict(state)
+            elif nearness > nearest:
+                found = {}
+            nearest = nearness
     earlier: Earlier = {}
     for (part, key), digest in found.items():
         if digest != digest_in(base.digests, (part, key)):

@@ -41,6 +41,15 @@ class Sides:
     can_remove: bool = True
     undone: Collection[str] = ()
     """Where the file is an older copy, and so is `base`: the keys that have changed since."""
+    before_adoption: Mapping[str, str] = field(default_factory=dict)
+
+    def other_bases(self, key: str) -> list[Stamp]:
+        """The earlier revisions that the file's item may be an edit of, as in an old checkout."""
+        earlier = [stamp for stamp in self.history.get(key, ()) if stamp.status == "superseded"]
+        if self.is_first(key):
+            return earlier
+        digest = self.before_adoption.get(key)
+        return [stamp for stamp in earlier if stamp.digest == digest != self.file[key]]
 
     def is_first(self, key: str) -> bool:
         return self.base is None and self.own_base(key) is None
@@ -72,8 +81,7 @@ class Sides:
         earlier = (s.digest for s in self.history.get(key, ()) if s.status == "superseded")
         if ours == base or (is_first and ours in earlier):
             return "keep"
-        # With no base, the file may have been edited from any of the revisions.
-        is_doubtful = is_first and overwrite == "nothing" and len(self.history.get(key, ())) > 1
+        is_doubtful = overwrite == "nothing" and self.other_bases(key)
         return "take" if theirs.digest == base and not is_doubtful else "merge"
 
     def _step_without(self, key: str, overwrite: Overwrite) -> Step:

@@ -6,7 +6,14 @@ from operator import attrgetter
 
 from pydantic_core import from_json
 
-from app.domain.benchmarks.bases import Base, Earlier, changes_after, older_base, replaced
+from app.domain.benchmarks.bases import (
+    Base,
+    Earlier,
+    before_adoption,
+    changes_after,
+    older_base,
+    replaced,
+)
 from app.domain.benchmarks.layout import Layout
 from app.domain.benchmarks.merges import (
     FileContents,
@@ -197,6 +204,7 @@ async def _sides(
         dropped=selection.left_out.get(part, {}) | retired,
         history=history,
         can_remove=part in SELECTED,
+        before_adoption=before_adoption(base, part),
     )
 
 

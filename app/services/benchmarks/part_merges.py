@@ -179,8 +179,7 @@ class PartMerger:
         if ours is None:
             return await self._conflict(key, "both_changed", theirs)
         base = await self._base_content(key)
-        if base and self.sides.is_first(key):
-            earlier = [s for s in self.sides.history[key] if s.status == "superseded"]
+        if base and (earlier := self.sides.other_bases(key)):
             base = nearest(ours, [base, *[await self._content_of(stamp) for stamp in earlier]])
         content, conflicts = merge_fields(base, ours, await self._content_of(theirs))
         if conflicts and self.overwrite == "nothing":
