@@ -18,6 +18,7 @@ from app.domain.agents.briefs import Brief, NewBrief
 from app.domain.assets import Content
 from app.domain.benchmarks.cases import Case
 from app.domain.benchmarks.facets import TopicGroup
+from app.domain.benchmarks.next_versions import KINDS
 from app.domain.benchmarks.standards import Policy, Rubric
 from app.domain.benchmarks.versions import JudgeSettings
 from app.domain.errors import Cause, locate
@@ -27,7 +28,6 @@ from app.domain.model import Json, Model, Name, Slug, Text
 
 M = TypeVar("M", bound=Model)
 
-_PARTS = ("policies", "rubrics", "topic_groups", "cases", "briefs")
 _TEXT_PLACES = re.compile(
     r"project|benchmark|name|description|brief|judge\.(provider|model)|topic_groups\b.*"
     r"|cases(\.\w+(\[\d+\])?)?|cases\[\d+\]\.(key|world_instance_ref|facets\b.*)"
@@ -87,7 +87,7 @@ class BenchmarkFile:
             raise CommandError(f"{path} must give `project`, `benchmark`, `cases` and `rubrics`.")
         self._keep_sought_digits(self._yaml.value.get("rubrics"))
         self.declared = self._require(Declaration, self._yaml.value, ())
-        self.assets = {kind: Assets() for kind in _PARTS}
+        self.assets: dict[str, Assets] = {part: Assets() for part in KINDS}
         for kind in ("policies", "rubrics", "topic_groups"):
             for index, content in enumerate(getattr(self.declared, kind)):
                 self._add(kind, self._yaml.place((kind, index)), content)

@@ -77,11 +77,11 @@ class Sides:
             if ours in (base, self.dropped[key]):
                 return "keep_out"
             return "take" if overwrite == "conflicts" else "removed_there"
+        earlier = [stamp.digest for stamp in self.other_bases(key)]
         # With no base, a file that holds an earlier revision is out of date, and no revert.
-        earlier = (s.digest for s in self.history.get(key, ()) if s.status == "superseded")
         if ours == base or (is_first and ours in earlier):
             return "keep"
-        is_doubtful = overwrite == "nothing" and self.other_bases(key)
+        is_doubtful = overwrite == "nothing" and earlier
         return "take" if theirs.digest == base and not is_doubtful else "merge"
 
     def _step_without(self, key: str, overwrite: Overwrite) -> Step:

@@ -1,7 +1,7 @@
 """Applying a benchmark file, and recording a pull. Every interface gets its merge here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import attrgetter
 
 from pydantic_core import from_json
@@ -49,6 +49,7 @@ from app.storage import assets, selections
 class _Plan:
     merge: Merge
     base: Base
+    implied: Base
     selection: Selection
     mergers: dict[Part, PartMerger]
 
@@ -91,7 +92,7 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, request: MergeReques
         part: {each.key: merger.sides.base_of(each.key) for each in merger.found.rejected}
         for part, merger in plan.mergers.items()
     }
-    await _settle(tx, project, benchmark, request, base, rejected, plan.is_adopted)
+    await _settle(tx, project, benchmark, request, base, plan.implied, rejected, plan.is_adopted)
     return merge.but(state="unchanged" if version == merge.version else "created", version=version)
 
 
@@ -99,7 +100,8 @@ async def record_pull(tx: Tx, project: str, benchmark: str, file: FileContents) 
     """Take these files, into which the next Version was just written, as the caller's base."""
     await get_benchmark(tx, project, benchmark)
     base = await _base(tx, project, benchmark)
-    await _settle(tx, project, benchmark, file, base, {}, lambda part, key: True)
+    implied = await _implied(tx, project, benchmark, base)
+    await _settle(tx, project, benchmark, file, base, implied, {}, lambda part, key: True)
 
 
 async def read_revisions(tx: Tx, project: str, wanted: RevisionIds) -> RevisionContents:
@@ -147,18 +149,18 @@ async def _plan(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> 
     selection = await selections.get(tx, project, benchmark)
     selection = selection or await first_selection(tx, project, benchmark, newest, request.digests)
     implied = await _implied(tx, project, benchmark, base)
-    older = await compute(True, older_base, base, request.digests)
-    older = older if request.overwrite == "nothing" else {}
+    older: Earlier = {}
+    if request.overwrite == "nothing":
+        older = await compute(True, older_base, base, request.digests)
     known = base.but(digests=replaced(base.digests or {}, older)) if older else base
 
     mergers: dict[Part, PartMerger] = {}
     for part in KINDS:
         next_ = await next_part(tx, project, benchmark, part, newest, selection)
         file = request.digests.get(part, {})
-        sides = await _sides(tx, project, part, file, next_, known, implied, selection)
         mergers[part] = PartMerger(
             *(tx, project, part, next_),
-            replace(sides, undone=[k for k, d in older.get(part, {}).items() if file.get(k) == d]),
+            await _sides(tx, project, part, file, next_, known, implied, selection, older),
             request.overwrite,
             request.contents.get(part, {}),
             implied.contents,
@@ -166,7 +168,7 @@ async def _plan(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> 
         )
         await mergers[part].merge()
     await _settle_policies(tx, mergers["policies"], mergers["rubrics"])
-    return _Plan(_merge_of(request, base, newest, mergers), base, selection, mergers)
+    return _Plan(_merge_of(request, base, newest, mergers), base, implied, selection, mergers)
 
 
 async def _sides(
@@ -178,6 +180,7 @@ async def _sides(
     base: Base,
     implied: Base,
     selection: Selection,
+    older: Earlier,
 ) -> Sides:
     server = next_.stamps
     own = None if base.digests is None else base.digests.get(part, {})
@@ -204,6 +207,7 @@ async def _sides(
         dropped=selection.left_out.get(part, {}) | retired,
         history=history,
         can_remove=part in SELECTED,
+        undone=[key for key, digest in older.get(part, {}).items() if file.get(key) == digest],
         before_adoption=before_adoption(base, part),
     )
 
@@ -297,12 +301,12 @@ async def _settle(
     benchmark: str,
     file: FileContents,
     base: Base,
+    implied: Base,
     unsettled: Earlier,
     is_adopted: Callable[[Part, str], bool],
 ) -> None:
     digests = replaced(file.digests, unsettled)
-    before = (await _implied(tx, project, benchmark, base)).digests
-    changes = await compute(True, changes_after, before, digests, base.changes, is_adopted)
+    changes = await compute(True, changes_after, implied.digests, digests, base.changes, is_adopted)
     contents = base.contents | {
         file.digests[part][key]: content
         for part, items in file.contents.items()

@@ -73,9 +73,11 @@ async def preview_results(
 async def _same_trial(tx: Tx, target: AwaitedTrial, survey: Survey) -> int | None:
     """A file that is taken for two Trials would make its results look twice as certain."""
     for trial in (await trials.of_runs(tx, [target.run.id]))[target.run.id]:
+        if trial.number == target.number:
+            continue
         for start in range(0, len(survey.results), _ROWS_COMPARED):
             ours = survey.stored(slice(start, start + _ROWS_COMPARED))
-            if trial.number == target.number or ours != await results.at(tx, trial.id, [*ours]):
+            if ours != await results.at(tx, trial.id, [*ours]):
                 break
         else:
             return trial.number
