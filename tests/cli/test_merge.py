@@ -397,3 +397,12 @@ def test_an_edit_that_two_checkouts_share_does_not_hide_the_older(project, ours)
     assert "side, run `trialbook pull`" in ours.refused()
     ours.references["b"] = "edited"
     assert "set your own edits aside" in ours.refused()
+
+
+def test_with_no_base_a_revised_field_is_not_replaced_unasked(api, project, checkout, ours):
+    project.publish("cases", [case("a", reference="fixed")])
+    ours.pull()
+    (new := checkout()).references["a"] = "mine"
+    assert 'theirs: "fixed"' in new.refused()
+    new.apply("--overwrite-conflicts")
+    assert references(api, new.version)["a"] == "mine"

@@ -180,7 +180,9 @@ class PartMerger:
             return await self._conflict(key, "both_changed", theirs)
         base = await self._base_content(key)
         if base and (earlier := self.sides.other_bases(key)):
-            base = nearest(ours, [base, *[await self._content_of(stamp) for stamp in earlier]])
+            older = [await self._content_of(stamp) for stamp in earlier]
+            # Someone with no base may never have seen the newest, so a tie goes to the older.
+            base = nearest(ours, [*older, base] if self.sides.is_first(key) else [base, *older])
         content, conflicts = merge_fields(base, ours, await self._content_of(theirs))
         if conflicts and self.overwrite == "nothing":
             return await self._conflict(key, "both_changed", theirs, conflicts)
