@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from functools import cache
 from importlib.metadata import version
 from typing import Any, get_args
@@ -14,7 +15,7 @@ from app.api.operations import Operation, all_operations
 from app.api.problems import MEDIA_TYPE, ProblemDocument
 from app.api.serving import add_operation
 from app.bundled import bundled
-from app.storage.owners import path_tables
+from app.storage.access.owners import path_tables
 
 _DESCRIPTION = """\
 Send your application's responses. Trialbook judges them against a frozen benchmark, and says \
@@ -39,6 +40,9 @@ _ERRORS = {
     429: ("TooBusy", "Too many large requests are under way. Wait for `Retry-After`."),
     503: ("Unavailable", "The database is busy or out of reach. Wait for `Retry-After`."),
 }
+
+# Generated clients take their class names from the schemas, so these keep their published names.
+_SCHEMA_NAMES = {"StopReason": "Obstacle", "HarnessDraft": "Draft", "ItemChanges": "Changes"}
 
 _PATH_PARAMETERS = {
     "project": "The Project's key.",
@@ -78,7 +82,16 @@ def contract() -> dict[str, Any]:
         name: {"description": text, "content": content} for name, text in _ERRORS.values()
     }
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    return document
+    return _with_published_names(document)
+
+
+def _with_published_names(document: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps(document)
+    for name, published in _SCHEMA_NAMES.items():
+        text = re.sub(rf'(?<=["/_\[]){name}(?=["_\]])', published, text)
+    renamed: dict[str, Any] = json.loads(text)
+    renamed["components"]["schemas"] = dict(sorted(renamed["components"]["schemas"].items()))
+    return renamed
 
 
 @cache

@@ -11,8 +11,8 @@ from app.domain.json_text import parse_and_count
 from app.domain.limits import Limits
 from app.domain.model import Model
 from app.domain.validating import validate_sparingly
-from app.services.cache import compute
 from app.services.runtime import Runtime
+from app.services.threads import run_in_thread_if
 
 # A body with fewer values cannot have so many faults that finding them all is costly.
 _MANY_VALUES = 150_000
@@ -29,12 +29,12 @@ async def parse_body(
         raise WrongMediaType("unsupported_media_type", detail)
     limits, vetting = runtime.settings.limits, Vetting(runtime.checker.request_seconds)
     try:
-        return await compute(slow, _parse, body, model, limits, vetting)
+        return await run_in_thread_if(slow, _parse, body, model, limits, vetting)
     except Invalid:
         if not vetting.schemas:
             raise
     vetting.schemas = await runtime.checker.unusable_schemas(vetting.schemas)
-    return await compute(slow, _parse, body, model, limits, vetting)
+    return await run_in_thread_if(slow, _parse, body, model, limits, vetting)
 
 
 def _parse(body: bytes, model: type[Model], limits: Limits, vetting: Vetting) -> Model:

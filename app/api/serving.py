@@ -22,9 +22,9 @@ from app.domain.errors import Conflict, Invalid, NotFound
 from app.domain.model import Model
 from app.services import idempotency, owners
 from app.services.access import tokens
-from app.services.cache import compute
 from app.services.idempotency import Keyed
 from app.services.runtime import Caller, Runtime, Tx
+from app.services.threads import run_in_thread_if
 
 # FastAPI silences this about its own fields, but not once their building has been deferred.
 warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
@@ -156,7 +156,9 @@ async def _once(request: Request, operation: Operation, arguments: dict[str, Any
     if operation.role is None:
         # Only the service can tell who may do this, and a replay never reaches it.
         key = f"{caller.actor.token_id}\n{key}"
-    keyed = Keyed(key, await compute(request.state.large, digest_request, request, arguments))
+    keyed = Keyed(
+        key, await run_in_thread_if(request.state.large, digest_request, request, arguments)
+    )
     if _may_share_commit(request, operation, arguments):
         # If any in a convoy is refused or repeated, each goes alone to learn its own answer.
         with suppress(Conflict, Invalid):

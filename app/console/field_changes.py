@@ -1,11 +1,11 @@
 """How the fields of a Policy, a Rubric or a Case differ between two of its versions."""
 
+import asyncio
 from typing import Any, NamedTuple
 
 from app.console.text_diff import Piece, diff
 from app.console.wording import as_text
 from app.domain.assets import Content
-from app.services.cache import compute
 
 _PROSE = ("statement", "criterion")
 
@@ -27,7 +27,7 @@ async def field_changes(before: Content, after: Content) -> list[FieldChange]:
         old, new = _written(before, name), _written(after, name)
         pieces: list[Piece]
         if name in _PROSE:
-            pieces = await compute(True, diff, old, new)
+            pieces = await asyncio.to_thread(diff, old, new)
         elif getattr(before, name) == getattr(after, name) and old == new:
             pieces = [("same", new)]
         else:

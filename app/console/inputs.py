@@ -15,7 +15,7 @@ from app.api.forms import read_form
 from app.domain.errors import Invalid, Malformed, causes_of, describe
 from app.domain.limits import Limits
 from app.domain.model import Model, Name
-from app.services.cache import compute
+from app.services.threads import run_in_thread_if
 
 M = TypeVar("M", bound=Model)
 Fields = ImmutableMultiDict[str, Any]
@@ -61,7 +61,9 @@ async def posted(request: Request, bodies: Bodies, *, upload: bool) -> AsyncIter
             async with read_form(request, body, limits) as form:
                 yield form
         else:
-            yield await compute(len(body) > LARGE_BYTES, _parse, body, limits.request_items)
+            yield await run_in_thread_if(
+                len(body) > LARGE_BYTES, _parse, body, limits.request_items
+            )
 
 
 def _parse(body: bytes, most: int) -> FormData:

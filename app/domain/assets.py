@@ -94,7 +94,7 @@ class Kind(Generic[C, R]):
         return "proposed" if self.lifecycle == "approval" and not by_manager else "approved"
 
 
-class Stamp(NamedTuple):
+class AssetHeader(NamedTuple):
     """A stored version, without its content."""
 
     id: str
@@ -105,7 +105,7 @@ class Stamp(NamedTuple):
     size: int
 
 
-def same_content(digest: str, versions: list[Stamp], status: Status) -> Stamp | None:
+def same_content(digest: str, versions: list[AssetHeader], status: Status) -> AssetHeader | None:
     """The version that already holds content about to be published with `status`, if any."""
     newest_first = versions[::-1]
     if status == "inactive":

@@ -12,7 +12,7 @@ LANES: tuple[Lane, ...] = get_args(Lane)
 LONGEST_DELAY_SECONDS = 30
 
 
-class Task(Model):
+class JobPayload(Model):
     """What a job is to do. Its fields are stored with the job, under `kind`."""
 
     kind: ClassVar[str]
@@ -40,12 +40,12 @@ class TryAgain(Exception):
     """A passing fault. Its message is safe to store and to show."""
 
 
-class AdmitEvaluation(Task):
+class AdmitEvaluation(JobPayload):
     kind = "admit_evaluation"
     lane = "checks"
 
 
-class Chunk(Task):
+class Chunk(JobPayload):
     """The pending pairs among a range of a Trial's pairs."""
 
     start: int

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from app.domain.assets import (
+    AssetHeader,
     AssetQuery,
     C,
     Change,
@@ -16,7 +17,6 @@ from app.domain.assets import (
     Published,
     Publishing,
     R,
-    Stamp,
     Status,
     same_content,
 )
@@ -25,8 +25,8 @@ from app.domain.errors import Cause, Conflict, Invalid, describe
 from app.domain.ids import digest_of, new_ids
 from app.domain.paging import Page, Paging
 from app.services.access.projects import require_open_project
-from app.services.cache import compute
 from app.services.runtime import Tx
+from app.services.threads import run_in_thread_if
 from app.storage import assets
 
 
@@ -43,13 +43,13 @@ async def publish(
     how = how or Publishing()
     _refuse_repeated_keys(kind, contents)
     await assets.lock(tx, project)
-    stamps, documents = await asyncio.gather(
-        assets.stamps(tx, project, kind, [content.key for content in contents]),
-        compute(len(contents) > 1000, _documents, contents),
+    headers, documents = await asyncio.gather(
+        assets.headers(tx, project, kind, [content.key for content in contents]),
+        run_in_thread_if(len(contents) > 1000, _documents, contents),
     )
-    known: dict[str, list[Stamp]] = defaultdict(list)
-    for stamp in stamps:
-        known[stamp.key].append(stamp)
+    known: dict[str, list[AssetHeader]] = defaultdict(list)
+    for header in headers:
+        known[header.key].append(header)
 
     await _require_expected(tx, kind, contents, documents, known, how.expected)
     status = kind.first_status(by_manager=tx.actor.can("manager", project))
@@ -60,19 +60,23 @@ async def publish(
         change: Change
         if not versions or (same := same_content(digest, versions, status)) is None:
             number = versions[-1].number + 1 if versions else 1
-            stamp = Stamp(new_id, content.key, number, status, digest, len(document))
+            header = AssetHeader(new_id, content.key, number, status, digest, len(document))
             change = "updated" if versions else "created"
-            added.append((stamp, document))
+            added.append((header, document))
         elif same.status == "proposed" and status == "approved":
-            stamp, change = same._replace(status=status), "approved"
+            header, change = same._replace(status=status), "approved"
             approved.append(same.id)
         else:
-            stamp, change = same, "unchanged"
+            header, change = same, "unchanged"
         if change in ("updated", "approved") and status == "approved":
             superseded += [version.id for version in versions if version.status == "approved"]
         items.append(
             Published(
-                id=stamp.id, key=stamp.key, number=stamp.number, status=stamp.status, change=change
+                id=header.id,
+                key=header.key,
+                number=header.number,
+                status=header.status,
+                change=change,
             )
         )
 
@@ -94,7 +98,7 @@ async def _require_expected(
     kind: Kind[Any, Any],
     contents: Sequence[Content],
     documents: Sequence[tuple[bytes, str]],
-    known: Mapping[str, Sequence[Stamp]],
+    known: Mapping[str, Sequence[AssetHeader]],
     expected: Mapping[str, int],
 ) -> None:
     if strays := expected.keys() - {content.key for content in contents}:
@@ -108,16 +112,17 @@ async def _require_expected(
         if versions[-1].number != expected[content.key] and versions[-1].digest != digest
     }
     if outdated:
-        revisions = await assets.without_content(tx, [stamp.id for stamp in outdated.values()])
+        revisions = await assets.without_content(tx, [header.id for header in outdated.values()])
         authors = {revision.id: revision.author for revision in revisions}
         causes = [
             Cause(
                 location=f"{kind.plural}[{row}]",
                 code="outdated_version",
-                message=f"The newest version of {stamp.key!r} is {stamp.number}, by "
-                f"{authors[stamp.id]}, and not {expected[stamp.key]}. Read it, and publish again.",
+                message=f"The newest version of {header.key!r} is {header.number}, by "
+                f"{authors[header.id]}, and not {expected[header.key]}. "
+                "Read it, and publish again.",
             )
-            for row, stamp in outdated.items()
+            for row, header in outdated.items()
         ]
         raise Conflict("outdated_version", describe(causes), causes)
 
@@ -167,8 +172,8 @@ async def decide(
 
 async def require_unrejected_policies(tx: Tx, project: str, rubrics: Mapping[str, Rubric]) -> None:
     """For Rubrics that are about to be approved, each under its place in the request."""
-    known = await assets.stamps(tx, project, POLICIES, list({r.policy for r in rubrics.values()}))
-    rejected = {stamp.key for stamp in known} - {s.key for s in known if s.status != "rejected"}
+    known = await assets.headers(tx, project, POLICIES, list({r.policy for r in rubrics.values()}))
+    rejected = {header.key for header in known} - {s.key for s in known if s.status != "rejected"}
     if causes := [
         Cause(
             location=location,
@@ -196,21 +201,28 @@ async def history(tx: Tx, project: str, kind: Kind[Any, R], ref: str, paging: Pa
     return await assets.history(tx, project, kind, (await get(tx, project, kind, ref)).key, paging)
 
 
-async def select(tx: Tx, project: str, kind: Kind[Any, Any], refs: list[str] | None) -> list[Stamp]:
+async def select(
+    tx: Tx, project: str, kind: Kind[Any, Any], refs: list[str] | None
+) -> list[AssetHeader]:
     """In key order, the versions that keys or ids name. With no `refs`, all that are in force."""
     if refs is None:
         return await assets.in_force(tx, project, kind)
-    by_key = await assets.stamps(tx, project, kind, refs)
-    named = {stamp.key: stamp for stamp in by_key if stamp.status == "approved"}
-    exact = await assets.stamps_by_id(tx, project, kind, [ref for ref in refs if ref not in named])
-    named |= {stamp.id: stamp for stamp in exact if stamp.status not in ("proposed", "rejected")}
-    chosen: dict[str, Stamp] = {}
+    by_key = await assets.headers(tx, project, kind, refs)
+    named = {header.key: header for header in by_key if header.status == "approved"}
+    exact = await assets.headers_by_id(tx, project, kind, [ref for ref in refs if ref not in named])
+    named |= {
+        header.id: header for header in exact if header.status not in ("proposed", "rejected")
+    }
+    chosen: dict[str, AssetHeader] = {}
     causes = []
     for row, ref in enumerate(refs):
-        if (stamp := named.get(ref)) is None:
+        if (header := named.get(ref)) is None:
             code, message = "unknown_key", f"The Project has no approved {kind.noun} {ref!r}."
-        elif chosen.setdefault(stamp.key, stamp) != stamp:
-            code, message = "duplicate_key", f"Two versions of {stamp.key!r} are named. Choose one."
+        elif chosen.setdefault(header.key, header) != header:
+            code, message = (
+                "duplicate_key",
+                f"Two versions of {header.key!r} are named. Choose one.",
+            )
         else:
             continue
         causes.append(Cause(location=f"{kind.plural}[{row}]", code=code, message=message))

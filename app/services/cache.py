@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
 T = TypeVar("T")
-P = ParamSpec("P")
 
 _BYTES = 192 * 2**20
 _held: LRUCache[Hashable, tuple[Any, int]] = LRUCache(_BYTES, getsizeof=lambda entry: entry[1])
@@ -25,10 +24,3 @@ async def remember(key: Hashable, load: Callable[[], Awaitable[T]], weigh: Calla
                 _held[key] = value, min(weigh(value), _BYTES)
     value = _held[key][0]
     return value
-
-
-async def compute(large: bool, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Run large work in a thread, so that small requests are served meanwhile."""
-    return (
-        await asyncio.to_thread(function, *args, **kwargs) if large else function(*args, **kwargs)
-    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from app.domain.errors import Conflict, Invalid
 from app.services.runtime import Caller, Tx
-from app.storage import idempotency
+from app.storage.access import idempotency
 
 
 class Keyed(NamedTuple):

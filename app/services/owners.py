@@ -4,8 +4,9 @@ from cachetools import LRUCache
 
 from app.domain.access.actors import Actor, Role
 from app.domain.errors import NotFound
-from app.storage import contributions, owners
+from app.storage.access import owners
 from app.storage.database import Db
+from app.storage.experts import contributions
 
 # An issued id never moves to another Project.
 _owners: LRUCache[tuple[str, str], str] = LRUCache(10_000)

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 from app.adapters.checker import Checker
 from app.adapters.queue import Queue
 from app.domain.access.actors import Actor
-from app.domain.jobs import Lane, Task
-from app.services.models.gateway import Gateway
+from app.domain.jobs import JobPayload, Lane
+from app.services.metering.gateway import Gateway
 from app.settings import Settings
-from app.storage import audit, jobs
+from app.storage import jobs
+from app.storage.access import audit
 from app.storage.database import Database, Db
 from app.storage.notifications import Notifications
 
@@ -77,7 +78,7 @@ class Tx(Db):
         self.lanes: set[Lane] = set()
 
     async def enqueue(
-        self, project: str, subject: str, tasks: Sequence[Task], delay: float = 0
+        self, project: str, subject: str, tasks: Sequence[JobPayload], delay: float = 0
     ) -> None:
         """Add jobs. Workers are woken after the commit."""
         if tasks:

@@ -15,7 +15,7 @@ _SAVE_SECONDS = 0.25
 
 
 @dataclass
-class Work(Caller):
+class JobContext(Caller):
     job: Job
     finishing: bool = False
     """`finish` has been called, so the job's row may be gone."""

@@ -7,13 +7,13 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from app.domain.assets import AssetQuery, C, Kind, Provenance, R, Revision, Stamp, Status
+from app.domain.assets import AssetHeader, AssetQuery, C, Kind, Provenance, R, Revision, Status
 from app.domain.errors import NotFound
 from app.domain.paging import Page, Paging
 from app.storage.database import Db, Row
 from app.storage.tables.benchmarks import assets
 
-_STAMP = "id, key, number, status, digest, octet_length(content) AS size"
+_HEADER = "id, key, number, status, digest, octet_length(content) AS size"
 _DECISIONS: sa.Label[Any] = sa.literal_column(
     "(SELECT json_agg(d ORDER BY d.id) FROM asset_decisions d WHERE d.asset_id = assets.id)"
 ).label("decisions")
@@ -40,13 +40,15 @@ async def add(
     db: Db,
     project: str,
     kind: Kind[Any, Any],
-    versions: Sequence[tuple[Stamp, bytes]],
+    versions: Sequence[tuple[AssetHeader, bytes]],
     provenance: Provenance | None,
     author: str,
 ) -> None:
-    columns = [*Stamp._fields[:5], "content", "project", "kind", "provenance", "author"]
+    columns = [*AssetHeader._fields[:5], "content", "project", "kind", "provenance", "author"]
     common = (project, kind.plural, provenance, author)
-    await db.copy(assets, columns, [(*stamp[:5], content, *common) for stamp, content in versions])
+    await db.copy(
+        assets, columns, [(*header[:5], content, *common) for header, content in versions]
+    )
 
 
 async def set_status(db: Db, ids: Sequence[str], status: Status) -> None:
@@ -64,32 +66,35 @@ async def decide(db: Db, ids: Sequence[str], status: Status, note: str | None, a
         )
 
 
-async def stamps(db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str]) -> list[Stamp]:
+async def headers(
+    db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str]
+) -> list[AssetHeader]:
     """Of each key, oldest first, the newest version and any that is in force or proposed."""
     # A lateral join keeps to the index even when a bulk load has left the statistics stale.
     rows = await db.rows(
-        f"""SELECT {", ".join(Stamp._fields)} FROM unnest($3::text[]) AS wanted (name), LATERAL (
-                SELECT {_STAMP}, row_number() OVER (ORDER BY number DESC) AS age FROM assets
+        f"""SELECT {", ".join(AssetHeader._fields)}
+            FROM unnest($3::text[]) AS wanted (name), LATERAL (
+                SELECT {_HEADER}, row_number() OVER (ORDER BY number DESC) AS age FROM assets
                 WHERE project = $1 AND kind = $2 AND key = wanted.name
             ) AS versions
             WHERE age = 1 OR status IN ('approved', 'proposed') ORDER BY number""",
         *(project, kind.plural, keys),
     )
-    return [Stamp(*row) for row in rows]
+    return [AssetHeader(*row) for row in rows]
 
 
-async def every_stamp(
+async def every_header(
     db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str]
-) -> list[Stamp]:
+) -> list[AssetHeader]:
     """All the versions of these keys, oldest first."""
     rows = await db.rows(
         f"""SELECT versions.* FROM unnest($3::text[]) AS wanted (name), LATERAL (
-                SELECT {_STAMP} FROM assets WHERE project = $1 AND kind = $2 AND key = wanted.name
+                SELECT {_HEADER} FROM assets WHERE project = $1 AND kind = $2 AND key = wanted.name
                 OFFSET 0
             ) AS versions ORDER BY number""",
         *(project, kind.plural, keys),
     )
-    return [Stamp(*row) for row in rows]
+    return [AssetHeader(*row) for row in rows]
 
 
 async def homes(db: Db, project: str, kind: Kind[Any, Any]) -> list[tuple[str, str, str]]:
@@ -120,21 +125,21 @@ async def sizes(db: Db, project: str, ids: Sequence[str]) -> dict[str, int]:
     return {row[0]: row[1] for row in await db.rows(query, ids) if row[2] == project}
 
 
-async def stamps_by_id(
+async def headers_by_id(
     db: Db, project: str, kind: Kind[Any, Any], ids: Sequence[str]
-) -> list[Stamp]:
-    rows = await db.rows(f"SELECT {_STAMP}, project, kind FROM assets WHERE id = ANY($1)", ids)
-    return [Stamp(*row[:6]) for row in rows if row[6:] == (project, kind.plural)]
+) -> list[AssetHeader]:
+    rows = await db.rows(f"SELECT {_HEADER}, project, kind FROM assets WHERE id = ANY($1)", ids)
+    return [AssetHeader(*row[:6]) for row in rows if row[6:] == (project, kind.plural)]
 
 
-async def in_force(db: Db, project: str, kind: Kind[Any, Any]) -> list[Stamp]:
+async def in_force(db: Db, project: str, kind: Kind[Any, Any]) -> list[AssetHeader]:
     """Each key's approved version, in key order."""
     rows = await db.rows(
-        f"""SELECT {_STAMP} FROM assets
+        f"""SELECT {_HEADER} FROM assets
             WHERE project = $1 AND kind = $2 AND status = 'approved' ORDER BY key""",
         *(project, kind.plural),
     )
-    return [Stamp(*row) for row in rows]
+    return [AssetHeader(*row) for row in rows]
 
 
 async def documents(db: Db, ids: Sequence[str]) -> list[bytes]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from app.domain.jobs import LONGEST_DELAY_SECONDS, Job, Lane, Task
+from app.domain.jobs import LONGEST_DELAY_SECONDS, Job, JobPayload, Lane
 from app.storage.database import Db
 
 _HELD = "id = $1 AND attempt = $2 AND claimed AND due_at > clock_timestamp()"
@@ -10,7 +10,9 @@ _HELD = "id = $1 AND attempt = $2 AND claimed AND due_at > clock_timestamp()"
 _UNKNOWN_KIND_WAIT = "interval '15 minutes'"
 
 
-async def add(db: Db, project: str, subject: str, tasks: Sequence[Task], delay: float) -> None:
+async def add(
+    db: Db, project: str, subject: str, tasks: Sequence[JobPayload], delay: float
+) -> None:
     await db.execute(
         """INSERT INTO jobs (project, subject, due_at, lane, kind, payload, turn)
            SELECT $1, $2, now() + $3 * interval '1s', lane, kind, payload::json,
@@ -87,7 +89,7 @@ async def cancel(db: Db, subject: str) -> None:
 
 
 async def drop_waiting(db: Db, subject: str, lane: Lane) -> None:
-    """Jobs under way keep what they have paid for, and meet the obstacle themselves."""
+    """Jobs under way keep what they have paid for, and meet the fault themselves."""
     query = "DELETE FROM jobs WHERE subject = $1 AND lane = $2 AND NOT claimed"
     await db.execute(query, subject, lane)
 

@@ -5,28 +5,33 @@ Each function writes as little as it can, since the handler's fuller ending may 
 
 from contextlib import suppress
 
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.services.runtime import Tx
-from app.services.work import Work
-from app.storage import case_drafts, expert_answers, goals, jobs, notifications, run_groups, trials
+from app.services.work import JobContext
+from app.storage import jobs, notifications
+from app.storage.coverage import case_drafts
+from app.storage.experts import expert_answers
+from app.storage.goals import goals
+from app.storage.harnesses import run_groups
+from app.storage.runs import trials
 
 
-async def abandon(work: Work, reason: str) -> None:
+async def abandon(work: JobContext, reason: str) -> None:
     """End the job. Its subject says why, and can be retried or resumed as after any fault."""
-    cause = Obstacle(code="job_abandoned", message=f"A job could not be done. {reason}")
+    cause = StopReason(code="job_abandoned", message=f"A job could not be done. {reason}")
     async with work.writing() as tx:
         stop = _STOPS[work.job.subject.partition("_")[0]]
         await stop(work, tx, cause)
         await notifications.notify(tx, work.job.subject)
 
 
-async def _finish_last(work: Work, tx: Tx) -> bool:
+async def _finish_last(work: JobContext, tx: Tx) -> bool:
     """End the job, and tell whether it was its subject's last. Healthy ones go on."""
     await work.finish(tx)
     return not await jobs.any_left(tx, work.job.subject)
 
 
-async def _stop_evaluation(work: Work, tx: Tx, cause: Obstacle) -> None:
+async def _stop_evaluation(work: JobContext, tx: Tx, cause: StopReason) -> None:
     trial = await trials.lock(tx, work.job.subject)
     evaluation = trial.require_evaluation()
     was_last = await _finish_last(work, tx)
@@ -42,26 +47,26 @@ async def _stop_evaluation(work: Work, tx: Tx, cause: Obstacle) -> None:
     await trials.save(tx, trial.but(evaluation=evaluation))
 
 
-async def _stop_run_group(work: Work, tx: Tx, cause: Obstacle) -> None:
+async def _stop_run_group(work: JobContext, tx: Tx, cause: StopReason) -> None:
     group = await run_groups.lock(tx, work.job.subject)
     state = "stopped" if await _finish_last(work, tx) else "running"
     if group.state == "running":
         await run_groups.save(tx, group.but(state=state, cause=cause))
 
 
-async def _pause_goal(work: Work, tx: Tx, cause: Obstacle) -> None:
+async def _pause_goal(work: JobContext, tx: Tx, cause: StopReason) -> None:
     goal = await goals.lock(tx, work.job.subject)
     if await _finish_last(work, tx) and goal.session.state == "running":
         await goals.save(tx, goal.with_session(state="paused", cause=cause))
 
 
-async def _fail_drafting(work: Work, tx: Tx, cause: Obstacle) -> None:
+async def _fail_drafting(work: JobContext, tx: Tx, cause: StopReason) -> None:
     drafting = await case_drafts.get(tx, work.job.subject)
     if await _finish_last(work, tx) and drafting.outcome is None:
         await case_drafts.set_state(tx, drafting.id, "failed", cause)
 
 
-async def _fail_reply(work: Work, tx: Tx, cause: Obstacle) -> None:
+async def _fail_reply(work: JobContext, tx: Tx, cause: StopReason) -> None:
     task = work.job.payload["number"]
     await expert_answers.add_turn(tx, work.job.subject, task, "fault", cause.message, tx.actor.name)
     await work.finish(tx)

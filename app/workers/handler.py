@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from app.discovery import modules_in
-from app.domain.jobs import Task
-from app.services.work import Work
+from app.domain.jobs import JobPayload
+from app.services.work import JobContext
 
-T = TypeVar("T", bound=Task)
+T = TypeVar("T", bound=JobPayload)
 
 
 @dataclass(frozen=True)
 class Handler(Generic[T]):
-    """Each of its functions must end the job, by calling `Work.finish`."""
+    """Each of its functions must end the job, by calling `JobContext.finish`."""
 
     task: type[T]
-    run: Callable[[Work, T], Awaitable[None]]
-    give_up: Callable[[Work, str], Awaitable[None]]
+    run: Callable[[JobContext, T], Awaitable[None]]
+    give_up: Callable[[JobContext, str], Awaitable[None]]
     """Called with the last error once `run` has failed too often."""
 
 

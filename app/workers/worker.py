@@ -9,7 +9,7 @@ from app.domain.access.actors import SYSTEM
 from app.domain.errors import Unavailable
 from app.domain.jobs import LANES, LONGEST_DELAY_SECONDS, Job, Lane, LeaseLost, TryAgain
 from app.services.runtime import Runtime, race
-from app.services.work import Work
+from app.services.work import JobContext
 from app.storage import jobs
 from app.workers.abandoning import abandon
 from app.workers.handler import all_handlers
@@ -76,7 +76,7 @@ class Worker:
         return None
 
     async def _carry(self, job: Job) -> None:
-        work = Work(self._runtime, SYSTEM, job)
+        work = JobContext(self._runtime, SYSTEM, job)
         try:
             await race(self._perform(work), self._keep_lease(work))
         except LeaseLost:
@@ -92,7 +92,7 @@ class Worker:
             delay = min(0.5 * 2 ** min(job.failures, 10), LONGEST_DELAY_SECONDS)
             await self._release(job, delay, reason)
 
-    async def _perform(self, work: Work) -> None:
+    async def _perform(self, work: JobContext) -> None:
         job, handler = work.job, self._handlers.get(work.job.kind)
         if handler is None:
             reason = f"No worker knows its kind, {job.kind!r}. Upgrade the workers, and try again."
@@ -104,7 +104,7 @@ class Worker:
         else:
             await handler.run(work, handler.task.of(job.payload))
 
-    async def _abandon(self, work: Work, reason: str) -> None:
+    async def _abandon(self, work: JobContext, reason: str) -> None:
         job = work.job
         log.error("job abandoned", job=job.id, kind=job.kind, subject=job.subject, reason=reason)
         try:
@@ -117,7 +117,7 @@ class Worker:
             async with self._runtime.database.connect() as db:
                 await jobs.finish(db, job)
 
-    async def _keep_lease(self, work: Work) -> None:
+    async def _keep_lease(self, work: JobContext) -> None:
         # Often, since this is also how a cancelled job learns to stop.
         while True:
             await asyncio.sleep(min(1, self._lease / 4))

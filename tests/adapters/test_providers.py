@@ -176,11 +176,11 @@ def unsent(monkeypatch):
 
 
 def test_a_certificate_fault_says_so(unsent, tmp_path):
-    assert unsent(tls=self_signed(tmp_path)).obstacle.code == "provider_certificate"
+    assert unsent(tls=self_signed(tmp_path)).stop_reason.code == "provider_certificate"
     assert "TLS" in str(unsent())
 
 
 def test_a_proxy_fault_says_so(unsent):
-    assert unsent(407, proxy="open").obstacle.code == "proxy_refused"
+    assert unsent(407, proxy="open").stop_reason.code == "proxy_refused"
     assert "The proxy cannot reach" in str(unsent(502, proxy="open"))
     assert "The proxy for provider 'p' cannot be reached" in str(unsent(proxy="closed"))

@@ -9,7 +9,7 @@ from app.domain.access.actors import Actor
 from app.domain.errors import Forbidden, NotFound
 from app.services.runtime import Caller, open_runtime
 from app.settings import Settings
-from app.storage.owners import path_tables
+from app.storage.access.owners import path_tables
 from tests.support.api import Api, cases
 from tests.support.contract import routes
 from tests.support.everything import contribution, one_of_everything

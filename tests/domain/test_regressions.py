@@ -10,12 +10,12 @@ import pytest
 from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, PASS
 from app.domain.scores.slices import FACETS
 from tests.support.data import ROOT
-from tests.support.layouts import (
+from tests.support.pair_indexes import (
     difference,
     gate,
-    layout_of,
+    pair_index_of,
     paired,
-    random_layout,
+    random_pair_index,
     random_trials,
     resolutions,
 )
@@ -42,7 +42,7 @@ def failing(count, of, trials=1, code=FAIL):
     ],
 )
 def test_broken_cases_of_twenty(broken, trials, rule, expected):
-    runs = paired(layout_of(20, [1]), failing(0, 20, trials), failing(broken, 20, trials), rule)
+    runs = paired(pair_index_of(20, [1]), failing(0, 20, trials), failing(broken, 20, trials), rule)
     assert gate(runs).verdict == expected
     same = {"passed": "no_clear_change", "failed": "worse"}.get(expected, expected)
     assert difference(runs).verdict == same
@@ -52,7 +52,7 @@ def test_broken_cases_of_twenty(broken, trials, rule, expected):
 def test_the_trials_that_it_asks_for_do_settle_it(broken, cases, trials):
     def found(trials):
         sides = failing(0, cases, trials), failing(broken, cases, trials)
-        return gate(paired(layout_of(cases, [1]), *sides))
+        return gate(paired(pair_index_of(cases, [1]), *sides))
 
     assert f"{trials} Trials of each Run would show it" in found(1).reasons[0]
     assert [found(trials - 1).verdict, found(trials).verdict] == ["inconclusive", "failed"]
@@ -60,7 +60,7 @@ def test_the_trials_that_it_asks_for_do_settle_it(broken, cases, trials):
 
 def test_a_fall_from_one_to_minus_one_does_not_pass():
     after = np.tile([PASS, FAIL], 5).astype(np.uint8)
-    found = gate(paired(layout_of(5, [1, -2]), failing(0, 10), [after]))
+    found = gate(paired(pair_index_of(5, [1, -2]), failing(0, 10), [after]))
     assert (found.difference.delta, found.verdict) == (-2, "inconclusive")
 
 
@@ -69,21 +69,21 @@ def test_a_fall_from_one_to_minus_one_does_not_pass():
 def test_judge_errors_on_either_side_could_hide_a_drop(errors, cases, step):
     known = failing(0 if step == 1 else errors, cases)
     sides = [known, failing(errors, cases, code=JUDGE_ERROR)][::step]
-    assert gate(paired(layout_of(cases, [1]), *sides)).verdict == "inconclusive"
+    assert gate(paired(pair_index_of(cases, [1]), *sides)).verdict == "inconclusive"
 
 
 def test_a_flakier_candidate_with_the_same_mean_fails_under_all():
     before = [*failing(40, 2000, 3)]
     after = [np.roll(failing(40, 2000)[0], 40 * trial) for trial in range(3)]
-    layout = layout_of(2000, [1])
-    assert gate(paired(layout, before, after)).verdict == "passed"
-    assert gate(paired(layout, before, after, "all")).verdict == "failed"
+    pair_index = pair_index_of(2000, [1])
+    assert gate(paired(pair_index, before, after)).verdict == "passed"
+    assert gate(paired(pair_index, before, after, "all")).verdict == "failed"
 
 
 def test_a_real_drop_in_one_policy_fails_although_the_total_rose():
     before, after = np.full((2, 200, 2), PASS, np.uint8)
     before[:60, 0], after[190:, 1] = FAIL, FAIL
-    runs = paired(layout_of(200, [1, 1]), [before.ravel()], [after.ravel()])
+    runs = paired(pair_index_of(200, [1, 1]), [before.ravel()], [after.ravel()])
     found = gate(runs)
     assert (found.verdict, found.difference.verdict) == ("failed", "better")
     (fault,) = [c for c in found.conditions if c.verdict != "passed"]
@@ -91,24 +91,26 @@ def test_a_real_drop_in_one_policy_fails_although_the_total_rose():
     assert gate(runs, tolerance=0.05).verdict == "passed"
     # Six would do for the total. Two Policies share their alpha, and have no margin.
     after[190:194, 1] = PASS
-    assert gate(paired(runs.layout, [before.ravel()], [after.ravel()])).verdict == "passed"
+    assert gate(paired(runs.pair_index, [before.ravel()], [after.ravel()])).verdict == "passed"
 
 
 def test_ten_thresholds_do_not_excuse_a_topic_that_breaks():
     topics = {f"t{n}": np.arange(8 * n, 8 * n + 8) for n in range(10)}
-    layout = layout_of(80, [1], facets=dict.fromkeys(FACETS, topics))
+    pair_index = pair_index_of(80, [1], facets=dict.fromkeys(FACETS, topics))
     before, after = np.full((2, 80), PASS, np.uint8)
     after[:8], before[8::8] = FAIL, FAIL
-    runs = paired(layout, [before], [after])
+    runs = paired(pair_index, [before], [after])
     thresholds = [{"topic": [topic], "tolerance": 0} for topic in topics]
     assert [gate(runs, thresholds=t).verdict for t in ([], thresholds)] == ["passed", "failed"]
 
 
-def random_runs(rng, layout, unknown=0.1, most_unknown=2):
+def random_runs(rng, pair_index, unknown=0.1, most_unknown=2):
     count, rule = rng.randint(1, 3), rng.choice(RULES)
-    before = random_trials(rng, layout, count, unknown, most_unknown, 0.85)
-    after = random_trials(rng, layout, count, unknown, most_unknown, rng.choice([0.5, 0.8, 0.95]))
-    return paired(layout, before, after, rule)
+    before = random_trials(rng, pair_index, count, unknown, most_unknown, 0.85)
+    after = random_trials(
+        rng, pair_index, count, unknown, most_unknown, rng.choice([0.5, 0.8, 0.95])
+    )
+    return paired(pair_index, before, after, rule)
 
 
 def random_threshold(rng):
@@ -122,7 +124,7 @@ def test_more_thresholds_are_never_more_lenient():
     seen = Counter()
     for seed in range(80):
         rng = random.Random(seed)
-        runs = random_runs(rng, random_layout(rng, 30, 0), rng.choice([0, 0.01]))
+        runs = random_runs(rng, random_pair_index(rng, 30, 0), rng.choice([0, 0.01]))
         thresholds = [random_threshold(rng) for _ in range(6)]
         verdicts = [LENIENCY[gate(runs, thresholds=thresholds[:n]).verdict] for n in (0, 1, 3, 6)]
         assert verdicts == sorted(verdicts, reverse=True), seed
@@ -138,12 +140,16 @@ def test_a_worse_outcome_never_turns_a_verdict_into_passed():
         facets = {
             kind: {"a": np.arange(cases // 2), "b": np.arange(0, cases, 3)} for kind in FACETS
         }
-        layout = layout_of(cases, [1, 1], pairs=[(n, n % 2) for n in range(cases)], facets=facets)
-        runs = random_runs(rng, layout, rng.choice([0, 0.02]))
+        pair_index = pair_index_of(
+            cases, [1, 1], pairs=[(n, n % 2) for n in range(cases)], facets=facets
+        )
+        runs = random_runs(rng, pair_index, rng.choice([0, 0.02]))
         bars = {"tolerance": rng.choice([0, 0.1]), "thresholds": [random_threshold(rng)]}
         after, verdicts = np.array(runs.candidate.trials), []
         for _ in range(8):
-            worse = paired(layout, runs.baseline.trials, list(after), runs.candidate.aggregation)
+            worse = paired(
+                pair_index, runs.baseline.trials, list(after), runs.candidate.aggregation
+            )
             verdicts.append(LENIENCY[gate(worse, **bars).verdict])
             if len(passes := np.flatnonzero(after == PASS)):
                 after.flat[rng.choice(passes)] = FAIL
@@ -156,14 +162,14 @@ def test_no_resolution_of_the_unknown_outcomes_overturns_a_verdict():
     seen = set()
     for seed in range(150):
         rng = random.Random(seed)
-        runs = random_runs(rng, random_layout(rng, 14, 0.03))
+        runs = random_runs(rng, random_pair_index(rng, 14, 0.03))
         count, rule = len(runs.baseline.trials), runs.baseline.aggregation
         bars = {"tolerance": rng.choice([0, 0.1]), "min_score": rng.choice([None, 0.3])}
         bars["thresholds"] = [random_threshold(rng)][: rng.randint(0, 1)]
         seen.add(decided := gate(runs, **bars).verdict)
         if decided != "inconclusive":
             for trials in resolutions([*runs.baseline.trials, *runs.candidate.trials]):
-                resolved = paired(runs.layout, trials[:count], trials[count:], rule)
+                resolved = paired(runs.pair_index, trials[:count], trials[count:], rule)
                 assert gate(resolved, **bars).verdict == decided, seed
     assert seen == set(LENIENCY)
 
@@ -178,13 +184,13 @@ BUILDS = int(os.environ.get("SIMULATED_BUILDS", 1000))
 def test_the_simulation_in_the_manual(cases, trials, broken):
     """A fifth of the Cases pass on the toss of a coin. The rest pass, unless they are broken."""
     rng, verdicts = np.random.default_rng([cases, trials, broken]), Counter()
-    layout = layout_of(cases, [1, 1], pairs=[(n, n % 2) for n in range(cases)])
+    pair_index = pair_index_of(cases, [1, 1], pairs=[(n, n % 2) for n in range(cases)])
     for _ in range(BUILDS):
         before, after = np.full((2, trials, cases), PASS, np.uint8)
         for side in (before, after):
             side[:, : cases // 5] = rng.choice([PASS, FAIL], (trials, cases // 5))
         after[:, cases - broken :] = FAIL
-        verdicts[gate(paired(layout, list(before), list(after))).verdict] += 1
+        verdicts[gate(paired(pair_index, list(before), list(after))).verdict] += 1
     shares = {verdict: verdicts[verdict] / BUILDS for verdict in reversed(LENIENCY)}
     assert shares["passed" if broken else "failed"] <= 0.05
     if (cases, trials) in ((50, 3), (200, 1)):

@@ -12,32 +12,34 @@ from app.domain.evaluation.outcomes import FAIL, MISSING, OUTCOMES, PASS
 from app.domain.scores import scoring
 from app.domain.scores.slices import FACETS, Scope, rows_of, units_of
 from app.domain.scores.summaries import overall, summarize
-from tests.support.layouts import random_layout, random_trials, resolutions
+from tests.support.pair_indexes import random_pair_index, random_trials, resolutions
 
 RULES = {"mean": fmean, "any": max, "all": min, "majority": median}
 
 
-def case_score(layout, passed):
+def case_score(pair_index, passed):
     """`passed` tells, by Rubric, whether it passed."""
-    points = {rubric: layout.standard.points[rubric] for rubric in passed}
+    points = {rubric: pair_index.rubric_table.points[rubric] for rubric in passed}
     met = sum(p for rubric, p in points.items() if passed[rubric] == (p > 0))
     positive = sum(p for p in points.values() if p > 0)
     value = met / positive if positive else 1 - met / sum(points.values())
-    gate_failed = any(layout.standard.gates[rubric] and not ok for rubric, ok in passed.items())
+    gate_failed = any(
+        pair_index.rubric_table.gates[rubric] and not ok for rubric, ok in passed.items()
+    )
     return min(value, 0) if gate_failed else value
 
 
-def reference(layout, trials, rule, cases, rubrics):
+def reference(pair_index, trials, rule, cases, rubrics):
     n, units = len(trials), []
     for case in cases:
-        pairs = zip(*layout.pairs, strict=True)
+        pairs = zip(*pair_index.pairs, strict=True)
         own = {r: pair for pair, (c, r) in enumerate(pairs) if c == case and r in rubrics}
         if own:
             units.append([{r: trial[pair] for r, pair in own.items()} for trial in trials])
 
     def bound(unit, passing):
         return RULES[rule](
-            [case_score(layout, {r: passing(o) for r, o in t.items()}) for t in unit]
+            [case_score(pair_index, {r: passing(o) for r, o in t.items()}) for t in unit]
         )
 
     def mean(values):
@@ -47,7 +49,7 @@ def reference(layout, trials, rule, cases, rubrics):
     scored = [unit for unit, code in zip(units, gravest, strict=True) if code <= FAIL]
     passes = [sum(set(t.values()) == {PASS} for t in unit) for unit in scored]
     rate = {"mean": lambda c: c / n, "any": bool, "all": n.__eq__, "majority": lambda c: c > n / 2}
-    gates = layout.standard.gates
+    gates = pair_index.rubric_table.gates
     return {
         "total": len(cases),
         "scored": len(scored),
@@ -85,26 +87,28 @@ def test_every_grouping_and_rule_agrees_with_the_reference(rule, by, monkeypatch
     for seed in range(15):
         rng = random.Random(f"{rule} {by} {seed}")
         monkeypatch.setattr(scoring, "_BLOCK", rng.choice([12, 10**6]))
-        layout, planned = random_layout(rng, rng.randint(1, 8)), rng.randint(1, 4)
-        standard = layout.standard
-        trials = random_trials(rng, layout, planned, rng.choice([0, 0.1]))
+        pair_index, planned = random_pair_index(rng, rng.randint(1, 8)), rng.randint(1, 4)
+        rubric_table = pair_index.rubric_table
+        trials = random_trials(rng, pair_index, planned, rng.choice([0, 0.1]))
         begun = trials[: planned - (rng.random() < 0.1)]
-        trials[len(begun) :] = [np.full(len(layout), MISSING)] * (planned - len(begun))
-        population = np.array([rng.random() < 0.8 for _ in layout.roster.keys])
-        kept = rng.choice([(), tuple(rng.sample(standard.rubric_keys, 3))])
-        units = units_of(layout, Scope(by if by in ("policy", "rubric") else "case", (), kept))
-        rows = rows_of(layout, units, by, population)
-        scores = scoring.score(layout, units.pairs, begun, planned, rule)
+        trials[len(begun) :] = [np.full(len(pair_index), MISSING)] * (planned - len(begun))
+        population = np.array([rng.random() < 0.8 for _ in pair_index.roster.keys])
+        kept = rng.choice([(), tuple(rng.sample(rubric_table.rubric_keys, 3))])
+        units = units_of(pair_index, Scope(by if by in ("policy", "rubric") else "case", (), kept))
+        rows = rows_of(pair_index, units, by, population)
+        scores = scoring.score(pair_index, units.pairs, begun, planned, rule)
         for index, summary in enumerate(summarize(scores, rows.units, rows.totals)):
             cases = set(np.flatnonzero(population))
-            rubrics = {standard.rubric_by_key[key] for key in kept or standard.rubric_keys}
+            rubrics = {rubric_table.rubric_by_key[key] for key in kept or rubric_table.rubric_keys}
             if by == "policy":
-                rubrics &= set(np.flatnonzero(standard.policies == index))
+                rubrics &= set(np.flatnonzero(rubric_table.policies == index))
             elif by == "rubric":
                 rubrics &= {index}
             else:
-                cases &= {index} if by == "case" else {*layout.roster.facets[by][rows.keys[index]]}
-            expected = reference(layout, trials, rule, cases, rubrics)
+                cases &= (
+                    {index} if by == "case" else {*pair_index.roster.facets[by][rows.keys[index]]}
+                )
+            expected = reference(pair_index, trials, rule, cases, rubrics)
             assert flat(summary, planned) == pytest.approx(expected), seed
             if summary.interval:
                 low, high = summary.interval
@@ -116,11 +120,11 @@ def test_every_grouping_and_rule_agrees_with_the_reference(rule, by, monkeypatch
 def test_bounds_are_the_least_and_greatest_score_of_any_resolution(rule):
     for seed in range(20):
         rng = random.Random(seed)
-        layout, planned = random_layout(rng, 4), rng.randint(1, 3)
-        trials = random_trials(rng, layout, planned, 0.3, most_unknown=5)
+        pair_index, planned = random_pair_index(rng, 4), rng.randint(1, 3)
+        trials = random_trials(rng, pair_index, planned, 0.3, most_unknown=5)
 
-        def summary(outcomes, layout=layout, planned=planned):
-            return overall(scoring.score(layout, layout.by_case, outcomes, planned, rule))
+        def summary(outcomes, pair_index=pair_index, planned=planned):
+            return overall(scoring.score(pair_index, pair_index.by_case, outcomes, planned, rule))
 
         if bounds := summary(trials).bounds:
             possible = [summary(resolved).score for resolved in resolutions(trials)]

@@ -9,7 +9,14 @@ from scipy import stats
 
 from app.domain.groups import Groups
 from app.domain.scores.significance import Observations, holm, holm_level, p_values
-from tests.support.layouts import difference, gate, layout_of, paired, random_trials, scored
+from tests.support.pair_indexes import (
+    difference,
+    gate,
+    pair_index_of,
+    paired,
+    random_trials,
+    scored,
+)
 
 
 def permuted(observed):
@@ -22,7 +29,7 @@ def p_value(change):
 
 
 def binary(passes, cases):
-    return scored(layout_of(cases, [1]), [(np.arange(cases) >= passes).astype(np.uint8)])
+    return scored(pair_index_of(cases, [1]), [(np.arange(cases) >= passes).astype(np.uint8)])
 
 
 @pytest.mark.parametrize(
@@ -63,11 +70,13 @@ def test_other_p_values_are_those_of_a_permutation_test(cases, steps):
 
 
 def test_the_intervals_of_many_graded_scores_are_students():
-    layout, rng = layout_of(3000, [1] * 5), random.Random(0)
-    sides = [random_trials(rng, layout, 1, 0) for _ in range(2)]
-    a, b = (scored(layout, trials) for trials in sides)
+    pair_index, rng = pair_index_of(3000, [1] * 5), random.Random(0)
+    sides = [random_trials(rng, pair_index, 1, 0) for _ in range(2)]
+    a, b = (scored(pair_index, trials) for trials in sides)
     expected = stats.ttest_rel(b.cases.low, a.cases.low).confidence_interval()
-    assert difference(paired(layout, *sides)).interval == pytest.approx(tuple(expected), abs=1e-4)
+    assert difference(paired(pair_index, *sides)).interval == pytest.approx(
+        tuple(expected), abs=1e-4
+    )
     single = stats.ttest_1samp(a.cases.low, 0).confidence_interval()
     assert a.overall.interval == pytest.approx(tuple(single), abs=5e-4)
 
@@ -129,13 +138,13 @@ def test_one_level_finds_what_holms_method_finds():
 @pytest.mark.parametrize("cases", [20, 200, 2000])
 @pytest.mark.parametrize("rubrics", [1, 5])
 def test_coverage_and_false_alarms_between_equal_candidates(cases, rubrics):
-    rng, layout, rounds = np.random.default_rng(cases), layout_of(cases, [1] * rubrics), 500
+    rng, pair_index, rounds = np.random.default_rng(cases), pair_index_of(cases, [1] * rubrics), 500
     covered = delta_covered = alarms = 0
     for _ in range(rounds):
         # Cases differ in difficulty, around a true score of 0.75.
         ease = np.repeat(rng.beta(3, 1, cases), rubrics)
         sides = ([(rng.random(len(ease)) > ease).astype(np.uint8)] for _ in "ab")
-        found = gate(paired(layout, *sides))
+        found = gate(paired(pair_index, *sides))
         intervals = (column.overall.interval for column in (found.baseline, found.candidate))
         covered += sum(low <= 0.75 <= high for low, high in intervals)
         delta_covered += found.difference.interval[0] <= 0 <= found.difference.interval[1]

@@ -9,12 +9,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from app.domain.benchmarks.layout import Layout, Pairs, Standard
+from app.domain.benchmarks.pair_index import PairIndex, Pairs, RubricTable
 from app.domain.benchmarks.snapshots import Roster
 from app.domain.evaluation.outcomes import FAIL, PASS
 from app.services.evaluation.outcomes import rebuild_outcomes
-from app.storage import result_snapshots, snapshots, trials, versions
+from app.storage.benchmarks import snapshots, versions
 from app.storage.database import Database
+from app.storage.evaluation import result_snapshots
+from app.storage.runs import trials
 from tests.support.api import SAYS_YES, Project, case, cases, results
 from tests.support.cluster import Cluster
 from tests.support.provider import verdict
@@ -61,7 +63,7 @@ async def audit(url, version, trial_ids):
         standard, pairs = await versions.packed(db, version.id)
         roster = Roster.unpack(await snapshots.packed_roster(db, version.document["snapshot_id"]))
         frozen = await versions.get(db, version.id)
-        layout = Layout(frozen, roster, Standard.unpack(standard), Pairs.unpack(pairs))
+        pair_index = PairIndex(frozen, roster, RubricTable.unpack(standard), Pairs.unpack(pairs))
         count = "SELECT count(*) FROM trials WHERE version_id = $1"
         assert await db.value(count, version.id) == len(trial_ids)
         assert await db.value("SELECT count(*) FROM jobs") == 0
@@ -72,8 +74,10 @@ async def audit(url, version, trial_ids):
                 f'"{r}"'.encode() for r in sent
             ]
             stored = (await result_snapshots.get_many(db, [trial_id]))[trial_id].tolist()
-            rebuilt = await rebuild_outcomes(db, layout, await trials.get(db, trial_id))
-            truth = [PASS if "yes" in sent[position] else FAIL for position in layout.pairs.cases]
+            rebuilt = await rebuild_outcomes(db, pair_index, await trials.get(db, trial_id))
+            truth = [
+                PASS if "yes" in sent[position] else FAIL for position in pair_index.pairs.cases
+            ]
             assert stored == rebuilt.tolist() == truth
     database.close()
 

@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 
 from app.domain.models.providers import Chat, Message, ProviderSettings
-from app.services.models.gateway import Gateway
+from app.services.metering.gateway import Gateway
 from app.storage.database import Database
 from tests.support.processes import sql
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from app.domain.models.providers import Blocked
-from app.storage import budgets
+from app.storage.models import budgets
 from tests.support.goals import held_until
 from tests.support.metering import chat, gateway, install_settable_clock, set_clock
 from tests.support.processes import eventually, sql

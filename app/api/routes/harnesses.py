@@ -9,7 +9,7 @@ from app.domain.harnesses.harnesses import (
     Debugging,
     DebugReport,
     Definition,
-    Draft,
+    HarnessDraft,
     HarnessVersion,
     Validation,
 )
@@ -51,19 +51,21 @@ async def diff_harnesses(tx: Tx, project: str, query: DiffQuery) -> HarnessDiff:
 
 
 @routes.get(DRAFTS, "viewer")
-async def list_harness_drafts(tx: Tx, project: str, paging: Paging) -> Page[Draft]:
+async def list_harness_drafts(tx: Tx, project: str, paging: Paging) -> Page[HarnessDraft]:
     """In key order."""
     return await harness_drafts.list_drafts(tx, project, paging)
 
 
 @routes.put(DRAFT, "editor")
-async def save_harness_draft(tx: Tx, project: str, key: str, definition: Definition) -> Draft:
+async def save_harness_draft(
+    tx: Tx, project: str, key: str, definition: Definition
+) -> HarnessDraft:
     """Create or replace a Harness's Draft. Its saved Versions are unchanged."""
     return await harness_drafts.save_draft(tx, project, key, definition)
 
 
 @routes.get(DRAFT, "viewer")
-async def get_harness_draft(tx: Tx, project: str, key: str) -> Draft:
+async def get_harness_draft(tx: Tx, project: str, key: str) -> HarnessDraft:
     """The Draft as it was last saved."""
     return await harness_drafts.get_draft(tx, project, key)
 

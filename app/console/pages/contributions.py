@@ -110,7 +110,7 @@ async def show_request_form(
     cases = version and await versions.read_manifest(tx, version.id, Paging(limit=50))
     # By key, since another Version may hold another revision of a Case.
     ticked = await assets.select(tx, project, CASES, form.cases) if form.cases else []
-    chosen = list(dict.fromkeys([stamp.key for stamp in ticked] + lines_in(form.more_cases)))
+    chosen = list(dict.fromkeys([header.key for header in ticked] + lines_in(form.more_cases)))
     listed = {case.key for case in cases.items} if cases else set()
     return Screen(
         "contributions/new.html",

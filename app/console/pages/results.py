@@ -9,7 +9,7 @@ from app.console.inputs import Fields, model_from
 from app.console.matrix_links import choices_of, labels_of
 from app.console.rendering import Screen, see_other, url
 from app.console.routing import Answer, Pages
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.model import Params, Ref
 from app.domain.scores.arenas import ArenaQuery
@@ -54,8 +54,8 @@ async def show_matrix(tx: Tx, version: str, query: MatrixQuery, picked: Picked) 
         fitted = query.with_columns(picked.columns)
         if picked.baseline or fitted.but(cursor=query.cursor) != query:
             return see_other(url(f"/console/versions/{version}/matrix", **choices_of(fitted)))
-    layout = await versions.open_layout(tx, version)
-    filterable, mistyped = _filterable(layout), {}
+    pair_index = await versions.open_pair_index(tx, version)
+    filterable, mistyped = _filterable(pair_index), {}
     for field, values in filterable.items():
         given = getattr(query, field)
         if values and given and (unknown := set(given).difference(values)):
@@ -72,14 +72,14 @@ async def show_matrix(tx: Tx, version: str, query: MatrixQuery, picked: Picked) 
         case_query=url("", **choices_of(query.but(runs=[]))).replace("?", "&", 1),
         groupings=get_args(GroupBy),
         filterable=filterable,
-        choices=await newest_runs(tx, layout.version),
+        choices=await newest_runs(tx, pair_index.version),
     )
 
 
-def _filterable(layout: Layout) -> dict[str, Collection[str]]:
+def _filterable(pair_index: PairIndex) -> dict[str, Collection[str]]:
     """The values that each filter can take."""
-    standard, roster = layout.standard, layout.roster
-    rules = {"policy": standard.policy_keys, "rubric": standard.rubric_keys}
+    rubric_table, roster = pair_index.rubric_table, pair_index.roster
+    rules = {"policy": rubric_table.policy_keys, "rubric": rubric_table.rubric_keys}
     facets = {str(kind): values for kind, values in roster.facets.items() if kind in FACETS}
     return {**rules, **facets, "case": roster.keys}
 

@@ -55,8 +55,10 @@ class Explanation(View):
 
     @classmethod
     def from_checks(cls, name: str, checks: list[AccessCheck]) -> Self:
-        obstacles = [c for c in checks if c.passed is False] + [c for c in checks if not c.passed]
-        decisive = obstacles[0] if obstacles else checks[-1]
+        stop_reasons = [c for c in checks if c.passed is False] + [
+            c for c in checks if not c.passed
+        ]
+        decisive = stop_reasons[0] if stop_reasons else checks[-1]
         return cls(name=name, allowed=decisive.passed, reason=decisive.detail, checks=checks)
 
 

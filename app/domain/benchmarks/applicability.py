@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from app.domain.benchmarks.facets import AppliesTo
-from app.domain.benchmarks.layout import Pairs
+from app.domain.benchmarks.pair_index import Pairs
 from app.domain.benchmarks.snapshots import Roster
 from app.domain.benchmarks.standards import Policy, Rubric
 from app.domain.groups import Flags, Indexes

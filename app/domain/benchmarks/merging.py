@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from pydantic_core import to_json
 
-from app.domain.assets import Stamp
+from app.domain.assets import AssetHeader
 from app.domain.benchmarks.bases import Base
 from app.domain.benchmarks.merges import Document, FieldConflict, JudgeChange, Overwrite
 from app.domain.benchmarks.versions import JudgeSettings
@@ -29,27 +29,27 @@ class Sides:
     """All that is known of one part, by key."""
 
     file: Mapping[str, str]
-    server: Mapping[str, Stamp]
+    server: Mapping[str, AssetHeader]
     base: Mapping[str, str] | None
     implied_base: Mapping[str, str] = field(default_factory=dict)
     """For someone with no base: what anyone last applied, or else what the newest Version holds."""
     sent: Mapping[str, Sequence[str]] = field(default_factory=dict)
     dropped: Mapping[str, str] = field(default_factory=dict)
     """The digests of what was left out or retired."""
-    history: Mapping[str, Sequence[Stamp]] = field(default_factory=dict)
+    history: Mapping[str, Sequence[AssetHeader]] = field(default_factory=dict)
     """Every revision, oldest first, of each key in which the file and the server differ."""
     can_remove: bool = True
     undone: Collection[str] = ()
     """Where the file is an older copy, and so is `base`: the keys that have changed since."""
     before_adoption: Mapping[str, str] = field(default_factory=dict)
 
-    def other_bases(self, key: str) -> list[Stamp]:
+    def other_bases(self, key: str) -> list[AssetHeader]:
         """The earlier revisions that the file's item may be an edit of, as in an old checkout."""
-        earlier = [stamp for stamp in self.history.get(key, ()) if stamp.status == "superseded"]
+        earlier = [header for header in self.history.get(key, ()) if header.status == "superseded"]
         if self.is_first(key):
             return earlier
         digest = self.before_adoption.get(key)
-        return [stamp for stamp in earlier if stamp.digest == digest != self.file[key]]
+        return [header for header in earlier if header.digest == digest != self.file[key]]
 
     def is_first(self, key: str) -> bool:
         return self.base is None and self.own_base(key) is None
@@ -77,7 +77,7 @@ class Sides:
             if ours in (base, self.dropped[key]):
                 return "keep_out"
             return "take" if overwrite == "conflicts" else "removed_there"
-        earlier = [stamp.digest for stamp in self.other_bases(key)]
+        earlier = [header.digest for header in self.other_bases(key)]
         # With no base, a file that holds an earlier revision is out of date, and no revert.
         if ours == base or (is_first and ours in earlier):
             return "keep"
@@ -95,9 +95,9 @@ class Sides:
         return "remove" if overwrite == "conflicts" else "removed_here"
 
 
-def rejection_of(digest: str, history: Sequence[Stamp]) -> Stamp | None:
+def rejection_of(digest: str, history: Sequence[AssetHeader]) -> AssetHeader | None:
     """The rejected revision with this content, unless the content was published again since."""
-    newest = next((stamp for stamp in reversed(history) if stamp.digest == digest), None)
+    newest = next((header for header in reversed(history) if header.digest == digest), None)
     return newest if newest and newest.status == "rejected" else None
 
 
@@ -116,9 +116,9 @@ def _differing(one: Document, other: Document) -> set[str]:
     return {conflict.field for conflict in merge_fields(None, one, other).conflicts}
 
 
-def open_proposals(history: Sequence[Stamp]) -> list[Stamp]:
-    since = max((stamp.number for stamp in history if stamp.status == "approved"), default=0)
-    return [stamp for stamp in history if stamp.status == "proposed" and stamp.number > since]
+def open_proposals(history: Sequence[AssetHeader]) -> list[AssetHeader]:
+    since = max((header.number for header in history if header.status == "approved"), default=0)
+    return [header for header in history if header.status == "proposed" and header.number > since]
 
 
 class FieldMerge(NamedTuple):

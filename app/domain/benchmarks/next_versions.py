@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from app.domain.agents.briefs import BRIEFS
-from app.domain.assets import Kind, Stamp
+from app.domain.assets import AssetHeader, Kind
 from app.domain.benchmarks.cases import CASES
 from app.domain.benchmarks.facets import TOPIC_GROUPS
 from app.domain.benchmarks.standards import POLICIES, RUBRICS
@@ -59,27 +59,30 @@ class Homes:
                 others.add(key)
         return cls(ids, others - own, own_ids)
 
-    def is_in_doubt(self, stamp: Stamp, digest: str, history: Sequence[Stamp]) -> bool:
+    def is_in_doubt(self, header: AssetHeader, digest: str, history: Sequence[AssetHeader]) -> bool:
         """It names no Benchmark, and another one keeps other content than `digest` there."""
-        names_one = stamp.id in self.own_ids or stamp.id in self.others_ids
+        names_one = header.id in self.own_ids or header.id in self.others_ids
         theirs = [each.digest for each in history if each.id in self.others_ids]
         return not names_one and bool(theirs) and theirs[-1] != digest
 
-    def newest_own(self, held: Stamp, history: Iterable[Stamp]) -> Stamp:
+    def newest_own(self, held: AssetHeader, history: Iterable[AssetHeader]) -> AssetHeader:
         """An edit counts although another Benchmark's revision superseded it before any Version."""
         own = (s for s in history if s.status == "superseded" and s.id not in self.others_ids)
-        return max([held, *own], key=lambda stamp: stamp.number)
+        return max([held, *own], key=lambda header: header.number)
 
 
-def next_stamps(
-    in_force: Iterable[Stamp], held: Mapping[str, Stamp], left_out: Collection[str], homes: Homes
-) -> dict[str, Stamp]:
+def next_headers(
+    in_force: Iterable[AssetHeader],
+    held: Mapping[str, AssetHeader],
+    left_out: Collection[str],
+    homes: Homes,
+) -> dict[str, AssetHeader]:
     """By key, the revisions of the next Version. `held` has its own, for the newest's keys."""
     chosen = {}
-    for stamp in in_force:
-        key, is_others = stamp.key, stamp.id in homes.others_ids
+    for header in in_force:
+        key, is_others = header.key, header.id in homes.others_ids
         if key in held:
-            chosen[key] = held[key] if is_others else stamp
+            chosen[key] = held[key] if is_others else header
         elif not (is_others or key in left_out or key in homes.others_keys):
-            chosen[key] = stamp
+            chosen[key] = header
     return chosen

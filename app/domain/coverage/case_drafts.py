@@ -9,8 +9,8 @@ from pydantic import ConfigDict, Field
 from app.domain.benchmarks.cases import Case
 from app.domain.benchmarks.facets import FacetFilter, Facets, TopicGroup
 from app.domain.errors import Invalid
-from app.domain.evaluation.evaluations import Obstacle
-from app.domain.jobs import Task
+from app.domain.evaluation.evaluations import StopReason
+from app.domain.jobs import JobPayload
 from app.domain.model import Many, Model, Name, Ref, Slug, Text, View
 
 DraftingState = Literal["queued", "running", "completed", "completed_with_errors", "failed"]
@@ -67,7 +67,7 @@ class Drafting(View):
     request: NewDrafting
     sources: Sources
     state: DraftingState
-    outcome: Obstacle | None
+    outcome: StopReason | None
     """How it ended, in words. Null until then."""
     author: str
     created_at: datetime
@@ -78,7 +78,7 @@ class CaseDraft(View):
     status: DraftStatus
     content: Case | None
     """Null when the model gave nothing readable."""
-    fault: Obstacle | None
+    fault: StopReason | None
     """Why it is invalid."""
     case_id: str | None
     """The Case that it became."""
@@ -110,7 +110,7 @@ class DraftDiscarding(Model):
     drafts: Many[Ref] = Field(min_length=1)
 
 
-class DraftCases(Task):
+class DraftCases(JobPayload):
     kind = "draft_cases"
     lane = "agent"
 
@@ -143,12 +143,12 @@ def plan_facets(new: NewDrafting, pattern: str, groups: Sequence[TopicGroup]) ->
 
 
 def conclude(
-    wanted: int, drafts: Sequence[CaseDraft], obstacle: Obstacle | None
-) -> tuple[DraftingState, Obstacle]:
+    wanted: int, drafts: Sequence[CaseDraft], stop_reason: StopReason | None
+) -> tuple[DraftingState, StopReason]:
     usable = sum(draft.status != "invalid" for draft in drafts)
     tally = f"{usable} of {wanted} Cases were drafted."
     if usable == wanted:
-        return "completed", Obstacle(code="drafted", message=f"{tally} Adopt or discard each.")
-    cause = obstacle or next(draft.fault for draft in drafts if draft.fault)
+        return "completed", StopReason(code="drafted", message=f"{tally} Adopt or discard each.")
+    cause = stop_reason or next(draft.fault for draft in drafts if draft.fault)
     outcome = cause.but(message=f"{tally} {cause.message}")
     return "completed_with_errors" if usable else "failed", outcome

@@ -113,7 +113,7 @@ def axes_of(requirement: Requirement, ontology: Ontology) -> list[Axis]:
     return axes
 
 
-def obstacle_to(requirement: Requirement, axes: Sequence[Axis]) -> str | None:
+def stop_reason_to(requirement: Requirement, axes: Sequence[Axis]) -> str | None:
     """Why a requirement cannot be counted. Over no values it would be met without a Case."""
     for name, axis in zip(requirement.for_each, axes, strict=True):
         if not axis.values:
@@ -182,7 +182,7 @@ class Census:
         total = len(self._roster)
         key, required = requirement.key, requirement.required(total)
         axes = axes_of(requirement, self._ontology)
-        if reason := obstacle_to(requirement, axes) or self._reserve(axes):
+        if reason := stop_reason_to(requirement, axes) or self._reserve(axes):
             return RequirementReport(key=key, outcome="unknown", reason=reason, required=required)
         # The longest axis goes last, where a value costs its own Cases and not a pass over all.
         axes.sort(key=lambda axis: len(axis.values))

@@ -41,7 +41,7 @@ class Progress(View):
         return cls(total=total, judged=passed + failed, errors=errors, pending=pending)
 
 
-class Obstacle(View):
+class StopReason(View):
     """Why the work cannot go on, and what to do before a retry."""
 
     code: str
@@ -62,7 +62,7 @@ class Evaluation(View):
     state: EvaluationState = "queued"
     attempt: int = 1
     progress: Progress = Progress()
-    cause: Obstacle | None = None
+    cause: StopReason | None = None
     estimate: Estimate | None = None
     check_rules: int = 1
     """The edition of the check rules under which it began. Only like editions are compared."""

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.groups import Flags, Indexes
 
 Outcome = Literal[
@@ -30,7 +30,7 @@ class Verdicts(NamedTuple):
 
 
 def rebuild(
-    layout: Layout,
+    pair_index: PairIndex,
     *,
     answered: Indexes,
     failed: Indexes,
@@ -39,10 +39,10 @@ def rebuild(
     corrections: Verdicts,
 ) -> Outcomes:
     """A Trial's result snapshot, from the records that it stands for."""
-    cases = np.full(len(layout.roster), MISSING, np.uint8)
+    cases = np.full(len(pair_index.roster), MISSING, np.uint8)
     cases[answered] = PENDING
     cases[failed] = EXECUTION_FAILED
-    outcomes = cases[layout.pairs.cases]
+    outcomes = cases[pair_index.pairs.cases]
     outcomes[errors] = JUDGE_ERROR
     for verdicts in (judgments, corrections):
         outcomes[verdicts.pairs] = np.where(verdicts.passed, PASS, FAIL)

@@ -7,7 +7,7 @@ from pydantic import MISSING, ConfigDict, Field, model_validator
 from app.domain.benchmarks.cases import Case
 from app.domain.benchmarks.standards import Rubric
 from app.domain.benchmarks.versions import JudgeSettings
-from app.domain.evaluation.evaluations import Estimate, Obstacle
+from app.domain.evaluation.evaluations import Estimate, StopReason
 from app.domain.evaluation.judgments import JudgeCall
 from app.domain.model import Model, Params, Ref, Text, View
 from app.domain.runs.results import Answer
@@ -74,5 +74,5 @@ class EstimateQuery(Params):
 class Forecast(View):
     estimate: Estimate
     admissible: bool
-    cause: Obstacle | None
+    cause: StopReason | None
     """Why admission would fail now."""

@@ -99,6 +99,11 @@ class Contribution(View):
         # A token narrowed to a role was not given the right to speak as its user.
         return actor.user is not None and actor.user == self.recipient.user and not actor.narrowed
 
+    def require_reader(self, actor: Actor) -> None:
+        """Its recipient can read it, and so can any member of its Project."""
+        if not self.is_for(actor):
+            actor.require("viewer", self.project, ("Contribution", self.id))
+
     def standing(self, actor: Actor) -> Standing:
         mine = self.is_for(actor)
         if self.state == "cancelled":

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict
 
 from app.domain.errors import Conflict
-from app.domain.jobs import Task
+from app.domain.jobs import JobPayload
 from app.domain.model import Model, Text, View
 
 # A `request` asks the model to speak with no new message: to open an interview, or to try again.
@@ -60,7 +60,7 @@ class Conversation(View):
             raise Conflict("conversation_full", detail)
 
 
-class ReplyToExpert(Task):
+class ReplyToExpert(JobPayload):
     kind = "reply_to_expert"
     lane = "agent"
 

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, field_validator
 
 from app.domain.agents.directions import Direction
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.goals.criteria import Criterion, Measurement
 from app.domain.harnesses.diffs import HarnessDiff
 from app.domain.harnesses.harnesses import ModelChoice
 from app.domain.harnesses.run_groups import Spent
-from app.domain.jobs import Task
+from app.domain.jobs import JobPayload
 from app.domain.model import Many, Model, Name, Ref, Text, View
 from app.domain.models.providers import Spending
 from app.domain.scores.assessments import Difference
@@ -163,7 +163,7 @@ class Session(View):
     state: SessionState = "running"
     """`waiting` needs an answer, and `paused` a resumption. `completed` says only that the agent
     finished: see the Goal's `outcome`."""
-    cause: Obstacle | None = None
+    cause: StopReason | None = None
     question: str | None = None
     evaluations: int = 0
     """Launched so far, against the budget."""
@@ -262,7 +262,7 @@ class NewMessage(Model):
         return text
 
 
-class AdvanceGoal(Task):
+class AdvanceGoal(JobPayload):
     """One step of a Session. Its subject is the Goal."""
 
     kind = "advance_goal"

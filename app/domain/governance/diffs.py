@@ -12,7 +12,7 @@ from pydantic import Field
 from pydantic_core import from_json, to_json
 
 from app.domain.assets import Decision, Provenance
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.versions import Version
 from app.domain.governance.score_moves import ScoreMove
 from app.domain.groups import Flags, Indexes
@@ -67,7 +67,7 @@ class Change(View):
     after: Side | None
 
 
-class Changes(View):
+class ItemChanges(View):
     added: int
     removed: int
     edited: int
@@ -96,9 +96,9 @@ class ApplicabilityChanges(View):
 class VersionDiff(View):
     before: Version
     after: Version
-    cases: Changes
-    policies: Changes
-    rubrics: Changes
+    cases: ItemChanges
+    policies: ItemChanges
+    rubrics: ItemChanges
     applicability: ApplicabilityChanges
     judge: list[str]
     """The judge settings that differ. Their values are in `before` and `after`."""
@@ -176,9 +176,9 @@ class Matching:
             changes.append((self.new_keys[new], "added" if old < 0 else "edited", old, new))
         return sorted(changes)
 
-    def tally(self, items: list[Change]) -> Changes:
+    def tally(self, items: list[Change]) -> ItemChanges:
         added, edited = int((self.earlier < 0).sum()), int(self.edited().sum())
-        return Changes(
+        return ItemChanges(
             added=added,
             removed=int((self.later < 0).sum()),
             edited=edited,
@@ -194,8 +194,8 @@ class Matching:
 
 @dataclass(frozen=True)
 class Difference:
-    old: Layout
-    new: Layout
+    old: PairIndex
+    new: PairIndex
     cases: Matching
     policies: Matching
     rubrics: Matching
@@ -226,7 +226,7 @@ class Difference:
         )
 
     def judge(self) -> list[str]:
-        old, new = (dict(layout.version.judge or {}) for layout in (self.old, self.new))
+        old, new = (dict(pair_index.version.judge or {}) for pair_index in (self.old, self.new))
         return [name for name in old | new if old.get(name) != new.get(name)]
 
     def touched(self) -> dict[str, Flags]:
@@ -241,7 +241,7 @@ class Difference:
             return had[self.cases.earlier] & (self.cases.earlier >= 0)
 
         rubrics = new.pairs.rubrics
-        reworded = self.policies.edited(["statement"])[new.standard.policies]
+        reworded = self.policies.edited(["statement"])[new.rubric_table.policies]
         return {
             "case_edited": self.cases.edited(),
             "rubric_added": now((self.rubrics.earlier < 0)[rubrics]),

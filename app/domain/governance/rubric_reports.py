@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.groups import Flags
 from app.domain.model import View
 from app.domain.paging import Page, Paging
@@ -58,16 +58,16 @@ def asks_of(documents: Sequence[bytes]) -> list[Ask]:
     return asks
 
 
-def findings_of(layout: Layout, asks: Sequence[Ask]) -> list[RubricFinding]:
-    keys, rewarded = layout.standard.rubric_keys, layout.standard.points > 0
+def findings_of(pair_index: PairIndex, asks: Sequence[Ask]) -> list[RubricFinding]:
+    keys, rewarded = pair_index.rubric_table.rubric_keys, pair_index.rubric_table.points > 0
     negated = np.array([ask.negated for ask in asks], np.bool_)
     overlaps: dict[Hashable, RubricFinding] = {}
     for finding in (
-        *_overlaps(layout, "same_check", [ask.check for ask in asks], rewarded ^ negated),
-        *_overlaps(layout, "same_criterion", [ask.criterion for ask in asks], rewarded),
+        *_overlaps(pair_index, "same_check", [ask.check for ask in asks], rewarded ^ negated),
+        *_overlaps(pair_index, "same_criterion", [ask.criterion for ask in asks], rewarded),
     ):
         overlaps.setdefault((finding.rubric_count, *finding.rubrics), finding)
-    idle = np.flatnonzero(np.bincount(layout.pairs.rubrics, minlength=len(keys)) == 0)
+    idle = np.flatnonzero(np.bincount(pair_index.pairs.rubrics, minlength=len(keys)) == 0)
     return [
         *overlaps.values(),
         *(
@@ -84,23 +84,28 @@ def findings_of(layout: Layout, asks: Sequence[Ask]) -> list[RubricFinding]:
 
 
 def _overlaps(
-    layout: Layout, kind: FindingKind, asked: Sequence[Hashable | None], wanted: Flags
+    pair_index: PairIndex, kind: FindingKind, asked: Sequence[Hashable | None], wanted: Flags
 ) -> Iterator[RubricFinding]:
     """Sorting the pairs by question and Case finds them without comparing every two Rubrics."""
     first: dict[Hashable, int] = {}
     questions = np.array([first.setdefault(q or r, r) for r, q in enumerate(asked)], np.int64)
-    codes = questions[layout.pairs.rubrics] * len(layout.roster) + layout.pairs.cases
+    codes = questions[pair_index.pairs.rubrics] * len(pair_index.roster) + pair_index.pairs.cases
     order = np.argsort(codes, kind="stable")
     twins = np.flatnonzero(np.diff(codes[order]) == 0)
-    ones, others = layout.pairs.rubrics[order[twins]], layout.pairs.rubrics[order[twins + 1]]
-    cases, opposed = layout.pairs.cases[order[twins]], wanted[ones] != wanted[others]
+    ones, others = (
+        pair_index.pairs.rubrics[order[twins]],
+        pair_index.pairs.rubrics[order[twins + 1]],
+    )
+    cases, opposed = pair_index.pairs.cases[order[twins]], wanted[ones] != wanted[others]
     edges = np.flatnonzero(np.diff(questions[ones], prepend=-1, append=-1)).tolist()
     for run in map(slice, edges, edges[1:]):
         rubrics = sorted({*ones[run].tolist(), *others[run].tolist()})
         yield RubricFinding(
             kind="contradiction" if opposed[run].any() else kind,
             rubric_count=len(rubrics),
-            rubrics=[layout.standard.rubric_keys[rubric] for rubric in rubrics[:_MOST_NAMED]],
+            rubrics=[
+                pair_index.rubric_table.rubric_keys[rubric] for rubric in rubrics[:_MOST_NAMED]
+            ],
             case_count=len(set(cases[run].tolist())),
-            first_case=layout.roster.keys[cases[run.start]],
+            first_case=pair_index.roster.keys[cases[run.start]],
         )

@@ -131,7 +131,7 @@ class HarnessVersion(Harness, Revision):
 HARNESSES = Kind("Harness", "harnesses", "harness", Harness, HarnessVersion, "activation")
 
 
-class Draft(View):
+class HarnessDraft(View):
     """The one mutable copy of a Harness. No Run is ever made of it."""
 
     key: str

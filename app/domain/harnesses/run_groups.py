@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from app.domain.evaluation.evaluations import Obstacle
-from app.domain.jobs import Task
+from app.domain.evaluation.evaluations import StopReason
+from app.domain.jobs import JobPayload
 from app.domain.model import Model, Ref, View
 from app.domain.models.providers import Spending
 from app.domain.paging import Paging
@@ -68,7 +68,7 @@ class RunGroup(View):
     version_id: str
     state: GroupState
     """`stopped` has a `cause` that is no fault of a candidate, and can be resumed."""
-    cause: Obstacle | None
+    cause: StopReason | None
     members: list[GroupedRun]
     case_count: int
     """The Cases that each Trial executes."""
@@ -113,7 +113,7 @@ class RunGroupReport(RunGroup):
         return cls(**dict(group.but(state=state)), progress=progress, trials=trials)
 
 
-class ExecuteCases(Task):
+class ExecuteCases(JobPayload):
     """Those of some positions that have no result in a Trial. Its subject is the Run Group."""
 
     kind = "execute_cases"

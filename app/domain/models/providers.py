@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.model import Params, Quantity, View
 from app.domain.runs.results import Usage
 
@@ -214,4 +214,4 @@ class Blocked(Exception):
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
-        self.obstacle = Obstacle(code=code, message=message)
+        self.stop_reason = StopReason(code=code, message=message)

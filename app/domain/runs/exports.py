@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.evaluation.corrections import Correction
 from app.domain.evaluation.judgments import Ruling, judgment_of
 from app.domain.evaluation.outcomes import OUTCOMES, Outcomes
@@ -40,7 +40,7 @@ class ExportQuery(Params):
 class Stretch:
     """What is recorded of consecutive Cases in one Trial."""
 
-    layout: Layout
+    pair_index: PairIndex
     trial: Trial
     outcomes: Outcomes
     positions: range
@@ -52,29 +52,33 @@ class Stretch:
         return self._jsonl() if format_ == "jsonl" else self._csv()
 
     def _rows(self) -> Iterator[tuple[dict[str, Any], StoredResult | None, list[dict[str, Any]]]]:
-        layout, trial, keys = self.layout, self.trial, self.layout.standard.rubric_keys
-        pairs = layout.pairs_of(self.positions)
+        pair_index, trial, keys = (
+            self.pair_index,
+            self.trial,
+            self.pair_index.rubric_table.rubric_keys,
+        )
+        pairs = pair_index.pairs_of(self.positions)
         within = slice(pairs.start, pairs.stop)
         ruling, corrections = self.rulings.get, self.corrections.get
         judgments = [
             judgment_of(keys[rubric], OUTCOMES[code], ruling(pair), corrections(pair) or [])
             for pair, rubric, code in zip(
                 pairs,
-                layout.pairs.rubrics[within].tolist(),
+                pair_index.pairs.rubrics[within].tolist(),
                 self.outcomes[within].tolist(),
                 strict=True,
             )
         ]
-        units = layout.by_case.take(np.array(self.positions))
-        scores, offsets = score(layout, units, [self.outcomes]), units.offsets.tolist()
+        units = pair_index.by_case.take(np.array(self.positions))
+        scores, offsets = score(pair_index, units, [self.outcomes]), units.offsets.tolist()
         about = trial.version_id, trial.run_id, trial.id, trial.number, trial.counted
         head = dict(zip(_HEAD, (*about, trial.revision), strict=True))
         columns = scores.outcome.tolist(), scores.low.tolist(), scores.scored.tolist()
         for index, (code, value, scored) in enumerate(zip(*columns, strict=True)):
             position = self.positions[index]
             fields = head | {
-                "case_id": layout.roster.ids[position],
-                "key": layout.roster.keys[position],
+                "case_id": pair_index.roster.ids[position],
+                "key": pair_index.roster.keys[position],
                 "outcome": OUTCOMES[code],
                 "score": value if scored else None,
             }

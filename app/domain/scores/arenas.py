@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 import numpy as np
 from pydantic import Field
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.groups import Flags
 from app.domain.model import Json, Ref, View
-from app.domain.scores.differences import Changes
+from app.domain.scores.differences import ChangeArrays
 from app.domain.scores.matrix import MatrixColumn, Population, ScoredColumn, matrix_column
 from app.domain.scores.regressions import ALPHA, Finding, Rule
 from app.domain.scores.significance import holm, holm_level
@@ -58,18 +58,18 @@ class Arena(View):
 
 
 def build_arena(
-    layout: Layout,
+    pair_index: PairIndex,
     query: ArenaQuery,
     population: Flags,
     columns: Sequence[ScoredColumn],
-    changes: Sequence[Changes],
+    changes: Sequence[ChangeArrays],
     omitted: int,
 ) -> Arena:
     """`changes` has one row for each combination of two columns, in order."""
     filter_, paired = query.slice_filter, [found for found in changes if found.paired[0]]
     adjusted = iter(holm(np.array([found.p_value[0] for found in paired])).tolist())
     rule = Rule(alpha=holm_level(np.array([found.sure_p[0] for found in paired]), ALPHA))
-    comparison = f"/v1/benchmark-versions/{layout.version.id}/comparison"
+    comparison = f"/v1/benchmark-versions/{pair_index.version.id}/comparison"
     matches = []
     for (a, b), found in zip(combinations(columns, 2), changes, strict=True):
         sides = {"baseline": a.column.id, "candidate": b.column.id}
@@ -87,7 +87,7 @@ def build_arena(
         )
         matches.append(match)
     return Arena(
-        version_id=layout.version.id,
+        version_id=pair_index.version.id,
         filter=filter_,
         population=Population.marked(population),
         columns=[matrix_column(column, population if filter_ else None) for column in columns],

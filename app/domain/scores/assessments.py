@@ -9,7 +9,7 @@ import numpy as np
 from app.domain.evaluation.outcomes import EXECUTION_FAILED, JUDGE_ERROR, MISSING, PENDING
 from app.domain.groups import Flags, Groups
 from app.domain.plurals import counted
-from app.domain.scores.differences import Change, Changes
+from app.domain.scores.differences import Change, ChangeArrays
 from app.domain.scores.pairing import Pairing
 from app.domain.scores.regressions import Finding, Ground, Rule
 from app.domain.scores.scoring import EPSILON
@@ -37,18 +37,18 @@ class Difference(Change):
 
 @dataclass(frozen=True)
 class Assessment:
-    """The rule, applied to one row of Changes."""
+    """The rule, applied to one row of ChangeArrays."""
 
     rule: Rule
     pairing: Pairing
     units: Groups
-    changes: Changes
+    changes: ChangeArrays
     row: int = 0
 
     @classmethod
     def over(cls, rule: Rule, pairing: Pairing, cases: Flags) -> Self:
         units = one_row(cases)
-        return cls(rule, pairing, units, Changes.between(pairing, units))
+        return cls(rule, pairing, units, ChangeArrays.between(pairing, units))
 
     @cached_property
     def ground(self) -> Ground:
@@ -161,9 +161,9 @@ def compare(pairing: Pairing, cases: Flags) -> Difference:
 
 def assess_policies(
     rule: Rule, pairing: Pairing, rows: Rows, most: int
-) -> tuple[Changes, dict[str, Assessment]]:
+) -> tuple[ChangeArrays, dict[str, Assessment]]:
     """The changes of all the Policies, and the first of those that regressed or may have."""
-    changes = Changes.between(pairing, rows.units)
+    changes = ChangeArrays.between(pairing, rows.units)
     each = rule.for_policies(changes)
     return changes, {
         rows.keys[row]: Assessment(each, pairing, rows.units.take(np.array([row])), changes, row)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.evaluation.evaluations import CHECK_RULES
 from app.domain.model import View
 from app.domain.runs.runs import Candidate, Run, RunSource
@@ -87,16 +87,16 @@ class Column:
         )
 
 
-def why_incomparable(layout: Layout, baseline: Column, candidate: Column) -> str | None:
+def why_incomparable(pair_index: PairIndex, baseline: Column, candidate: Column) -> str | None:
     if baseline.score_kind != candidate.score_kind:
         return (
             f"The Runs are not comparable: the baseline's aggregation is {baseline.score_kind}, "
             f"and the candidate's is {candidate.score_kind}. Run both with the same one."
         )
-    if baseline.check_rules != candidate.check_rules and not layout.judged.all():
+    if baseline.check_rules != candidate.check_rules and not pair_index.judged.all():
         older = min(baseline, candidate, key=lambda column: column.check_rules).run.id
         return (
             f"The Runs are not comparable: {older} was judged by earlier check rules. Judge its "
-            f"responses again, with: trialbook reevaluate {older} --to {layout.version.id}"
+            f"responses again, with: trialbook reevaluate {older} --to {pair_index.version.id}"
         )
     return None

@@ -7,13 +7,13 @@ from urllib.parse import urlencode
 import numpy as np
 from pydantic import Field
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.groups import Flags, Floats, Indexes
 from app.domain.model import Json, Ref, View
 from app.domain.paging import Page
 from app.domain.scores.assessments import Difference, assess_policies, compare
 from app.domain.scores.columns import Column
-from app.domain.scores.differences import Change, Changes
+from app.domain.scores.differences import Change, ChangeArrays
 from app.domain.scores.matrix import (
     MatrixColumn,
     Population,
@@ -118,7 +118,7 @@ class Grouping(NamedTuple):
 
 
 def build_comparison(
-    layout: Layout,
+    pair_index: PairIndex,
     query: ComparisonQuery,
     population: Flags,
     sides: Sequence[ScoredColumn],
@@ -130,7 +130,7 @@ def build_comparison(
     before, after = by_case.baseline, by_case.candidate
     filter_ = query.slice_filter
     runs = urlencode({"runs": [query.baseline, query.candidate]}, True)
-    matrix = f"/v1/benchmark-versions/{layout.version.id}/matrix?{runs}"
+    matrix = f"/v1/benchmark-versions/{pair_index.version.id}/matrix?{runs}"
     change = by_case.observed.change * population
     changed = np.flatnonzero(change)
     order = changed[np.lexsort((-np.abs(change[changed]), change[changed] > 0))]
@@ -138,9 +138,9 @@ def build_comparison(
     def listed(positions: Indexes) -> Listing[CaseChange]:
         first = [
             CaseChange(
-                key=layout.roster.keys[position],
-                case_id=layout.roster.ids[position],
-                link=case_link(layout, position, runs),
+                key=pair_index.roster.keys[position],
+                case_id=pair_index.roster.ids[position],
+                link=case_link(pair_index, position, runs),
                 baseline_score=float(before.low[position]),
                 candidate_score=float(after.low[position]),
                 delta=float(change[position]),
@@ -156,7 +156,7 @@ def build_comparison(
     _, suspects = assess_policies(Rule(), policies.pairing, policies.rows, query.limit)
     return Comparison(
         **dict(compare(by_case, population)),
-        version_id=layout.version.id,
+        version_id=pair_index.version.id,
         filter=filter_,
         population=Population.marked(population),
         baseline=matrix_column(sides[0], population if filter_ else None),
@@ -181,7 +181,7 @@ def _family(
     groupings: Sequence[Grouping], query: ComparisonQuery, matrix: str
 ) -> Listing[GroupChange]:
     """Test every row of these groupings, correct for their number, and list the first."""
-    found = Changes.joining([Changes.between(g.pairing, g.rows.units) for g in groupings])
+    found = ChangeArrays.joining([ChangeArrays.between(g.pairing, g.rows.units) for g in groupings])
     starts = np.cumsum([0, *(len(g.rows.keys) for g in groupings)])
     adjusted, tested = np.ones(len(found.paired)), found.paired > 0
     adjusted[tested] = holm(found.p_value[tested])

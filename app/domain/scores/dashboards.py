@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import numpy as np
 from pydantic import Field
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.model import Name, Params, Ref, View
 from app.domain.runs.runs import Candidate
 from app.domain.runs.trials import Measurements
@@ -103,12 +103,12 @@ def ranked(
 
 
 def weakest(
-    layout: Layout, column: Column, scores: Scores, group_by: GroupBy, rows: Rows, limit: int
+    pair_index: PairIndex, column: Column, scores: Scores, group_by: GroupBy, rows: Rows, limit: int
 ) -> list[WeakSpot]:
     means = mean_scores(scores, rows.units)
     order = np.argsort(means, kind="stable")[:limit]
     order = order[~np.isnan(means[order])]
-    matrix = f"/v1/benchmark-versions/{layout.version.id}/matrix?runs={column.id}&sort=score"
+    matrix = f"/v1/benchmark-versions/{pair_index.version.id}/matrix?runs={column.id}&sort=score"
     summaries = summarize(scores, rows.units.take(order), rows.totals[order])
     keys = [rows.keys[index] for index in order]
     return [

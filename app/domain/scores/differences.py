@@ -52,7 +52,7 @@ class Move(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Changes:
+class ChangeArrays:
     """The fields of a Change for many rows at once. Few of the rows are ever listed."""
 
     paired: Indexes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.groups import Flags, Floats, Groups, Indexes
 from app.domain.model import Json
 from app.domain.plurals import counted
@@ -74,7 +74,7 @@ class _Finding(NamedTuple):
 
 
 def decide(
-    layout: Layout,
+    pair_index: PairIndex,
     request: GateRequest,
     candidate: ScoredColumn,
     source: Baseline | None,
@@ -82,10 +82,10 @@ def decide(
     parts: Sequence[Part],
 ) -> Gate:
     """`against` is absent with no baseline, and with one that must first be re-evaluated."""
-    everyone = np.ones(len(layout.roster), np.bool_)
+    everyone = np.ones(len(pair_index.roster), np.bool_)
     rule = Rule(request.tolerance, request.alpha, request.margin)
     total = against and Assessment.over(rule, against.by_case, everyone)
-    bars = list(_gate_rubrics(layout, candidate.cases))
+    bars = list(_gate_rubrics(pair_index, candidate.cases))
     if request.min_score is not None:
         bars.append(_min_score(candidate.cases, everyone, request.min_score))
     if total and against:
@@ -94,26 +94,26 @@ def decide(
             found = found._replace(reason=f"The baseline is this very Run. {total.reason}")
         bars.append(found)
     elif source:
-        bars.append(_awaiting_reevaluation(layout, source))
+        bars.append(_awaiting_reevaluation(pair_index, source))
     # Thresholds have no say in this, or adding one would let an incomplete Run pass.
-    bars.insert(0, _scored(layout, candidate, alone=not bars))
+    bars.insert(0, _scored(pair_index, candidate, alone=not bars))
 
     findings: list[tuple[dict[str, Json], _Finding]] = [({}, found) for found in bars]
     findings += _policies(rule, against) if against else ()
     findings += [(p.threshold.slice_filter, found) for p in parts for found in _bars(rule, p)]
-    conditions = [_condition(layout, filter_, found) for filter_, found in findings]
+    conditions = [_condition(pair_index, filter_, found) for filter_, found in findings]
     unmet = [c for v in ("failed", "inconclusive") for c in conditions if c.verdict == v]
     return Gate(
         verdict=unmet[0].verdict if unmet else "passed",
         reasons=[f"{c.name}: {c.reason}" for c in unmet or conditions],
         conditions=conditions,
-        version_id=layout.version.id,
-        version_name=layout.version.name,
+        version_id=pair_index.version.id,
+        version_name=pair_index.version.name,
         candidate=matrix_column(candidate),
         baseline=matrix_column(against.baseline) if against else None,
         baseline_source=source,
         difference=total.difference if total else None,
-        particulars=_particulars(layout, against) if against else None,
+        particulars=_particulars(pair_index, against) if against else None,
         shared_corrections=len(candidate.column.overrides)
         + (len(against.baseline.column.overrides) if against else 0),
         differing_conditions=differing_conditions(against.baseline.column, candidate.column)
@@ -130,7 +130,7 @@ def _bars(rule: Rule, part: Part) -> Iterator[_Finding]:
         yield _regression(Assessment.over(rule.for_threshold(tolerance), part.pairing, part.cases))
 
 
-def _condition(layout: Layout, filter_: dict[str, Json], found: _Finding) -> GateCondition:
+def _condition(pair_index: PairIndex, filter_: dict[str, Json], found: _Finding) -> GateCondition:
     where = "; ".join(f"{k.replace('_', ' ')} {', '.join(v)}" for k, v in filter_.items())
     culprits = () if found.broken is False else found.culprits[:_MOST_EXAMPLES]
     return GateCondition(
@@ -139,7 +139,7 @@ def _condition(layout: Layout, filter_: dict[str, Json], found: _Finding) -> Gat
         filter=filter_,
         verdict=_VERDICTS[found.broken],
         reason=found.reason,
-        cases=[layout.roster.keys[position] for position in culprits],
+        cases=[pair_index.roster.keys[position] for position in culprits],
     )
 
 
@@ -147,15 +147,17 @@ def _unknown(scores: Scores, among: Flags | bool = True) -> Indexes:
     return np.flatnonzero(scores.applicable & ~scores.scored & among)
 
 
-def _scored(layout: Layout, candidate: ScoredColumn, *, alone: bool) -> _Finding:
+def _scored(pair_index: PairIndex, candidate: ScoredColumn, *, alone: bool) -> _Finding:
     """No gate passes on no evidence. One that asks for nothing else asks for a complete Run."""
     summary = candidate.overall
     reason, enough = describe_counts(summary), summary.counts.scored > 0
     if alone:
         reason += " With no overall minimum, baseline or gate Rubric, every Case must be."
         enough &= summary.complete
-    gates = layout.standard.gates
-    if idle := int(gates.sum()) - len(np.unique(layout.pairs.rubrics[gates[layout.pairs.rubrics]])):
+    gates = pair_index.rubric_table.gates
+    if idle := int(gates.sum()) - len(
+        np.unique(pair_index.pairs.rubrics[gates[pair_index.pairs.rubrics]])
+    ):
         reason += f" The Version has {counted(idle, 'gate Rubric')} that no Case is under."
     return _Finding("scored", False if enough else None, reason, _unknown(candidate.cases))
 
@@ -174,14 +176,14 @@ def describe_counts(summary: Summary) -> str:
     return f"{counts.scored:,} of {applicable:,} Cases are scored{rest}."
 
 
-def _gate_rubrics(layout: Layout, scores: Scores) -> Iterator[_Finding]:
+def _gate_rubrics(pair_index: PairIndex, scores: Scores) -> Iterator[_Finding]:
     if failed := int(scores.gate_failed.sum()):
         reason = f"A gate Rubric failed in {failed:,} of the Cases."
         yield _Finding("gate_rubrics", True, reason, np.flatnonzero(scores.gate_failed))
     elif unknown := int(scores.gate_unknown.sum()):
         reason = f"A gate Rubric has no judgment in {unknown:,} of the Cases."
         yield _Finding("gate_rubrics", None, reason, np.flatnonzero(scores.gate_unknown))
-    elif layout.standard.gates[layout.pairs.rubrics].any():
+    elif pair_index.rubric_table.gates[pair_index.pairs.rubrics].any():
         yield _Finding("gate_rubrics", False, "No gate Rubric failed.", _NO_CASES)
 
 
@@ -239,11 +241,11 @@ def _policies(rule: Rule, against: Against) -> Iterator[tuple[dict[str, Json], _
         yield {}, _Finding("policies", False, reason, _NO_CASES)
 
 
-def _awaiting_reevaluation(layout: Layout, source: Baseline) -> _Finding:
+def _awaiting_reevaluation(pair_index: PairIndex, source: Baseline) -> _Finding:
     reason = (
         "The baseline's responses have not been judged under this Version and these check rules. "
-        f"Judge them with: trialbook reevaluate {source.run_id} --to {layout.version.id}. If it "
-        "saw none of these Cases, run its application on this Version."
+        f"Judge them with: trialbook reevaluate {source.run_id} --to {pair_index.version.id}. "
+        "If it saw none of these Cases, run its application on this Version."
     )
     return _Finding("regression", None, reason, _NO_CASES)
 
@@ -265,8 +267,8 @@ def _drops(keys: Sequence[str], rows: Groups, before: Scores, after: Scores) -> 
     return Listing[Drop].of_first(first, len(fallen))
 
 
-def _particulars(layout: Layout, against: Against) -> Particulars:
-    by_case, keys = against.by_case, layout.roster.keys
+def _particulars(pair_index: PairIndex, against: Against) -> Particulars:
+    by_case, keys = against.by_case, pair_index.roster.keys
     each_case = Groups.sized(np.arange(len(keys)), np.ones(len(keys), np.int64))
     unseen = np.flatnonzero(by_case.unseen).tolist()
     return Particulars(

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import numpy as np
 from pydantic import Field
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.evaluation.outcomes import FAIL, OUTCOMES, PASS, Outcome
 from app.domain.groups import Flags, Floats, Indexes
@@ -139,12 +139,14 @@ class Neighbours(NamedTuple):
     """Of the page that holds its place."""
 
 
-def _arrange(layout: Layout, query: MatrixQuery, scored: Scored) -> tuple[Flags, Rows, Floats]:
+def _arrange(
+    pair_index: PairIndex, query: MatrixQuery, scored: Scored
+) -> tuple[Flags, Rows, Floats]:
     """The Cases that the filter keeps, their rows, and what the rows are sorted by."""
     units, columns, moves = scored
     focused = [_named(columns, query.focus, "focus")] if query.focus else columns
-    population = _population(layout, query, units, columns, focused, moves)
-    rows = rows_of(layout, units, query.group_by, population)
+    population = _population(pair_index, query, units, columns, focused, moves)
+    rows = rows_of(pair_index, units, query.group_by, population)
     return population, rows, _ranks(query, rows, columns, focused)
 
 
@@ -155,10 +157,10 @@ def _named(columns: Sequence[ScoredColumn], column_id: str, field: str) -> Score
 
 
 def find_neighbours(
-    layout: Layout, query: MatrixQuery, scored: Scored, position: int, place: int | None
+    pair_index: PairIndex, query: MatrixQuery, scored: Scored, position: int, place: int | None
 ) -> Neighbours:
     """`place` is where it stood before a correction, which may have moved it or filtered it out."""
-    population, rows, ranks = _arrange(layout, query, scored)
+    population, rows, ranks = _arrange(pair_index, query, scored)
     order = np.argsort(ranks, kind="stable")
     order = order[(rows.units.sizes[order] > 0) | (order == position)]
     others = order[order != position]
@@ -169,33 +171,33 @@ def find_neighbours(
         listed=listed,
         place=place,
         total=len(others) + listed,
-        previous_id=layout.roster.ids[others[place - 1]] if place else None,
-        next_id=layout.roster.ids[others[place]] if place < len(others) else None,
+        previous_id=pair_index.roster.ids[others[place - 1]] if place else None,
+        next_id=pair_index.roster.ids[others[place]] if place < len(others) else None,
         cursor=_cursor_after(query, ranks, others[start - 1]) if start else None,
     )
 
 
-def build_matrix(layout: Layout, query: MatrixQuery, scored: Scored, omitted: int) -> Matrix:
+def build_matrix(pair_index: PairIndex, query: MatrixQuery, scored: Scored, omitted: int) -> Matrix:
     columns = scored.columns
-    population, rows, ranks = _arrange(layout, query, scored)
+    population, rows, ranks = _arrange(pair_index, query, scored)
     shown = np.flatnonzero(rows.units.sizes)
     page, cursor = _page(query, shown, ranks)
     page_units = rows.units.take(page)
     cells = [summarize(column.units, page_units, rows.totals[page]) for column in columns]
 
-    filter_, matrix = query.filter, f"/v1/benchmark-versions/{layout.version.id}/matrix"
+    filter_, matrix = query.filter, f"/v1/benchmark-versions/{pair_index.version.id}/matrix"
     runs_query = urlencode({"runs": [column.column.id for column in columns]}, True)
 
     def row(index: int, cells: list[Summary]) -> MatrixRow:
         key = rows.keys[index]
         if query.group_by == "case":
-            case_id, link = layout.roster.ids[index], case_link(layout, index, runs_query)
+            case_id, link = pair_index.roster.ids[index], case_link(pair_index, index, runs_query)
             return MatrixRow(key=key, case_id=case_id, link=link, cells=cells)
         link = f"{matrix}?{runs_query}&{urlencode(narrowed(filter_, query.group_by, key), True)}"
         return MatrixRow(key=key, case_id=None, link=link, cells=cells)
 
     return Matrix(
-        version_id=layout.version.id,
+        version_id=pair_index.version.id,
         group_by=query.group_by,
         filter=filter_,
         population=Population.marked(population),
@@ -207,9 +209,9 @@ def build_matrix(layout: Layout, query: MatrixQuery, scored: Scored, omitted: in
     )
 
 
-def case_link(layout: Layout, position: int, runs_query: str) -> str:
-    case_id = layout.roster.ids[position]
-    return f"/v1/benchmark-versions/{layout.version.id}/cases/{case_id}?{runs_query}"
+def case_link(pair_index: PairIndex, position: int, runs_query: str) -> str:
+    case_id = pair_index.roster.ids[position]
+    return f"/v1/benchmark-versions/{pair_index.version.id}/cases/{case_id}?{runs_query}"
 
 
 def matrix_column(column: ScoredColumn, population: Flags | None = None) -> MatrixColumn:
@@ -220,14 +222,14 @@ def matrix_column(column: ScoredColumn, population: Flags | None = None) -> Matr
 
 
 def _population(
-    layout: Layout,
+    pair_index: PairIndex,
     query: MatrixQuery,
     units: Units,
     columns: Sequence[ScoredColumn],
     focused: Sequence[ScoredColumn],
     moves: Sequence[Floats],
 ) -> Flags:
-    population = query.cases(layout)
+    population = query.cases(pair_index)
 
     def keep(matches: list[Flags]) -> None:
         np.logical_and(population, np.any(matches, axis=0), out=population)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.evaluation.outcomes import FAIL, Outcomes
 from app.domain.groups import Flags, Floats, Groups, Indexes
 from app.domain.scores.scoring import EPSILON, Aggregation, Scores, changes, score
@@ -23,11 +23,11 @@ class JudgeInputs(NamedTuple):
     reads_trajectory: Flags
     """By Rubric."""
 
-    def of_units(self, layout: Layout, units: Groups) -> NDArray[np.int64]:
+    def of_units(self, pair_index: PairIndex, units: Groups) -> NDArray[np.int64]:
         """Equal where two Trials of a unit share an AI verdict, and 0 where there is none."""
-        judged = layout.judged[units.members]
-        plain = judged & ~self.reads_trajectory[layout.pairs.rubrics[units.members]]
-        cases = layout.pairs.cases[units.members[units.offsets[:-1]]]
+        judged = pair_index.judged[units.members]
+        plain = judged & ~self.reads_trajectory[pair_index.pairs.rubrics[units.members]]
+        cases = pair_index.pairs.cases[units.members[units.offsets[:-1]]]
         has_plain, has_judged = (units.sum(flags)[:, None] > 0 for flags in (plain, judged))
         return np.where(has_plain, self.response[cases], self.with_trajectory[cases] * has_judged)
 
@@ -42,18 +42,18 @@ class Side:
     judge_inputs: JudgeInputs | None = None
     """Absent where no two Trials can share a verdict."""
 
-    def scores(self, layout: Layout, units: Groups) -> Scores:
-        return score(layout, units, self.trials, len(self.trials), self.aggregation)
+    def scores(self, pair_index: PairIndex, units: Groups) -> Scores:
+        return score(pair_index, units, self.trials, len(self.trials), self.aggregation)
 
-    def observations(self, layout: Layout, units: Groups) -> tuple[Floats, Floats]:
+    def observations(self, pair_index: PairIndex, units: Groups) -> tuple[Floats, Floats]:
         """Each unit's score in each Trial, if the unknown outcomes went badly, and well."""
         low, high = np.empty((2, len(units), len(self.trials)))
         for number, trial in enumerate(self.trials):
-            scores = score(layout, units, [trial])
+            scores = score(pair_index, units, [trial])
             low[:, number], high[:, number] = scores.low, scores.high
         if self.judge_inputs is None:
             return low, high
-        digests = self.judge_inputs.of_units(layout, units)
+        digests = self.judge_inputs.of_units(pair_index, units)
         return _merged(low, digests), _merged(high, digests)
 
 
@@ -166,7 +166,7 @@ class Pairing:
 
 @dataclass(frozen=True)
 class PairedRuns:
-    layout: Layout
+    pair_index: PairIndex
     baseline: Side
     candidate: Side
     unseen: Flags | None = None
@@ -179,15 +179,17 @@ class PairedRuns:
 
     def pairing(self, units: Groups, before: Scores, after: Scores) -> Pairing:
         """Over these groups of pairs, of which `before` and `after` are the two sides' scores."""
-        layout, sides, compared = self.layout, self.sides, after.applicable
+        pair_index, sides, compared = self.pair_index, self.sides, after.applicable
         if self.unseen is not None:
-            compared = compared & (units.sum(self.unseen[layout.pairs.cases[units.members]]) == 0)
-        judged, trials = layout.judged[units.members], []
+            compared = compared & (
+                units.sum(self.unseen[pair_index.pairs.cases[units.members]]) == 0
+            )
+        judged, trials = pair_index.judged[units.members], []
         if before.trials + after.trials > 2:
             trials.append(self._trial_scores(units, compared))
             # Trials that share an AI verdict are one observation, yet each is one for the checks.
             if any(side.judge_inputs for side in sides) and judged.any() and not judged.all():
-                trials.append(self._trial_scores(units.keeping(~layout.judged), compared))
+                trials.append(self._trial_scores(units.keeping(~pair_index.judged), compared))
         return Pairing(
             before,
             after,
@@ -201,7 +203,7 @@ class PairedRuns:
     def _trial_scores(self, units: Groups, compared: Flags) -> TrialScores:
         varied = np.flatnonzero(compared & (units.sum(self._varied_pairs[units.members]) > 0))
         (low_before, high_before), (low_after, high_after) = (
-            side.observations(self.layout, units.take(varied)) for side in self.sides
+            side.observations(self.pair_index, units.take(varied)) for side in self.sides
         )
         worst, best = Observations(high_before, low_after), Observations(low_before, high_after)
         return TrialScores(varied, worst, best)

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from app.domain.scores.differences import Changes
+from app.domain.scores.differences import ChangeArrays
 from app.domain.scores.scoring import EPSILON
 
 ALPHA = 0.05
@@ -49,7 +49,7 @@ class Rule:
         each other."""
         return Rule(tolerance, self._shared(5), self.margin, least_paired=0)
 
-    def for_policies(self, changes: Changes) -> "Rule":
+    def for_policies(self, changes: ChangeArrays) -> "Rule":
         """They have no margin, and share one more `alpha` equally, however the others come out."""
         return Rule(self.tolerance, self._shared(changes.tested), np.inf, least_paired=0)
 
@@ -57,7 +57,7 @@ class Rule:
         # An alpha of 1 says that nothing is noise, in any part.
         return self.alpha if self.alpha == 1 else self.alpha / max(tests, 1)
 
-    def ground(self, changes: Changes, row: int = 0) -> Ground:
+    def ground(self, changes: ChangeArrays, row: int = 0) -> Ground:
         paired, seen = changes.paired[row], changes.compared[row]
         fewest = max(self.least_paired * (paired + changes.unpaired[row]), 1)
         drop, limit = changes.drop, self.tolerance + self.margin + EPSILON
@@ -75,7 +75,7 @@ class Rule:
             return Ground.POSSIBLE_DROP
         return Ground.NO_REAL_DROP
 
-    def finding(self, changes: Changes, row: int = 0) -> Finding:
+    def finding(self, changes: ChangeArrays, row: int = 0) -> Finding:
         ground = self.ground(changes, row)
         if ground is Ground.REAL_DROP:
             return "worse"
@@ -86,7 +86,7 @@ class Rule:
         settled = ground is Ground.NO_REAL_DROP and not changes.gain.may_be_real(self.alpha)[row]
         return "no_clear_change" if settled else "inconclusive"
 
-    def suspects(self, changes: Changes) -> list[int]:
+    def suspects(self, changes: ChangeArrays) -> list[int]:
         """The rows with a drop that is real, and then those where it may be, from the greatest."""
         real = changes.drop.is_real(self.alpha, self.tolerance)
         rows = np.flatnonzero(

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.evaluation.outcomes import FAIL, MISSING, NOT_APPLICABLE, PASS, Outcomes
 from app.domain.groups import Flags, Floats, Groups, Indexes
 
@@ -73,7 +73,7 @@ class Scores:
 
 
 def score(
-    layout: Layout,
+    pair_index: PairIndex,
     units: Groups,
     trials: Sequence[Outcomes],
     planned: int = 1,
@@ -81,24 +81,24 @@ def score(
 ) -> Scores:
     """Score groups of pairs over a Run's Trials."""
     awaited = max(planned - len(trials), 0)
-    trials, step = as_planned(layout, trials, planned), _BLOCK // planned
+    trials, step = as_planned(pair_index, trials, planned), _BLOCK // planned
     if len(units) <= step:
-        return replace(_score_block(layout, units, trials, aggregation), awaited=awaited)
+        return replace(_score_block(pair_index, units, trials, aggregation), awaited=awaited)
     blocks: list[Indexes] = np.array_split(np.arange(len(units)), len(units) // step + 1)
-    parts = [_score_block(layout, units.take(b), trials, aggregation) for b in blocks]
+    parts = [_score_block(pair_index, units.take(b), trials, aggregation) for b in blocks]
     return replace(Scores.joining(parts), awaited=awaited)
 
 
-def as_planned(layout: Layout, trials: Sequence[Outcomes], planned: int) -> list[Outcomes]:
+def as_planned(pair_index: PairIndex, trials: Sequence[Outcomes], planned: int) -> list[Outcomes]:
     """A planned Trial that has not begun is all missing."""
-    return [*trials, *[np.full(len(layout), MISSING, np.uint8)] * (planned - len(trials))]
+    return [*trials, *[np.full(len(pair_index), MISSING, np.uint8)] * (planned - len(trials))]
 
 
 def _score_block(
-    layout: Layout, units: Groups, trials: Sequence[Outcomes], aggregation: Aggregation
+    pair_index: PairIndex, units: Groups, trials: Sequence[Outcomes], aggregation: Aggregation
 ) -> Scores:
-    rubrics = layout.pairs.rubrics[units.members]
-    points, gates = layout.standard.points[rubrics], layout.standard.gates[rubrics]
+    rubrics = pair_index.pairs.rubrics[units.members]
+    points, gates = pair_index.rubric_table.points[rubrics], pair_index.rubric_table.gates[rubrics]
     reward, penalty = np.maximum(points, 0), np.minimum(points, 0)
     possible, at_risk = units.sum(reward), -units.sum(penalty)
     # With only negative Rubrics, a Case starts from 1 and loses its share of the penalties.

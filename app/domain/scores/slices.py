@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from app.domain.benchmarks.facets import FacetKind
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.groups import Flags, Groups, Indexes
 from app.domain.model import Json, Params
@@ -46,14 +46,14 @@ class Slice(Params):
     def slice_filter(self) -> dict[str, Json]:
         return {name: values for name in Slice.model_fields if (values := getattr(self, name))}
 
-    def scope(self, layout: Layout, group_by: GroupBy = "case") -> Scope:
-        _require_known("policy", self.policy, layout.standard.policy_by_key)
-        _require_known("rubric", self.rubric, layout.standard.rubric_by_key)
+    def scope(self, pair_index: PairIndex, group_by: GroupBy = "case") -> Scope:
+        _require_known("policy", self.policy, pair_index.rubric_table.policy_by_key)
+        _require_known("rubric", self.rubric, pair_index.rubric_table.rubric_by_key)
         grain: Grain = group_by if group_by in ("policy", "rubric") else "case"
         return Scope(grain, tuple(self.policy), tuple(self.rubric))
 
-    def cases(self, layout: Layout) -> Flags:
-        roster = layout.roster
+    def cases(self, pair_index: PairIndex) -> Flags:
+        roster = pair_index.roster
         by_dimension = defaultdict(list)
         for value in self.dimension:
             by_dimension[value.partition("=")[0]].append(value)
@@ -107,23 +107,25 @@ class Units:
         return 8 * len(self.pairs.members) + 32 * len(self.cases) + 1000
 
 
-def units_of(layout: Layout, scope: Scope) -> Units:
-    standard, (cases, rubrics) = layout.standard, layout.pairs
-    kept = np.ones(len(standard.rubric_keys), np.bool_)
+def units_of(pair_index: PairIndex, scope: Scope) -> Units:
+    rubric_table, (cases, rubrics) = pair_index.rubric_table, pair_index.pairs
+    kept = np.ones(len(rubric_table.rubric_keys), np.bool_)
     if scope.policies:
-        kept &= np.isin(standard.policies, [standard.policy_by_key[key] for key in scope.policies])
+        kept &= np.isin(
+            rubric_table.policies, [rubric_table.policy_by_key[key] for key in scope.policies]
+        )
     if scope.rubrics:
         kept &= np.isin(
-            np.arange(len(kept)), [standard.rubric_by_key[key] for key in scope.rubrics]
+            np.arange(len(kept)), [rubric_table.rubric_by_key[key] for key in scope.rubrics]
         )
-    by_case = layout.by_case if kept.all() else layout.by_case.keeping(kept[rubrics])
+    by_case = pair_index.by_case if kept.all() else pair_index.by_case.keeping(kept[rubrics])
     if scope.grain == "case":
         positions = np.arange(len(by_case))
         return Units(by_case, positions, Groups(positions, np.arange(len(by_case) + 1)))
-    owner = rubrics if scope.grain == "rubric" else standard.policies[rubrics]
+    owner = rubrics if scope.grain == "rubric" else rubric_table.policies[rubrics]
     pairs = by_case.members[np.argsort(owner[by_case.members], kind="stable")]
     starts = np.flatnonzero(np.diff(owner[pairs], prepend=-1) | np.diff(cases[pairs], prepend=-1))
-    count = len(kept) if scope.grain == "rubric" else len(standard.policy_keys)
+    count = len(kept) if scope.grain == "rubric" else len(rubric_table.policy_keys)
     owners = Groups.sized(
         np.arange(len(starts)), np.bincount(owner[pairs[starts]], minlength=count)
     )
@@ -137,16 +139,16 @@ class Rows(NamedTuple):
     """The Cases that each row is counted over, those where it does not apply included."""
 
 
-def rows_of(layout: Layout, units: Units, group_by: GroupBy, population: Flags) -> Rows:
+def rows_of(pair_index: PairIndex, units: Units, group_by: GroupBy, population: Flags) -> Rows:
     """Every row of a grouping, in key order, each with its units among the population."""
     if group_by in ("case", "policy", "rubric"):
-        standard = layout.standard
-        keys = {"case": layout.roster.keys, "policy": standard.policy_keys}.get(
-            group_by, standard.rubric_keys
+        rubric_table = pair_index.rubric_table
+        keys = {"case": pair_index.roster.keys, "policy": rubric_table.policy_keys}.get(
+            group_by, rubric_table.rubric_keys
         )
         groups = units.owners
     else:
-        facets = layout.roster.facets[group_by]
+        facets = pair_index.roster.facets[group_by]
         keys, groups = list(facets), Groups.listing(list(facets.values()))
     if not population.all():
         groups = groups.keeping(population[units.cases])

@@ -3,7 +3,7 @@
 from app.domain.access.allowlist import Allowlist
 from app.domain.errors import Conflict
 from app.services.runtime import Tx
-from app.storage import allowlist
+from app.storage.access import allowlist
 
 
 async def get_allowlist(tx: Tx) -> Allowlist:

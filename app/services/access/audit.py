@@ -3,7 +3,7 @@
 from app.domain.access.audit import AuditEvent, AuditQuery, InstanceAuditQuery
 from app.domain.paging import Page
 from app.services.runtime import Tx
-from app.storage import audit
+from app.storage.access import audit
 
 
 async def list_project_events(tx: Tx, project: str, query: AuditQuery) -> Page[AuditEvent]:

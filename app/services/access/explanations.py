@@ -13,9 +13,9 @@ from app.domain.access.explanations import (
 )
 from app.domain.errors import Invalid, NotFound
 from app.services.access.tokens import actor_of
-from app.services.experts.contributions import standing
 from app.services.runtime import Tx
-from app.storage import allowlist, owners, tokens, users
+from app.storage.access import allowlist, owners, tokens, users
+from app.storage.experts import contributions
 
 _WORKING = AccessCheck(check="token", passed=True, detail="The token works.")
 
@@ -79,7 +79,9 @@ async def _recipient_checks(
 ) -> list[AccessCheck]:
     if await owners.project_of(tx, "contribution", contribution_id) != project:
         raise NotFound("Contribution", contribution_id)
-    found = await standing(tx, contribution_id, actor)
+    contribution = await contributions.get(tx, contribution_id)
+    contribution.require_reader(tx.actor)
+    found = contribution.standing(actor)
     if not found.is_recipient:
         tx.actor.require("viewer", project, ("Contribution", contribution_id))
         return [AccessCheck(check="recipient", passed=False, detail=found.reason)]

@@ -11,7 +11,8 @@ from app.domain.access.projects import (
 from app.domain.errors import Conflict, Invalid, NotFound
 from app.domain.paging import Page
 from app.services.runtime import Tx
-from app.storage import benchmarks, projects, purging
+from app.storage.access import projects, purging
+from app.storage.benchmarks import benchmarks
 
 
 async def create_project(tx: Tx, new: NewProject) -> Project:

@@ -7,7 +7,7 @@ from app.domain.access.actors import Actor
 from app.domain.access.tokens import hash_secret
 from app.domain.errors import Unauthenticated
 from app.services.access.tokens import authenticate_hash
-from app.storage import sessions
+from app.storage.access import sessions
 from app.storage.database import Db
 
 SESSION_LIFE = timedelta(days=7)

@@ -17,7 +17,7 @@ from app.domain.access.users import Me
 from app.domain.errors import Conflict, Forbidden, LinkEnded, NotFound, Unauthenticated
 from app.domain.paging import Page, Paging
 from app.services.runtime import Tx
-from app.storage import projects, tokens, users
+from app.storage.access import projects, tokens, users
 from app.storage.database import Db, Row
 
 FIRST_ADMIN = "admin"

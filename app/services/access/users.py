@@ -13,7 +13,7 @@ from app.domain.access.users import (
 from app.domain.errors import Conflict, NotFound
 from app.domain.paging import Page, Paging
 from app.services.runtime import Tx
-from app.storage import projects, tokens, users
+from app.storage.access import projects, tokens, users
 
 
 async def create_user(tx: Tx, new: NewUser) -> User:

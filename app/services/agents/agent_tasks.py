@@ -10,35 +10,35 @@ from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.errors import Cause, Invalid
 from app.domain.runs.runs import Run
 from app.services.agents.briefs import current_brief
-from app.services.benchmarks.versions import open_layout
+from app.services.benchmarks.versions import open_pair_index
 from app.services.runs.runs import get_run
 from app.services.runtime import Tx
 from app.storage import assets
 
 
 async def compose_task(tx: Tx, version_id: str, request: TaskRequest, base_url: str) -> AgentTask:
-    layout = await open_layout(tx, version_id)
+    pair_index = await open_pair_index(tx, version_id)
     if len(request.policies) + len(request.rubrics) > MOST_TARGETS:
         message = f"Name at most {MOST_TARGETS} Policies and Rubrics, or none for the Benchmark."
         raise Invalid.at("rubrics", "limit_exceeded", message)
-    standard, applied = layout.standard, layout.pairs.rubrics
+    rubric_table, applied = pair_index.rubric_table, pair_index.pairs.rubrics
     policies = await _targets(
         tx,
         POLICIES,
         request.policies,
-        dict(zip(standard.policy_keys, standard.policy_ids, strict=True)),
-        standard.policies[applied],
+        dict(zip(rubric_table.policy_keys, rubric_table.policy_ids, strict=True)),
+        rubric_table.policies[applied],
     )
     rubrics = await _targets(
         tx,
         RUBRICS,
         request.rubrics,
-        dict(zip(standard.rubric_keys, standard.rubric_ids, strict=True)),
+        dict(zip(rubric_table.rubric_keys, rubric_table.rubric_ids, strict=True)),
         applied,
     )
     reference = await _reference(tx, version_id, request.reference_run)
-    brief = await current_brief(tx, layout.version.project)
-    text = TaskText(request, layout.version, policies, rubrics, reference, brief, base_url)
+    brief = await current_brief(tx, pair_index.version.project)
+    text = TaskText(request, pair_index.version, policies, rubrics, reference, brief, base_url)
     return AgentTask(
         text=text.markdown(),
         version_id=version_id,

@@ -2,7 +2,7 @@
 
 from app.domain.agents.briefs import Memo, NewMemo
 from app.services.runtime import Tx
-from app.storage import memos
+from app.storage.agents import memos
 
 
 async def get_memo(tx: Tx, project: str) -> Memo:

@@ -18,8 +18,8 @@ from app.domain.errors import Cause, Invalid
 from app.domain.groups import split
 from app.domain.model import Json
 from app.services.assets import publish
-from app.services.cache import compute
 from app.services.runtime import Tx
+from app.services.threads import run_in_thread_if
 from app.storage import assets
 
 _MOST_LISTED = 1000
@@ -36,7 +36,9 @@ async def publish_cases(
     # Locked so that no new schema can come between the check and the write.
     await assets.lock(tx, project)
     if schema := await assets.find(tx, project, INPUT_SCHEMAS, "default", "approved"):
-        contents = await compute(len(cases) > 1000, lambda: [to_json(c.content) for c in cases])
+        contents = await run_in_thread_if(
+            len(cases) > 1000, lambda: [to_json(c.content) for c in cases]
+        )
         causes = [
             Cause(
                 location=f"cases[{row}].{location}",
@@ -54,13 +56,13 @@ async def publish_input_schema(
     tx: Tx, project: str, schema: InputSchema, how: Publishing | None = None
 ) -> SchemaPublication:
     publication = await publish(tx, project, INPUT_SCHEMAS, [schema], how)
-    stamps = await assets.in_force(tx, project, CASES)
+    headers = await assets.in_force(tx, project, CASES)
     first_faults: dict[str, tuple[str, str]] = {}
-    for batch in split(np.array([stamp.size for stamp in stamps]), BATCH_BYTES):
-        documents = await assets.documents(tx, [stamps[position].id for position in batch])
-        contents = await compute(len(batch) > 1000, _contents, documents)
+    for batch in split(np.array([header.size for header in headers]), BATCH_BYTES):
+        documents = await assets.documents(tx, [headers[position].id for position in batch])
+        contents = await run_in_thread_if(len(batch) > 1000, _contents, documents)
         for row, location, message in await _faults(tx, schema.schema_, contents):
-            first_faults.setdefault(stamps[batch[row]].key, (location, message))
+            first_faults.setdefault(headers[batch[row]].key, (location, message))
     listed = [
         NonconformingCase(key=key, location=location, message=message)
         for key, (location, message) in list(first_faults.items())[:_MOST_LISTED]

@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
-from app.domain.assets import Stamp
+from app.domain.assets import AssetHeader
 from app.domain.benchmarks.applicability import resolve_pairs
 from app.domain.benchmarks.facets import TOPIC_GROUPS
 from app.domain.benchmarks.gate_rubrics import lost_gates, near_misses, takes_a_manager
-from app.domain.benchmarks.layout import Pairs, Standard
+from app.domain.benchmarks.pair_index import Pairs, RubricTable
 from app.domain.benchmarks.snapshots import Roster
 from app.domain.benchmarks.standards import POLICIES, RUBRICS, Policy, Rubric
 from app.domain.benchmarks.versions import NewVersion, Version
@@ -20,17 +20,18 @@ from app.domain.ids import digest_of
 from app.services.access.projects import require_open_benchmark
 from app.services.benchmarks.next_versions import chosen
 from app.services.benchmarks.snapshots import (
-    Draft,
+    SnapshotDraft,
     draft_snapshot,
     get_snapshot,
     roster_of,
     store_snapshot,
 )
-from app.services.benchmarks.versions import layout_of
-from app.services.cache import compute
+from app.services.benchmarks.versions import pair_index_of
 from app.services.models.budgets import require_provider
 from app.services.runtime import Tx, running
-from app.storage import assets, versions
+from app.services.threads import run_in_thread_if
+from app.storage import assets
+from app.storage.benchmarks import versions
 
 _MOST_CAUSES = 1000
 
@@ -45,34 +46,41 @@ async def create_version(tx: Tx, project: str, benchmark: str, new: NewVersion) 
 
 
 async def freeze_version(
-    tx: Tx, project: str, benchmark: str, new: NewVersion, cases: Draft, stamps: Sequence[Stamp]
+    tx: Tx,
+    project: str,
+    benchmark: str,
+    new: NewVersion,
+    cases: SnapshotDraft,
+    headers: Sequence[AssetHeader],
 ) -> Version:
-    """For an editor who holds the Project's lock. The Rubrics' `stamps` are in key order."""
+    """For an editor who holds the Project's lock. The Rubrics' `headers` are in key order."""
     if new.judge:
         require_provider(tx, new.judge.provider, "judge.provider")
-    policy_stamps, rubric_stamps, rubrics = await _standard(
-        tx, project, stamps, new.rubrics is None
+    policy_headers, rubric_headers, rubrics = await _standard(
+        tx, project, headers, new.rubrics is None
     )
-    policies = await assets.contents(tx, POLICIES, [stamp.id for stamp in policy_stamps])
-    pairs = await compute(True, resolve_pairs, cases.roster, policies, rubrics, tx.limits)
-    standard = _summarize(policy_stamps, rubric_stamps, rubrics)
-    if new.judge is None and (needing := pairs.rubrics[standard.judged[pairs.rubrics]]).size:
+    policies = await assets.contents(tx, POLICIES, [header.id for header in policy_headers])
+    pairs = await asyncio.to_thread(resolve_pairs, cases.roster, policies, rubrics, tx.limits)
+    rubric_table = _summarize(policy_headers, rubric_headers, rubrics)
+    if new.judge is None and (needing := pairs.rubrics[rubric_table.judged[pairs.rubrics]]).size:
         message = (
             f"Rubric {rubrics[needing[0]].key!r} has no check, so the Version needs a `judge`."
         )
         raise Invalid.at("judge", "judge_required", message)
-    if standard.gates.any():
+    if rubric_table.gates.any():
         await _require_exact_scopes(tx, project, cases.roster, policies, rubrics)
     _require_matches(rubrics)
     await _require_values(tx, cases.roster, rubrics, pairs)
 
     judge = new.judge and new.judge.model_dump(exclude_none=True)
-    digest = digest_of([cases.digest, [s.digest for s in (*policy_stamps, *rubric_stamps)], judge])
+    digest = digest_of(
+        [cases.digest, [s.digest for s in (*policy_headers, *rubric_headers)], judge]
+    )
     latest = await versions.numbered(tx, project, benchmark, None)
     if new.if_changed and latest and latest.digest == digest:
         return latest
     if latest and not tx.actor.can("manager", project):
-        await _require_gates_kept(tx, latest, rubric_stamps, rubrics, pairs)
+        await _require_gates_kept(tx, latest, rubric_headers, rubrics, pairs)
     version = await versions.add(
         tx,
         project=project,
@@ -85,7 +93,7 @@ async def freeze_version(
         policy_count=len(policies),
         rubric_count=len(rubrics),
         pair_count=len(pairs.cases),
-        standard=standard.pack(),
+        standard=rubric_table.pack(),
         pairs=pairs.pack(),
         note=new.note,
         author=tx.actor.name,
@@ -94,7 +102,7 @@ async def freeze_version(
     return version
 
 
-async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Draft:
+async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> SnapshotDraft:
     if new.snapshot_id is None:
         return await draft_snapshot(
             tx, project, await chosen(tx, project, benchmark, "cases", new.cases)
@@ -102,7 +110,7 @@ async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Draft
     try:
         snapshot = await get_snapshot(tx, new.snapshot_id)
         if (snapshot.project, snapshot.benchmark) == (project, benchmark):
-            return Draft(await roster_of(tx, snapshot), snapshot.digest)
+            return SnapshotDraft(await roster_of(tx, snapshot), snapshot.digest)
     except NotFound:
         pass
     message = f"This Benchmark has no Snapshot {new.snapshot_id!r}."
@@ -110,20 +118,20 @@ async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Draft
 
 
 async def _standard(
-    tx: Tx, project: str, stamps: Sequence[Stamp], by_default: bool
-) -> tuple[list[Stamp], list[Stamp], list[Rubric]]:
+    tx: Tx, project: str, headers: Sequence[AssetHeader], by_default: bool
+) -> tuple[list[AssetHeader], list[AssetHeader], list[Rubric]]:
     """The chosen Rubrics and the Policies over them.
 
     A Policy that was retired or rejected takes its Rubrics along, unless those were named.
     """
-    documents = await assets.documents(tx, [stamp.id for stamp in stamps])
-    rubrics = await compute(
-        len(stamps) > 200, lambda: [*map(Rubric.model_validate_json, documents)]
+    documents = await assets.documents(tx, [header.id for header in headers])
+    rubrics = await run_in_thread_if(
+        len(headers) > 200, lambda: [*map(Rubric.model_validate_json, documents)]
     )
-    known = await assets.stamps(tx, project, POLICIES, list({r.policy for r in rubrics}))
-    policies = {stamp.key: stamp for stamp in known if stamp.status == "approved"}
+    known = await assets.headers(tx, project, POLICIES, list({r.policy for r in rubrics}))
+    policies = {header.key: header for header in known if header.status == "approved"}
     retired = (
-        {stamp.key for stamp in known if stamp.status in ("retired", "rejected")}
+        {header.key for header in known if header.status in ("retired", "rejected")}
         if by_default
         else ()
     )
@@ -141,18 +149,18 @@ async def _standard(
         raise Invalid.of(causes)
     kept = [index for index, rubric in enumerate(rubrics) if rubric.policy in policies]
     ordered = [policies[key] for key in sorted(policies)]
-    return ordered, [stamps[index] for index in kept], [rubrics[index] for index in kept]
+    return ordered, [headers[index] for index in kept], [rubrics[index] for index in kept]
 
 
 def _summarize(
-    policies: Sequence[Stamp], stamps: Sequence[Stamp], rubrics: Sequence[Rubric]
-) -> Standard:
+    policies: Sequence[AssetHeader], headers: Sequence[AssetHeader], rubrics: Sequence[Rubric]
+) -> RubricTable:
     place = {policy.key: index for index, policy in enumerate(policies)}
-    return Standard(
+    return RubricTable(
         policy_ids=[policy.id for policy in policies],
         policy_keys=list(place),
-        rubric_ids=[stamp.id for stamp in stamps],
-        rubric_keys=[stamp.key for stamp in stamps],
+        rubric_ids=[header.id for header in headers],
+        rubric_keys=[header.key for header in headers],
         policies=np.array([place[rubric.policy] for rubric in rubrics], np.int32),
         points=np.array([rubric.points for rubric in rubrics], np.float64),
         gates=np.array([rubric.gate for rubric in rubrics], np.bool_),
@@ -163,35 +171,41 @@ def _summarize(
 async def _require_exact_scopes(
     tx: Tx, project: str, roster: Roster, policies: Sequence[Policy], rubrics: Sequence[Rubric]
 ) -> None:
-    group_ids = [stamp.id for stamp in await assets.in_force(tx, project, TOPIC_GROUPS)]
+    group_ids = [header.id for header in await assets.in_force(tx, project, TOPIC_GROUPS)]
     groups = await assets.contents(tx, TOPIC_GROUPS, group_ids)
     misses = islice(near_misses(roster, policies, rubrics, groups), _MOST_CAUSES)
-    if found := await compute(True, lambda: [*misses]):
+    if found := await asyncio.to_thread(lambda: [*misses]):
         raise Invalid.of(
             [Cause(location="rubrics", code="near_miss", message=miss.message) for miss in found]
         )
 
 
 async def _require_gates_kept(
-    tx: Tx, latest: Version, stamps: Sequence[Stamp], rubrics: Sequence[Rubric], pairs: Pairs
+    tx: Tx, latest: Version, headers: Sequence[AssetHeader], rubrics: Sequence[Rubric], pairs: Pairs
 ) -> None:
-    before = await layout_of(tx, latest.id)
-    gates = {before.standard.rubric_keys[i]: i for i in np.flatnonzero(before.standard.gates)}
+    before = await pair_index_of(tx, latest.id)
+    gates = {
+        before.rubric_table.rubric_keys[i]: i for i in np.flatnonzero(before.rubric_table.gates)
+    }
     if not gates:
         return
-    ids = [before.standard.rubric_ids[index] for index in gates.values()]
-    digests = {s.key: s.digest for s in await assets.stamps_by_id(tx, latest.project, RUBRICS, ids)}
-    applied = np.bincount(before.pairs.rubrics, minlength=len(before.standard.gates))
+    ids = [before.rubric_table.rubric_ids[index] for index in gates.values()]
+    digests = {
+        s.key: s.digest for s in await assets.headers_by_id(tx, latest.project, RUBRICS, ids)
+    }
+    applied = np.bincount(before.pairs.rubrics, minlength=len(before.rubric_table.gates))
     applies = np.bincount(pairs.rubrics, minlength=len(rubrics))
     losses = lost_gates(gates, rubrics)
-    for stamp, cases in zip(stamps, applies, strict=True):
-        if stamp.key not in gates or stamp.key in losses:
+    for header, cases in zip(headers, applies, strict=True):
+        if header.key not in gates or header.key in losses:
             continue
         # No rule can tell which of two checks is the weaker, but a manager chose the one in force.
-        if stamp.status != "approved" and stamp.digest != digests[stamp.key]:
-            losses[stamp.key] = f"is replaced by its version {stamp.number}, which is not in force"
-        elif applied[gates[stamp.key]] and not cases:
-            losses[stamp.key] = "no longer applies to any Case"
+        if header.status != "approved" and header.digest != digests[header.key]:
+            losses[header.key] = (
+                f"is replaced by its version {header.number}, which is not in force"
+            )
+        elif applied[gates[header.key]] and not cases:
+            losses[header.key] = "no longer applies to any Case"
     if losses:
         raise Forbidden("insufficient_role", takes_a_manager(latest.name, losses))
 

@@ -1,5 +1,6 @@
 """Applying a benchmark file, and recording a pull. Every interface gets its merge here."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
@@ -14,7 +15,6 @@ from app.domain.benchmarks.bases import (
     older_base,
     replaced,
 )
-from app.domain.benchmarks.layout import Layout
 from app.domain.benchmarks.merges import (
     FileContents,
     Merge,
@@ -26,6 +26,7 @@ from app.domain.benchmarks.merges import (
 )
 from app.domain.benchmarks.merging import Sides, merge_judge
 from app.domain.benchmarks.next_versions import KINDS, SELECTED, Part, Selection
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.benchmarks.versions import NewVersion
 from app.domain.errors import NotFound
@@ -35,14 +36,15 @@ from app.services.benchmarks.next_versions import (
     NextPart,
     first_selection,
     histories,
-    newest_layout,
+    newest_pair_index,
     next_part,
 )
 from app.services.benchmarks.part_merges import PartMerger
 from app.services.benchmarks.snapshots import draft_snapshot
-from app.services.cache import compute
 from app.services.runtime import Tx
-from app.storage import assets, selections
+from app.services.threads import run_in_thread_if
+from app.storage import assets
+from app.storage.benchmarks import selections
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ async def read_revisions(tx: Tx, project: str, wanted: RevisionIds) -> RevisionC
             ids.append(revision_id)
             room -= sizes[revision_id]
     documents = await assets.documents(tx, ids)
-    contents = await compute(len(ids) > 200, lambda: [*map(from_json, documents)])
+    contents = await run_in_thread_if(len(ids) > 200, lambda: [*map(from_json, documents)])
     return RevisionContents.model_construct(contents=dict(zip(ids, contents, strict=True)))
 
 
@@ -136,7 +138,9 @@ async def _implied(tx: Tx, project: str, benchmark: str, base: Base) -> Base:
 
 async def _unpacked(stored: bytes | None) -> Base:
     return (
-        await compute(len(stored) > 2**18, Base.model_validate_json, stored) if stored else Base()
+        await run_in_thread_if(len(stored) > 2**18, Base.model_validate_json, stored)
+        if stored
+        else Base()
     )
 
 
@@ -145,13 +149,16 @@ async def _plan(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> 
         tx.limits.enforce("version_cases", len(digests), "items of a kind", f"digests.{part}")
     given = sum(map(len, request.contents.values()))
     tx.limits.enforce("request_items", given, "items a request", "contents")
-    newest, base = await newest_layout(tx, project, benchmark), await _base(tx, project, benchmark)
+    newest, base = (
+        await newest_pair_index(tx, project, benchmark),
+        await _base(tx, project, benchmark),
+    )
     selection = await selections.get(tx, project, benchmark)
     selection = selection or await first_selection(tx, project, benchmark, newest, request.digests)
     implied = await _implied(tx, project, benchmark, base)
     older: Earlier = {}
     if request.overwrite == "nothing":
-        older = await compute(True, older_base, base, request.digests)
+        older = await asyncio.to_thread(older_base, base, request.digests)
     known = base.but(digests=replaced(base.digests or {}, older)) if older else base
 
     mergers: dict[Part, PartMerger] = {}
@@ -182,7 +189,7 @@ async def _sides(
     selection: Selection,
     older: Earlier,
 ) -> Sides:
-    server = next_.stamps
+    server = next_.headers
     own = None if base.digests is None else base.digests.get(part, {})
     differing = [
         key for key, digest in file.items() if key not in server or server[key].digest != digest
@@ -190,14 +197,14 @@ async def _sides(
     differing += [key for key in own or () if key not in file]
     history = await histories(tx, project, part, differing)
     retired = {
-        key: stamp.digest
-        for key, stamps in history.items()
-        for stamp in stamps
-        if stamp.status == "retired" and key not in next_.in_force
+        key: header.digest
+        for key, headers in history.items()
+        for header in headers
+        if header.status == "retired" and key not in next_.in_force
     }
     # No Version holds a Topic Group or a Brief, so a first apply starts from what is in force.
     known = server if part in ("topic_groups", "briefs") else next_.held
-    frozen = {key: stamp.digest for key, stamp in known.items()} if own is None else {}
+    frozen = {key: header.digest for key, header in known.items()} if own is None else {}
     return Sides(
         file=file,
         server=server,
@@ -218,15 +225,17 @@ def _rejected_policies(policies: PartMerger) -> dict[str, Rejection]:
 
 async def _settle_policies(tx: Tx, policies: PartMerger, rubrics: PartMerger) -> None:
     """A Policy that is out of force takes its Rubrics along, and one with none is in no Version."""
-    stamps, found = list(rubrics.chosen.values()), policies.found
-    documents = await assets.documents(tx, [stamp.id for stamp in stamps])
-    over = await compute(len(stamps) > 200, lambda: [from_json(d)["policy"] for d in documents])
+    headers, found = list(rubrics.chosen.values()), policies.found
+    documents = await assets.documents(tx, [header.id for header in headers])
+    over = await run_in_thread_if(
+        len(headers) > 200, lambda: [from_json(d)["policy"] for d in documents]
+    )
     coming = {*policies.chosen, *found.to_publish, *found.proposed}
-    for stamp, policy in zip(stamps, over, strict=True):
-        if policy not in coming and stamp.key not in rubrics.found.to_publish:
-            rubrics.found.kept.pop(stamp.key, None)
-            if stamp.key in rubrics.sides.file:
-                rubrics.found.kept_out.append(stamp.key)
+    for header, policy in zip(headers, over, strict=True):
+        if policy not in coming and header.key not in rubrics.found.to_publish:
+            rubrics.found.kept.pop(header.key, None)
+            if header.key in rubrics.sides.file:
+                rubrics.found.kept_out.append(header.key)
     used = set(over)
     for key in [key for key in found.kept if key not in used and key not in policies.sides.file]:
         del found.kept[key]
@@ -240,7 +249,7 @@ async def _settle_policies(tx: Tx, policies: PartMerger, rubrics: PartMerger) ->
 
 
 def _merge_of(
-    request: MergeRequest, base: Base, newest: Layout | None, mergers: dict[Part, PartMerger]
+    request: MergeRequest, base: Base, newest: PairIndex | None, mergers: dict[Part, PartMerger]
 ) -> Merge:
     version = newest.version if newest else None
     theirs = version.judge if version else None
@@ -306,7 +315,9 @@ async def _settle(
     is_adopted: Callable[[Part, str], bool],
 ) -> None:
     digests = replaced(file.digests, unsettled)
-    changes = await compute(True, changes_after, implied.digests, digests, base.changes, is_adopted)
+    changes = await asyncio.to_thread(
+        changes_after, implied.digests, digests, base.changes, is_adopted
+    )
     contents = base.contents | {
         file.digests[part][key]: content
         for part, items in file.contents.items()

@@ -3,54 +3,66 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from app.domain.assets import Stamp
-from app.domain.benchmarks.layout import Layout
-from app.domain.benchmarks.next_versions import KINDS, SELECTED, Homes, Part, Selection, next_stamps
+from app.domain.assets import AssetHeader
+from app.domain.benchmarks.next_versions import (
+    KINDS,
+    SELECTED,
+    Homes,
+    Part,
+    Selection,
+    next_headers,
+)
+from app.domain.benchmarks.pair_index import PairIndex
 from app.services.assets import select
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import pair_index_of
 from app.services.runtime import Tx
-from app.storage import assets, selections, versions
+from app.storage import assets
+from app.storage.benchmarks import selections, versions
 
 
 @dataclass(frozen=True)
 class NextPart:
-    stamps: dict[str, Stamp]
+    headers: dict[str, AssetHeader]
     """By key, what the next Version would hold."""
-    in_force: dict[str, Stamp]
-    held: dict[str, Stamp]
+    in_force: dict[str, AssetHeader]
+    held: dict[str, AssetHeader]
     """What the newest Version holds."""
     homes: Homes
 
 
 async def chosen(
     tx: Tx, project: str, benchmark: str, part: Part, refs: list[str] | None
-) -> list[Stamp]:
+) -> list[AssetHeader]:
     """In key order, the revisions that `refs` name, or else those of the next Version."""
     if refs is None and (selection := await selections.get(tx, project, benchmark)):
-        newest = await newest_layout(tx, project, benchmark)
-        return [*(await next_part(tx, project, benchmark, part, newest, selection)).stamps.values()]
+        newest = await newest_pair_index(tx, project, benchmark)
+        return [
+            *(await next_part(tx, project, benchmark, part, newest, selection)).headers.values()
+        ]
     return await select(tx, project, KINDS[part], refs)
 
 
-async def newest_layout(tx: Tx, project: str, benchmark: str) -> Layout | None:
+async def newest_pair_index(tx: Tx, project: str, benchmark: str) -> PairIndex | None:
     newest = await versions.numbered(tx, project, benchmark, None)
-    return await layout_of(tx, newest.id) if newest else None
+    return await pair_index_of(tx, newest.id) if newest else None
 
 
-def held_by(layout: Layout | None, part: Part) -> dict[str, str]:
-    if layout is None or part not in ("cases", "policies", "rubrics"):
+def held_by(pair_index: PairIndex | None, part: Part) -> dict[str, str]:
+    if pair_index is None or part not in ("cases", "policies", "rubrics"):
         return {}
-    return dict(zip(*layout.listing(part), strict=True))
+    return dict(zip(*pair_index.listing(part), strict=True))
 
 
 async def next_part(
-    tx: Tx, project: str, benchmark: str, part: Part, newest: Layout | None, selection: Selection
+    tx: Tx, project: str, benchmark: str, part: Part, newest: PairIndex | None, selection: Selection
 ) -> NextPart:
     kind, held = KINDS[part], held_by(newest, part)
-    in_force = {stamp.key: stamp for stamp in await assets.in_force(tx, project, kind)}
+    in_force = {header.key: header for header in await assets.in_force(tx, project, kind)}
     earlier = [i for key, i in held.items() if key not in in_force or in_force[key].id != i]
     frozen = {key: in_force[key] for key in held if key in in_force}
-    frozen |= {stamp.key: stamp for stamp in await assets.stamps_by_id(tx, project, kind, earlier)}
+    frozen |= {
+        header.key: header for header in await assets.headers_by_id(tx, project, kind, earlier)
+    }
     if part not in SELECTED:
         return NextPart(in_force, in_force, frozen, Homes())
     homes = Homes.of(benchmark, await assets.homes(tx, project, kind), selection)
@@ -58,14 +70,16 @@ async def next_part(
     shared = [key for key in frozen if key in in_force and in_force[key].id in homes.others_ids]
     history = await histories(tx, project, part, shared)
     own = frozen | {key: homes.newest_own(frozen[key], history[key]) for key in shared}
-    return NextPart(next_stamps(in_force.values(), own, left_out, homes), in_force, frozen, homes)
+    return NextPart(next_headers(in_force.values(), own, left_out, homes), in_force, frozen, homes)
 
 
-async def histories(tx: Tx, project: str, part: Part, keys: list[str]) -> dict[str, list[Stamp]]:
+async def histories(
+    tx: Tx, project: str, part: Part, keys: list[str]
+) -> dict[str, list[AssetHeader]]:
     """By key, every revision, oldest first."""
-    found: dict[str, list[Stamp]] = {}
-    for stamp in await assets.every_stamp(tx, project, KINDS[part], keys):
-        found.setdefault(stamp.key, []).append(stamp)
+    found: dict[str, list[AssetHeader]] = {}
+    for header in await assets.every_header(tx, project, KINDS[part], keys):
+        found.setdefault(header.key, []).append(header)
     return found
 
 
@@ -73,7 +87,7 @@ async def first_selection(
     tx: Tx,
     project: str,
     benchmark: str,
-    newest: Layout | None,
+    newest: PairIndex | None,
     in_file: Mapping[Part, Collection[str]],
 ) -> Selection:
     """For a Benchmark that no file was merged with yet, what its Versions show that it leaves out.
@@ -82,20 +96,20 @@ async def first_selection(
     A new Benchmark beside others starts with only what was published for it.
     """
     others = [
-        await layout_of(tx, version_id)
+        await pair_index_of(tx, version_id)
         for version_id in await versions.newest_of_others(tx, project, benchmark)
     ]
     left_out, others_ids = {}, []
     for part in SELECTED if newest or others else ():
         held, kind = held_by(newest, part), KINDS[part]
-        theirs = [held_by(layout, part) for layout in others]
+        theirs = [held_by(pair_index, part) for pair_index in others]
         in_force = await assets.in_force(tx, project, kind)
         if newest:
             passed_over = await assets.in_force_before(tx, project, kind, newest.version.created_at)
         else:
             homes = await assets.homes(tx, project, kind)
             own = {key for _, key, home in homes if home == benchmark}
-            passed_over = {stamp.key for stamp in in_force} - own
+            passed_over = {header.key for header in in_force} - own
         left_out[part] = {
             key: digest
             for _, key, _, _, digest, _ in in_force
@@ -104,12 +118,12 @@ async def first_selection(
             and (key in passed_over or any(key in ids for ids in theirs))
         }
         taken_over = [
-            stamp.key
-            for stamp in in_force
-            if held.get(stamp.key) != stamp.id
-            and any(ids.get(stamp.key) == stamp.id for ids in theirs)
+            header.key
+            for header in in_force
+            if held.get(header.key) != header.id
+            and any(ids.get(header.key) == header.id for ids in theirs)
         ]
         for key, history in (await histories(tx, project, part, taken_over)).items():
-            since = next((stamp.number for stamp in history if stamp.id == held.get(key)), 0)
-            others_ids += [stamp.id for stamp in history if stamp.number > since]
+            since = next((header.number for header in history if header.id == held.get(key)), 0)
+            others_ids += [header.id for header in history if header.number > since]
     return Selection(left_out=left_out, others_ids=others_ids)

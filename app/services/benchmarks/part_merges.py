@@ -8,7 +8,7 @@ from datetime import datetime
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from app.domain.assets import Revision, Stamp
+from app.domain.assets import AssetHeader, Revision
 from app.domain.benchmarks.merges import (
     ConflictReason,
     Document,
@@ -31,8 +31,8 @@ from app.domain.benchmarks.next_versions import KINDS, Part
 from app.domain.errors import Invalid, causes_of
 from app.domain.ids import digest_of
 from app.services.benchmarks.next_versions import NextPart
-from app.services.cache import compute
 from app.services.runtime import Tx
+from app.services.threads import run_in_thread_if
 from app.storage import assets
 
 _MOST_CONFLICTS = 100
@@ -51,18 +51,18 @@ class PartMerger:
     base_contents: Mapping[str, Document]
     """By digest."""
     rejected_policies: Mapping[str, Rejection]
-    chosen: dict[str, Stamp] = field(init=False)
+    chosen: dict[str, AssetHeader] = field(init=False)
     """What the next Version holds once the merge is done."""
     found: PartMerge = field(default_factory=PartMerge)
 
     def __post_init__(self) -> None:
-        self.chosen = dict(self.next.stamps)
+        self.chosen = dict(self.next.headers)
         is_manager = self.tx.actor.can("manager", self.project)
         self._approves = KINDS[self.part].first_status(is_manager) == "approved"
 
     async def merge(self) -> None:
         sides, found = self.sides, self.found
-        steps = await compute(len(sides.file) + len(sides.server) > 5000, self._steps)
+        steps = await run_in_thread_if(len(sides.file) + len(sides.server) > 5000, self._steps)
         for key in steps["same"]:
             self._note_change(key)
         for key in steps["remove"]:
@@ -125,7 +125,7 @@ class PartMerger:
             if held := self.chosen.get(key):
                 found.kept[key] = held.id
             return None
-        is_proposed = any(stamp.digest == digest for stamp in proposals)
+        is_proposed = any(header.digest == digest for header in proposals)
         if proposals and not (is_proposed or self._approves or self.overwrite != "nothing"):
             rival = (await assets.without_content(self.tx, [proposals[-1].id]))[0]
             if rival.author != self.tx.actor.name:
@@ -156,22 +156,24 @@ class PartMerger:
             return over.but(key=key, policy=policy)
         return None
 
-    async def _repeated(self, key: str, digest: str, content: Document | None) -> Stamp | None:
+    async def _repeated(
+        self, key: str, digest: str, content: Document | None
+    ) -> AssetHeader | None:
         """A rejected revision whose change this content makes too, perhaps among others."""
         before, in_force = None, self.next.in_force.get(key)
-        for stamp in self.sides.history.get(key, ()):
-            if stamp.status in ("approved", "superseded"):
-                before = stamp
-            elif stamp.status == "rejected" and before and in_force:
+        for header in self.sides.history.get(key, ()):
+            if header.status in ("approved", "superseded"):
+                before = header
+            elif header.status == "rejected" and before and in_force:
                 if content is None:
                     self.found.contested.append(key)
                     return None
-                change = await self._content_of(stamp), await self._content_of(before)
+                change = await self._content_of(header), await self._content_of(before)
                 is_in_force = repeats(await self._content_of(in_force), *change)
                 if repeats(content, *change) and not is_in_force:
-                    return stamp
-            elif stamp.status == "rejected" and stamp.digest == digest and not in_force:
-                return stamp
+                    return header
+            elif header.status == "rejected" and header.digest == digest and not in_force:
+                return header
         return None
 
     async def _merge_fields(self, key: str) -> None:
@@ -180,7 +182,7 @@ class PartMerger:
             return await self._conflict(key, "both_changed", theirs)
         base = await self._base_content(key)
         if base and (earlier := self.sides.other_bases(key)):
-            older = [await self._content_of(stamp) for stamp in earlier]
+            older = [await self._content_of(header) for header in earlier]
             # Someone with no base may never have seen the newest, so a tie goes to the older.
             base = nearest(ours, [*older, base] if self.sides.is_first(key) else [base, *older])
         content, conflicts = merge_fields(base, ours, await self._content_of(theirs))
@@ -203,15 +205,15 @@ class PartMerger:
             await self._content_of(revision) if revision else self.base_contents.get(digest or "")
         )
 
-    async def _content_of(self, stamp: Stamp) -> Document:
-        content: Document = from_json((await assets.documents(self.tx, [stamp.id]))[0])
+    async def _content_of(self, header: AssetHeader) -> Document:
+        content: Document = from_json((await assets.documents(self.tx, [header.id]))[0])
         return content
 
     async def _conflict(
         self,
         key: str,
         reason: ConflictReason,
-        theirs: Stamp,
+        theirs: AssetHeader,
         fields: list[FieldConflict] | None = None,
     ) -> None:
         self.found.unapplied.append(key)
@@ -221,7 +223,7 @@ class PartMerger:
         self,
         key: str,
         reason: ConflictReason,
-        theirs: Stamp | None,
+        theirs: AssetHeader | None,
         fields: list[FieldConflict] | None = None,
     ) -> None:
         found = self.found

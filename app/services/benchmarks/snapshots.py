@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.domain.assets import Stamp
+from app.domain.assets import AssetHeader
 from app.domain.benchmarks.cases import CASES, CaseRevision
 from app.domain.benchmarks.facets import TOPIC_GROUPS
 from app.domain.benchmarks.snapshots import BATCH_BYTES, FacetIndex, NewSnapshot, Roster, Snapshot
@@ -16,37 +16,39 @@ from app.domain.paging import Page, Paging
 from app.services.access.projects import get_benchmark, require_open_benchmark
 from app.services.benchmarks.next_versions import chosen
 from app.services.benchmarks.versions import read_roster
-from app.services.cache import compute, remember
+from app.services.cache import remember
 from app.services.runtime import Tx
-from app.storage import assets, snapshots
+from app.services.threads import run_in_thread_if
+from app.storage import assets
+from app.storage.benchmarks import snapshots
 
 
-class Draft(NamedTuple):
+class SnapshotDraft(NamedTuple):
     """A Snapshot that is not stored yet."""
 
     roster: Roster
     digest: str
 
 
-async def draft_snapshot(tx: Tx, project: str, stamps: Sequence[Stamp]) -> Draft:
-    """`stamps` are in key order."""
-    if not stamps:
+async def draft_snapshot(tx: Tx, project: str, headers: Sequence[AssetHeader]) -> SnapshotDraft:
+    """`headers` are in key order."""
+    if not headers:
         raise Invalid.at("cases", "no_cases", "There are no Cases to freeze. Publish some first.")
-    tx.limits.enforce("version_cases", len(stamps), "Cases in a Version", "cases")
-    ids = [stamp.id for stamp in stamps]
-    sizes = np.array([stamp.size for stamp in stamps])
+    tx.limits.enforce("version_cases", len(headers), "Cases in a Version", "cases")
+    ids = [header.id for header in headers]
+    sizes = np.array([header.size for header in headers])
     index = FacetIndex()
     for batch in split(sizes, BATCH_BYTES):
         documents = await assets.documents(tx, ids[batch.start : batch.stop])
-        await compute(len(batch) > 1000, index.add, batch, documents)
-    group_ids = [stamp.id for stamp in await assets.in_force(tx, project, TOPIC_GROUPS)]
+        await run_in_thread_if(len(batch) > 1000, index.add, batch, documents)
+    group_ids = [header.id for header in await assets.in_force(tx, project, TOPIC_GROUPS)]
     facets = index.finish(await assets.contents(tx, TOPIC_GROUPS, group_ids))
     groups = {key: cases.tolist() for key, cases in facets["topic_group"].items()}
-    digest = digest_of([[stamp.digest for stamp in stamps], groups])
-    return Draft(Roster(ids, [stamp.key for stamp in stamps], sizes, facets), digest)
+    digest = digest_of([[header.digest for header in headers], groups])
+    return SnapshotDraft(Roster(ids, [header.key for header in headers], sizes, facets), digest)
 
 
-async def store_snapshot(tx: Tx, project: str, benchmark: str, draft: Draft) -> Snapshot:
+async def store_snapshot(tx: Tx, project: str, benchmark: str, draft: SnapshotDraft) -> Snapshot:
     return await snapshots.add(
         tx,
         project=project,

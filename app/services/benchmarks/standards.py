@@ -6,9 +6,9 @@ from app.domain.assets import Publication, Publishing
 from app.domain.benchmarks.standards import POLICIES, RUBRICS, Rubric
 from app.domain.errors import Cause, Invalid
 from app.services import assets
-from app.services.coverage.references import require_blocks
+from app.services.benchmarks.citations import require_blocks
 from app.services.runtime import Tx
-from app.storage.assets import lock, stamps
+from app.storage.assets import headers, lock
 
 
 async def publish_rubrics(
@@ -20,7 +20,7 @@ async def publish_rubrics(
 ) -> Publication:
     tx.actor.require("editor", project)
     wanted = list({rubric.policy for rubric in rubrics})
-    policies = {stamp.key for stamp in await stamps(tx, project, POLICIES, wanted)}
+    policies = {header.key for header in await headers(tx, project, POLICIES, wanted)}
     causes = [
         Cause(
             location=f"rubrics[{row}].policy",

@@ -7,7 +7,7 @@ from pydantic_core import from_json, to_json
 from app.domain.access.actors import Role
 from app.domain.benchmarks.cases import CaseIds, ManifestItem
 from app.domain.benchmarks.instructions import Instructions, instructions_for
-from app.domain.benchmarks.layout import Layout, Pairs, Standard
+from app.domain.benchmarks.pair_index import PairIndex, Pairs, RubricTable
 from app.domain.benchmarks.snapshots import Roster
 from app.domain.benchmarks.standards import POLICIES, RUBRICS, PolicyVersion, RubricVersion
 from app.domain.benchmarks.versions import Version
@@ -15,9 +15,11 @@ from app.domain.errors import NotFound
 from app.domain.json_lines import as_lines
 from app.domain.paging import Page, Paging
 from app.services.access.projects import get_benchmark
-from app.services.cache import compute, remember
+from app.services.cache import remember
 from app.services.runtime import Caller, Tx
-from app.storage import assets, snapshots, versions
+from app.services.threads import run_in_thread_if
+from app.storage import assets
+from app.storage.benchmarks import snapshots, versions
 
 
 async def get_version(tx: Tx, version_id: str, role: Role = "viewer") -> Version:
@@ -41,53 +43,53 @@ async def list_versions(tx: Tx, project: str, benchmark: str, paging: Paging) ->
     return await versions.page(tx, project, benchmark, paging)
 
 
-async def open_layout(tx: Tx, version_id: str, role: Role = "viewer") -> Layout:
+async def open_pair_index(tx: Tx, version_id: str, role: Role = "viewer") -> PairIndex:
     await get_version(tx, version_id, role)
-    return await layout_of(tx, version_id)
+    return await pair_index_of(tx, version_id)
 
 
-async def layout_of(tx: Tx, version_id: str) -> Layout:
+async def pair_index_of(tx: Tx, version_id: str) -> PairIndex:
     """For a caller who has already been let in, by way of a Run or a Trial."""
 
-    async def load() -> Layout:
+    async def load() -> PairIndex:
         version = await versions.get(tx, version_id)
         roster = await read_roster(tx, version.snapshot_id)
         packed, pairs = await versions.packed(tx, version_id)
-        standard = await compute(len(packed) > 2**20, Standard.unpack, packed)
-        return Layout(version, roster, standard, Pairs.unpack(pairs))
+        rubric_table = await run_in_thread_if(len(packed) > 2**20, RubricTable.unpack, packed)
+        return PairIndex(version, roster, rubric_table, Pairs.unpack(pairs))
 
-    return await remember(version_id, load, lambda layout: layout.weight)
+    return await remember(version_id, load, lambda pair_index: pair_index.weight)
 
 
 async def read_roster(tx: Tx, snapshot_id: str) -> Roster:
     packed = await snapshots.packed_roster(tx, snapshot_id)
-    return await compute(len(packed) > 2**20, Roster.unpack, packed)
+    return await run_in_thread_if(len(packed) > 2**20, Roster.unpack, packed)
 
 
 async def list_policies(tx: Tx, version_id: str, paging: Paging) -> Page[PolicyVersion]:
-    ids = Page.cut((await open_layout(tx, version_id)).standard.policy_ids, paging)
+    ids = Page.cut((await open_pair_index(tx, version_id)).rubric_table.policy_ids, paging)
     return Page(items=await assets.revisions(tx, POLICIES, ids.items), next_cursor=ids.next_cursor)
 
 
 async def list_rubrics(tx: Tx, version_id: str, paging: Paging) -> Page[RubricVersion]:
-    ids = Page.cut((await open_layout(tx, version_id)).standard.rubric_ids, paging)
+    ids = Page.cut((await open_pair_index(tx, version_id)).rubric_table.rubric_ids, paging)
     return Page(items=await assets.revisions(tx, RUBRICS, ids.items), next_cursor=ids.next_cursor)
 
 
 async def read_manifest(tx: Tx, version_id: str, paging: Paging) -> Page[ManifestItem]:
-    ids = Page.cut((await open_layout(tx, version_id)).roster.ids, paging)
+    ids = Page.cut((await open_pair_index(tx, version_id)).roster.ids, paging)
     items = _manifest_items(ids.items, await assets.documents(tx, ids.items))
     return Page(items=[ManifestItem.of(item) for item in items], next_cursor=ids.next_cursor)
 
 
 async def read_case_ids(tx: Tx, version_id: str) -> CaseIds:
-    roster = (await open_layout(tx, version_id)).roster
+    roster = (await open_pair_index(tx, version_id)).roster
     return CaseIds(case_ids=dict(zip(roster.keys, roster.ids, strict=True)))
 
 
 async def stream_manifest(caller: Caller, version_id: str) -> AsyncIterator[bytes]:
     async with caller.reading() as tx:
-        roster = (await open_layout(tx, version_id)).roster
+        roster = (await open_pair_index(tx, version_id)).roster
 
     async def lines() -> AsyncIterator[bytes]:
         for batch in roster.batches():
@@ -95,7 +97,7 @@ async def stream_manifest(caller: Caller, version_id: str) -> AsyncIterator[byte
             # A transaction a batch, so that a slow reader holds no connection.
             async with caller.reading() as tx:
                 documents = await assets.documents(tx, ids)
-            yield await compute(len(roster) > 200, _manifest_lines, ids, documents)
+            yield await run_in_thread_if(len(roster) > 200, _manifest_lines, ids, documents)
 
     return lines()
 
@@ -111,5 +113,5 @@ def _manifest_items(ids: Sequence[str], documents: Sequence[bytes]) -> Iterator[
 
 
 async def get_instructions(tx: Tx, version_id: str, base_url: str) -> Instructions:
-    layout = await open_layout(tx, version_id)
-    return instructions_for(layout.version, layout.roster.ids, base_url, tx.limits)
+    pair_index = await open_pair_index(tx, version_id)
+    return instructions_for(pair_index.version, pair_index.roster.ids, base_url, tx.limits)

@@ -28,7 +28,8 @@ from app.services.coverage.ontology import current_ontology
 from app.services.coverage.references import search_blocks
 from app.services.models.budgets import require_room
 from app.services.runtime import Tx
-from app.storage import assets, case_drafts
+from app.storage import assets
+from app.storage.coverage import case_drafts
 
 _BLOCKS_SHOWN = 8
 
@@ -40,7 +41,7 @@ async def start_drafting(tx: Tx, project: str, new: NewDrafting) -> DraftingDeta
     try:
         await require_room(tx, project, new.drafter.provider, new.drafter.model, new.count)
     except Blocked as blocked:
-        raise Conflict(blocked.obstacle.code, blocked.obstacle.message) from None
+        raise Conflict(blocked.stop_reason.code, blocked.stop_reason.message) from None
     drafting = await case_drafts.add(
         tx, project=project, request=new, sources=sources, author=tx.actor.name
     )
@@ -93,8 +94,8 @@ async def adopt_drafts(tx: Tx, drafting_id: str, adoption: DraftAdoption) -> Dra
         case.but(key=chosen.key or case.key)
         for case, chosen in zip(drafted, adoption.drafts, strict=True)
     ]
-    stamps = await assets.stamps(tx, drafting.project, CASES, [case.key for case in cases])
-    taken = {stamp.key for stamp in stamps}
+    headers = await assets.headers(tx, drafting.project, CASES, [case.key for case in cases])
+    taken = {header.key for header in headers}
     causes = [
         Cause(
             location=f"drafts[{row}].key",

@@ -12,18 +12,19 @@ from app.domain.coverage.case_drafts import DraftCases, Drafting, conclude
 from app.domain.coverage.drafting_prompt import drafting_chat, read_draft
 from app.domain.coverage.ontology import PATTERNS
 from app.domain.errors import Invalid
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.models.providers import Blocked, CallFailed, Unreadable
 from app.services.benchmarks.cases import publish_cases
-from app.services.coverage.references import block_texts
-from app.services.models.meter import Meter
+from app.services.benchmarks.citations import block_texts
+from app.services.metering.meter import Meter
 from app.services.models.saving import save_answers
 from app.services.runtime import Tx
-from app.services.work import Work
-from app.storage import assets, case_drafts
+from app.services.work import JobContext
+from app.storage import assets
+from app.storage.coverage import case_drafts
 
 
-async def draft_cases(work: Work, _: DraftCases) -> None:
+async def draft_cases(work: JobContext, _: DraftCases) -> None:
     async with work.reading() as tx:
         drafting = await case_drafts.get(tx, work.job.subject)
         shared = await _shared_sections(tx, drafting)
@@ -36,21 +37,21 @@ async def draft_cases(work: Work, _: DraftCases) -> None:
             for turn in range(done, drafting.request.count):
                 await _draft_one(work, drafting, shared, turn, meter)
     except Blocked as blocked:
-        return await _end(work, blocked.obstacle)
+        return await _end(work, blocked.stop_reason)
     except CallFailed as failure:
-        return await _end(work, Obstacle(code="model_call_failed", message=str(failure)))
+        return await _end(work, StopReason(code="model_call_failed", message=str(failure)))
     return await _end(work)
 
 
-async def give_up(work: Work, error: str) -> None:
-    await _end(work, Obstacle(code="gave_up", message=f"The job failed too often. {error}"))
+async def give_up(work: JobContext, error: str) -> None:
+    await _end(work, StopReason(code="gave_up", message=f"The job failed too often. {error}"))
 
 
-async def _end(work: Work, obstacle: Obstacle | None = None) -> None:
+async def _end(work: JobContext, stop_reason: StopReason | None = None) -> None:
     async with work.writing() as tx:
         drafting = await case_drafts.get(tx, work.job.subject)
         drafts = await case_drafts.drafts_of(tx, drafting.id)
-        state, outcome = conclude(drafting.request.count, drafts, obstacle)
+        state, outcome = conclude(drafting.request.count, drafts, stop_reason)
         await case_drafts.set_state(tx, drafting.id, state, outcome)
         await work.finish(tx)
 
@@ -71,7 +72,7 @@ async def _shared_sections(tx: Tx, drafting: Drafting) -> dict[str, Any]:
 
 
 async def _draft_one(
-    work: Work, drafting: Drafting, shared: dict[str, Any], turn: int, meter: Meter
+    work: JobContext, drafting: Drafting, shared: dict[str, Any], turn: int, meter: Meter
 ) -> None:
     drafter, facets = drafting.request.drafter, drafting.sources.facets[turn]
     async with work.reading() as tx:
@@ -84,7 +85,7 @@ async def _draft_one(
     try:
         case = await meter.ask(chat, read)
     except Unreadable as unreadable:
-        fault = Obstacle(code="unreadable_reply", message=str(unreadable))
+        fault = StopReason(code="unreadable_reply", message=str(unreadable))
 
     async def store(tx: Tx) -> None:
         # An earlier try may have been committed, though its connection broke.
@@ -95,11 +96,11 @@ async def _draft_one(
     await save_answers(work, store)
 
 
-async def _fault_of(tx: Tx, project: str, case: Case, earlier: Sequence[Any]) -> Obstacle | None:
+async def _fault_of(tx: Tx, project: str, case: Case, earlier: Sequence[Any]) -> StopReason | None:
     if case.content.input in earlier:
-        return Obstacle(code="duplicate_draft", message="The model repeated an earlier draft.")
+        return StopReason(code="duplicate_draft", message="The model repeated an earlier draft.")
     try:
         await publish_cases(tx, project, [case], Publishing(dry_run=True))
     except Invalid as refusal:
-        return Obstacle(code=refusal.code, message=refusal.detail)
+        return StopReason(code=refusal.code, message=refusal.detail)
     return None

@@ -15,9 +15,9 @@ async def current_ontology(tx: Tx, project: str) -> Ontology:
     digests: list[list[str]] = []
 
     async def declared(kind: Kind[C, Any]) -> list[C]:
-        stamps = await assets.in_force(tx, project, kind)
-        digests.append([stamp.digest for stamp in stamps])
-        return await assets.contents(tx, kind, [s.id for s in stamps]) if stamps else []
+        headers = await assets.in_force(tx, project, kind)
+        digests.append([header.digest for header in headers])
+        return await assets.contents(tx, kind, [s.id for s in headers]) if headers else []
 
     return Ontology(
         dimensions=await declared(DIMENSIONS),

@@ -1,5 +1,6 @@
 """Turning an uploaded file into a new generation of a Reference Material."""
 
+import asyncio
 from collections.abc import Sequence
 
 from app.adapters.pdf import read_pages
@@ -16,9 +17,9 @@ from app.domain.coverage.references import MATERIALS, Material, MaterialGenerati
 from app.domain.coverage.search_words import words_of
 from app.domain.ids import digest_of
 from app.services.assets import publish
-from app.services.cache import compute
 from app.services.runtime import Tx
-from app.storage import assets, references
+from app.storage import assets
+from app.storage.coverage import references
 
 
 async def upload_material(
@@ -30,10 +31,10 @@ async def upload_material(
     key, form, pages = upload.key or default_key(name), format_of(name, data), []
     if form == "pdf":
         pages = await read_pages(data)
-        passages = await compute(True, read_pdf_pages, pages)
+        passages = await asyncio.to_thread(read_pdf_pages, pages)
     else:
-        passages = await compute(True, read_text, data, form)
-    digest = await compute(True, digest_of, passages)
+        passages = await asyncio.to_thread(read_text, data, form)
+    digest = await asyncio.to_thread(digest_of, passages)
 
     await assets.lock(tx, project)
     before = await assets.find(tx, project, MATERIALS, key)
@@ -49,7 +50,7 @@ async def upload_material(
     publication = await publish(tx, project, MATERIALS, [material], Publishing(note=upload.note))
     (generation,) = await assets.revisions(tx, MATERIALS, [publication.items[0]["id"]])
     if not publication.unchanged:
-        words = await compute(True, _search_words, passages)
+        words = await asyncio.to_thread(_search_words, passages)
         await references.add(tx, project, generation, passages, words)
     return generation
 

@@ -1,8 +1,9 @@
 """The coverage of a Snapshot."""
 
+import asyncio
+
 from app.domain.coverage.reports import Census, CoverageQuery, CoverageReport
 from app.services.benchmarks.snapshots import get_snapshot, roster_of
-from app.services.cache import compute
 from app.services.coverage.ontology import current_ontology
 from app.services.coverage.stories import get_story, stories_in_force
 from app.services.runtime import Tx
@@ -16,6 +17,6 @@ async def report_coverage(tx: Tx, snapshot_id: str, query: CoverageQuery) -> Cov
     else:
         stories = await stories_in_force(tx, project, benchmark)
     roster, ontology = await roster_of(tx, snapshot), await current_ontology(tx, project)
-    return await compute(
-        True, lambda: Census(roster, ontology, query.limit).report(snapshot.id, stories)
+    return await asyncio.to_thread(
+        lambda: Census(roster, ontology, query.limit).report(snapshot.id, stories)
     )

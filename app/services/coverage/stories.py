@@ -1,7 +1,7 @@
 """Coverage Stories, which are filed among a Project's assets under their Benchmark."""
 
 from app.domain.assets import AssetQuery, Publication
-from app.domain.coverage.reports import axes_of, obstacle_to
+from app.domain.coverage.reports import axes_of, stop_reason_to
 from app.domain.coverage.stories import STORIES, FiledStory, PublishCoverageStories, StoryVersion
 from app.domain.errors import Cause, Invalid, NotFound
 from app.domain.paging import Page, Paging, cursor_at
@@ -26,7 +26,7 @@ async def publish_stories(
         )
         for row, story in enumerate(batch.coverage_stories)
         for place, requirement in enumerate(story.requirements)
-        if (reason := obstacle_to(requirement, axes_of(requirement, ontology)))
+        if (reason := stop_reason_to(requirement, axes_of(requirement, ontology)))
     ]
     if causes:
         raise Invalid.of(causes)
@@ -80,6 +80,6 @@ async def retire_story(
 
 async def stories_in_force(tx: Tx, project: str, benchmark: str) -> list[StoryVersion]:
     tx.actor.require("viewer", project)
-    stamps = await stored_assets.in_force(tx, project, STORIES)
-    ids = [stamp.id for stamp in stamps if stamp.key.startswith(f"{benchmark}/")]
+    headers = await stored_assets.in_force(tx, project, STORIES)
+    ids = [header.id for header in headers if header.key.startswith(f"{benchmark}/")]
     return [_shown(story) for story in await stored_assets.revisions(tx, STORIES, ids)]

@@ -8,8 +8,8 @@ from app.domain.evaluation.judgments import Ruling
 from app.domain.jobs import RunChecks
 from app.domain.runs.results import StoredResult
 from app.services.evaluation.recording import finish, pending_batch, record
-from app.services.work import Work
-from app.storage import trials
+from app.services.work import JobContext
+from app.storage.runs import trials
 
 
 def subject_of(result: StoredResult, case: bytes | None, checks: list[int]) -> Subject:
@@ -18,7 +18,7 @@ def subject_of(result: StoredResult, case: bytes | None, checks: list[int]) -> S
     return Subject(checks, case, result.response, result.trajectory, *measures)
 
 
-async def run_checks(work: Work, chunk: RunChecks) -> None:
+async def run_checks(work: JobContext, chunk: RunChecks) -> None:
     async with work.reading() as tx:
         batch = await pending_batch(tx, work.job.subject, chunk, judged=False)
         checks = [rubric.check for rubric in batch.rubrics.values() if rubric.check]

@@ -2,22 +2,26 @@
 
 from collections.abc import Collection, Sequence
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.standards import RUBRICS
 from app.domain.evaluation.corrections import Precedent, StoredCorrection, asks_the_same
 from app.services.cache import remember
-from app.storage import assets, corrections, results
+from app.storage import assets
 from app.storage.database import Db
+from app.storage.evaluation import corrections
+from app.storage.runs import results
 
 
 async def corrections_for(
-    db: Db, layout: Layout, trial_ids: Sequence[str], among: Collection[int] | None = None
+    db: Db, pair_index: PairIndex, trial_ids: Sequence[str], among: Collection[int] | None = None
 ) -> dict[tuple[str, int], StoredCorrection]:
     """By Trial and pair, the newest correction that was made anywhere on an identical result."""
-    if not trial_ids or not (precedents := await _precedents(db, layout)):
+    if not trial_ids or not (precedents := await _precedents(db, pair_index)):
         return {}
     pairs = precedents.keys() if among is None else precedents.keys() & among
-    places = {(t, pair): (t, int(layout.pairs.cases[pair])) for t in trial_ids for pair in pairs}
+    places = {
+        (t, pair): (t, int(pair_index.pairs.cases[pair])) for t in trial_ids for pair in pairs
+    }
     digests = await results.digests(db, set(places.values())) if places else {}
     return {
         (trial_id, pair): correction
@@ -26,10 +30,10 @@ async def corrections_for(
     }
 
 
-async def _precedents(db: Db, layout: Layout) -> dict[int, Precedent]:
+async def _precedents(db: Db, pair_index: PairIndex) -> dict[int, Precedent]:
     async def load() -> dict[int, Precedent]:
-        held, roster = set(layout.standard.rubric_ids), layout.roster
-        made = await corrections.made_in(db, layout.version.project)
+        held, roster = set(pair_index.rubric_table.rubric_ids), pair_index.roster
+        made = await corrections.made_in(db, pair_index.version.project)
         if not (made := [c for c in made if c.rubric_id in held and c.case_key in roster.by_key]):
             return {}
         ids = list({each.rubric_id for each in made})
@@ -41,12 +45,14 @@ async def _precedents(db: Db, layout: Layout) -> dict[int, Precedent]:
         found: dict[int, Precedent] = {}
         for each in made:
             rubric, old, new = rubrics[each.rubric_id], each.case_id, revised[each.case_id]
-            pair = layout.find_pair(roster.by_key[each.case_key], rubric.key)
+            pair = pair_index.find_pair(roster.by_key[each.case_key], rubric.key)
             if pair is not None and (old == new or asks_the_same(cases[old], cases[new], rubric)):
                 reading = digests[each.trial_id, each.position].read_by(rubric)
                 found.setdefault(pair, Precedent(rubric, {})).by_reading[reading] = each
         return found
 
-    if not (count := await corrections.count_made(db, layout.version.project)):
+    if not (count := await corrections.count_made(db, pair_index.version.project)):
         return {}
-    return await remember(("precedents", layout.version.id, count), load, lambda _: 1500 * count)
+    return await remember(
+        ("precedents", pair_index.version.id, count), load, lambda _: 1500 * count
+    )

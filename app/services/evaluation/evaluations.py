@@ -6,10 +6,11 @@ from app.domain.evaluation.outcomes import JUDGE_ERROR, PENDING
 from app.domain.jobs import AdmitEvaluation
 from app.domain.paging import Page, Paging
 from app.domain.runs.trials import Trial
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import pair_index_of
 from app.services.evaluation.outcomes import advance, editable_outcomes
 from app.services.runtime import Caller, Tx
-from app.storage import jobs, runs, trials
+from app.storage import jobs
+from app.storage.runs import runs, trials
 
 
 async def get_trial(tx: Tx, trial_id: str) -> Trial:
@@ -46,7 +47,7 @@ async def retry_evaluation(tx: Tx, trial_id: str) -> Trial:
     evaluation = trial.require_evaluation()
     if not evaluation.ended or evaluation.state == "completed":
         return trial
-    outcomes = await editable_outcomes(tx, await layout_of(tx, trial.version_id), trial)
+    outcomes = await editable_outcomes(tx, await pair_index_of(tx, trial.version_id), trial)
     outcomes[outcomes == JUDGE_ERROR] = PENDING
     trial = await advance(tx, trial.but(evaluation=evaluation.retry()), outcomes)
     await trials.save(tx, trial)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from app.domain.benchmarks.standards import Rubric
 from app.domain.benchmarks.versions import JudgeSettings
 from app.domain.errors import Unavailable
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.evaluation.judge_prompt import Question
 from app.domain.evaluation.judgments import JudgeCall, Ruling
 from app.domain.evaluation.verdicts import Verdict, parse_verdict
@@ -17,11 +17,12 @@ from app.domain.jobs import RunJudge, TryAgain
 from app.domain.models.providers import Blocked, CallFailed, Spending, Transient, Unreachable
 from app.services.evaluation.questions import Asked, questions_for
 from app.services.evaluation.recording import finish, pending_batch, record
-from app.services.models.meter import Meter
+from app.services.metering.meter import Meter
 from app.services.models.saving import save_answers
 from app.services.runtime import Tx
-from app.services.work import Work, run_saving
-from app.storage import trials, verdicts
+from app.services.work import JobContext, run_saving
+from app.storage.evaluation import verdicts
+from app.storage.runs import trials
 
 # After this many pairs in a row have used up their attempts, the provider itself is at fault.
 # They must span several results, since one result that crashes a server fails on every Rubric.
@@ -55,21 +56,21 @@ async def call_judge(meter: Meter, judge: JudgeSettings, question: Question) -> 
         return JudgeReply(failure, spending)
 
 
-async def run_judge(work: Work, chunk: RunJudge) -> None:
+async def run_judge(work: JobContext, chunk: RunJudge) -> None:
     async with work.reading() as tx:
         pending = await pending_batch(tx, work.job.subject, chunk, judged=True)
         asked, errors = await questions_for(tx, pending)
         known = await verdicts.find(tx, work.job.project, asked)
-    judge = pending.layout.version.judge
+    judge = pending.pair_index.version.judge
     assert judge is not None
-    obstacle: Obstacle | None = None
+    stop_reason: StopReason | None = None
     try:
         async with work.runtime.gateway.meter(work.job.project) as meter:
             await JudgeBatch(work, meter, judge, asked, errors, _reused(known)).run()
     except Blocked as blocked:
-        obstacle = blocked.obstacle
+        stop_reason = blocked.stop_reason
     async with work.writing() as tx:
-        await finish(work, tx, await trials.lock(tx, work.job.subject), obstacle)
+        await finish(work, tx, await trials.lock(tx, work.job.subject), stop_reason)
 
 
 def _reused(known: Mapping[bytes, tuple[Verdict, str]]) -> dict[bytes, JudgeReply]:
@@ -81,7 +82,7 @@ class JudgeBatch:
 
     def __init__(
         self,
-        work: Work,
+        work: JobContext,
         meter: Meter,
         judge: JudgeSettings,
         asked: dict[bytes, Asked],

@@ -4,27 +4,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.evaluation.evaluations import Progress
 from app.domain.evaluation.outcomes import Outcomes, rebuild
 from app.domain.runs.trials import Trial
-from app.storage import corrections, judgments, result_snapshots, results
 from app.storage.database import Db
+from app.storage.evaluation import corrections, judgments, result_snapshots
+from app.storage.runs import results
 
 
-async def outcomes_of(db: Db, layout: Layout, trials: Sequence[Trial]) -> list[Outcomes]:
+async def outcomes_of(db: Db, pair_index: PairIndex, trials: Sequence[Trial]) -> list[Outcomes]:
     """A Trial has no stored snapshot until it is admitted, so that adding a result stays cheap."""
     stored = await result_snapshots.get_many(db, [trial.id for trial in trials])
     return [
-        stored[t.id] if t.id in stored else await rebuild_outcomes(db, layout, t) for t in trials
+        stored[t.id] if t.id in stored else await rebuild_outcomes(db, pair_index, t)
+        for t in trials
     ]
 
 
-async def rebuild_outcomes(db: Db, layout: Layout, trial: Trial) -> Outcomes:
+async def rebuild_outcomes(db: Db, pair_index: PairIndex, trial: Trial) -> Outcomes:
     answered, failed = await results.positions(db, trial.id)
     attempt = trial.evaluation.attempt if trial.evaluation else 0
     return rebuild(
-        layout,
+        pair_index,
         answered=answered,
         failed=failed,
         errors=await judgments.errors(db, trial.id, attempt),
@@ -33,8 +35,8 @@ async def rebuild_outcomes(db: Db, layout: Layout, trial: Trial) -> Outcomes:
     )
 
 
-async def editable_outcomes(db: Db, layout: Layout, trial: Trial) -> Outcomes:
-    return np.array((await outcomes_of(db, layout, [trial]))[0])
+async def editable_outcomes(db: Db, pair_index: PairIndex, trial: Trial) -> Outcomes:
+    return np.array((await outcomes_of(db, pair_index, [trial]))[0])
 
 
 async def advance(db: Db, trial: Trial, outcomes: Outcomes) -> Trial:

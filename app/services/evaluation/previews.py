@@ -12,7 +12,7 @@ from app.domain.evaluation.judgments import Ruling
 from app.domain.evaluation.previews import PreviewedJudgment, RubricPreview, RubricTrial
 from app.domain.models.providers import Blocked
 from app.domain.runs.results import StoredResult
-from app.services.coverage.references import require_blocks
+from app.services.benchmarks.citations import require_blocks
 from app.services.evaluation.checking import subject_of
 from app.services.evaluation.judging import call_judge, ruling_of
 from app.services.evaluation.questions import NO_TRAJECTORY, describe_standards
@@ -40,7 +40,7 @@ async def preview_rubric(caller: Caller, project: str, draft: RubricTrial) -> Ru
         else:
             rulings = await _judge(caller, project, draft, examples)
     except Blocked as blocked:
-        raise Conflict(blocked.obstacle.code, blocked.obstacle.message) from None
+        raise Conflict(blocked.stop_reason.code, blocked.stop_reason.message) from None
     return RubricPreview(
         items=[
             PreviewedJudgment(

@@ -8,7 +8,7 @@ from app.domain.benchmarks.cases import Case
 from app.domain.benchmarks.standards import POLICIES, Policy, Rubric
 from app.domain.evaluation.judge_prompt import Question, describe_result, describe_standard
 from app.domain.evaluation.judgments import JudgeCall, Ruling
-from app.services.coverage.references import require_blocks
+from app.services.benchmarks.citations import require_blocks
 from app.services.evaluation.recording import Batch
 from app.services.runtime import Tx
 from app.storage import assets
@@ -35,13 +35,13 @@ async def describe_standards(
 
 async def questions_for(tx: Tx, batch: Batch) -> tuple[dict[bytes, Asked], list[Ruling]]:
     """The distinct questions by fingerprint, and errors for the pairs that cannot be asked."""
-    standard, judge = batch.layout.standard, batch.layout.version.judge
+    rubric_table, judge = batch.pair_index.rubric_table, batch.pair_index.version.judge
     assert judge is not None, "a Version with judged Rubrics has a judge"
-    policy_ids = [standard.policy_ids[standard.policies[index]] for index in batch.rubrics]
+    policy_ids = [rubric_table.policy_ids[rubric_table.policies[index]] for index in batch.rubrics]
     distinct = list(set(policy_ids))
     policies = dict(zip(distinct, await assets.contents(tx, POLICIES, distinct), strict=True))
     rules = [(policies[p], r) for p, r in zip(policy_ids, batch.rubrics.values(), strict=True)]
-    texts = await describe_standards(tx, batch.layout.version.project, rules)
+    texts = await describe_standards(tx, batch.pair_index.version.project, rules)
     standards = dict(zip(batch.rubrics, texts, strict=True))
     trajectories = any(rubric.uses_trajectory for rubric in batch.rubrics.values())
     results, cases = await batch.results(tx, trajectories=trajectories), await batch.cases(tx)
@@ -59,7 +59,7 @@ async def questions_for(tx: Tx, batch: Batch) -> tuple[dict[bytes, Asked], list[
     asked: dict[bytes, Asked] = {}
     errors = []
     # Every Case's first Rubric goes before any second, which then finds its prefix cached.
-    offsets = batch.layout.by_case.offsets
+    offsets = batch.pair_index.by_case.offsets
     for pair, position, index in sorted(pairs, key=lambda each: each[0] - offsets[each[1]]):
         rubric = batch.rubrics[index]
         if rubric.uses_trajectory and results[position].trajectory is None:

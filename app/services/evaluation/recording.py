@@ -5,21 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.standards import RUBRICS, Rubric
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.evaluation.judgments import Ruling
 from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, PASS, PENDING
 from app.domain.groups import Indexes
 from app.domain.jobs import Chunk, RunJudge
 from app.domain.runs.results import StoredResult
 from app.domain.runs.trials import Trial
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import pair_index_of
 from app.services.evaluation.corrections import corrections_for
 from app.services.evaluation.outcomes import advance, editable_outcomes, outcomes_of
 from app.services.runtime import Tx
-from app.services.work import Work
-from app.storage import assets, corrections, jobs, judgments, results, trials
+from app.services.work import JobContext
+from app.storage import assets, jobs
+from app.storage.evaluation import corrections, judgments
+from app.storage.runs import results, trials
 
 
 @dataclass(frozen=True)
@@ -27,18 +29,18 @@ class Batch:
     """Pairs to rule on, with their Rubrics."""
 
     trial: Trial
-    layout: Layout
+    pair_index: PairIndex
     pairs: Indexes
     rubrics: dict[int, Rubric]
 
     @property
     def positions(self) -> list[int]:
-        positions: list[int] = np.unique(self.layout.pairs.cases[self.pairs]).tolist()
+        positions: list[int] = np.unique(self.pair_index.pairs.cases[self.pairs]).tolist()
         return positions
 
     def each(self) -> list[tuple[int, int, int]]:
         """Every pair, with its position and its Rubric's index."""
-        columns = (self.pairs, *(column[self.pairs] for column in self.layout.pairs))
+        columns = (self.pairs, *(column[self.pairs] for column in self.pair_index.pairs))
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
     async def results(self, tx: Tx, *, trajectories: bool) -> dict[int, StoredResult]:
@@ -46,23 +48,25 @@ class Batch:
 
     async def cases(self, tx: Tx) -> dict[int, bytes]:
         positions = self.positions
-        documents = await assets.documents(tx, [self.layout.roster.ids[p] for p in positions])
+        documents = await assets.documents(tx, [self.pair_index.roster.ids[p] for p in positions])
         return dict(zip(positions, documents, strict=True))
 
 
-async def batch_of(tx: Tx, trial: Trial, layout: Layout, pairs: Indexes) -> Batch:
-    indexes = np.unique(layout.pairs.rubrics[pairs]).tolist()
-    rubrics = await assets.contents(tx, RUBRICS, [layout.standard.rubric_ids[i] for i in indexes])
-    return Batch(trial, layout, pairs, dict(zip(indexes, rubrics, strict=True)))
+async def batch_of(tx: Tx, trial: Trial, pair_index: PairIndex, pairs: Indexes) -> Batch:
+    indexes = np.unique(pair_index.pairs.rubrics[pairs]).tolist()
+    rubrics = await assets.contents(
+        tx, RUBRICS, [pair_index.rubric_table.rubric_ids[i] for i in indexes]
+    )
+    return Batch(trial, pair_index, pairs, dict(zip(indexes, rubrics, strict=True)))
 
 
 async def pending_batch(tx: Tx, trial_id: str, chunk: Chunk, *, judged: bool) -> Batch:
     """The chunk's pairs that still need a ruling from the judge, or from a check."""
     trial = await trials.get(tx, trial_id)
-    layout = await layout_of(tx, trial.version_id)
-    (outcomes,), part = await outcomes_of(tx, layout, [trial]), slice(chunk.start, chunk.stop)
-    pending = (outcomes[part] == PENDING) & (layout.judged[part] == judged)
-    return await batch_of(tx, trial, layout, chunk.start + np.flatnonzero(pending))
+    pair_index = await pair_index_of(tx, trial.version_id)
+    (outcomes,), part = await outcomes_of(tx, pair_index, [trial]), slice(chunk.start, chunk.stop)
+    pending = (outcomes[part] == PENDING) & (pair_index.judged[part] == judged)
+    return await batch_of(tx, trial, pair_index, chunk.start + np.flatnonzero(pending))
 
 
 async def record(tx: Tx, trial: Trial, rulings: Sequence[Ruling]) -> Trial:
@@ -71,8 +75,8 @@ async def record(tx: Tx, trial: Trial, rulings: Sequence[Ruling]) -> Trial:
     A result that was corrected elsewhere takes that correction in the same commit, so that no
     reader ever sees the mistaken ruling in force.
     """
-    layout = await layout_of(tx, trial.version_id)
-    outcomes = await editable_outcomes(tx, layout, trial)
+    pair_index = await pair_index_of(tx, trial.version_id)
+    outcomes = await editable_outcomes(tx, pair_index, trial)
     is_pending = outcomes[[ruling.pair for ruling in rulings]] == PENDING
     if not is_pending.all():
         rulings = [ruling for ruling, keep in zip(rulings, is_pending, strict=True) if keep]
@@ -82,21 +86,23 @@ async def record(tx: Tx, trial: Trial, rulings: Sequence[Ruling]) -> Trial:
     codes = {True: PASS, False: FAIL, None: JUDGE_ERROR}
     pairs = [ruling.pair for ruling in rulings]
     outcomes[pairs] = [codes[ruling.passed] for ruling in rulings]
-    found = await corrections_for(tx, layout, [trial.id], pairs)
+    found = await corrections_for(tx, pair_index, [trial.id], pairs)
     carried = {pair: correction for (_, pair), correction in found.items()}
     outcomes[list(carried)] = [correction.code for correction in carried.values()]
     trial = await advance(tx, trial, outcomes)
     if carried:
-        await corrections.carry(tx, layout, trial, {pair: c.id for pair, c in carried.items()})
+        await corrections.carry(tx, pair_index, trial, {pair: c.id for pair, c in carried.items()})
     return trial
 
 
-async def finish(work: Work, tx: Tx, trial: Trial, obstacle: Obstacle | None = None) -> None:
+async def finish(
+    work: JobContext, tx: Tx, trial: Trial, stop_reason: StopReason | None = None
+) -> None:
     """End the job and save its locked Trial. The last job to end ends the evaluation."""
     await work.finish(tx)
     evaluation = trial.require_evaluation()
-    if obstacle:
-        evaluation = evaluation.but(cause=obstacle)
+    if stop_reason:
+        evaluation = evaluation.but(cause=stop_reason)
         # What stops one of the judge's jobs would stop the others. A check's fault would not.
         if work.job.kind == RunJudge.kind:
             await jobs.drop_waiting(tx, trial.id, RunJudge.lane)
@@ -106,9 +112,9 @@ async def finish(work: Work, tx: Tx, trial: Trial, obstacle: Obstacle | None = N
     await trials.save(tx, trial.but(evaluation=evaluation))
 
 
-async def give_up(work: Work, reason: str) -> None:
+async def give_up(work: JobContext, reason: str) -> None:
     """A job has failed too often. Its pairs stay unknown, for a retry to take up."""
     message = f"The work failed {work.job.failures} times in a row. {reason} Retry to resume it."
     async with work.writing() as tx:
         trial = await trials.lock(tx, work.job.subject)
-        await finish(work, tx, trial, Obstacle(code="repeated_failure", message=message))
+        await finish(work, tx, trial, StopReason(code="repeated_failure", message=message))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.standards import RUBRICS
 from app.domain.errors import Invalid, NotFound
 from app.domain.experts.agreement import (
@@ -27,19 +27,21 @@ from app.domain.experts.agreement import (
 from app.domain.groups import Indexes
 from app.domain.paging import Page, cursor_at
 from app.domain.runs.trials import Trial
-from app.services.benchmarks.versions import get_version, layout_of
+from app.services.benchmarks.versions import get_version, pair_index_of
 from app.services.evaluation.evaluations import get_trial
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.experts.trial_names import name_trials
 from app.services.runtime import Tx
-from app.storage import assets, corrections, labels
+from app.storage import assets
+from app.storage.evaluation import corrections
+from app.storage.experts import labels
 
 _MOST_TRIALS = 200
 
 
 class _Labelled(NamedTuple):
     trial: Trial
-    layout: Layout
+    pair_index: PairIndex
     votes: Votes
     cells: Indexes
     rubrics: Indexes
@@ -48,15 +50,15 @@ class _Labelled(NamedTuple):
 
 async def _labelled(tx: Tx, trial_id: str, label_set: LabelSet) -> _Labelled:
     trial = await get_trial(tx, trial_id)
-    layout = await layout_of(tx, trial.version_id)
-    (current,) = await outcomes_of(tx, layout, [trial])
+    pair_index = await pair_index_of(tx, trial.version_id)
+    (current,) = await outcomes_of(tx, pair_index, [trial])
     corrected = await corrections.verdicts(tx, trial_id)
     overruled = await labels.verdicts_of(tx, trial_id, corrected.pairs.tolist())
     original = original_outcomes(current, overruled, corrected)
     votes = await labels.votes(tx, trial_id, MAKERS[label_set])
-    cells, rubrics = classify(original, votes), layout.pairs.rubrics[votes.pairs]
+    cells, rubrics = classify(original, votes), pair_index.pairs.rubrics[votes.pairs]
     return _Labelled(
-        trial, layout, votes, cells, rubrics, CorrectionCounts.counting(original, corrected)
+        trial, pair_index, votes, cells, rubrics, CorrectionCounts.counting(original, corrected)
     )
 
 
@@ -72,9 +74,11 @@ async def labelled_trials(tx: Tx, version_id: str, also: str | None) -> dict[str
 
 
 async def report_agreement(tx: Tx, trial_id: str, query: AgreementQuery) -> AgreementReport:
-    trial, layout, votes, cells, rubrics, corrected = await _labelled(tx, trial_id, query.labels)
-    standard = layout.standard
-    counts = np.zeros((len(standard.rubric_keys), len(CELLS)), np.int64)
+    trial, pair_index, votes, cells, rubrics, corrected = await _labelled(
+        tx, trial_id, query.labels
+    )
+    rubric_table = pair_index.rubric_table
+    counts = np.zeros((len(rubric_table.rubric_keys), len(CELLS)), np.int64)
     np.add.at(counts, (rubrics, cells), 1)
     contested = np.bincount(rubrics[(votes.passes > 0) & (votes.fails > 0)], minlength=len(counts))
     shown, cursor = _page_of(np.unique(rubrics), query)
@@ -85,15 +89,15 @@ async def report_agreement(tx: Tx, trial_id: str, query: AgreementQuery) -> Agre
         labels=query.labels,
         sources=await labels.origins(tx, trial_id, MAKERS[query.labels]),
         overall=Agreement.counting(
-            counts[standard.judged].sum(axis=0), int(contested[standard.judged].sum())
+            counts[rubric_table.judged].sum(axis=0), int(contested[rubric_table.judged].sum())
         ),
         corrections=corrected,
         items=[
             RubricAgreement.counting(
                 counts[rubric],
                 int(contested[rubric]),
-                rubric=standard.rubric_keys[rubric],
-                decided_by="model" if standard.judged[rubric] else "check",
+                rubric=rubric_table.rubric_keys[rubric],
+                decided_by="model" if rubric_table.judged[rubric] else "check",
             )
             for rubric in shown
         ],
@@ -102,32 +106,32 @@ async def report_agreement(tx: Tx, trial_id: str, query: AgreementQuery) -> Agre
 
 
 async def list_disagreements(tx: Tx, trial_id: str, query: DisagreementQuery) -> Page[Disagreement]:
-    _, layout, votes, cells, rubrics, _ = await _labelled(tx, trial_id, query.labels)
-    standard, differs = layout.standard, np.isin(cells, (FALSE_FAIL, FALSE_PASS))
+    _, pair_index, votes, cells, rubrics, _ = await _labelled(tx, trial_id, query.labels)
+    rubric_table, differs = pair_index.rubric_table, np.isin(cells, (FALSE_FAIL, FALSE_PASS))
     if query.rubric is None:
-        differs &= standard.judged[rubrics]
-    elif query.rubric in standard.rubric_by_key:
-        differs &= rubrics == standard.rubric_by_key[query.rubric]
+        differs &= rubric_table.judged[rubrics]
+    elif query.rubric in rubric_table.rubric_by_key:
+        differs &= rubrics == rubric_table.rubric_by_key[query.rubric]
     else:
-        message = f"{layout.version.name} has no Rubric {query.rubric!r}."
+        message = f"{pair_index.version.name} has no Rubric {query.rubric!r}."
         raise Invalid.at("rubric", "unknown_rubric", message)
     pairs, cursor = _page_of(votes.pairs[differs], query)
     said = await labels.on_pairs(tx, trial_id, MAKERS[query.labels], pairs)
     rulings = await labels.judgments_of(tx, trial_id, pairs)
-    rubric_ids = [standard.rubric_ids[rubric] for rubric in layout.pairs.rubrics[pairs]]
+    rubric_ids = [rubric_table.rubric_ids[rubric] for rubric in pair_index.pairs.rubrics[pairs]]
     items = []
     for pair, rubric in zip(pairs, await assets.contents(tx, RUBRICS, rubric_ids), strict=True):
-        position, ruling = layout.pairs.cases[pair], rulings[pair]
+        position, ruling = pair_index.pairs.cases[pair], rulings[pair]
         disagreement = Disagreement(
-            case_id=layout.roster.ids[position],
-            key=layout.roster.keys[position],
+            case_id=pair_index.roster.ids[position],
+            key=pair_index.roster.keys[position],
             rubric=rubric.key,
             criterion=rubric.criterion,
             judged="pass" if ruling.passed else "fail",
             rationale=ruling.rationale,
             labelled="fail" if ruling.passed else "pass",
             labels=said[pair],
-            link=f"/v1/trials/{trial_id}/results/{layout.roster.ids[position]}",
+            link=f"/v1/trials/{trial_id}/results/{pair_index.roster.ids[position]}",
         )
         items.append(disagreement)
     return Page(items=items, next_cursor=cursor)

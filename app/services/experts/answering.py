@@ -12,7 +12,8 @@ from app.services.experts.contributions import get_overview, lock_ready_task
 from app.services.experts.pinned_tasks import case_keys_of
 from app.services.experts.task_screens import conversation_of, direction_of, screen_of
 from app.services.runtime import Tx
-from app.storage import artifacts, assets, contributions, expert_answers, labels
+from app.storage import assets
+from app.storage.experts import artifacts, contributions, expert_answers, labels
 
 
 async def answer_task(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from app.domain.access.actors import Actor
 from app.domain.access.tokens import expiry_within, hash_secret, new_secret
 from app.domain.errors import Forbidden, Invalid
 from app.domain.experts.contributions import (
@@ -15,17 +14,18 @@ from app.domain.experts.contributions import (
     NewContribution,
     NewInvitation,
     Reach,
-    Standing,
 )
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask
 from app.domain.paging import Page
 from app.services.access.projects import get_benchmark, require_open_benchmark
-from app.services.benchmarks.versions import get_version, layout_of
+from app.services.benchmarks.versions import get_version, pair_index_of
 from app.services.experts.pinned_tasks import task_of, tasks_of
 from app.services.experts.pinning import pin_tasks
 from app.services.models.budgets import require_provider
 from app.services.runtime import Tx
-from app.storage import contributions, expert_answers, jobs, notifications, tokens
+from app.storage import jobs, notifications
+from app.storage.access import tokens
+from app.storage.experts import contributions, expert_answers
 
 _LINK_LIFE = timedelta(days=30)
 
@@ -33,8 +33,7 @@ _LINK_LIFE = timedelta(days=30)
 async def open_contribution(tx: Tx, contribution_id: str, *, lock: bool = False) -> Contribution:
     """For its recipient, or any member of its Project."""
     contribution = await contributions.get(tx, contribution_id, lock=lock)
-    if not contribution.is_for(tx.actor):
-        tx.actor.require("viewer", contribution.project, ("Contribution", contribution_id))
+    contribution.require_reader(tx.actor)
     return contribution
 
 
@@ -60,11 +59,6 @@ async def lock_as_manager(tx: Tx, contribution_id: str) -> Contribution:
     return contribution
 
 
-async def standing(tx: Tx, contribution_id: str, actor: Actor) -> Standing:
-    """Whether `actor`, who need not be the caller, has a Task to do, and why."""
-    return (await open_contribution(tx, contribution_id)).standing(actor)
-
-
 async def create_contribution(
     tx: Tx, project: str, benchmark: str, new: NewContribution, base_url: str
 ) -> InvitedContribution:
@@ -83,7 +77,7 @@ async def create_contribution(
 
 async def cases_in_version(tx: Tx, version_id: str, keys: Sequence[str]) -> list[str]:
     """For each key, the id of the revision that the Version holds, or else the key itself."""
-    roster = (await layout_of(tx, (await get_version(tx, version_id)).id)).roster
+    roster = (await pair_index_of(tx, (await get_version(tx, version_id)).id)).roster
     return [roster.ids[roster.by_key[key]] if key in roster.by_key else key for key in keys]
 
 

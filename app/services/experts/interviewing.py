@@ -1,5 +1,6 @@
 """Chat and interview turns. The expert's message is stored at once, and a job gets the reply."""
 
+import asyncio
 from functools import partial
 
 from app.domain.benchmarks.cases import Case
@@ -13,14 +14,14 @@ from app.domain.experts.task_screens import TaskScreen
 from app.domain.experts.tasks import ExpertTask
 from app.domain.models.providers import Blocked, CallFailed, Chat
 from app.services.agents.briefs import current_brief
-from app.services.cache import compute
 from app.services.experts.contributions import lock_ready_task
 from app.services.experts.pinned_tasks import tasks_of
 from app.services.experts.task_screens import conversation_of, review_screen_of, screen_of
 from app.services.models.saving import save_answers
 from app.services.runtime import Tx
-from app.services.work import Work
-from app.storage import artifacts, assets, contributions, expert_answers, notifications
+from app.services.work import JobContext
+from app.storage import assets, notifications
+from app.storage.experts import artifacts, contributions, expert_answers
 
 
 async def send_message(
@@ -55,7 +56,7 @@ async def _call_on_model(
     await tx.enqueue(contribution.project, contribution.id, [ReplyToExpert(number=task.number)])
 
 
-async def reply_to_expert(work: Work, job: ReplyToExpert) -> None:
+async def reply_to_expert(work: JobContext, job: ReplyToExpert) -> None:
     async with work.reading() as tx:
         chat, cases = await _prepare(tx, work.job.subject, job.number)
 
@@ -73,13 +74,13 @@ async def reply_to_expert(work: Work, job: ReplyToExpert) -> None:
         await record_fault(work, str(fault))
 
 
-async def record_fault(work: Work, fault: str) -> None:
+async def record_fault(work: JobContext, fault: str) -> None:
     async with work.writing() as tx:
         await contributions.get(tx, work.job.subject, lock=True)
         await _end_turn(work, tx, "fault", fault, tx.actor.name)
 
 
-async def _end_turn(work: Work, tx: Tx, kind: TurnKind, text: str, author: str) -> None:
+async def _end_turn(work: JobContext, tx: Tx, kind: TurnKind, text: str, author: str) -> None:
     number = ReplyToExpert.of(work.job.payload).number
     await expert_answers.add_turn(tx, work.job.subject, number, kind, text, author)
     await notifications.notify(tx, work.job.subject)
@@ -102,13 +103,13 @@ async def _prepare(tx: Tx, contribution_id: str, number: int) -> tuple[Chat, lis
         "questions": [question.prompt for question in task.questions],
         "brief": brief and candidates.sub("[a candidate]", brief.text),
         "attachments": await contributions.attachments(tx, contribution_id),
-        "cases": await compute(True, _shown, screen, cases),
+        "cases": await asyncio.to_thread(_shown, screen, cases),
         "earlier_answers": await _earlier_answers(tx, contribution, tasks[: number - 1]),
     }
     proposed = [a.current for a in await artifacts.of_contribution(tx, contribution_id)]
     conversation = await _conversation(tx, contribution, task)
-    chat = await compute(
-        True, interview_chat, interviewer, task.type, background, proposed, conversation
+    chat = await asyncio.to_thread(
+        interview_chat, interviewer, task.type, background, proposed, conversation
     )
     return chat, [item.key for item in task.items]
 

@@ -1,23 +1,23 @@
 """Importing labels that were made elsewhere."""
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Cause, Invalid
 from app.domain.experts.labels import LabelImport, LabelReceipt, NewLabel, StoredLabel
 from app.services.access.projects import require_open_benchmark
-from app.services.benchmarks.versions import layout_of
-from app.services.cache import compute
+from app.services.benchmarks.versions import pair_index_of
 from app.services.evaluation.evaluations import get_trial
 from app.services.runtime import Tx
-from app.storage import labels
+from app.services.threads import run_in_thread_if
+from app.storage.experts import labels
 
 
 async def import_labels(tx: Tx, trial_id: str, batch: LabelImport) -> LabelReceipt:
     """Accept all of them, or none."""
     trial = await get_trial(tx, trial_id)
     tx.actor.require("editor", trial.project)
-    layout = await layout_of(tx, trial.version_id)
-    await require_open_benchmark(tx, trial.project, layout.version.benchmark)
-    stored = await compute(len(batch.labels) > 1000, _resolve, layout, batch)
+    pair_index = await pair_index_of(tx, trial.version_id)
+    await require_open_benchmark(tx, trial.project, pair_index.version.benchmark)
+    stored = await run_in_thread_if(len(batch.labels) > 1000, _resolve, pair_index, batch)
     made_by, source = batch.source.made_by, batch.source.name
     await labels.add(
         tx, trial_id, stored, made_by=made_by, source=source, blind=False, author=tx.actor.name
@@ -28,13 +28,13 @@ async def import_labels(tx: Tx, trial_id: str, batch: LabelImport) -> LabelRecei
     return LabelReceipt(trial_id=trial_id, imported=len(stored))
 
 
-def _resolve(layout: Layout, batch: LabelImport) -> list[StoredLabel]:
+def _resolve(pair_index: PairIndex, batch: LabelImport) -> list[StoredLabel]:
     stored, causes = [], []
     first: dict[tuple[int, str], int] = {}
     for row, label in enumerate(batch.labels):
         labeller = label.labeller or batch.source.name
         try:
-            pair = _pair_of(layout, label, f"labels[{row}]")
+            pair = _pair_of(pair_index, label, f"labels[{row}]")
         except Invalid as invalid:
             causes += invalid.causes
             continue
@@ -48,12 +48,12 @@ def _resolve(layout: Layout, batch: LabelImport) -> list[StoredLabel]:
     return stored
 
 
-def _pair_of(layout: Layout, label: NewLabel, where: str) -> int:
-    position = layout.roster.by_id.get(label.case, layout.roster.by_key.get(label.case))
+def _pair_of(pair_index: PairIndex, label: NewLabel, where: str) -> int:
+    position = pair_index.roster.by_id.get(label.case, pair_index.roster.by_key.get(label.case))
     if position is None:
-        message = f"{layout.version.name} has no Case {label.case!r}."
+        message = f"{pair_index.version.name} has no Case {label.case!r}."
         raise Invalid.at(f"{where}.case", "unknown_case", message)
-    if (pair := layout.find_pair(position, label.rubric)) is None:
-        message = f"No Rubric {label.rubric!r} applies to this Case in {layout.version.name}."
+    if (pair := pair_index.find_pair(position, label.rubric)) is None:
+        message = f"No Rubric {label.rubric!r} applies to this Case in {pair_index.version.name}."
         raise Invalid.at(f"{where}.rubric", "unknown_rubric", message)
     return pair

@@ -6,7 +6,7 @@ from app.domain.experts.contributions import Contribution
 from app.domain.experts.tasks import ExpertTask
 from app.services.cache import remember
 from app.services.runtime import Tx
-from app.storage import contributions
+from app.storage.experts import contributions
 
 
 async def task_of(tx: Tx, contribution: Contribution, number: int) -> ExpertTask:

@@ -1,33 +1,36 @@
 """Fixing what a new Contribution shows: Case revisions, screens, responses and Rubrics."""
 
+import asyncio
 import secrets
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from app.domain.assets import Kind, R, Stamp
+from app.domain.assets import AssetHeader, Kind, R
 from app.domain.benchmarks.cases import CASES
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.experts.contributions import NewContribution, naming
 from app.domain.experts.review_screens import COMPARISON_DIRECTIONS, REVIEW_SCREENS
 from app.domain.experts.tasks import BY_CASE, ExpertTask, NewExpertTask, ResponseSource, TaskItem
 from app.services.assets import select
-from app.services.benchmarks.versions import layout_of
-from app.services.cache import compute
+from app.services.benchmarks.versions import pair_index_of
 from app.services.runtime import Tx
-from app.storage import assets, contributions, runs, trials
+from app.services.threads import run_in_thread_if
+from app.storage import assets
+from app.storage.experts import contributions
+from app.storage.runs import runs, trials
 
 
 class _Responses(NamedTuple):
     source: ResponseSource
-    layout: Layout
+    pair_index: PairIndex
     positions: dict[str, int]
     """Of the Contribution's Cases that have a response, by key."""
 
 
 async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) -> list[ExpertTask]:
-    stamps = await select(tx, project, CASES, new.cases) if new.cases else []
-    named = {ref: stamp for stamp in stamps for ref in (stamp.key, stamp.id)}
+    headers = await select(tx, project, CASES, new.cases) if new.cases else []
+    named = {ref: header for header in headers for ref in (header.key, header.id)}
     closing = [] if new.tasks[-1].type == "checkpoint" else [NewExpertTask(type="checkpoint")]
     tasks, prose = [], list(_prose(new))
     by_ref: dict[str, _Responses] = {}
@@ -38,7 +41,7 @@ async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) 
         for ref in asked.runs or ([asked.run] if asked.run else []):
             at = f"{where}.{'runs' if asked.runs else 'run'}"
             if ref not in by_ref:
-                by_ref[ref] = await _responses(tx, project, benchmark, ref, stamps, at)
+                by_ref[ref] = await _responses(tx, project, benchmark, ref, headers, at)
             _require_answered(by_ref[ref], cases, at)
             shown.append(by_ref[ref])
         screen = await _in_force(
@@ -61,16 +64,16 @@ async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) 
             review_screen_id=screen.id if screen else None,
             direction_id=direction.id if direction else None,
             sources=[responses.source for responses in shown],
-            items=await compute(len(cases) > 50, _items, asked, cases, shown, where),
+            items=await run_in_thread_if(len(cases) > 50, _items, asked, cases, shown, where),
         )
         tasks.append(task)
-    await compute(True, _refuse_candidates_names, prose, tasks)
+    await asyncio.to_thread(_refuse_candidates_names, prose, tasks)
     return tasks
 
 
 def _chosen_cases(
-    asked: NewExpertTask, refs: Sequence[str], named: dict[str, Stamp], where: str
-) -> list[Stamp]:
+    asked: NewExpertTask, refs: Sequence[str], named: dict[str, AssetHeader], where: str
+) -> list[AssetHeader]:
     if asked.type == "checkpoint":
         return []
     if stray := [ref for ref in refs if ref not in named]:
@@ -94,25 +97,28 @@ async def _in_force(
 
 
 async def _responses(
-    tx: Tx, project: str, benchmark: str, ref: str, cases: Sequence[Stamp], where: str
+    tx: Tx, project: str, benchmark: str, ref: str, cases: Sequence[AssetHeader], where: str
 ) -> _Responses:
     """Those of a Trial, or of a Run's first."""
     found = await trials.get_many(tx, [ref]) or (await trials.of_runs(tx, [ref]))[ref]
-    layout = await layout_of(tx, found[0].version_id) if found else None
-    if layout is None or (layout.version.project, layout.version.benchmark) != (project, benchmark):
+    pair_index = await pair_index_of(tx, found[0].version_id) if found else None
+    if pair_index is None or (pair_index.version.project, pair_index.version.benchmark) != (
+        project,
+        benchmark,
+    ):
         raise Invalid.at(where, "unknown_run", f"This Benchmark has no Run or Trial {ref!r}.")
-    trial, by_key = found[0], layout.roster.by_key
+    trial, by_key = found[0], pair_index.roster.by_key
     run = await runs.get(tx, trial.run_id)
     source = ResponseSource(
         trial_id=trial.id, run_id=run.id, version_id=trial.version_id, candidate=run.candidate.name
     )
     wanted = [by_key[case.key] for case in cases if case.key in by_key]
     answered = await contributions.with_response(tx, trial.id, wanted)
-    return _Responses(source, layout, {layout.roster.keys[p]: p for p in answered})
+    return _Responses(source, pair_index, {pair_index.roster.keys[p]: p for p in answered})
 
 
-def _require_answered(responses: _Responses, cases: Sequence[Stamp], where: str) -> None:
-    trial_id, ids = responses.source.trial_id, responses.layout.roster.ids
+def _require_answered(responses: _Responses, cases: Sequence[AssetHeader], where: str) -> None:
+    trial_id, ids = responses.source.trial_id, responses.pair_index.roster.ids
     for case in cases:
         if (position := responses.positions.get(case.key)) is None:
             message = f"{trial_id} has no response to {case.key!r}. Leave that Case out."
@@ -126,7 +132,7 @@ def _require_answered(responses: _Responses, cases: Sequence[Stamp], where: str)
 
 
 def _items(
-    asked: NewExpertTask, cases: Sequence[Stamp], shown: Sequence[_Responses], where: str
+    asked: NewExpertTask, cases: Sequence[AssetHeader], shown: Sequence[_Responses], where: str
 ) -> list[TaskItem]:
     if asked.runs and shown[0].source == shown[1].source:
         raise Invalid.at(f"{where}.runs", "same_run", "Name two different Runs or Trials.")
@@ -146,21 +152,23 @@ def _items(
 
 
 def _pairs(
-    responses: _Responses, cases: Sequence[Stamp], rubrics: list[str] | None, where: str
+    responses: _Responses, cases: Sequence[AssetHeader], rubrics: list[str] | None, where: str
 ) -> list[dict[str, int]]:
     """For each Case, the pair of each Rubric version to label."""
-    layout, standard = responses.layout, responses.layout.standard
-    if stray := [key for key in rubrics or () if key not in standard.rubric_by_key]:
-        message = f"{layout.version.name} has no Rubric {stray[0]!r}."
+    pair_index, rubric_table = responses.pair_index, responses.pair_index.rubric_table
+    if stray := [key for key in rubrics or () if key not in rubric_table.rubric_by_key]:
+        message = f"{pair_index.version.name} has no Rubric {stray[0]!r}."
         raise Invalid.at(f"{where}.rubrics", "unknown_key", message)
-    wanted = standard.rubric_by_key if rubrics is None else set(rubrics)
+    wanted = rubric_table.rubric_by_key if rubrics is None else set(rubrics)
     return [
         {
-            standard.rubric_ids[rubric]: pair
-            for pair, rubric in zip(own.tolist(), layout.pairs.rubrics[own].tolist(), strict=True)
-            if standard.rubric_keys[rubric] in wanted
+            rubric_table.rubric_ids[rubric]: pair
+            for pair, rubric in zip(
+                own.tolist(), pair_index.pairs.rubrics[own].tolist(), strict=True
+            )
+            if rubric_table.rubric_keys[rubric] in wanted
         }
-        for own in (layout.by_case[responses.positions[case.key]] for case in cases)
+        for own in (pair_index.by_case[responses.positions[case.key]] for case in cases)
     ]
 
 

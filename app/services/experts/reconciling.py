@@ -23,7 +23,9 @@ from app.services.benchmarks.standards import publish_rubrics
 from app.services.experts.contributions import lock_as_manager
 from app.services.experts.pinned_tasks import case_keys_of
 from app.services.runtime import Tx
-from app.storage import artifacts, assets, contributions, versions
+from app.storage import assets
+from app.storage.benchmarks import versions
+from app.storage.experts import artifacts, contributions
 
 _OUTCOMES = {"accept": "accepted", "merge": "merged", "reject": "rejected"}
 

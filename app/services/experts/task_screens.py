@@ -30,12 +30,14 @@ from app.domain.experts.task_screens import (
     record_of,
 )
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask, TaskItem
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import pair_index_of
 from app.services.experts.contributions import open_contribution
 from app.services.experts.pinned_tasks import task_of
 from app.services.experts.trial_names import name_trials
 from app.services.runtime import Caller, Tx
-from app.storage import artifacts, assets, contributions, expert_answers, results
+from app.storage import assets
+from app.storage.experts import artifacts, contributions, expert_answers
+from app.storage.runs import results
 
 
 async def get_screen(
@@ -146,9 +148,9 @@ async def _show(tx: Tx, task: ExpertTask, item: TaskItem, screen: ReviewScreen) 
 
 
 async def _criteria(tx: Tx, task: ExpertTask, item: TaskItem) -> list[ShownCriterion]:
-    standard = (await layout_of(tx, task.sources[0].version_id)).standard
+    rubric_table = (await pair_index_of(tx, task.sources[0].version_id)).rubric_table
     rubrics = await assets.contents(tx, RUBRICS, list(item.pairs))
-    policy_ids = [standard.policy_ids[standard.policy_by_key[r.policy]] for r in rubrics]
+    policy_ids = [rubric_table.policy_ids[rubric_table.policy_by_key[r.policy]] for r in rubrics]
     return [
         ShownCriterion(key=rubric.key, criterion=rubric.criterion, policy=policy.statement)
         for rubric, policy in zip(

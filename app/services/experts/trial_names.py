@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from app.services.runtime import Tx
-from app.storage import runs, trials
+from app.storage.runs import runs, trials
 
 
 async def name_trials(tx: Tx, ids: Sequence[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.evaluation.outcomes import MISSING
 from app.domain.goals.changes import breach, open_paths, variations
@@ -19,19 +19,19 @@ from app.domain.groups import Flags
 from app.domain.harnesses.harnesses import HarnessVersion
 from app.domain.scores.slices import Slice
 from app.services.agents.briefs import current_brief
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import pair_index_of
 from app.services.goals.evidence import slice_of
 from app.services.harnesses import harnesses
 from app.services.models.budgets import require_provider
+from app.services.runs.columns import named_columns, scores_of, units_in
 from app.services.runtime import Tx
-from app.services.scores.columns import named_columns, scores_of, units_in
-from app.storage import goals
+from app.storage.goals import goals
 
 _DEFAULT_PASSES = 10
 _EVALUATED = ("completed", "completed_with_errors")
 
 
-class Draft(NamedTuple):
+class ProposedContract(NamedTuple):
     contract: Contract
     start: HarnessVersion
     split: Split
@@ -39,30 +39,30 @@ class Draft(NamedTuple):
     """The first entry of the chronology."""
 
 
-async def draw_up(tx: Tx, layout: Layout, new: NewGoal) -> Draft:
-    project = layout.version.project
+async def draw_up(tx: Tx, pair_index: PairIndex, new: NewGoal) -> ProposedContract:
+    project = pair_index.version.project
     tx.limits.enforce("run_trials", new.settings.trials, "Trials in a Run", "settings.trials")
     start = await harnesses.named_version(tx, project, new.harness, "harness")
     await harnesses.require_runnable(tx, project, start)
-    if layout.version.judge and layout.judged.any():
-        require_provider(tx, layout.version.judge.provider, "version")
+    if pair_index.version.judge and pair_index.judged.any():
+        require_provider(tx, pair_index.version.judge.provider, "version")
     _require_a_way_forward(tx, new, start)
-    target = Slice.of(new.target).cases(layout) & (layout.by_case.sizes > 0)
-    measured = [await _measured_in(layout, new, row, target) for row in range(len(new.demands))]
-    split = _split(layout, new, target, await _fitted_cases(tx, project, start))
+    target = Slice.of(new.target).cases(pair_index) & (pair_index.by_case.sizes > 0)
+    measured = [await _measured_in(pair_index, new, row, target) for row in range(len(new.demands))]
+    split = _split(pair_index, new, target, await _fitted_cases(tx, project, start))
     brief = await current_brief(tx, project)
     contract = Contract.of(
         new,
         harness=start.name,
         harness_id=start.id,
-        version_digest=layout.version.digest,
+        version_digest=pair_index.version.digest,
         brief_id=brief.id if brief else None,
         development_cases=len(split.development),
         held_out_cases=len(split.held_out),
         budget=_budget(new, split),
     )
     held_out = [int(cases[split.held_out].sum()) for cases in measured]
-    return Draft(contract, start, split, _opening(contract, held_out))
+    return ProposedContract(contract, start, split, _opening(contract, held_out))
 
 
 def _opening(contract: Contract, held_out: list[int]) -> str:
@@ -101,13 +101,17 @@ def _require_a_way_forward(tx: Tx, new: NewGoal, start: HarnessVersion) -> None:
         raise Invalid.at("direction", "nothing_to_try", message)
 
 
-async def _measured_in(layout: Layout, new: NewGoal, row: int, target: Flags) -> Flags:
+async def _measured_in(pair_index: PairIndex, new: NewGoal, row: int, target: Flags) -> Flags:
     """The Cases that a Criterion is measured in, some of which must be in the target."""
     demand = new.demands[row]
-    by_case = (await units_in(layout, slice_of(demand).scope(layout))).pairs
+    by_case = (await units_in(pair_index, slice_of(demand).scope(pair_index))).pairs
     pairs = by_case.take(np.flatnonzero(target)).members
     gates = demand.measure == "gate_failures"
-    if not (layout.standard.gates[layout.pairs.rubrics[pairs]].any() if gates else len(pairs)):
+    if not (
+        pair_index.rubric_table.gates[pair_index.pairs.rubrics[pairs]].any()
+        if gates
+        else len(pairs)
+    ):
         extra = row - len(new.criteria)
         location = f"criteria[{row}]" if extra < 0 else f"constraints[{extra}]"
         message = f"No {'gate ' * gates}Rubric of the target Cases measures {demand.text}."
@@ -120,15 +124,17 @@ async def _fitted_cases(tx: Tx, project: str, start: HarnessVersion) -> set[str]
     fitted: set[str] = set()
     for earlier in await goals.started_before(tx, project, start.created_at):
         if earlier.contract.harness.partition("@")[0] == start.key:
-            keys = (await layout_of(tx, earlier.version_id)).roster.keys
+            keys = (await pair_index_of(tx, earlier.version_id)).roster.keys
             for seen in await goals.observations(tx, earlier.id):
                 if seen.receipt.purpose != "final":
                     fitted.update(keys[position] for position in seen.positions)
     return fitted
 
 
-def _split(layout: Layout, new: NewGoal, target: Flags, fitted: set[str]) -> Split:
-    keys = {position: layout.roster.keys[position] for position in np.flatnonzero(target).tolist()}
+def _split(pair_index: PairIndex, new: NewGoal, target: Flags, fitted: set[str]) -> Split:
+    keys = {
+        position: pair_index.roster.keys[position] for position in np.flatnonzero(target).tolist()
+    }
     if len(keys) < 2:
         message = "A Goal needs at least two Cases, since some are held out."
         raise Invalid.at("target", "too_few_cases", message)
@@ -155,12 +161,12 @@ def _budget(new: NewGoal, split: Split) -> GoalBudget:
 
 
 async def cases_run(
-    tx: Tx, layout: Layout, contract: Contract, run_id: str, development: list[int]
+    tx: Tx, pair_index: PairIndex, contract: Contract, run_id: str, development: list[int]
 ) -> list[int]:
     """The development Cases that a Run of the starting Version has results for."""
-    (column,) = await named_columns(tx, layout, [run_id], "starting_run")
+    (column,) = await named_columns(tx, pair_index, [run_id], "starting_run")
     run, settings = column.run, contract.settings
-    outcomes = (await scores_of(tx, layout, column)).outcome
+    outcomes = (await scores_of(tx, pair_index, column)).outcome
     cases = [position for position in development if outcomes[position] != MISSING]
     if column.single or run.source != "managed" or run.origin["harness_id"] != contract.harness_id:
         fault = f"is no Run of {contract.harness}"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from app.domain.benchmarks.cases import CASES, Case
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.evaluation.judgments import ResultDetail
 from app.domain.goals.claims import FinalLook, make_claim
 from app.domain.goals.criteria import Criterion, Readings, measure
@@ -18,13 +18,15 @@ from app.domain.scores.columns import Column
 from app.domain.scores.scoring import Scores, score
 from app.domain.scores.slices import Slice, one_row
 from app.domain.scores.summaries import summarize
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import pair_index_of
 from app.services.evaluation.outcomes import outcomes_of
+from app.services.runs.columns import named_columns, units_in, with_corrections
 from app.services.runs.results import result_details
 from app.services.runtime import Tx
-from app.services.scores.columns import named_columns, units_in, with_corrections
 from app.services.scores.pairing import pair_columns
-from app.storage import assets, goals, trials
+from app.storage import assets
+from app.storage.goals import goals
+from app.storage.runs import trials
 
 
 def slice_of(criterion: Criterion) -> Slice:
@@ -33,24 +35,30 @@ def slice_of(criterion: Criterion) -> Slice:
 
 
 async def _scores(
-    tx: Tx, layout: Layout, column: Column, criterion: Criterion | None, positions: Sequence[int]
+    tx: Tx,
+    pair_index: PairIndex,
+    column: Column,
+    criterion: Criterion | None,
+    positions: Sequence[int],
 ) -> Scores:
     """Of these Cases alone, in this order."""
-    outcomes = await outcomes_of(tx, layout, column.trials)
+    outcomes = await outcomes_of(tx, pair_index, column.trials)
     rule = column.planned_trials, column.run.aggregation
-    return score(layout, await _units(layout, criterion, positions), outcomes, *rule)
+    return score(pair_index, await _units(pair_index, criterion, positions), outcomes, *rule)
 
 
-async def _units(layout: Layout, criterion: Criterion | None, positions: Sequence[int]) -> Groups:
-    pairs: Groups = layout.by_case
+async def _units(
+    pair_index: PairIndex, criterion: Criterion | None, positions: Sequence[int]
+) -> Groups:
+    pairs: Groups = pair_index.by_case
     if criterion:
-        pairs = (await units_in(layout, slice_of(criterion).scope(layout))).pairs
+        pairs = (await units_in(pair_index, slice_of(criterion).scope(pair_index))).pairs
     return pairs.take(np.array(positions))
 
 
 async def _readings(
     tx: Tx,
-    layout: Layout,
+    pair_index: PairIndex,
     column: Column,
     contract: Contract,
     criterion: Criterion,
@@ -65,15 +73,15 @@ async def _readings(
         )
         values = np.array([recorded.get(position) for position in positions], np.float64)
         return Readings(values, values)
-    scores = await _scores(tx, layout, column, criterion, positions)
+    scores = await _scores(tx, pair_index, column, criterion, positions)
     ends: tuple[Floats | Flags, ...] = scores.low, scores.high
     if criterion.measure == "gate_failures":
         ends = scores.gate_failed | scores.gate_unknown, scores.gate_failed
     return Readings(*(np.where(scores.applicable, end, np.nan) for end in ends))
 
 
-async def _column(tx: Tx, layout: Layout, run_id: str) -> Column:
-    (column,) = await named_columns(tx, layout, [run_id], "run")
+async def _column(tx: Tx, pair_index: PairIndex, run_id: str) -> Column:
+    (column,) = await named_columns(tx, pair_index, [run_id], "run")
     # Locked, so that no correction lands between the revision and the outcomes that are read.
     return Column(column.run, [await trials.lock(tx, trial.id) for trial in column.trials])
 
@@ -82,9 +90,9 @@ async def observe(
     tx: Tx, goal: Goal, candidate: GoalCandidate, purpose: Purpose, run_id: str, cases: list[int]
 ) -> Observation:
     """Record what a finished Run measured of a candidate."""
-    layout, contract = await layout_of(tx, goal.version_id), goal.contract
-    column = await _column(tx, layout, run_id)
-    scores = await _scores(tx, layout, column, None, cases)
+    pair_index, contract = await pair_index_of(tx, goal.version_id), goal.contract
+    column = await _column(tx, pair_index, run_id)
+    scores = await _scores(tx, pair_index, column, None, cases)
     receipt = EvaluationReceipt(
         candidate=candidate.number,
         purpose=purpose,
@@ -97,7 +105,7 @@ async def observe(
         created_at=datetime.now(UTC),
     )
     readings = np.array(
-        [await _readings(tx, layout, column, contract, d, cases) for d in contract.demands]
+        [await _readings(tx, pair_index, column, contract, d, cases) for d in contract.demands]
     )
     stored = np.where(np.isnan(readings), np.array(None), readings).tolist()
     observation = Observation(receipt, cases, stored, goal.session.evaluations)
@@ -109,21 +117,21 @@ async def failures_of(
     tx: Tx, goal: Goal, candidate: int, seen: Sequence[Observation], positions: Sequence[int]
 ) -> list[tuple[Case, ResultDetail]]:
     """Each of these Cases, with the candidate's worst result on it."""
-    layout = await layout_of(tx, goal.version_id)
+    pair_index = await pair_index_of(tx, goal.version_id)
     own = [one for one in seen if one.receipt.candidate == candidate]
     found = []
     for position in positions:
         receipt = next(one.receipt for one in own if position in one.positions)
         ran = await trials.get_many(tx, [snapshot.trial_id for snapshot in receipt.snapshots])
-        (case,) = await assets.contents(tx, CASES, [layout.roster.ids[position]])
-        details = await result_details(tx, layout, ran, position)
+        (case,) = await assets.contents(tx, CASES, [pair_index.roster.ids[position]])
+        details = await result_details(tx, pair_index, ran, position)
         found.append((case, min(details, key=lambda d: -np.inf if d.score is None else d.score)))
     return found
 
 
 async def claim_of(tx: Tx, goal: Goal, search: Search, finals: Sequence[Observation]) -> Claim:
     """From the final Runs: the starting Version's, then the chosen candidate's if it differs."""
-    layout, contract = await layout_of(tx, goal.version_id), goal.contract
+    pair_index, contract = await pair_index_of(tx, goal.version_id), goal.contract
     cases, number = finals[0].positions, finals[-1].receipt.candidate
     everything = np.ones(len(cases), np.bool_)
     starting, measurements = (
@@ -136,18 +144,20 @@ async def claim_of(tx: Tx, goal: Goal, search: Search, finals: Sequence[Observat
         ]
         for side in (finals[0], finals[-1])
     )
-    columns = [await _column(tx, layout, side.receipt.run_id) for side in finals]
+    columns = [await _column(tx, pair_index, side.receipt.run_id) for side in finals]
     intervals = [
-        summarize(await _scores(tx, layout, columns[-1], d, cases), one_row(everything))[0].interval
+        summarize(await _scores(tx, pair_index, columns[-1], d, cases), one_row(everything))[
+            0
+        ].interval
         if d.measure == "score"
         else None
         for d in contract.demands
     ]
     main = search.main_score[1] if search.main_score else None
-    ends = [await with_corrections(tx, layout, columns[end]) for end in (0, -1)]
-    paired = (await pair_columns(tx, layout, *ends)).runs
-    units = await _units(layout, main, cases)
-    pairing = paired.pairing(units, *(side.scores(layout, units) for side in paired.sides))
+    ends = [await with_corrections(tx, pair_index, columns[end]) for end in (0, -1)]
+    paired = (await pair_columns(tx, pair_index, *ends)).runs
+    units = await _units(pair_index, main, cases)
+    pairing = paired.pairing(units, *(side.scores(pair_index, units) for side in paired.sides))
     look = FinalLook(
         candidate=search.candidates[number],
         measurements=measurements,

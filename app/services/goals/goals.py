@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from app.domain.errors import Conflict
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.goals.changes import digest_of_parts
 from app.domain.goals.goals import (
     AdvanceGoal,
@@ -19,22 +19,23 @@ from app.domain.goals.goals import (
 from app.domain.goals.views import GoalReport
 from app.domain.ids import new_id
 from app.services.access.projects import require_open_benchmark
-from app.services.benchmarks.versions import open_layout
+from app.services.benchmarks.versions import open_pair_index
 from app.services.evaluation.evaluations import retry_evaluation
 from app.services.goals.contracts import cases_run, draw_up
 from app.services.goals.evidence import observe
 from app.services.goals.views import report_goal
 from app.services.harnesses import run_groups
 from app.services.runtime import Tx
-from app.storage import goals, jobs
+from app.storage import jobs
+from app.storage.goals import goals
 
 
 async def create_goal(tx: Tx, version_id: str, new: NewGoal) -> GoalReport:
     """Pin a Goal's contract, and start its Improvement Session."""
-    layout = await open_layout(tx, version_id, "editor")
-    version = layout.version
+    pair_index = await open_pair_index(tx, version_id, "editor")
+    version = pair_index.version
     await require_open_benchmark(tx, version.project, version.benchmark)
-    contract, start, split, opening = await draw_up(tx, layout, new)
+    contract, start, split, opening = await draw_up(tx, pair_index, new)
     goal = Goal(
         id=new_id("goal"),
         project=version.project,
@@ -60,7 +61,7 @@ async def create_goal(tx: Tx, version_id: str, new: NewGoal) -> GoalReport:
     await goals.save_candidate(tx, goal.id, first)
     await tell(tx, goal, "activity", opening)
     if new.starting_run:
-        cases = await cases_run(tx, layout, contract, new.starting_run, split.development)
+        cases = await cases_run(tx, pair_index, contract, new.starting_run, split.development)
         await observe(tx, goal, first, "start", new.starting_run, cases)
     await tx.enqueue(goal.project, goal.id, [AdvanceGoal()])
     await tx.audit(goal.project, "goal.created", goal.id)
@@ -117,7 +118,7 @@ async def stop_goal(tx: Tx, goal_id: str) -> GoalReport:
     return await report_goal(tx, goal_id)
 
 
-async def paused(tx: Tx, goal: Goal, cause: Obstacle) -> Goal:
+async def paused(tx: Tx, goal: Goal, cause: StopReason) -> Goal:
     """The caller saves the locked Goal."""
     await tell(tx, goal, "activity", f"Paused. {cause.message}")
     return goal.with_session(state="paused", cause=cause)

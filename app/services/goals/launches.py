@@ -1,6 +1,6 @@
 """Taking in what became of the Run Group that a Session waits for."""
 
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.goals.goals import EvaluationReceipt, Goal, GoalCandidate, Launch
 from app.domain.goals.search import Observation, Search
 from app.domain.harnesses.run_groups import RunGroupReport
@@ -12,8 +12,8 @@ from app.services.goals.views import search_of
 from app.services.harnesses import run_groups
 from app.services.runs.runs import report_run
 from app.services.runtime import Tx
-from app.storage import goals
-from app.storage import run_groups as stored_groups
+from app.storage.goals import goals
+from app.storage.harnesses import run_groups as stored_groups
 
 # What the provider says of a candidate's own choices, so that resuming could never help.
 _CANDIDATES_FAULTS = ("unknown_model", "provider_refused_setting", "cost_unknown")
@@ -29,15 +29,15 @@ async def take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
         return await stopped(tx, goal, "Stopped, since its Run Group was cancelled")
     candidates = await goals.candidates(tx, goal.id)
     newest, taken = candidates[-1], goal.after_launch(group.spent)
-    if obstacle := await _obstacle(tx, group):
+    if stop_reason := await _stop_reason(tx, group):
         own_choice = newest.diff and {"model", "configuration"} & {*newest.diff.parts}
-        refused = group.state == "stopped" and obstacle.code in _CANDIDATES_FAULTS
+        refused = group.state == "stopped" and stop_reason.code in _CANDIDATES_FAULTS
         if not (launch.purpose == "screen" and own_choice and refused):
-            return await paused(tx, goal, obstacle)
+            return await paused(tx, goal, stop_reason)
         await run_groups.cancel_run_group(tx, group.id)
-        discarded = newest.but(status="discarded", reason=obstacle.message)
+        discarded = newest.but(status="discarded", reason=stop_reason.message)
         await goals.save_candidate(tx, goal.id, discarded)
-        said = f"Candidate {newest.number} cannot run, and is discarded. {obstacle.message}"
+        said = f"Candidate {newest.number} cannot run, and is discarded. {stop_reason.message}"
         await tell(tx, goal, "activity", said, newest.number)
         return taken
     cases = await stored_groups.positions(tx, group.id) or []
@@ -59,11 +59,11 @@ async def take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
     return taken
 
 
-async def _obstacle(tx: Tx, group: RunGroupReport) -> Obstacle | None:
+async def _stop_reason(tx: Tx, group: RunGroupReport) -> StopReason | None:
     if group.state == "stopped":
-        return group.cause or Obstacle(code="run_stopped", message="Its Run stopped. Resume it.")
-    if obstacle := next(filter(None, map(_why_unjudged, group.trials)), None):
-        return obstacle
+        return group.cause or StopReason(code="run_stopped", message="Its Run stopped. Resume it.")
+    if stop_reason := next(filter(None, map(_why_unjudged, group.trials)), None):
+        return stop_reason
     evaluations = [(trial.run_id, trial.require_evaluation()) for trial in group.trials]
     # Only once, since a response that is too long for the judge fails every time.
     for run_id in {run for run, e in evaluations if e.progress.errors and e.attempt == 1}:
@@ -73,17 +73,17 @@ async def _obstacle(tx: Tx, group: RunGroupReport) -> Obstacle | None:
                 f"{counted(errors, 'Case')} of {run_id} ended in judge errors, too many to go by. "
                 "Mend the cause, and resume to have them judged again."
             )
-            return Obstacle(code="judge_errors", message=message)
+            return StopReason(code="judge_errors", message=message)
     return None
 
 
-def _why_unjudged(trial: Trial) -> Obstacle | None:
+def _why_unjudged(trial: Trial) -> StopReason | None:
     evaluation = trial.require_evaluation()
     if evaluation.state == "admission_failed":
         return evaluation.cause
     if evaluation.state == "cancelled":
         message = "The evaluation of one of its Trials was cancelled. Resume to finish it."
-        return Obstacle(code="evaluation_cancelled", message=message)
+        return StopReason(code="evaluation_cancelled", message=message)
     return None
 
 

@@ -18,8 +18,9 @@ from app.services.goals.evidence import failures_of
 from app.services.goals.goals import tell
 from app.services.harnesses import harnesses
 from app.services.runtime import Caller, Tx
-from app.services.work import Work
-from app.storage import assets, goals
+from app.services.work import JobContext
+from app.storage import assets
+from app.storage.goals import goals
 
 _MOST_MESSAGES = 30
 _LONGEST_REMARK = 1000
@@ -76,7 +77,7 @@ async def prepare_request(
     return Request(proposal_chat(contract.proposer, situation), move.parent, shown)
 
 
-async def ask_proposer(work: Work, request: Request) -> Proposal | CallFailed:
+async def ask_proposer(work: JobContext, request: Request) -> Proposal | CallFailed:
     """Raises Blocked for a fault of the provider, which gives the proposal back to the budget."""
     refund = False
     async with work.runtime.gateway.meter(work.job.project) as meter:
@@ -94,7 +95,7 @@ async def ask_proposer(work: Work, request: Request) -> Proposal | CallFailed:
             await _report_spending(work, meter.spent, refund)
 
 
-async def _report_spending(work: Work, spending: Spending, refund: bool) -> None:
+async def _report_spending(work: JobContext, spending: Spending, refund: bool) -> None:
     # Outside the lease, which a stopped Session's job no longer holds. The Project's budget is
     # charged apart, so an outage here need not cost the reply.
     with suppress(Unavailable):

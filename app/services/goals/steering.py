@@ -10,7 +10,8 @@ from app.services.evaluation import evaluations
 from app.services.goals.goals import resume_goal, stop_goal
 from app.services.harnesses import run_groups
 from app.services.runtime import Tx
-from app.storage import goals, runs
+from app.storage.goals import goals
+from app.storage.runs import runs
 
 
 async def resume_run_group(tx: Tx, group_id: str) -> RunGroupReport:

@@ -4,7 +4,7 @@ A step commits its effects together with the job for the next, so a crash repeat
 """
 
 from app.domain.errors import Conflict, Invalid
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.goals.goals import AdvanceGoal, Goal, Launch, Purpose
 from app.domain.goals.search import EndSearch, Evaluate, Propose, Search
 from app.domain.harnesses.harnesses import HARNESSES
@@ -24,14 +24,15 @@ from app.services.goals.views import search_of
 from app.services.harnesses import run_groups
 from app.services.models.saving import save_answers
 from app.services.runtime import Tx
-from app.services.work import Work
-from app.storage import assets, goals
+from app.services.work import JobContext
+from app.storage import assets
+from app.storage.goals import goals
 
 # The end of a Run wakes the job at once. After this long it makes way for other Goals.
 _WATCH_SECONDS = 2
 
 
-async def advance_goal(work: Work, _: AdvanceGoal) -> None:
+async def advance_goal(work: JobContext, _: AdvanceGoal) -> None:
     async with work.reading() as tx:
         launch = (await goals.get(tx, work.job.subject)).session.launch
     if launch:
@@ -55,31 +56,31 @@ async def advance_goal(work: Work, _: AdvanceGoal) -> None:
 
         await save_answers(work, store)
     except Blocked as blocked:
-        await _pause_job(work, blocked.obstacle)
+        await _pause_job(work, blocked.stop_reason)
     except (Conflict, Invalid) as refusal:
-        await _pause_job(work, Obstacle(code=refusal.code, message=refusal.detail))
+        await _pause_job(work, StopReason(code=refusal.code, message=refusal.detail))
 
 
-async def give_up(work: Work, reason: str) -> None:
+async def give_up(work: JobContext, reason: str) -> None:
     message = f"The step failed {work.job.failures} times in a row. {reason} Resume to try again."
-    await _pause_job(work, Obstacle(code="repeated_failure", message=message))
+    await _pause_job(work, StopReason(code="repeated_failure", message=message))
 
 
-async def _lock(tx: Tx, work: Work) -> Goal:
+async def _lock(tx: Tx, work: JobContext) -> Goal:
     goal = await goals.lock(tx, work.job.subject)
     if goal.session.state != "running":
         raise LeaseLost
     return goal
 
 
-async def _end_step(work: Work, tx: Tx, goal: Goal) -> None:
+async def _end_step(work: JobContext, tx: Tx, goal: Goal) -> None:
     await goals.save(tx, goal)
     if goal.session.state == "running":
         await tx.enqueue(goal.project, goal.id, [AdvanceGoal()])
     await work.finish(tx)
 
 
-async def _pause_job(work: Work, cause: Obstacle) -> None:
+async def _pause_job(work: JobContext, cause: StopReason) -> None:
     async with work.writing() as tx:
         await _end_step(work, tx, await paused(tx, await _lock(tx, work), cause))
 

@@ -14,9 +14,12 @@ from app.domain.goals.views import (
 )
 from app.domain.harnesses.harnesses import HARNESSES
 from app.domain.paging import Page, Paging
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import pair_index_of
 from app.services.runtime import Caller, Tx
-from app.storage import assets, goals, run_groups, trials
+from app.storage import assets
+from app.storage.goals import goals
+from app.storage.harnesses import run_groups
+from app.storage.runs import trials
 
 _LATEST_EVENTS = 200
 
@@ -40,7 +43,7 @@ async def list_events(tx: Tx, goal_id: str, paging: Paging) -> Page[GoalEvent]:
 
 async def search_of(tx: Tx, goal: Goal) -> tuple[Search, list[Observation]]:
     """For a caller who has already been let in."""
-    keys = (await layout_of(tx, goal.version_id)).roster.keys
+    keys = (await pair_index_of(tx, goal.version_id)).roster.keys
     cases = {keys[position]: position for position in (await goals.split(tx, goal.id)).development}
     candidates, seen = await goals.candidates(tx, goal.id), await goals.observations(tx, goal.id)
     return Search(goal.contract, goal.session, cases, candidates, seen), seen

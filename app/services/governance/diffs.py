@@ -7,7 +7,7 @@ import numpy as np
 
 from app.domain.assets import Kind, Revision
 from app.domain.benchmarks.cases import CASES
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.errors import Invalid
 from app.domain.governance.diffs import (
@@ -25,22 +25,26 @@ from app.domain.governance.diffs import (
 from app.domain.governance.score_moves import Movement, ScoredColumn, ScoreMove
 from app.domain.groups import Flags, Indexes
 from app.domain.paging import Page
-from app.services.benchmarks.versions import layout_of, open_layout
-from app.services.cache import compute
-from app.services.governance.matching import layout_in_project, match
+from app.services.benchmarks.versions import open_pair_index, pair_index_of
+from app.services.runs.columns import is_large, named_columns, scores_of, summary_of
 from app.services.runtime import Tx
-from app.services.scores.columns import is_large, named_columns, scores_of, summary_of
-from app.storage import assets, carried_results, versions
+from app.services.scores.matching import match, pair_index_in_project
+from app.services.threads import run_in_thread_if
+from app.storage import assets
+from app.storage.benchmarks import versions
+from app.storage.governance import carried_results
 
 _KINDS: dict[Part, Kind[Any, Any]] = {"cases": CASES, "policies": POLICIES, "rubrics": RUBRICS}
 
 
 async def diff_versions(tx: Tx, version_id: str, query: DiffQuery) -> VersionDiff:
-    old, new = await _layouts(tx, version_id, query.since)
+    old, new = await _pair_indexes(tx, version_id, query.since)
     matchings = {part: await match(tx, old, new, part) for part in _KINDS}
     difference, tallies = Difference(old, new, *matchings.values()), {}
     for part, matching in matchings.items():
-        first = (await compute(matching.is_large, matching.changes_of, None))[: query.limit]
+        first = (await run_in_thread_if(matching.is_large, matching.changes_of, None))[
+            : query.limit
+        ]
         tallies[part] = matching.tally(await _describe(tx, part, matching, first))
     return VersionDiff(
         before=old.version,
@@ -48,27 +52,27 @@ async def diff_versions(tx: Tx, version_id: str, query: DiffQuery) -> VersionDif
         cases=tallies["cases"],
         policies=tallies["policies"],
         rubrics=tallies["rubrics"],
-        applicability=await compute(is_large(new), difference.applicability, query.limit),
+        applicability=await run_in_thread_if(is_large(new), difference.applicability, query.limit),
         judge=difference.judge(),
         score=await _score_move(tx, difference, query),
     )
 
 
 async def list_changes(tx: Tx, version_id: str, query: ChangeQuery) -> Page[Change]:
-    matching = await match(tx, *await _layouts(tx, version_id, query.since), query.kind)
-    changes = await compute(matching.is_large, matching.changes_of, query.change)
+    matching = await match(tx, *await _pair_indexes(tx, version_id, query.since), query.kind)
+    changes = await run_in_thread_if(matching.is_large, matching.changes_of, query.change)
     window, cursor = query.window(len(changes))
     items = await _describe(tx, query.kind, matching, changes[window.start : window.stop])
     return Page(items=items, next_cursor=cursor)
 
 
-async def _layouts(tx: Tx, version_id: str, since: str | None) -> tuple[Layout, Layout]:
-    new = await open_layout(tx, version_id)
+async def _pair_indexes(tx: Tx, version_id: str, since: str | None) -> tuple[PairIndex, PairIndex]:
+    new = await open_pair_index(tx, version_id)
     project, benchmark, number = new.version.project, new.version.benchmark, new.version.number
     if since:
-        return await layout_in_project(tx, project, since, "since"), new
+        return await pair_index_in_project(tx, project, since, "since"), new
     if before := await versions.numbered(tx, project, benchmark, number - 1):
-        return await layout_of(tx, before.id), new
+        return await pair_index_of(tx, before.id), new
     message = "This is its Benchmark's first Version. Name the one to compare it with."
     raise Invalid.at("since", "no_earlier_version", message)
 
@@ -123,16 +127,16 @@ async def _score_move(tx: Tx, difference: Difference, query: DiffQuery) -> Score
         responses[await carried_results.differing(tx, one.id, other.id, *places)] = True
     plans = {(head.planned_trials, head.aggregation) for head in (baseline, candidate)}
     replanned = len(plans) > 1 and max(plans)[0] > 1
-    touched = await compute(is_large(new), difference.touched)
+    touched = await run_in_thread_if(is_large(new), difference.touched)
     touched |= {"responses": responses, "trial_plan": np.full(len(earlier), replanned)}
     shares = movement.shares(touched, old.roster.keys, new.roster.keys)
     return move.but(delta=candidate.summary.score - baseline.summary.score, shares=shares)
 
 
-async def _measured(tx: Tx, layout: Layout, positions: Indexes) -> Flags:
+async def _measured(tx: Tx, pair_index: PairIndex, positions: Indexes) -> Flags:
     """Which of these Cases have a `limit` check. Latency always differs, but only that reads it."""
-    cases, rubrics = layout.pairs
-    checked = np.unique(rubrics[np.isin(cases, positions) & ~layout.judged])
-    documents = await assets.documents(tx, [layout.standard.rubric_ids[r] for r in checked])
-    limits = checked[await compute(len(documents) > 200, have_limit_checks, documents)]
+    cases, rubrics = pair_index.pairs
+    checked = np.unique(rubrics[np.isin(cases, positions) & ~pair_index.judged])
+    documents = await assets.documents(tx, [pair_index.rubric_table.rubric_ids[r] for r in checked])
+    limits = checked[await run_in_thread_if(len(documents) > 200, have_limit_checks, documents)]
     return np.isin(positions, cases[np.isin(rubrics, limits)])

@@ -3,7 +3,7 @@
 from app.domain.governance.proposals import DecidedProposal, Proposal
 from app.domain.paging import Page, Paging
 from app.services.runtime import Tx
-from app.storage import proposals
+from app.storage.governance import proposals
 
 
 async def list_proposals(tx: Tx, project: str, paging: Paging) -> Page[Proposal]:

@@ -2,27 +2,30 @@
 
 import numpy as np
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Conflict
 from app.domain.governance.reevaluations import NewReevaluation, Reevaluation
 from app.domain.groups import Indexes
 from app.domain.runs.runs import Run, RunOrigin, RunPlan
-from app.services.benchmarks.versions import find_version, layout_of
-from app.services.governance.matching import layout_in_project, match, unseen_since
+from app.services.benchmarks.versions import find_version, pair_index_of
+from app.services.runs.columns import columns_of
 from app.services.runs.names import comparable_run
 from app.services.runs.runs import get_run
 from app.services.runs.submissions import freeze, start_run, start_trial
 from app.services.runtime import Tx
-from app.services.scores.columns import columns_of
-from app.storage import carried_results, runs, trials
+from app.services.scores.matching import match, pair_index_in_project, unseen_since
+from app.storage.governance import carried_results
+from app.storage.runs import runs, trials
 
 
 async def reevaluate(tx: Tx, run_id: str, request: NewReevaluation) -> Reevaluation:
     source = await get_run(tx, run_id)
     tx.actor.require("submitter", source.project)
-    old = await layout_of(tx, source.version_id)
+    old = await pair_index_of(tx, source.version_id)
     latest = await find_version(tx, source.project, old.version.benchmark, "latest")
-    new = await layout_in_project(tx, source.project, request.version_id or latest.id, "version_id")
+    new = await pair_index_in_project(
+        tx, source.project, request.version_id or latest.id, "version_id"
+    )
     earlier, unseen = (await match(tx, old, new, "cases")).earlier, await unseen_since(tx, old, new)
 
     # Locked first, so that builds that ask at the same time make one re-evaluation between them.
@@ -46,7 +49,7 @@ async def reevaluate(tx: Tx, run_id: str, request: NewReevaluation) -> Reevaluat
 
 
 async def _copy(
-    tx: Tx, source: Run, new: Layout, request: NewReevaluation, were: Indexes, become: Indexes
+    tx: Tx, source: Run, new: PairIndex, request: NewReevaluation, were: Indexes, become: Indexes
 ) -> Run:
     (column,) = await columns_of(tx, [source])
     for trial in column.trials:

@@ -11,24 +11,27 @@ from app.domain.governance.rubric_reports import (
     asks_of,
     findings_of,
 )
-from app.services.benchmarks.versions import open_layout
-from app.services.cache import compute, remember
+from app.services.benchmarks.versions import open_pair_index
+from app.services.cache import remember
+from app.services.runs.columns import is_large
 from app.services.runtime import Tx
-from app.services.scores.columns import is_large
+from app.services.threads import run_in_thread_if
 from app.storage import assets
 
 _BATCH = 2000
 
 
 async def report_rubrics(tx: Tx, version_id: str, query: FindingQuery) -> RubricReport:
-    layout = await open_layout(tx, version_id)
+    pair_index = await open_pair_index(tx, version_id)
 
     async def load() -> list[RubricFinding]:
-        ids, asks = layout.standard.rubric_ids, []
+        ids, asks = pair_index.rubric_table.rubric_ids, []
         for start in range(0, len(ids), _BATCH):
             documents = await assets.documents(tx, ids[start : start + _BATCH])
-            asks += await compute(len(documents) > 200, asks_of, documents)
-        return await compute(is_large(layout) or len(ids) > _BATCH, findings_of, layout, asks)
+            asks += await run_in_thread_if(len(documents) > 200, asks_of, documents)
+        return await run_in_thread_if(
+            is_large(pair_index) or len(ids) > _BATCH, findings_of, pair_index, asks
+        )
 
     findings = await remember(("findings", version_id), load, lambda found: 800 * len(found) + 100)
     counts = Counter(finding.kind for finding in findings)
@@ -39,5 +42,5 @@ async def report_rubrics(tx: Tx, version_id: str, query: FindingQuery) -> Rubric
         next_cursor=cursor,
         version_id=version_id,
         counts={kind: counts[kind] for kind in get_args(FindingKind)},
-        cases_without_rubric=int((layout.by_case.sizes == 0).sum()),
+        cases_without_rubric=int((pair_index.by_case.sizes == 0).sum()),
     )

@@ -16,8 +16,8 @@ from app.domain.harnesses.harnesses import (
     Debugging,
     DebugReport,
     Definition,
-    Draft,
     Harness,
+    HarnessDraft,
     HarnessVersion,
     Rehearsal,
     Validation,
@@ -31,12 +31,13 @@ from app.services.assets import select
 from app.services.harnesses.executor import Executor
 from app.services.harnesses.harnesses import pin_tools, pin_worlds, require_runnable, save_version
 from app.services.runtime import Caller, Tx, running
-from app.storage import assets, harnesses
+from app.storage import assets
+from app.storage.harnesses import harnesses
 
 _FIRST = AssetQuery(status="approved", limit=3)
 
 
-async def save_draft(tx: Tx, project: str, key: str, definition: Definition) -> Draft:
+async def save_draft(tx: Tx, project: str, key: str, definition: Definition) -> HarnessDraft:
     tx.actor.require("editor", project)
     try:
         TypeAdapter(Slug).validate_python(key)
@@ -46,12 +47,12 @@ async def save_draft(tx: Tx, project: str, key: str, definition: Definition) -> 
     return await harnesses.save_draft(tx, project, key, definition, tx.actor.name)
 
 
-async def get_draft(tx: Tx, project: str, key: str) -> Draft:
+async def get_draft(tx: Tx, project: str, key: str) -> HarnessDraft:
     tx.actor.require("viewer", project)
     return await harnesses.get_draft(tx, project, key)
 
 
-async def list_drafts(tx: Tx, project: str, paging: Paging) -> Page[Draft]:
+async def list_drafts(tx: Tx, project: str, paging: Paging) -> Page[HarnessDraft]:
     tx.actor.require("viewer", project)
     return await harnesses.drafts(tx, project, paging)
 
@@ -80,7 +81,7 @@ async def validate_draft(caller: Caller, project: str, key: str) -> Validation:
     except Invalid as refusal:
         faults = refusal.causes
     except Blocked as blocked:
-        faults = [Cause(location="code", code=blocked.obstacle.code, message=str(blocked))]
+        faults = [Cause(location="code", code=blocked.stop_reason.code, message=str(blocked))]
     except CaseFailed as failure:
         faults = [Cause(location="code", code="does_not_load", message=str(failure))]
     return Validation(valid=not faults, faults=faults)
@@ -93,7 +94,7 @@ async def debug_draft(caller: Caller, project: str, key: str, request: Debugging
         refs = request.cases or [
             c.id for c in (await assets.page(tx, project, CASES, _FIRST)).items
         ]
-        ids = [stamp.id for stamp in await select(tx, project, CASES, refs)]
+        ids = [header.id for header in await select(tx, project, CASES, refs)]
         cases = [from_json(document) for document in await assets.documents(tx, ids)]
     if not cases:
         raise Invalid.at("cases", "no_cases", "The Project has no Cases. Publish some first.")
@@ -104,7 +105,7 @@ async def debug_draft(caller: Caller, project: str, key: str, request: Debugging
         ):
             endings = await asyncio.gather(*executions)
     except Blocked as blocked:
-        raise Conflict(blocked.obstacle.code, str(blocked)) from None
+        raise Conflict(blocked.stop_reason.code, str(blocked)) from None
     except Transient as fault:
         raise Conflict("provider_unavailable", f"{fault} Try again when it is well.") from None
     return DebugReport(
@@ -115,7 +116,7 @@ async def debug_draft(caller: Caller, project: str, key: str, request: Debugging
     )
 
 
-async def _editable(tx: Tx, project: str, key: str) -> Draft:
+async def _editable(tx: Tx, project: str, key: str) -> HarnessDraft:
     tx.actor.require("editor", project)
     return await harnesses.get_draft(tx, project, key)
 

@@ -10,22 +10,24 @@ from weakref import WeakValueDictionary
 from pydantic_core import from_json
 
 from app.domain.errors import NotFound, Unavailable
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.harnesses.harnesses import HARNESSES
 from app.domain.harnesses.run_groups import ExecuteCases, RunGroup
 from app.domain.harnesses.worlds import TOOLS
 from app.domain.jobs import LeaseLost
 from app.domain.models.providers import Blocked, Spending, Transient, Unreachable
 from app.domain.runs.results import StoredResult
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import pair_index_of
 from app.services.harnesses.executor import Executor
 from app.services.harnesses.run_groups import trials_of
-from app.services.models.meter import Meter
+from app.services.metering.meter import Meter
 from app.services.models.saving import save_answers
 from app.services.runs.submissions import accept, freeze
 from app.services.runtime import Caller, Tx
-from app.services.work import Work, run_saving
-from app.storage import assets, jobs, results, run_groups, trials
+from app.services.work import JobContext, run_saving
+from app.storage import assets, jobs
+from app.storage.harnesses import run_groups
+from app.storage.runs import results, trials
 
 # After this many Cases in a row have used up their attempts, the provider is down for all.
 _OUTAGE_CASES = 20
@@ -34,7 +36,7 @@ _OUTAGE_CASES = 20
 _turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
 
-async def execute_cases(work: Work, task: ExecuteCases) -> None:
+async def execute_cases(work: JobContext, task: ExecuteCases) -> None:
     project = work.job.project
     async with work.reading() as tx:
         group = await run_groups.get(tx, work.job.subject)
@@ -45,7 +47,7 @@ async def execute_cases(work: Work, task: ExecuteCases) -> None:
         worlds = await run_groups.worlds(tx, group.id)
         finished = await results.at(tx, trial.id, task.positions, trajectories=False)
         left = [position for position in task.positions if position not in finished]
-        ids = (await layout_of(tx, group.version_id)).roster.ids
+        ids = (await pair_index_of(tx, group.version_id)).roster.ids
         cases = await assets.documents(tx, [ids[position] for position in left])
     blocker = None
     async with work.runtime.gateway.meter(project) as meter:
@@ -55,7 +57,7 @@ async def execute_cases(work: Work, task: ExecuteCases) -> None:
             turns = _turns.setdefault(trial.run_id, asyncio.Semaphore(executor.width))
             await batch.run(executor, turns, list(zip(left, cases, strict=True)))
         except Blocked as blocked:
-            blocker = blocked.obstacle
+            blocker = blocked.stop_reason
         finally:
             await batch.report_spending()
     async with work.writing() as tx:
@@ -66,11 +68,11 @@ async def execute_cases(work: Work, task: ExecuteCases) -> None:
 class HarnessBatch:
     """One job's executions, and the results that are not saved yet."""
 
-    def __init__(self, work: Work, meter: Meter, trial_id: str) -> None:
+    def __init__(self, work: JobContext, meter: Meter, trial_id: str) -> None:
         self._work, self._meter, self._trial_id = work, meter, trial_id
         self._unsaved: list[StoredResult] = []
         self._reported = Spending()
-        self.setback: Obstacle | None = None
+        self.setback: StopReason | None = None
         """Why some Case was left without a result."""
         self._setbacks_in_a_row = 0
         self._stop: Exception | None = None
@@ -106,7 +108,7 @@ class HarnessBatch:
             outage = Blocked("provider_unavailable", f"{fault} Resume when it is well.")
             way_out = "If only this Case keeps failing, cancel to have the others evaluated."
             detail = f"Case {document['key']!r} has no result. {outage} {way_out}"
-            self.setback = Obstacle(code=outage.obstacle.code, message=detail)
+            self.setback = StopReason(code=outage.stop_reason.code, message=detail)
             self._setbacks_in_a_row += 1
             if isinstance(fault, Unreachable) or self._setbacks_in_a_row >= _OUTAGE_CASES:
                 self._stop = self._stop or outage
@@ -140,14 +142,14 @@ class HarnessBatch:
                     await run_groups.save(tx, group.but(spent=group.spent.plus(spent)))
 
 
-async def _lock_running(tx: Tx, work: Work) -> RunGroup:
+async def _lock_running(tx: Tx, work: JobContext) -> RunGroup:
     group = await run_groups.lock(tx, work.job.subject)
     if group.state != "running":
         raise LeaseLost
     return group
 
 
-async def _finish(work: Work, tx: Tx, group: RunGroup, blocker: Obstacle | None) -> None:
+async def _finish(work: JobContext, tx: Tx, group: RunGroup, blocker: StopReason | None) -> None:
     """End the job and save its locked Run Group. The last job to end says how that ended."""
     await work.finish(tx)
     if blocker:
@@ -159,8 +161,8 @@ async def _finish(work: Work, tx: Tx, group: RunGroup, blocker: Obstacle | None)
     await run_groups.save(tx, group)
 
 
-async def give_up(work: Work, reason: str) -> None:
+async def give_up(work: JobContext, reason: str) -> None:
     message = f"The work failed {work.job.failures} times in a row. {reason} Resume to try again."
     async with work.writing() as tx:
         group = await run_groups.lock(tx, work.job.subject)
-        await _finish(work, tx, group, Obstacle(code="repeated_failure", message=message))
+        await _finish(work, tx, group, StopReason(code="repeated_failure", message=message))

@@ -31,7 +31,7 @@ from app.domain.models.providers import (
 )
 from app.domain.runs.results import Answer, Failure
 from app.services.cache import remember
-from app.services.models.meter import Meter
+from app.services.metering.meter import Meter
 from app.services.runtime import Caller
 from app.storage import assets
 

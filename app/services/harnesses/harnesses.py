@@ -1,5 +1,6 @@
 """Saved Harness Versions, and what they refer to."""
 
+import asyncio
 from collections.abc import Collection, Sequence
 
 from app.adapters.sandbox.sandboxes import require_sandbox
@@ -8,15 +9,15 @@ from app.domain.assets import Publication, Publishing
 from app.domain.errors import Invalid, NotFound
 from app.domain.harnesses.diffs import DiffQuery, HarnessDiff, diff
 from app.domain.harnesses.harnesses import HARNESSES, Definition, Harness, HarnessVersion
-from app.domain.harnesses.weights import WEIGHTS
 from app.domain.harnesses.worlds import TOOLS, WORLDS
 from app.domain.models.providers import Blocked
 from app.services import assets
-from app.services.cache import compute, remember
+from app.services.cache import remember
 from app.services.models.budgets import require_provider
+from app.services.runs.weights import pin_weights
 from app.services.runtime import Tx
 from app.storage import assets as stored
-from app.storage import harnesses
+from app.storage.harnesses import harnesses
 
 
 async def publish_harnesses(
@@ -46,7 +47,7 @@ async def save_version(
 ) -> HarnessVersion:
     """The new, inactive Version, or the key's newest if it has this very content."""
     origin = (origin or {}) | ({"parent_id": parent_id} if parent_id else {})
-    # Built anew, so that a changed copy is validated and a Version leaves its stamp behind.
+    # Built anew, so that a changed copy is validated and a Version leaves its header behind.
     content = Harness.of(harness.model_dump(include=set(Harness.model_fields)))
     saved = await publish_harnesses(tx, project, [content], Publishing(note=note), origin)
     return await get_version(tx, project, saved.items[0]["id"])
@@ -84,7 +85,7 @@ async def named_version(tx: Tx, project: str, ref: str, location: str) -> Harnes
 
 async def diff_versions(tx: Tx, project: str, query: DiffQuery) -> HarnessDiff:
     before, after = [await get_version(tx, project, ref) for ref in (query.before, query.after)]
-    return await compute(True, diff, before, after)
+    return await asyncio.to_thread(diff, before, after)
 
 
 async def require_runnable(tx: Tx, project: str, harness: Definition) -> None:
@@ -100,11 +101,7 @@ async def require_runnable(tx: Tx, project: str, harness: Definition) -> None:
         try:
             await remember("sandbox works", require_sandbox, lambda _: 1)
         except Blocked as blocked:
-            raise Invalid.at("code", blocked.obstacle.code, str(blocked)) from None
-
-
-async def pin_weights(tx: Tx, project: str, refs: list[str]) -> list[str]:
-    return [stamp.id for stamp in await assets.select(tx, project, WEIGHTS, refs)] if refs else []
+            raise Invalid.at("code", blocked.stop_reason.code, str(blocked)) from None
 
 
 async def pin_tools(tx: Tx, project: str, refs: list[str]) -> dict[str, str]:
@@ -113,8 +110,8 @@ async def pin_tools(tx: Tx, project: str, refs: list[str]) -> dict[str, str]:
 
 async def pin_worlds(tx: Tx, project: str, refs: Collection[str]) -> dict[str, str]:
     """The id of the version that each `world_instance_ref` names now."""
-    named = {s.id: s.id for s in await stored.stamps_by_id(tx, project, WORLDS, list(refs))}
-    named |= {stamp.key: stamp.id for stamp in await stored.in_force(tx, project, WORLDS)}
+    named = {s.id: s.id for s in await stored.headers_by_id(tx, project, WORLDS, list(refs))}
+    named |= {header.key: header.id for header in await stored.in_force(tx, project, WORLDS)}
     if unknown := sorted(set(refs) - named.keys()):
         message = f"A Case names the world {unknown[0]!r}, which the Project lacks. Publish it."
         raise Invalid.at("world_instance_ref", "unknown_world", message)

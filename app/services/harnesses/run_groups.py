@@ -9,7 +9,7 @@ import numpy as np
 from pydantic_core import from_json
 
 from app.domain.access.actors import Role
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.errors import Conflict, Invalid
 from app.domain.groups import split
@@ -28,12 +28,14 @@ from app.domain.ids import digest_of, new_id
 from app.domain.paging import Page
 from app.domain.runs.runs import Candidate, RunOrigin, RunPlan
 from app.domain.runs.trials import Trial
-from app.services.benchmarks.versions import get_version, layout_of, open_layout
+from app.services.benchmarks.versions import get_version, open_pair_index, pair_index_of
 from app.services.evaluation.evaluations import wait_for_trial
 from app.services.harnesses import harnesses
 from app.services.runs.submissions import freeze, start_run, start_trial
 from app.services.runtime import Caller, Tx
-from app.storage import assets, jobs, results, run_groups, trials
+from app.storage import assets, jobs
+from app.storage.harnesses import run_groups
+from app.storage.runs import results, trials
 
 _CASES_A_JOB = 1000
 _MOST_EXECUTIONS = 2_000_000
@@ -65,8 +67,8 @@ async def launch(
     origin: dict[str, str] | None = None,
 ) -> RunGroupReport:
     """Start a Run of each Version, active or not, on the Cases at `positions` or else on all."""
-    layout = await open_layout(tx, version_id, "submitter")
-    project, everything = layout.version.project, range(len(layout.roster))
+    pair_index = await open_pair_index(tx, version_id, "submitter")
+    project, everything = pair_index.version.project, range(len(pair_index.roster))
     wanted = list(everything) if positions is None else sorted({int(p) for p in positions})
     if not (chosen and wanted and wanted[0] in everything and wanted[-1] in everything):
         raise ValueError("A launch needs a Harness, and positions among the Version's Cases.")
@@ -76,7 +78,7 @@ async def launch(
         raise Invalid.at("trials", "limit_exceeded", message)
     for harness in chosen:
         await harnesses.require_runnable(tx, project, harness)
-    refs = await _world_refs(tx, layout, wanted) if any(h.tools for h in chosen) else set()
+    refs = await _world_refs(tx, pair_index, wanted) if any(h.tools for h in chosen) else set()
     worlds = await harnesses.pin_worlds(tx, project, refs)
 
     group_id, members = new_id("rungroup"), {}
@@ -85,12 +87,12 @@ async def launch(
         tools = await harnesses.pin_tools(tx, project, harness.tools)
         ids = (origin or {}) | {"harness_id": harness.id, "run_group_id": group_id}
         run = await start_run(
-            *(tx, layout, _run_plan(harness, plan, tools, worlds)),
+            *(tx, pair_index, _run_plan(harness, plan, tools, worlds)),
             RunOrigin(source="managed", origin=ids),
             may_represent=may_represent and positions is None,
         )
         for _ in range(plan.trials):
-            await start_trial(tx, run, layout)
+            await start_trial(tx, run, pair_index)
         members[harness.id] = GroupedRun(
             run_id=run.id, harness_id=harness.id, harness=harness.name, tools=tools
         )
@@ -131,16 +133,16 @@ def _run_plan(
     )
 
 
-async def _world_refs(tx: Tx, layout: Layout, positions: list[int]) -> set[str]:
+async def _world_refs(tx: Tx, pair_index: PairIndex, positions: list[int]) -> set[str]:
     refs: set[str | None] = set()
-    for part in split(layout.roster.sizes[positions], BATCH_BYTES):
-        documents = await assets.documents(tx, [layout.roster.ids[positions[i]] for i in part])
+    for part in split(pair_index.roster.sizes[positions], BATCH_BYTES):
+        documents = await assets.documents(tx, [pair_index.roster.ids[positions[i]] for i in part])
         refs.update(from_json(document).get("world_instance_ref") for document in documents)
     return {ref for ref in refs if ref}
 
 
 async def _queue_unfinished(tx: Tx, group: RunGroup) -> None:
-    roster = (await layout_of(tx, group.version_id)).roster
+    roster = (await pair_index_of(tx, group.version_id)).roster
     wanted = np.array(await run_groups.positions(tx, group.id) or range(len(roster)))
     tasks = []
     for trial in await trials_of(tx, group):

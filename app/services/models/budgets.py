@@ -5,7 +5,7 @@ from app.domain.models.budgets import Budget, BudgetReport
 from app.domain.models.providers import Blocked, ProviderInfo, Spending
 from app.domain.paging import Page, Paging
 from app.services.runtime import Caller, Tx
-from app.storage import budgets
+from app.storage.models import budgets
 
 
 async def get_budget(tx: Tx, project: str) -> BudgetReport:
@@ -30,7 +30,7 @@ def require_provider(tx: Tx, provider: str, location: str) -> None:
     try:
         tx.runtime.gateway.settings_of(provider)
     except Blocked as blocked:
-        raise Invalid.at(location, blocked.obstacle.code, str(blocked)) from None
+        raise Invalid.at(location, blocked.stop_reason.code, str(blocked)) from None
 
 
 async def require_room(tx: Tx, project: str, provider: str, model: str, calls: int = 1) -> None:

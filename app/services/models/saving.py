@@ -7,15 +7,15 @@ from collections.abc import Awaitable, Callable
 from app.adapters.logs import describe, log
 from app.domain.errors import Unavailable
 from app.domain.models.providers import Blocked
-from app.services.models.meter import Meter
+from app.services.metering.meter import Meter
 from app.services.runtime import Tx
-from app.services.work import Work
+from app.services.work import JobContext
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
 
 
 async def save_answers(
-    work: Work, write: Callable[[Tx], Awaitable[object]], meter: Meter | None = None
+    work: JobContext, write: Callable[[Tx], Awaitable[object]], meter: Meter | None = None
 ) -> None:
     """Commit `write`, trying again while the database is full or away.
 

@@ -4,16 +4,17 @@ import hashlib
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.groups import split
 from app.domain.runs.exports import CSV_HEADER, Format, Stretch
-from app.services.benchmarks.versions import layout_of
-from app.services.cache import compute
+from app.services.benchmarks.versions import pair_index_of
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.runs.runs import get_run
 from app.services.runtime import Caller
-from app.storage import corrections, judgments, results, trials
+from app.services.threads import run_in_thread_if
+from app.storage.evaluation import corrections, judgments
+from app.storage.runs import results, trials
 
 # Roughly what a line, and a judgment in it, add to the result's own bytes.
 _OVERHEAD = 300
@@ -28,32 +29,32 @@ class Export(NamedTuple):
 async def export_run(caller: Caller, run_id: str, format_: Format) -> Export:
     async with caller.reading() as tx:
         run = await get_run(tx, run_id)
-        layout = await layout_of(tx, run.version_id)
+        pair_index = await pair_index_of(tx, run.version_id)
         found = (await trials.of_runs(tx, [run.id]))[run.id]
 
     async def chunks() -> AsyncIterator[bytes]:
         if format_ == "csv":
             yield CSV_HEADER
         for trial in found:
-            async for stretch in _stretches(caller, layout, trial.id, format_):
-                yield await compute(len(stretch.positions) > 50, stretch.render, format_)
+            async for stretch in _stretches(caller, pair_index, trial.id, format_):
+                yield await run_in_thread_if(len(stretch.positions) > 50, stretch.render, format_)
 
     state = repr([format_, *((trial.id, trial.revision) for trial in found)])
     return Export(hashlib.sha256(state.encode()).hexdigest()[:32], chunks())
 
 
 async def _stretches(
-    caller: Caller, layout: Layout, trial_id: str, format_: Format
+    caller: Caller, pair_index: PairIndex, trial_id: str, format_: Format
 ) -> AsyncIterator[Stretch]:
     """A Trial as it stood at one revision, though results and corrections arrive meanwhile."""
     async with caller.reading() as tx:
         trial = await trials.get(tx, trial_id)
-        (outcomes,) = await outcomes_of(tx, layout, [trial])
-        answers, trajectories = await results.sizes(tx, trial_id, len(layout.roster))
+        (outcomes,) = await outcomes_of(tx, pair_index, [trial])
+        answers, trajectories = await results.sizes(tx, trial_id, len(pair_index.roster))
     whole = format_ == "jsonl"
-    weights = answers + trajectories * whole + _OVERHEAD * (layout.by_case.sizes + 1)
+    weights = answers + trajectories * whole + _OVERHEAD * (pair_index.by_case.sizes + 1)
     for positions in split(weights, BATCH_BYTES):
-        pairs = layout.pairs_of(positions)
+        pairs = pair_index.pairs_of(positions)
         # A transaction a batch, so that a slow reader holds no connection.
         async with caller.reading() as tx:
             stored = await results.at(tx, trial_id, positions, trajectories=whole)
@@ -61,4 +62,4 @@ async def _stretches(
             (corrected,) = await corrections.within(tx, [trial], pairs)
         if trial.state == "open":
             stored = {position: result for position, result in stored.items() if answers[position]}
-        yield Stretch(layout, trial, outcomes, positions, stored, rulings, corrected)
+        yield Stretch(pair_index, trial, outcomes, positions, stored, rulings, corrected)

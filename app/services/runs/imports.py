@@ -1,5 +1,7 @@
 """Importing files of results and of Cases, whole or not at all."""
 
+import asyncio
+
 import numpy as np
 
 from app.domain.assets import Publishing
@@ -16,13 +18,13 @@ from app.domain.runs.imports import ImportPreview, ResultImport, Survey, Upload
 from app.domain.runs.runs import Run, RunOrigin, RunQuery
 from app.domain.runs.submissions import NewRun, NewTrial, Receipt
 from app.services.benchmarks.cases import publish_cases
-from app.services.benchmarks.versions import get_version, open_layout
-from app.services.cache import compute
+from app.services.benchmarks.versions import get_version, open_pair_index
 from app.services.runs import submissions
 from app.services.runs.representatives import preview_run
 from app.services.runs.runs import get_run
 from app.services.runtime import Tx
-from app.storage import results, runs, trials
+from app.services.threads import run_in_thread_if
+from app.storage.runs import results, runs, trials
 
 _NEWEST = RunQuery(source="imported", limit=100)
 _ROWS_COMPARED = 500
@@ -31,7 +33,7 @@ _ROWS_COMPARED = 500
 async def list_columns(tx: Tx, version_id: str, upload: Upload) -> list[str]:
     """To choose from, when a preview cannot tell which are which."""
     await get_version(tx, version_id, "submitter")
-    source = await compute(True, ResultFile, upload.file, upload.name, None, tx.limits)
+    source = await asyncio.to_thread(ResultFile, upload.file, upload.name, None, tx.limits)
     return list(source.table.columns)
 
 
@@ -65,7 +67,7 @@ async def preview_results(
         run = await preview_run(tx, version_id, how.plan(tx.limits))
     survey, elsewhere = await _survey(tx, version_id, upload, how, target, preview=True)
     may_lack_cases = how.allow_partial or how.more_parts
-    preview = await compute(True, survey.preview, elsewhere, may_lack_cases=may_lack_cases)
+    preview = await asyncio.to_thread(survey.preview, elsewhere, may_lack_cases=may_lack_cases)
     same = await _same_trial(tx, target, survey) if target and preview.importable else None
     return preview.but(run=run, same_as_trial=same)
 
@@ -89,7 +91,7 @@ async def import_results(tx: Tx, version_id: str, upload: Upload, how: ResultImp
     target = await _target(tx, version_id, how)
     plan = {} if target else dict(how.plan(tx.limits))
     survey, elsewhere = await _survey(tx, version_id, upload, how, target, preview=False)
-    if faults := await compute(len(survey.results) > 1000, survey.faults, elsewhere):
+    if faults := await run_in_thread_if(len(survey.results) > 1000, survey.faults, elsewhere):
         raise Invalid.of(faults)
     complete = not (how.more_parts and survey.missing)
     batch = NewTrial.model_construct(
@@ -129,28 +131,28 @@ async def _survey(
     *,
     preview: bool,
 ) -> tuple[Survey, dict[str, str]]:
-    layout = await open_layout(tx, version_id, "submitter")
+    pair_index = await open_pair_index(tx, version_id, "submitter")
     how = how.continuing(target.run, tx.limits) if target else how
-    survey = await compute(True, Survey, upload, how, layout.roster, tx.limits, preview)
+    survey = await asyncio.to_thread(Survey, upload, how, pair_index.roster, tx.limits, preview)
     if target and target.begun:
         held = np.concatenate(await results.positions(tx, target.begun.id)).tolist()
         repeated = sorted(survey.positions.intersection(held))
         survey.in_earlier_parts = held
         survey.sent_before = await results.at(tx, target.begun.id, repeated)
     strays = [name for name, is_id in survey.strays.items() if is_id]
-    return survey, await submissions.trace_cases(tx, layout.version.project, strays)
+    return survey, await submissions.trace_cases(tx, pair_index.version.project, strays)
 
 
 async def preview_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) -> CaseImportPreview:
     """What importing the file would do. It stores nothing."""
     tx.actor.require("editor", project)
-    survey = await compute(True, CaseSurvey, upload, how, tx.limits, preview=True)
+    survey = await asyncio.to_thread(CaseSurvey, upload, how, tx.limits, preview=True)
     return survey.preview(await publish_cases(tx, project, survey.cases, Publishing(dry_run=True)))
 
 
 async def import_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) -> ImportedCases:
     tx.actor.require("editor", project)
-    survey = await compute(True, CaseSurvey, upload, how, tx.limits, preview=False)
+    survey = await asyncio.to_thread(CaseSurvey, upload, how, tx.limits, preview=False)
     if survey.faults:
         raise Invalid.of(survey.faults)
     mapping = survey.source.mapping()

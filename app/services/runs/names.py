@@ -1,6 +1,6 @@
 """Finding the Run that a name stands for. Every interface asks here."""
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.versions import Version
 from app.domain.errors import Invalid
 from app.domain.evaluation.evaluations import CHECK_RULES
@@ -16,10 +16,11 @@ from app.domain.runs.names import (
 )
 from app.domain.runs.runs import Run
 from app.domain.scores.columns import Column
-from app.services.benchmarks.versions import get_version, open_layout
+from app.services.benchmarks.versions import get_version, open_pair_index
+from app.services.runs.columns import columns_of, named_columns
 from app.services.runtime import Tx
-from app.services.scores.columns import columns_of, named_columns
-from app.storage import runs, versions
+from app.storage.benchmarks import versions
+from app.storage.runs import runs
 
 
 async def find_representative(tx: Tx, version_id: str, query: NameQuery) -> Representative:
@@ -33,30 +34,30 @@ async def find_representative(tx: Tx, version_id: str, query: NameQuery) -> Repr
 
 
 async def read_baseline(tx: Tx, version_id: str, query: BaselineQuery) -> Baseline:
-    layout = await open_layout(tx, version_id)
+    pair_index = await open_pair_index(tx, version_id)
     named = [query.candidate] if query.candidate else []
-    candidate = next(iter(await named_columns(tx, layout, named, "candidate")), None)
-    return await find_baseline(tx, layout, query.name, candidate, "name", query.this_version)
+    candidate = next(iter(await named_columns(tx, pair_index, named, "candidate")), None)
+    return await find_baseline(tx, pair_index, query.name, candidate, "name", query.this_version)
 
 
 async def find_baseline(
     tx: Tx,
-    layout: Layout,
+    pair_index: PairIndex,
     name: str,
     candidate: Column | None,
     field: str,
     this_version: bool = False,
 ) -> Baseline:
     """A name stands for its newest completed Run, in any Version of the Benchmark."""
-    version = layout.version
+    version = pair_index.version
     if not ISSUED_ID.fullmatch(name):
         run = await _newest_completed(tx, version, name, candidate, field, this_version)
     elif (found := await runs.get_many(tx, [name])) and found[0].project == version.project:
         run = found[0]
     else:
-        (trial,) = await named_columns(tx, layout, [name], field)
+        (trial,) = await named_columns(tx, pair_index, [name], field)
         return Baseline.of(trial.head(), version_name=version.name, compared_id=trial.id)
-    compared = await comparable_run(tx, layout, run, candidate)
+    compared = await comparable_run(tx, pair_index, run, candidate)
     original = await runs.get(tx, run.submission_id)
     return Baseline(
         run_id=original.id,
@@ -67,17 +68,17 @@ async def find_baseline(
 
 
 async def comparable_run(
-    tx: Tx, layout: Layout, run: Run, candidate: Column | None = None
+    tx: Tx, pair_index: PairIndex, run: Run, candidate: Column | None = None
 ) -> Run | None:
     """This Run, or the first with its responses, under the Version and the right check rules."""
-    alike = await runs.of_submission(tx, run.submission_id, layout.version.id)
+    alike = await runs.of_submission(tx, run.submission_id, pair_index.version.id)
     columns = await columns_of(tx, sorted(alike, key=lambda other: other.id != run.id))
     editions = (candidate.check_rules if candidate else CHECK_RULES), CHECK_RULES
     fitting = (
         column.run
         for edition in editions
         for column in columns
-        if column.check_rules == edition or layout.judged.all()
+        if column.check_rules == edition or pair_index.judged.all()
     )
     return next(fitting, None)
 

@@ -1,20 +1,21 @@
 """Whether a new Run becomes its candidate's representative, which is settled beforehand."""
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.runs.runs import Reason, Run, RunPlan, RunPreview, gives_way
 from app.services.access.projects import require_open_benchmark
-from app.services.benchmarks.versions import open_layout
+from app.services.benchmarks.versions import open_pair_index
+from app.services.runs.columns import columns_of, summary_of
 from app.services.runtime import Tx
-from app.services.scores.columns import columns_of, summary_of
-from app.storage import run_groups, runs
+from app.storage.harnesses import run_groups
+from app.storage.runs import runs
 
 
 async def preview_run(tx: Tx, version_id: str, plan: RunPlan) -> RunPreview:
     """Refuse what creating this Run would refuse, so that no application runs in vain."""
-    layout = await open_layout(tx, version_id, "submitter")
-    await require_startable(tx, layout, plan)
+    pair_index = await open_pair_index(tx, version_id, "submitter")
+    await require_startable(tx, pair_index, plan)
     current = await runs.representative(tx, version_id, plan.candidate)
-    reason = await reason_to_represent(tx, layout, plan, current)
+    reason = await reason_to_represent(tx, pair_index, plan, current)
     return RunPreview(
         used_for_score=reason is not None,
         reason=reason,
@@ -22,15 +23,19 @@ async def preview_run(tx: Tx, version_id: str, plan: RunPlan) -> RunPreview:
     )
 
 
-async def require_startable(tx: Tx, layout: Layout, plan: RunPlan) -> None:
-    version = layout.version
+async def require_startable(tx: Tx, pair_index: PairIndex, plan: RunPlan) -> None:
+    version = pair_index.version
     tx.actor.require("manager" if plan.use_for_score else "submitter", version.project)
     tx.limits.enforce("run_trials", plan.planned_trials, "Trials in a Run", "planned_trials")
     await require_open_benchmark(tx, version.project, version.benchmark)
 
 
 async def reason_to_represent(
-    tx: Tx, layout: Layout, plan: RunPlan, current: Run | None, original_id: str | None = None
+    tx: Tx,
+    pair_index: PairIndex,
+    plan: RunPlan,
+    current: Run | None,
+    original_id: str | None = None,
 ) -> Reason | None:
     if plan.use_for_score:
         return "use_for_score"
@@ -47,5 +52,5 @@ async def reason_to_represent(
     # Its Harness is still answering, so what it lacks is no sign that it broke.
     if group_id and (await run_groups.get(tx, group_id)).state == "running":
         return None
-    counts = (await summary_of(tx, layout, column)).counts
+    counts = (await summary_of(tx, pair_index, column)).counts
     return "replaces_incomplete" if gives_way(current, counts) else None

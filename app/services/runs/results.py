@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic_core import from_json
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.standards import RUBRICS
 from app.domain.errors import Conflict, NotFound
 from app.domain.evaluation.corrections import NewCorrection
@@ -13,40 +13,42 @@ from app.domain.evaluation.judgments import ExplainedJudgment, ResultDetail, jud
 from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, OUTCOMES, PASS
 from app.domain.runs.trials import Trial
 from app.domain.scores.scoring import score
-from app.services.benchmarks.versions import layout_of
+from app.services.benchmarks.versions import pair_index_of
 from app.services.evaluation.evaluations import get_trial, lock_trial
 from app.services.evaluation.outcomes import advance, editable_outcomes, outcomes_of
 from app.services.runtime import Tx
-from app.storage import assets, corrections, judgments, results, trials
+from app.storage import assets
+from app.storage.evaluation import corrections, judgments
+from app.storage.runs import results, trials
 
 
-def position_of(layout: Layout, case: str) -> int:
+def position_of(pair_index: PairIndex, case: str) -> int:
     """Of a Case that is named by its id or by its key."""
-    position = layout.roster.by_id.get(case, layout.roster.by_key.get(case))
+    position = pair_index.roster.by_id.get(case, pair_index.roster.by_key.get(case))
     if position is None:
-        raise NotFound(f"Case in {layout.version.name} called", case)
+        raise NotFound(f"Case in {pair_index.version.name} called", case)
     return position
 
 
 async def get_result(tx: Tx, trial_id: str, case: str) -> ResultDetail:
     trial = await get_trial(tx, trial_id)
-    layout = await layout_of(tx, trial.version_id)
-    return (await result_details(tx, layout, [trial], position_of(layout, case)))[0]
+    pair_index = await pair_index_of(tx, trial.version_id)
+    return (await result_details(tx, pair_index, [trial], position_of(pair_index, case)))[0]
 
 
 async def result_details(
-    tx: Tx, layout: Layout, found: Sequence[Trial], position: int
+    tx: Tx, pair_index: PairIndex, found: Sequence[Trial], position: int
 ) -> list[ResultDetail]:
     """One Case's result in each of these Trials."""
-    pairs = layout.pairs_of(range(position, position + 1))
-    unit = layout.by_case.take(np.array([position]))
-    ids = [layout.standard.rubric_ids[index] for index in layout.pairs.rubrics[pairs]]
+    pairs = pair_index.pairs_of(range(position, position + 1))
+    unit = pair_index.by_case.take(np.array([position]))
+    ids = [pair_index.rubric_table.rubric_ids[index] for index in pair_index.pairs.rubrics[pairs]]
     rubrics = await assets.revisions(tx, RUBRICS, ids)
     trial_ids, details = [trial.id for trial in found], []
     stored = await results.of_case(tx, trial_ids, position)
     for trial, outcomes, rulings, corrected in zip(
         found,
-        await outcomes_of(tx, layout, found),
+        await outcomes_of(tx, pair_index, found),
         await judgments.rulings(tx, trial_ids, pairs),
         await corrections.within(tx, found, pairs),
         strict=True,
@@ -63,11 +65,11 @@ async def result_details(
             )
             for pair, r in zip(pairs, rubrics, strict=True)
         ]
-        scores = score(layout, unit, [outcomes])
+        scores = score(pair_index, unit, [outcomes])
         detail = ResultDetail.of(
             from_json(stored[trial.id].as_json()) if trial.id in stored else {},
-            case_id=layout.roster.ids[position],
-            key=layout.roster.keys[position],
+            case_id=pair_index.roster.ids[position],
+            key=pair_index.roster.keys[position],
             trial_id=trial.id,
             version_id=trial.version_id,
             revision=trial.revision,
@@ -84,11 +86,11 @@ async def correct_judgment(
 ) -> ExplainedJudgment:
     """Overrule a judgment, or supply one that ended in error. The original stays."""
     trial = await lock_trial(tx, trial_id, "manager")
-    layout = await layout_of(tx, trial.version_id)
-    position = position_of(layout, case)
-    if (pair := layout.find_pair(position, rubric)) is None:
+    pair_index = await pair_index_of(tx, trial.version_id)
+    position = position_of(pair_index, case)
+    if (pair := pair_index.find_pair(position, rubric)) is None:
         raise NotFound("Rubric that applies to this Case called", rubric)
-    outcomes = await editable_outcomes(tx, layout, trial)
+    outcomes = await editable_outcomes(tx, pair_index, trial)
     if outcomes[pair] not in (PASS, FAIL, JUDGE_ERROR):
         state = OUTCOMES[outcomes[pair]]
         detail = f"Only a judgment or a judge error can be corrected, and this is {state}."
@@ -97,11 +99,11 @@ async def correct_judgment(
     trial = await advance(tx, trial, outcomes)
     if (evaluation := trial.require_evaluation()).state == "completed_with_errors":
         trial = trial.but(evaluation=evaluation.end())
-    await corrections.add(tx, layout, trial, pair, correction, tx.actor.name)
+    await corrections.add(tx, pair_index, trial, pair, correction, tx.actor.name)
     await trials.save(tx, trial)
-    where = {"case_id": layout.roster.ids[position], "rubric": rubric}
+    where = {"case_id": pair_index.roster.ids[position], "rubric": rubric}
     await tx.audit(
         trial.project, "judgment.corrected", trial.id, outcome=correction.outcome, **where
     )
-    (detail_after,) = await result_details(tx, layout, [trial], position)
+    (detail_after,) = await result_details(tx, pair_index, [trial], position)
     return next(judgment for judgment in detail_after.judgments if judgment.rubric == rubric)

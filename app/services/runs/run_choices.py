@@ -4,9 +4,9 @@ from app.domain.benchmarks.versions import Version
 from app.domain.paging import Page
 from app.domain.runs.runs import Run, RunQuery
 from app.services.benchmarks.versions import get_version
+from app.services.runs.columns import derived
 from app.services.runtime import Tx
-from app.services.scores.columns import derived
-from app.storage import runs
+from app.storage.runs import runs
 
 _NEWEST = RunQuery(limit=40, from_goal=False)
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.paging import Page, Paging
 from app.domain.runs.runs import Representation, Run, RunQuery, RunReport
 from app.domain.scores.columns import Column
-from app.services.benchmarks.versions import get_version, layout_of, open_layout
+from app.services.benchmarks.versions import get_version, open_pair_index, pair_index_of
+from app.services.runs.columns import summaries_of
 from app.services.runtime import Tx
-from app.services.scores.columns import summaries_of
-from app.storage import runs, trials
+from app.storage.runs import runs, trials
 
 
 async def get_run(tx: Tx, run_id: str) -> Run:
@@ -20,13 +20,13 @@ async def get_run(tx: Tx, run_id: str) -> Run:
 
 async def report_run(tx: Tx, run_id: str) -> RunReport:
     run = await get_run(tx, run_id)
-    return (await _reports(tx, await layout_of(tx, run.version_id), [run]))[0]
+    return (await _reports(tx, await pair_index_of(tx, run.version_id), [run]))[0]
 
 
 async def list_runs(tx: Tx, version_id: str, query: RunQuery) -> Page[RunReport]:
-    layout = await open_layout(tx, version_id)
+    pair_index = await open_pair_index(tx, version_id)
     page = await runs.page(tx, version_id, query)
-    return Page(items=await _reports(tx, layout, page.items), next_cursor=page.next_cursor)
+    return Page(items=await _reports(tx, pair_index, page.items), next_cursor=page.next_cursor)
 
 
 async def list_representations(tx: Tx, version_id: str, paging: Paging) -> Page[Representation]:
@@ -34,10 +34,10 @@ async def list_representations(tx: Tx, version_id: str, paging: Paging) -> Page[
     return await runs.representations(tx, version_id, paging)
 
 
-async def _reports(tx: Tx, layout: Layout, found: Sequence[Run]) -> list[RunReport]:
+async def _reports(tx: Tx, pair_index: PairIndex, found: Sequence[Run]) -> list[RunReport]:
     by_run = await trials.of_runs(tx, [run.id for run in found])
     columns = [Column(run, [trial for trial in by_run[run.id] if trial.counted]) for run in found]
     return [
         RunReport(**dict(run), trials=by_run[run.id], summary=summary)
-        for run, summary in zip(found, await summaries_of(tx, layout, columns), strict=True)
+        for run, summary in zip(found, await summaries_of(tx, pair_index, columns), strict=True)
     ]

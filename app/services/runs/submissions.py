@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from app.domain.benchmarks.cases import CASES
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Conflict, Invalid
 from app.domain.jobs import AdmitEvaluation
 from app.domain.runs.results import CaseResult, StoredResult
@@ -22,13 +22,16 @@ from app.domain.runs.submissions import (
     place,
 )
 from app.domain.runs.trials import Trial
-from app.services.benchmarks.versions import layout_of, open_layout
-from app.services.cache import compute, remember
+from app.services.benchmarks.versions import open_pair_index, pair_index_of
+from app.services.cache import remember
 from app.services.evaluation.evaluations import lock_trial
-from app.services.harnesses.harnesses import pin_weights
 from app.services.runs.representatives import reason_to_represent, require_startable
+from app.services.runs.weights import pin_weights
 from app.services.runtime import Tx
-from app.storage import assets, results, runs, trials, versions
+from app.services.threads import run_in_thread_if
+from app.storage import assets
+from app.storage.benchmarks import versions
+from app.storage.runs import results, runs, trials
 
 # Finding the Version that holds a Case reads whole Snapshots, so only a few Cases are traced.
 _MOST_TRACED = 3
@@ -38,25 +41,25 @@ async def create_run(
     tx: Tx, version_id: str, new: NewRun, origin: RunOrigin | None = None
 ) -> Receipt:
     """Create a Run and its first Trial together, from at least one result."""
-    layout = await open_layout(tx, version_id, "submitter")
-    stored = await _prepare(tx, layout, new.results)
-    run = await start_run(tx, layout, new, origin or RunOrigin(mapping=new.mapping))
-    return await _submit(tx, await start_trial(tx, run, layout), stored, new)
+    pair_index = await open_pair_index(tx, version_id, "submitter")
+    stored = await _prepare(tx, pair_index, new.results)
+    run = await start_run(tx, pair_index, new, origin or RunOrigin(mapping=new.mapping))
+    return await _submit(tx, await start_trial(tx, run, pair_index), stored, new)
 
 
 async def add_trial(tx: Tx, run_id: str, new: NewTrial) -> Receipt:
     run = await runs.get(tx, run_id)
     tx.actor.require("submitter", run.project, ("Run", run_id))
     await _require_imported(tx, run_id)
-    layout = await layout_of(tx, run.version_id)
-    stored = await _prepare(tx, layout, new.results)
-    return await _submit(tx, await start_trial(tx, run, layout, new.corrects), stored, new)
+    pair_index = await pair_index_of(tx, run.version_id)
+    stored = await _prepare(tx, pair_index, new.results)
+    return await _submit(tx, await start_trial(tx, run, pair_index, new.corrects), stored, new)
 
 
 async def add_results(tx: Tx, trial_id: str, batch: ResultBatch) -> Receipt:
     trial = await _lock_imported(tx, trial_id)
     trial.require_open()
-    stored = await _prepare(tx, await layout_of(tx, trial.version_id), batch.results)
+    stored = await _prepare(tx, await pair_index_of(tx, trial.version_id), batch.results)
     return await _submit(tx, trial, stored, batch)
 
 
@@ -65,7 +68,7 @@ async def add_batches(tx: Tx, trial_id: str, batches: Sequence[ResultBatch]) -> 
     trial = await _lock_imported(tx, trial_id)
     trial.require_open()
     rows = [result for batch in batches for result in batch.results]
-    stored = await _prepare(tx, await layout_of(tx, trial.version_id), rows)
+    stored = await _prepare(tx, await pair_index_of(tx, trial.version_id), rows)
     receipts, after = [], await accept(tx, trial, stored)
     if after.counts.submitted - trial.counts.submitted < len(rows) or any(
         b.complete for b in batches
@@ -116,13 +119,13 @@ async def _submit(
 
 
 async def start_run(
-    tx: Tx, layout: Layout, plan: RunPlan, origin: RunOrigin, *, may_represent: bool = True
+    tx: Tx, pair_index: PairIndex, plan: RunPlan, origin: RunOrigin, *, may_represent: bool = True
 ) -> Run:
-    version = layout.version
-    await require_startable(tx, layout, plan)
+    version = pair_index.version
+    await require_startable(tx, pair_index, plan)
     await runs.lock_candidate(tx, version.id, plan.candidate)
     current = await runs.representative(tx, version.id, plan.candidate)
-    represents = await reason_to_represent(tx, layout, plan, current, origin.original_id)
+    represents = await reason_to_represent(tx, pair_index, plan, current, origin.original_id)
     represents = represents if may_represent else None
     weights = await pin_weights(tx, version.project, plan.candidate.weights)
     plan = plan.but(candidate=plan.candidate.but(weights=weights))
@@ -131,7 +134,9 @@ async def start_run(
     return run
 
 
-async def start_trial(tx: Tx, run: Run, layout: Layout, corrects: str | None = None) -> Trial:
+async def start_trial(
+    tx: Tx, run: Run, pair_index: PairIndex, corrects: str | None = None
+) -> Trial:
     await tx.lock("run", run.id)
     earlier, counted = await trials.tally(tx, run.id)
     tx.limits.enforce("run_trials", len(earlier) + 1, "Trials in a Run", "body")
@@ -143,7 +148,7 @@ async def start_trial(tx: Tx, run: Run, layout: Layout, corrects: str | None = N
         number=len(earlier) + 1,
         corrects=corrects,
         counted=corrects is None and counted < run.planned_trials,
-        expected=len(layout.roster),
+        expected=len(pair_index.roster),
         author=tx.actor.name,
     )
 
@@ -163,33 +168,37 @@ async def accept(tx: Tx, trial: Trial, stored: Sequence[StoredResult]) -> Trial:
 async def freeze(tx: Tx, trial: Trial, *, allow_partial: bool) -> Trial:
     """Complete a locked, open Trial, which the caller then saves."""
     if trial.counts.missing and not allow_partial:
-        keys = (await layout_of(tx, trial.version_id)).roster.keys
+        keys = (await pair_index_of(tx, trial.version_id)).roster.keys
         present = np.concatenate(await results.positions(tx, trial.id))
         raise trial.incomplete(keys[np.setdiff1d(np.arange(len(keys)), present)[0]])
     await tx.enqueue(trial.project, trial.id, [AdmitEvaluation()])
     return trial.complete(datetime.now(UTC))
 
 
-async def _prepare(tx: Tx, layout: Layout, batch: Sequence[CaseResult]) -> list[StoredResult]:
+async def _prepare(
+    tx: Tx, pair_index: PairIndex, batch: Sequence[CaseResult]
+) -> list[StoredResult]:
     """Match every result to its Case, or refuse the whole batch."""
-    positions = place(layout.roster, batch)
+    positions = place(pair_index.roster, batch)
     found = [position for position in positions if position is not None]
     if len(set(found)) < len(batch):
         strays = [
             r.case_id for r, p in zip(batch, positions, strict=True) if r.case_id and p is None
         ]
-        elsewhere = await trace_cases(tx, layout.version.project, strays)
-        raise Invalid.of(misplaced(layout.roster, batch, positions, elsewhere))
-    return await compute(len(batch) > 1000, lambda: list(map(CaseResult.stored, batch, found)))
+        elsewhere = await trace_cases(tx, pair_index.version.project, strays)
+        raise Invalid.of(misplaced(pair_index.roster, batch, positions, elsewhere))
+    return await run_in_thread_if(
+        len(batch) > 1000, lambda: list(map(CaseResult.stored, batch, found))
+    )
 
 
 async def trace_cases(tx: Tx, project: str, case_ids: Sequence[str]) -> dict[str, str]:
     """For those of the ids that are the Project's, which Version has each."""
-    untraced = {stamp.id for stamp in await assets.stamps_by_id(tx, project, CASES, case_ids)}
+    untraced = {header.id for header in await assets.headers_by_id(tx, project, CASES, case_ids)}
     homes = dict.fromkeys(untraced, "the Project, as another revision")
     for _ in range(_MOST_TRACED):
         if untraced and (version := await versions.newest_holding(tx, project, untraced.pop())):
-            held = (await layout_of(tx, version.id)).roster.by_id
+            held = (await pair_index_of(tx, version.id)).roster.by_id
             found = {case_id for case_id in homes if case_id in held}
             homes |= dict.fromkeys(found, f"{version.name} ({version.id})")
             untraced -= found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.runs.trials import Measurements
 from app.domain.scores.columns import Column
 from app.domain.scores.dashboards import (
@@ -15,13 +15,11 @@ from app.domain.scores.dashboards import (
     ranked_kind,
     weakest,
 )
-from app.domain.scores.differences import Changes
+from app.domain.scores.differences import ChangeArrays
 from app.domain.scores.regressions import Finding, Rule
 from app.domain.scores.slices import FACETS, GroupBy, Scope, one_row, rows_of
-from app.services.benchmarks.versions import open_layout
-from app.services.cache import compute
-from app.services.runtime import Tx
-from app.services.scores.columns import (
+from app.services.benchmarks.versions import open_pair_index
+from app.services.runs.columns import (
     columns_of,
     derived,
     is_large,
@@ -31,8 +29,11 @@ from app.services.scores.columns import (
     units_in,
     with_corrections,
 )
+from app.services.runtime import Tx
 from app.services.scores.pairing import pair_columns
-from app.storage import corrections, results, runs
+from app.services.threads import run_in_thread_if
+from app.storage.evaluation import corrections
+from app.storage.runs import results, runs
 
 # A first read scores every Run that it ranks, so the larger the Version, the fewer are ranked.
 _MOST_RANKED = 5000
@@ -40,20 +41,22 @@ _MOST_PAIRS_RANKED = 50_000_000
 
 
 async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dashboard:
-    layout = await open_layout(tx, version_id)
-    focus = await named_columns(tx, layout, [query.focus], "focus") if query.focus else []
+    pair_index = await open_pair_index(tx, version_id)
+    focus = await named_columns(tx, pair_index, [query.focus], "focus") if query.focus else []
     activity = await runs.activity(tx, version_id, query.candidate)
 
     async def load() -> Dashboard:
-        room = min(_MOST_RANKED, _MOST_PAIRS_RANKED // max(len(layout), len(layout.roster), 1))
+        room = min(
+            _MOST_RANKED, _MOST_PAIRS_RANKED // max(len(pair_index), len(pair_index.roster), 1)
+        )
         newest, total = await runs.representatives(tx, version_id, room, query.candidate)
         columns = await columns_of(tx, newest)
-        summaries = await summaries_of(tx, layout, columns)
+        summaries = await summaries_of(tx, pair_index, columns)
         kind = ranked_kind(columns)
         comparable = [column.score_kind == kind for column in columns]
         leaders = ranked(summaries, comparable)[: query.limit]
         findings = {
-            index: await _against(tx, layout, columns[leaders[0][0]], columns[index])
+            index: await _against(tx, pair_index, columns[leaders[0][0]], columns[index])
             for index, _ in leaders[1 : tx.limits.matrix_columns]
         }
         shown = next(iter(focus or [columns[index] for index, _ in leaders]), None)
@@ -75,8 +78,8 @@ async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dash
                 for index, rank in leaders
             ],
             focus=shown.head() if shown else None,
-            weakest_policies=await _weakest(tx, layout, shown, ("policy",), query.limit),
-            weakest_slices=await _weakest(tx, layout, shown, FACETS, query.limit),
+            weakest_policies=await _weakest(tx, pair_index, shown, ("policy",), query.limit),
+            weakest_slices=await _weakest(tx, pair_index, shown, FACETS, query.limit),
             history=[
                 HistoryPoint.of(run, run_id=run.id, summary=summary, comparable=alike)
                 for run, summary, alike in [*zip(newest, summaries, comparable, strict=True)][
@@ -85,18 +88,20 @@ async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dash
             ],
         )
 
-    corrected = await corrections.count_made(tx, layout.version.project)
+    corrected = await corrections.count_made(tx, pair_index.version.project)
     states = tuple(column.shown_state for column in focus)
     key = ("dashboard", version_id, query.model_dump_json(), activity, states, corrected)
     return await derived(tx, key, load, lambda _: 20_000 * (query.limit + 1))
 
 
-async def _against(tx: Tx, layout: Layout, leader: Column, column: Column) -> Finding:
-    sides = [await with_corrections(tx, layout, each) for each in (leader, column)]
-    paired = await pair_columns(tx, layout, *sides)
-    everyone = one_row(np.ones(len(layout.roster), np.bool_))
+async def _against(tx: Tx, pair_index: PairIndex, leader: Column, column: Column) -> Finding:
+    sides = [await with_corrections(tx, pair_index, each) for each in (leader, column)]
+    paired = await pair_columns(tx, pair_index, *sides)
+    everyone = one_row(np.ones(len(pair_index.roster), np.bool_))
     return Rule().finding(
-        await compute(paired.is_large, Changes.between, await paired.pairing(), everyone)
+        await run_in_thread_if(
+            paired.is_large, ChangeArrays.between, await paired.pairing(), everyone
+        )
     )
 
 
@@ -110,22 +115,25 @@ async def _measurements(tx: Tx, column: Column) -> Measurements:
 
 
 async def _weakest(
-    tx: Tx, layout: Layout, column: Column | None, groupings: tuple[GroupBy, ...], limit: int
+    tx: Tx, pair_index: PairIndex, column: Column | None, groupings: tuple[GroupBy, ...], limit: int
 ) -> list[WeakSpot]:
     if column is None:
         return []
     scope = Scope("policy" if "policy" in groupings else "case")
-    units, scores = await units_in(layout, scope), await scores_of(tx, layout, column, scope)
-    everyone = np.ones(len(layout.roster), np.bool_)
+    units, scores = (
+        await units_in(pair_index, scope),
+        await scores_of(tx, pair_index, column, scope),
+    )
+    everyone = np.ones(len(pair_index.roster), np.bool_)
 
     def find() -> list[WeakSpot]:
         return [
             spot
             for by in groupings
             for spot in weakest(
-                layout, column, scores, by, rows_of(layout, units, by, everyone), limit
+                pair_index, column, scores, by, rows_of(pair_index, units, by, everyone), limit
             )
         ]
 
-    spots = await compute(is_large(layout), find)
+    spots = await run_in_thread_if(is_large(pair_index), find)
     return sorted(spots, key=lambda spot: spot.summary.score or 0)[:limit]

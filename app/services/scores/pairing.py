@@ -5,25 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic_core import from_json
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.groups import Flags
 from app.domain.scores.columns import Column, why_incomparable
 from app.domain.scores.pairing import JudgeInputs, PairedRuns, Pairing, Side
 from app.domain.scores.scoring import Scores, as_planned
 from app.domain.scores.slices import Scope
-from app.services.benchmarks.versions import layout_of
-from app.services.cache import compute, remember
-from app.services.governance.matching import unseen_since
+from app.services.benchmarks.versions import pair_index_of
+from app.services.cache import remember
+from app.services.runs.columns import WHOLE, column_outcomes, derived, is_large, scores_of, units_in
 from app.services.runtime import Tx
-from app.services.scores.columns import (
-    WHOLE,
-    column_outcomes,
-    derived,
-    is_large,
-    scores_of,
-    units_in,
-)
-from app.storage import assets, results, runs
+from app.services.scores.matching import unseen_since
+from app.services.threads import run_in_thread_if
+from app.storage import assets
+from app.storage.runs import results, runs
 
 _RUBRICS_A_READ = 2000
 
@@ -36,58 +31,63 @@ class PairedColumns:
 
     @property
     def is_large(self) -> bool:
-        return is_large(self.runs.layout) or any(c.planned_trials > 1 for c in self.columns)
+        return is_large(self.runs.pair_index) or any(c.planned_trials > 1 for c in self.columns)
 
     async def scores(self, scope: Scope = WHOLE) -> list[Scores]:
-        return [await scores_of(self.tx, self.runs.layout, c, scope) for c in self.columns]
+        return [await scores_of(self.tx, self.runs.pair_index, c, scope) for c in self.columns]
 
     async def pairing(self, scope: Scope = WHOLE) -> Pairing:
-        units, (before, after) = await units_in(self.runs.layout, scope), await self.scores(scope)
-        return await compute(self.is_large, self.runs.pairing, units.pairs, before, after)
+        units, (before, after) = (
+            await units_in(self.runs.pair_index, scope),
+            await self.scores(scope),
+        )
+        return await run_in_thread_if(self.is_large, self.runs.pairing, units.pairs, before, after)
 
 
 async def pair_columns(
-    tx: Tx, layout: Layout, baseline: Column, candidate: Column
+    tx: Tx, pair_index: PairIndex, baseline: Column, candidate: Column
 ) -> PairedColumns:
     """Both columns must have come through `with_corrections`."""
-    sides = await _side_of(tx, layout, baseline), await _side_of(tx, layout, candidate)
-    unseen = await _unseen_by(tx, layout, baseline)
-    paired = PairedRuns(layout, *sides, unseen, why_incomparable(layout, baseline, candidate))
+    sides = await _side_of(tx, pair_index, baseline), await _side_of(tx, pair_index, candidate)
+    unseen = await _unseen_by(tx, pair_index, baseline)
+    paired = PairedRuns(
+        pair_index, *sides, unseen, why_incomparable(pair_index, baseline, candidate)
+    )
     return PairedColumns(tx, (baseline, candidate), paired)
 
 
-async def _side_of(tx: Tx, layout: Layout, column: Column) -> Side:
-    planned, cases = column.planned_trials, len(layout.roster)
+async def _side_of(tx: Tx, pair_index: PairIndex, column: Column) -> Side:
+    planned, cases = column.planned_trials, len(pair_index.roster)
 
     async def load() -> Side:
-        trials = as_planned(layout, await column_outcomes(tx, layout, column), planned)
-        if len(column.trials) < 2 or not layout.judged.any():
+        trials = as_planned(pair_index, await column_outcomes(tx, pair_index, column), planned)
+        if len(column.trials) < 2 or not pair_index.judged.any():
             return Side(trials, column.run.aggregation)
         digests = np.zeros((2, cases, planned), np.int64)
         for number, trial in enumerate(column.trials):
             digests[:, :, number] = await results.short_digests(tx, trial.id, cases)
-        inputs = JudgeInputs(digests[0], digests[1], await _reads_trajectory(tx, layout))
+        inputs = JudgeInputs(digests[0], digests[1], await _reads_trajectory(tx, pair_index))
         return Side(trials, column.run.aggregation, inputs)
 
     def weigh(side: Side) -> int:
-        return planned * (len(layout) + 16 * cases * (side.judge_inputs is not None)) + 1000
+        return planned * (len(pair_index) + 16 * cases * (side.judge_inputs is not None)) + 1000
 
     return await derived(tx, ("side", column.state), load, weigh)
 
 
-async def _reads_trajectory(tx: Tx, layout: Layout) -> Flags:
+async def _reads_trajectory(tx: Tx, pair_index: PairIndex) -> Flags:
     async def load() -> Flags:
-        ids, flags = layout.standard.rubric_ids, []
+        ids, flags = pair_index.rubric_table.rubric_ids, []
         for start in range(0, len(ids), _RUBRICS_A_READ):
             documents = await assets.documents(tx, ids[start : start + _RUBRICS_A_READ])
             flags += [from_json(rubric).get("uses_trajectory", False) for rubric in documents]
         return np.array(flags, np.bool_)
 
-    return await remember(("reads trajectory", layout.version.id), load, lambda f: len(f) + 200)
+    return await remember(("reads trajectory", pair_index.version.id), load, lambda f: len(f) + 200)
 
 
-async def _unseen_by(tx: Tx, layout: Layout, baseline: Column) -> Flags | None:
+async def _unseen_by(tx: Tx, pair_index: PairIndex, baseline: Column) -> Flags | None:
     if baseline.run.original_id is None:
         return None
     original = await runs.get(tx, baseline.run.original_id)
-    return await unseen_since(tx, await layout_of(tx, original.version_id), layout)
+    return await unseen_since(tx, await pair_index_of(tx, original.version_id), pair_index)

@@ -11,11 +11,7 @@ from app.domain.ids import new_id
 from app.domain.paging import Page
 from app.storage.database import Db, Row
 from app.storage.tables import Key
-from app.storage.tables.contributions import (
-    artifact_confirmations,
-    artifact_reconciliations,
-    artifacts,
-)
+from app.storage.tables.experts import artifact_confirmations, artifact_reconciliations, artifacts
 
 _SELECT = """
     SELECT a.*, c.project, c.benchmark, c.title AS contribution_title, c.recipient_name AS expert,

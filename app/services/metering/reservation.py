@@ -11,8 +11,8 @@ from app.domain.errors import Conflict, Unavailable
 from app.domain.ids import new_id
 from app.domain.models.budgets import Amount, BudgetReport
 from app.domain.models.providers import Blocked, Receipt, Spending
-from app.storage import budgets
 from app.storage.database import Database
+from app.storage.models import budgets
 
 _RENEW_SECONDS = 0.25
 # A block is not spent for longer than this, since the budget may have been lowered.

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from app.domain.models.providers import ProviderSettings
-from app.services.models.throttle import Throttle
+from app.services.metering.throttle import Throttle
 from app.storage.database import Database
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from app.domain.experts.tasks import ExpertTask
 from app.domain.ids import new_id
 from app.domain.paging import Page
 from app.storage.database import Db, Row
-from app.storage.tables.contributions import contribution_tasks, contributions
+from app.storage.tables.experts import contribution_tasks, contributions
 
 _ARCHIVED = """(SELECT b.archived OR p.archived
                 FROM benchmarks b JOIN projects p ON p.key = b.project

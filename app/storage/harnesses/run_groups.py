@@ -7,7 +7,7 @@ from app.domain.harnesses.run_groups import RunGroup, RunGroupQuery
 from app.domain.paging import Page
 from app.storage import notifications
 from app.storage.database import Db
-from app.storage.runs import FROM_GOAL
+from app.storage.runs.runs import FROM_GOAL
 from app.storage.tables.harnesses import run_groups
 
 _COLUMNS = ", ".join(RunGroup.model_fields)

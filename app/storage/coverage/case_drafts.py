@@ -7,12 +7,12 @@ import sqlalchemy as sa
 from app.domain.benchmarks.cases import Case
 from app.domain.coverage.case_drafts import CaseDraft, Drafting, DraftingState, DraftStatus
 from app.domain.errors import NotFound
-from app.domain.evaluation.evaluations import Obstacle
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
 from app.storage.database import Db
-from app.storage.tables.references import case_draftings as draftings
-from app.storage.tables.references import case_drafts as drafts
+from app.storage.tables.coverage import case_draftings as draftings
+from app.storage.tables.coverage import case_drafts as drafts
 
 
 async def add(db: Db, **values: object) -> Drafting:
@@ -31,7 +31,7 @@ async def page(db: Db, project: str, paging: Paging) -> Page[Drafting]:
 
 
 async def set_state(
-    db: Db, drafting_id: str, state: DraftingState, outcome: Obstacle | None = None
+    db: Db, drafting_id: str, state: DraftingState, outcome: StopReason | None = None
 ) -> None:
     await db.execute(
         "UPDATE case_draftings SET state = $2, outcome = $3 WHERE id = $1",
@@ -39,7 +39,7 @@ async def set_state(
     )
 
 
-async def add_draft(db: Db, drafting_id: str, case: Case | None, fault: Obstacle | None) -> None:
+async def add_draft(db: Db, drafting_id: str, case: Case | None, fault: StopReason | None) -> None:
     values = {"content": case, "fault": fault, "status": "invalid" if fault else "proposed"}
     await db.insert(drafts, id=new_id("draft"), drafting_id=drafting_id, **values)
 

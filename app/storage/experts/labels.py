@@ -14,7 +14,7 @@ from app.domain.evaluation.outcomes import Verdicts
 from app.domain.experts.agreement import Votes
 from app.domain.experts.labels import Label, LabelOrigin, Maker, StoredLabel
 from app.storage.database import Db
-from app.storage.tables.contributions import labels
+from app.storage.tables.experts import labels
 
 _IN_FORCE = """(SELECT DISTINCT ON (pair, labeller, made_by) * FROM labels
                 WHERE trial_id = $1 AND made_by = ANY($2) {} AND NOT (made_by = 'expert' AND (

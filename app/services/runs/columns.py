@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.evaluation.outcomes import Outcomes
 from app.domain.runs.runs import Run
@@ -15,11 +15,14 @@ from app.domain.scores.matrix import ScoredColumn
 from app.domain.scores.scoring import Scores, score
 from app.domain.scores.slices import Scope, Units, units_of
 from app.domain.scores.summaries import Summary, overall
-from app.services.cache import compute, remember
+from app.services.cache import remember
 from app.services.evaluation.corrections import corrections_for
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.runtime import Tx
-from app.storage import corrections, runs, trials, versions
+from app.services.threads import run_in_thread_if
+from app.storage.benchmarks import versions
+from app.storage.evaluation import corrections
+from app.storage.runs import runs, trials
 
 T = TypeVar("T")
 
@@ -28,9 +31,9 @@ _BLOCK_RUNS = 100
 _BLOCK_PAIRS = 200_000
 
 
-def is_large(layout: Layout) -> bool:
+def is_large(pair_index: PairIndex) -> bool:
     """Whether work over all of its pairs should leave the event loop."""
-    return max(len(layout), len(layout.roster)) > 20_000
+    return max(len(pair_index), len(pair_index.roster)) > 20_000
 
 
 async def columns_of(tx: Tx, found: Sequence[Run]) -> list[Column]:
@@ -38,7 +41,9 @@ async def columns_of(tx: Tx, found: Sequence[Run]) -> list[Column]:
     return [Column(run, [trial for trial in by_run[run.id] if trial.counted]) for run in found]
 
 
-async def named_columns(tx: Tx, layout: Layout, ids: Sequence[str], field: str) -> list[Column]:
+async def named_columns(
+    tx: Tx, pair_index: PairIndex, ids: Sequence[str], field: str
+) -> list[Column]:
     """The Runs or single Trials with these ids, which must all be of this Version."""
     trial_ids = [ref for ref in ids if ref.startswith("trial_")]
     singles = await trials.get_many(tx, trial_ids) if trial_ids else []
@@ -49,35 +54,35 @@ async def named_columns(tx: Tx, layout: Layout, ids: Sequence[str], field: str) 
         column = columns.get(ref)
         if column is None or not tx.actor.can("viewer", column.run.project):
             raise Invalid.at(field, "unknown_run", f"This Version has no Run or Trial {ref!r}.")
-        if column.run.version_id != layout.version.id:
+        if column.run.version_id != pair_index.version.id:
             other = await versions.get(tx, column.run.version_id)
             message = (
-                f"{ref} is of {other.name}, not {layout.version.name}. Scores under different "
+                f"{ref} is of {other.name}, not {pair_index.version.name}. Scores under different "
                 "Versions cannot be compared: submit or re-evaluate it under this one."
             )
             raise Invalid.at(field, "different_versions", message)
     return [columns[ref] for ref in ids]
 
 
-async def with_corrections(tx: Tx, layout: Layout, column: Column) -> Column:
+async def with_corrections(tx: Tx, pair_index: PairIndex, column: Column) -> Column:
     """As a verdict takes it: with the newest correction that any identical result was given."""
 
     async def load() -> frozenset[tuple[str, int, int]]:
         ids = [trial.id for trial in column.trials]
-        if not (found := await corrections_for(tx, layout, ids)):
+        if not (found := await corrections_for(tx, pair_index, ids)):
             return frozenset()
-        own = dict(zip(ids, await outcomes_of(tx, layout, column.trials), strict=True))
+        own = dict(zip(ids, await outcomes_of(tx, pair_index, column.trials), strict=True))
         codes = ((trial_id, pair, each.code) for (trial_id, pair), each in found.items())
         return frozenset((t, pair, code) for t, pair, code in codes if own[t][pair] != code)
 
-    if not (count := await corrections.count_made(tx, layout.version.project)):
+    if not (count := await corrections.count_made(tx, pair_index.version.project)):
         return column
     key = ("overrides", column.state, count)
     return replace(column, overrides=await derived(tx, key, load, lambda o: 200 * len(o) + 300))
 
 
-async def column_outcomes(tx: Tx, layout: Layout, column: Column) -> list[Outcomes]:
-    outcomes = await outcomes_of(tx, layout, column.trials)
+async def column_outcomes(tx: Tx, pair_index: PairIndex, column: Column) -> list[Outcomes]:
+    outcomes = await outcomes_of(tx, pair_index, column.trials)
     if not column.overrides:
         return outcomes
     by_trial = {t.id: own.copy() for t, own in zip(column.trials, outcomes, strict=True)}
@@ -93,50 +98,55 @@ async def derived(
     return await remember(key, load, weigh) if tx.read_only else await load()
 
 
-async def units_in(layout: Layout, scope: Scope) -> Units:
+async def units_in(pair_index: PairIndex, scope: Scope) -> Units:
     return await remember(
-        (layout.version.id, scope),
-        lambda: compute(is_large(layout), units_of, layout, scope),
+        (pair_index.version.id, scope),
+        lambda: run_in_thread_if(is_large(pair_index), units_of, pair_index, scope),
         lambda units: units.weight,
     )
 
 
-async def scores_of(tx: Tx, layout: Layout, column: Column, scope: Scope = WHOLE) -> Scores:
+async def scores_of(tx: Tx, pair_index: PairIndex, column: Column, scope: Scope = WHOLE) -> Scores:
     async def load() -> Scores:
-        units, outcomes = await units_in(layout, scope), await column_outcomes(tx, layout, column)
+        units, outcomes = (
+            await units_in(pair_index, scope),
+            await column_outcomes(tx, pair_index, column),
+        )
         rule = column.planned_trials, column.run.aggregation
-        large = is_large(layout) or column.planned_trials > 4
-        return await compute(large, score, layout, units.pairs, outcomes, *rule)
+        large = is_large(pair_index) or column.planned_trials > 4
+        return await run_in_thread_if(large, score, pair_index, units.pairs, outcomes, *rule)
 
     return await derived(tx, ("scores", column.state, scope), load, lambda scores: scores.weight)
 
 
-async def summary_of(tx: Tx, layout: Layout, column: Column) -> Summary:
+async def summary_of(tx: Tx, pair_index: PairIndex, column: Column) -> Summary:
     async def load() -> Summary:
-        return await compute(is_large(layout), overall, await scores_of(tx, layout, column))
+        return await run_in_thread_if(
+            is_large(pair_index), overall, await scores_of(tx, pair_index, column)
+        )
 
     return await derived(tx, ("summary", column.state), load, _summary_weight)
 
 
-async def summaries_of(tx: Tx, layout: Layout, columns: Sequence[Column]) -> list[Summary]:
+async def summaries_of(tx: Tx, pair_index: PairIndex, columns: Sequence[Column]) -> list[Summary]:
     """For many columns: those not remembered are read in blocks, and their Scores are not kept."""
     fresh: dict[int, Summary] = {}
 
     def summarize_block(block: Sequence[Column], outcomes: Iterator[Outcomes]) -> list[Summary]:
         counted = ((c, list(islice(outcomes, len(c.trials)))) for c in block)
         return [
-            overall(score(layout, layout.by_case, own, c.planned_trials, c.run.aggregation))
+            overall(score(pair_index, pair_index.by_case, own, c.planned_trials, c.run.aggregation))
             for c, own in counted
         ]
 
     async def load(index: int) -> Summary:
         if index not in fresh:
             widest = max(column.planned_trials for column in columns[index : index + _BLOCK_RUNS])
-            size = min(_BLOCK_RUNS, _BLOCK_PAIRS // (widest * len(layout) + 1) + 1)
+            size = min(_BLOCK_RUNS, _BLOCK_PAIRS // (widest * len(pair_index) + 1) + 1)
             block = columns[index : index + size]
-            outcomes = await outcomes_of(tx, layout, [t for c in block for t in c.trials])
-            large = is_large(layout) or len(outcomes) > 4
-            found = await compute(large, summarize_block, block, iter(outcomes))
+            outcomes = await outcomes_of(tx, pair_index, [t for c in block for t in c.trials])
+            large = is_large(pair_index) or len(outcomes) > 4
+            found = await run_in_thread_if(large, summarize_block, block, iter(outcomes))
             fresh.update(enumerate(found, index))
         return fresh[index]
 
@@ -151,11 +161,15 @@ def _summary_weight(summary: Summary) -> int:
 
 
 async def scored_column(
-    tx: Tx, layout: Layout, column: Column, by_case: Scope = WHOLE, by_row: Scope | None = None
+    tx: Tx,
+    pair_index: PairIndex,
+    column: Column,
+    by_case: Scope = WHOLE,
+    by_row: Scope | None = None,
 ) -> ScoredColumn:
     return ScoredColumn(
         column,
-        overall=await summary_of(tx, layout, column),
-        cases=await scores_of(tx, layout, column, by_case),
-        units=await scores_of(tx, layout, column, by_row or by_case),
+        overall=await summary_of(tx, pair_index, column),
+        cases=await scores_of(tx, pair_index, column, by_case),
+        units=await scores_of(tx, pair_index, column, by_row or by_case),
     )

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
 from app.domain.models.providers import Blocked, ProviderInfo, ProviderSettings
-from app.services.models.meter import Meter
-from app.services.models.provider import Provider
-from app.services.models.reservation import Reservation
+from app.services.metering.meter import Meter
+from app.services.metering.provider import Provider
+from app.services.metering.reservation import Reservation
 from app.storage.database import Database
 
 

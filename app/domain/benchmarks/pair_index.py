@@ -13,7 +13,7 @@ from app.domain.groups import Flags, Floats, Groups, Indexes
 
 
 @dataclass(frozen=True)
-class Standard:
+class RubricTable:
     """What scoring needs of a Version's Policies and Rubrics, each in key order."""
 
     policy_ids: list[str]
@@ -61,10 +61,10 @@ class Pairs(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class PairIndex:
     version: Version
     roster: Roster
-    standard: Standard
+    rubric_table: RubricTable
     pairs: Pairs
 
     def __len__(self) -> int:
@@ -79,15 +79,15 @@ class Layout:
     @cached_property
     def judged(self) -> Flags:
         """Pairs that the AI judge decides."""
-        return self.standard.judged[self.pairs.rubrics]
+        return self.rubric_table.judged[self.pairs.rubrics]
 
     def listing(self, part: Literal["cases", "policies", "rubrics"]) -> tuple[list[str], list[str]]:
         """The keys and the ids of one part, in key order."""
         if part == "cases":
             return self.roster.keys, self.roster.ids
         if part == "policies":
-            return self.standard.policy_keys, self.standard.policy_ids
-        return self.standard.rubric_keys, self.standard.rubric_ids
+            return self.rubric_table.policy_keys, self.rubric_table.policy_ids
+        return self.rubric_table.rubric_keys, self.rubric_table.rubric_ids
 
     def pairs_of(self, positions: range) -> range:
         offsets = self.by_case.offsets
@@ -95,10 +95,14 @@ class Layout:
 
     def find_pair(self, position: int, rubric_key: str) -> int | None:
         pairs = self.by_case[position]
-        found = pairs[self.pairs.rubrics[pairs] == self.standard.rubric_by_key.get(rubric_key, -1)]
+        found = pairs[
+            self.pairs.rubrics[pairs] == self.rubric_table.rubric_by_key.get(rubric_key, -1)
+        ]
         return int(found[0]) if len(found) else None
 
     @property
     def weight(self) -> int:
         """Roughly its bytes in memory."""
-        return 400 * len(self.roster) + 300 * len(self.standard.rubric_ids) + 16 * len(self) + 2000
+        return (
+            400 * len(self.roster) + 300 * len(self.rubric_table.rubric_ids) + 16 * len(self) + 2000
+        )

@@ -19,8 +19,8 @@ from app.domain.models.providers import (
     Transient,
     Unreadable,
 )
-from app.services.models.provider import Provider
-from app.services.models.reservation import Reservation
+from app.services.metering.provider import Provider
+from app.services.metering.reservation import Reservation
 
 T = TypeVar("T")
 
@@ -123,7 +123,7 @@ class Meter:
 
     async def _send(self, provider: Provider, chat: Chat, spending: Spending) -> str:
         if self._blocked:
-            raise Blocked(self._blocked.obstacle.code, str(self._blocked))
+            raise Blocked(self._blocked.stop_reason.code, str(self._blocked))
         client, prices = provider.client, provider.settings.prices.get(chat.model)
         usual = max(REPLY_TOKENS, self.spent.output_tokens // max(self.spent.calls, 1))
         size = len(chat.text.encode(errors="replace"))

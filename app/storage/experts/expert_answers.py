@@ -5,7 +5,7 @@ from collections import defaultdict
 from app.domain.experts.answers import ExpertAnswer, GivenAnswer
 from app.domain.experts.conversations import Turn, TurnKind
 from app.storage.database import Db
-from app.storage.tables.contributions import contribution_answers, contribution_turns
+from app.storage.tables.experts import contribution_answers, contribution_turns
 
 
 async def add(

@@ -11,7 +11,7 @@ from app.domain.access.tokens import Token
 from app.domain.errors import Conflict, Unauthenticated
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
-from app.storage.allowlist import ADMITS
+from app.storage.access.allowlist import ADMITS
 from app.storage.database import Db, Row
 from app.storage.tables.access import tokens
 

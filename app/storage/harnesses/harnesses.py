@@ -5,7 +5,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from app.domain.errors import NotFound
-from app.domain.harnesses.harnesses import HARNESSES, Definition, Draft
+from app.domain.harnesses.harnesses import HARNESSES, Definition, HarnessDraft
 from app.domain.paging import Page, Paging
 from app.storage.database import Db
 from app.storage.tables.harnesses import harness_drafts
@@ -18,7 +18,9 @@ class ActiveVersion(NamedTuple):
     """As `KEY@NUMBER`."""
 
 
-async def save_draft(db: Db, project: str, key: str, definition: Definition, author: str) -> Draft:
+async def save_draft(
+    db: Db, project: str, key: str, definition: Definition, author: str
+) -> HarnessDraft:
     row = await db.one(
         """INSERT INTO harness_drafts AS d VALUES ($1, $2, $3, 1, $4, now())
            ON CONFLICT (project, key) DO UPDATE
@@ -26,12 +28,12 @@ async def save_draft(db: Db, project: str, key: str, definition: Definition, aut
            RETURNING *""",
         *(project, key, definition, author),
     )
-    return Draft.of(row)
+    return HarnessDraft.of(row)
 
 
-async def get_draft(db: Db, project: str, key: str) -> Draft:
+async def get_draft(db: Db, project: str, key: str) -> HarnessDraft:
     if row := await db.row(sa.select(harness_drafts).filter_by(project=project, key=key)):
-        return Draft.of(row)
+        return HarnessDraft.of(row)
     raise NotFound("Harness Draft", key)
 
 
@@ -39,9 +41,9 @@ async def delete_draft(db: Db, project: str, key: str) -> None:
     await db.execute(harness_drafts.delete().filter_by(project=project, key=key))
 
 
-async def drafts(db: Db, project: str, paging: Paging) -> Page[Draft]:
+async def drafts(db: Db, project: str, paging: Paging) -> Page[HarnessDraft]:
     select = sa.select(harness_drafts).filter_by(project=project)
-    return await db.page(Draft, select, harness_drafts.c.key, paging)
+    return await db.page(HarnessDraft, select, harness_drafts.c.key, paging)
 
 
 async def exact_id(db: Db, project: str, ref: str) -> str | None:

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from app.domain.benchmarks.layout import Layout, Pairs, Standard
+from app.domain.benchmarks.pair_index import PairIndex, Pairs, RubricTable
 from app.domain.benchmarks.snapshots import Roster
 from app.domain.benchmarks.versions import Version
 from app.domain.evaluation.outcomes import FAIL, MISSING, PASS, PENDING
@@ -23,15 +23,15 @@ from app.domain.scores.summaries import overall
 WHOLE = Scope()
 
 
-def layout_of(cases, points, gates=None, pairs=None, facets=None):
+def pair_index_of(cases, points, gates=None, pairs=None, facets=None):
     keys, rubrics = [f"c{n}" for n in range(cases)], [f"r{n}" for n in range(len(points))]
     pairs = list(product(range(cases), range(len(points)))) if pairs is None else pairs
     never = np.zeros(len(points), bool)
-    standard = Standard(
+    standard = RubricTable(
         *(["p0", "p1"], ["p0", "p1"], rubrics, rubrics, np.arange(len(points)) % 2),
         *(np.array(points, float), never if gates is None else np.array(gates), never),
     )
-    return Layout(
+    return PairIndex(
         Version.model_construct(id="ver_1", project="support", benchmark="main", number=1),
         Roster(keys, keys, np.ones(cases, int), facets or {kind: {} for kind in FACETS}),
         standard,
@@ -39,11 +39,11 @@ def layout_of(cases, points, gates=None, pairs=None, facets=None):
     )
 
 
-def random_layout(rng, cases, gates=0.2):
+def random_pair_index(rng, cases, gates=0.2):
     def some():
         return np.flatnonzero([rng.random() < 0.5 for _ in range(cases)])
 
-    return layout_of(
+    return pair_index_of(
         cases,
         points=[rng.choice([1, 1, 2, 5, 0.3, -1, -8]) for _ in range(5)],
         gates=[rng.random() < gates for _ in range(5)],
@@ -52,13 +52,13 @@ def random_layout(rng, cases, gates=0.2):
     )
 
 
-def random_trials(rng, layout, count, unknown, most_unknown=None, passing=0.7):
-    size = count * len(layout)
+def random_trials(rng, pair_index, count, unknown, most_unknown=None, passing=0.7):
+    size = count * len(pair_index)
     outcomes = np.array([PASS if rng.random() < passing else FAIL for _ in range(size)], np.uint8)
     places = [place for place in range(size) if rng.random() < unknown]
     for place in rng.sample(places, len(places))[:most_unknown]:
         outcomes[place] = rng.randint(PENDING, MISSING)
-    return list(outcomes.reshape(count, len(layout)))
+    return list(outcomes.reshape(count, len(pair_index)))
 
 
 def resolutions(trials):
@@ -70,7 +70,7 @@ def resolutions(trials):
         yield list(outcomes.copy())
 
 
-def scored(layout, trials, rule="mean"):
+def scored(pair_index, trials, rule="mean"):
     run = Run.model_construct(
         id="run_1",
         candidate=Candidate(name="bot"),
@@ -79,41 +79,41 @@ def scored(layout, trials, rule="mean"):
         settings={},
         used_for_score=True,
     )
-    scores = score(layout, layout.by_case, trials, len(trials), rule)
+    scores = score(pair_index, pair_index.by_case, trials, len(trials), rule)
     return ScoredColumn(Column(run, []), overall(scores), scores, scores)
 
 
-def paired(layout, before, after, rule="mean", **more):
-    return PairedRuns(layout, Side(before, rule), Side(after, rule), **more)
+def paired(pair_index, before, after, rule="mean", **more):
+    return PairedRuns(pair_index, Side(before, rule), Side(after, rule), **more)
 
 
 def pairing_of(runs, scope=WHOLE):
-    units = units_of(runs.layout, scope).pairs
-    return runs.pairing(units, *(side.scores(runs.layout, units) for side in runs.sides))
+    units = units_of(runs.pair_index, scope).pairs
+    return runs.pairing(units, *(side.scores(runs.pair_index, units) for side in runs.sides))
 
 
 def difference(runs):
-    return compare(pairing_of(runs), np.ones(len(runs.layout.roster), bool))
+    return compare(pairing_of(runs), np.ones(len(runs.pair_index.roster), bool))
 
 
 def gate(runs, **bars):
     """The gate on two sides' outcomes, put together as the service does it."""
-    layout, request = runs.layout, GateRequest(baseline="run_1", **bars)
-    before, after = (scored(layout, side.trials, side.aggregation) for side in runs.sides)
-    everyone = np.ones(len(layout.roster), bool)
-    policies, rubrics = (units_of(layout, Scope(grain)) for grain in ("policy", "rubric"))
+    pair_index, request = runs.pair_index, GateRequest(baseline="run_1", **bars)
+    before, after = (scored(pair_index, side.trials, side.aggregation) for side in runs.sides)
+    everyone = np.ones(len(pair_index.roster), bool)
+    policies, rubrics = (units_of(pair_index, Scope(grain)) for grain in ("policy", "rubric"))
     against = Against(
         before,
         pairing_of(runs),
         Grouping(
             "policy",
-            rows_of(layout, policies, "policy", everyone),
+            rows_of(pair_index, policies, "policy", everyone),
             pairing_of(runs, Scope("policy")),
         ),
         policies.cases,
-        rows_of(layout, rubrics, "rubric", everyone),
-        [side.scores(layout, rubrics.pairs) for side in runs.sides],
+        rows_of(pair_index, rubrics, "rubric", everyone),
+        [side.scores(pair_index, rubrics.pairs) for side in runs.sides],
     )
-    pairings = [(t, pairing_of(runs, t.scope(layout))) for t in request.thresholds]
-    parts = [Part(t, t.cases(layout), pairing.candidate, pairing) for t, pairing in pairings]
-    return decide(layout, request, after, None, against, parts)
+    pairings = [(t, pairing_of(runs, t.scope(pair_index))) for t in request.thresholds]
+    parts = [Part(t, t.cases(pair_index), pairing.candidate, pairing) for t, pairing in pairings]
+    return decide(pair_index, request, after, None, against, parts)

@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager, suppress
 
 from app.domain.errors import Unavailable
 from app.domain.ids import new_id
-from app.storage import provider_shares
 from app.storage.database import Database
-from app.storage.provider_shares import Share
+from app.storage.models import provider_shares
+from app.storage.models.provider_shares import Share
 
 _RENEW_SECONDS = 0.25
 # A process that dies gives its share back after this long.

@@ -5,31 +5,32 @@ from typing import Any
 
 import numpy as np
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.errors import Invalid, NotFound
 from app.domain.governance.diffs import SEEN_BY_CANDIDATE, Matching, Part, changed_fields
 from app.domain.groups import Flags, split
-from app.services.benchmarks.versions import get_version, layout_of
-from app.services.cache import compute, remember
+from app.services.benchmarks.versions import get_version, pair_index_of
+from app.services.cache import remember
 from app.services.runtime import Tx
+from app.services.threads import run_in_thread_if
 from app.storage import assets
 
 # Policies and Rubrics have no recorded sizes, and are batched as if they had this one.
 _RULE_BYTES = 2000
 
 
-async def layout_in_project(tx: Tx, project: str, version_id: str, field: str) -> Layout:
+async def pair_index_in_project(tx: Tx, project: str, version_id: str, field: str) -> PairIndex:
     """A Version that a request names. Keys mean the same only within one Project."""
     try:
         if (await get_version(tx, version_id)).project == project:
-            return await layout_of(tx, version_id)
+            return await pair_index_of(tx, version_id)
     except NotFound:
         pass
     raise Invalid.at(field, "unknown_version", f"This Project has no Version {version_id!r}.")
 
 
-async def match(tx: Tx, old: Layout, new: Layout, part: Part) -> Matching:
+async def match(tx: Tx, old: PairIndex, new: PairIndex, part: Part) -> Matching:
     (old_keys, old_ids), (new_keys, new_ids) = old.listing(part), new.listing(part)
 
     def pair_up() -> tuple[list[int], list[int]]:
@@ -38,7 +39,7 @@ async def match(tx: Tx, old: Layout, new: Layout, part: Part) -> Matching:
         return earlier, [n for n, o in enumerate(earlier) if o >= 0 and old_ids[o] != new_ids[n]]
 
     async def load() -> Matching:
-        earlier, revised = await compute(len(new_keys) > 20_000, pair_up)
+        earlier, revised = await run_in_thread_if(len(new_keys) > 20_000, pair_up)
         sizes = np.full(len(revised), _RULE_BYTES)
         if part == "cases":
             sizes = new.roster.sizes[revised] + old.roster.sizes[[earlier[n] for n in revised]]
@@ -48,7 +49,7 @@ async def match(tx: Tx, old: Layout, new: Layout, part: Part) -> Matching:
             before = await assets.documents(tx, [old_ids[earlier[n]] for n in positions])
             after = await assets.documents(tx, [new_ids[n] for n in positions])
             large = sizes[batch.start : batch.stop].sum() > 50_000
-            changed = await compute(large, changed_fields, positions, before, after)
+            changed = await run_in_thread_if(large, changed_fields, positions, before, after)
             for name, edited in changed.items():
                 fields[name][edited] = True
         places = np.array(earlier, np.int64)
@@ -57,7 +58,7 @@ async def match(tx: Tx, old: Layout, new: Layout, part: Part) -> Matching:
     return await remember((part, old.version.id, new.version.id), load, lambda m: m.weight)
 
 
-async def unseen_since(tx: Tx, old: Layout, new: Layout) -> Flags:
+async def unseen_since(tx: Tx, old: PairIndex, new: PairIndex) -> Flags:
     """The Cases of `new` that a candidate was not given as they now are, when it answered `old`."""
     cases = await match(tx, old, new, "cases")
     unseen: Flags = cases.edited(SEEN_BY_CANDIDATE) | (cases.earlier < 0)

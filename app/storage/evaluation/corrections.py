@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from app.domain.benchmarks.layout import Layout
+from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.evaluation.corrections import Correction, NewCorrection, StoredCorrection
 from app.domain.evaluation.outcomes import Verdicts
 from app.domain.ids import new_id
@@ -16,26 +16,26 @@ _MADE = """corrections JOIN trials ON trials.id = trial_id
 
 
 async def add(
-    db: Db, layout: Layout, trial: Trial, pair: int, new: NewCorrection, author: str
+    db: Db, pair_index: PairIndex, trial: Trial, pair: int, new: NewCorrection, author: str
 ) -> None:
-    position = int(layout.pairs.cases[pair])
+    position = int(pair_index.pairs.cases[pair])
     await db.insert(
         corrections,
         id=new_id("corr"),
         trial_id=trial.id,
         pair=pair,
         position=position,
-        case_id=layout.roster.ids[position],
-        rubric_id=layout.standard.rubric_ids[layout.pairs.rubrics[pair]],
+        case_id=pair_index.roster.ids[position],
+        rubric_id=pair_index.rubric_table.rubric_ids[pair_index.pairs.rubrics[pair]],
         revision=trial.revision,
         author=author,
         **dict(new),
     )
 
 
-async def carry(db: Db, layout: Layout, trial: Trial, origins: Mapping[int, str]) -> None:
+async def carry(db: Db, pair_index: PairIndex, trial: Trial, origins: Mapping[int, str]) -> None:
     """Copy corrections to this Trial. `origins` has their ids, by the pair that each goes to."""
-    positions = layout.pairs.cases[list(origins)].tolist()
+    positions = pair_index.pairs.cases[list(origins)].tolist()
     await db.execute(
         """INSERT INTO corrections (id, trial_id, pair, position, case_id, revision,
                                     carried_from, rubric_id, outcome, reason, author, created_at)
@@ -46,7 +46,7 @@ async def carry(db: Db, layout: Layout, trial: Trial, origins: Mapping[int, str]
                 AS new (id, pair, position, case_id, origin_id)
            JOIN corrections origin ON origin.id = origin_id""",
         *(trial.id, trial.revision, [new_id("corr") for _ in origins], list(origins)),
-        *(positions, [layout.roster.ids[p] for p in positions], list(origins.values())),
+        *(positions, [pair_index.roster.ids[p] for p in positions], list(origins.values())),
     )
 
 

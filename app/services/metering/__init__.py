@@ -1,0 +1,1 @@
+"""The one way to call a model: within the provider's concurrency and the Project's budget."""

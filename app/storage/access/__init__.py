@@ -1,0 +1,1 @@
+"""Projects, and who may reach them."""

@@ -1,0 +1,1 @@
+"""Benchmarks, their Snapshots and their Versions."""

@@ -1,0 +1,1 @@
+"""Reference Materials, and the Cases drafted from them."""

@@ -1,0 +1,1 @@
+"""Judgments, their corrections, and the verdicts that were paid for."""

@@ -1,0 +1,1 @@
+"""Contributions, what experts said in them, and labels."""

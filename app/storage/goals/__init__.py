@@ -1,0 +1,1 @@
+"""Goals and their Improvement Sessions."""

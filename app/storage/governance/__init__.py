@@ -1,0 +1,1 @@
+"""Proposals, and results that are carried to another Version."""

@@ -1,0 +1,1 @@
+"""Harness Drafts and Run Groups."""

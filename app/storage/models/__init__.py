@@ -1,0 +1,1 @@
+"""What limits model calls."""

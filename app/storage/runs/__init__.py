@@ -1,0 +1,1 @@
+"""Runs, their Trials and their results."""
