@@ -4,6 +4,7 @@ import json
 
 from app.cli.benchmark_file import BenchmarkFile
 from app.cli.errors import CommandError
+from app.cli.lock_file import LockFile
 from app.cli.merges import (
     NOUNS,
     Merger,
@@ -48,10 +49,13 @@ class Application:
         dry_run: bool,
         why: str | None,
         overwrite: str = "nothing",
+        locks: bool = False,
     ) -> None:
         file.require_judge()
         self._client, self._file, self._dry_run, self._why = client, file, dry_run, why
-        self._merger, self._options = Merger(client, file), {"overwrite": overwrite, "note": why}
+        self._lock = LockFile(file.path, writes=locks)
+        self._merger = Merger(client, file, self._lock)
+        self._options = {"overwrite": overwrite, "note": why}
         self._declared = file.declared
         self._project, self._benchmark = self._merger.project, self._merger.benchmark
         self._has_project = client.find(self._project) is not None
@@ -79,7 +83,7 @@ class Application:
                 raise CommandError(f"{conflicts}\nNothing was stored. {_how_to_settle(merge)}")
             if round_ == 0 and not self._dry_run:
                 self._amend(merge["amendment"])
-            self._take_note(merge, is_first=round_ == 0)
+            self._take_note(merge)
             self._publish(merge)
             if merge["state"] != "needs_publishing" or self._dry_run:
                 break
@@ -92,12 +96,14 @@ class Application:
     def awaits_approval(self) -> bool:
         return any(changes["proposed"] for changes in self._changes.values())
 
-    def _take_note(self, merge: Document, *, is_first: bool) -> None:
+    def _take_note(self, merge: Document) -> None:
         for part, found in merge["parts"].items():
             changes = self._changes[part]
-            # Once they are published, a Topic Group's and the Brief's changes show no more.
-            if is_first or part not in ("topic_groups", "briefs"):
-                changes |= {change: found[change] for change in _FILE_CHANGES}
+            # Once it is published, a change shows only if it differs from the newest Version.
+            told = {key for change in _FILE_CHANGES for key in found[change]}
+            for change in _FILE_CHANGES:
+                published = changes[change] if change in ("added", "changed") else []
+                changes[change] = found[change] + [key for key in published if key not in told]
             changes["rejected"] = [each["key"] for each in found["rejected"]]
             changes["kept"] = [key for key in found["kept"] if key not in changes["rejected"]]
             changes["kept_out"] = found["kept_out"]
@@ -176,7 +182,8 @@ class Application:
                 if part != "briefs":
                     self._publish_part(part, found["to_publish"], found["merged"])
                 elif found["to_publish"] and not self._dry_run:
-                    brief = {"text": self._file.brief, "note": self._why}
+                    (expected,) = found["to_publish"].values()
+                    brief = {"text": self._file.brief, "note": self._why, "expected": expected}
                     self._client.send("PUT", f"{self._project}/brief", brief)
         except Refused as refusal:
             # Someone published one of these meanwhile, and the next round merges with that.
@@ -239,6 +246,8 @@ class Application:
             table(["Change", "What", "Keys"], rows)
         if any(changes["kept"] or changes["kept_out"] for changes in self._changes.values()):
             caption("What was kept is not in your files. `trialbook pull` adds what they can hold.")
+        if self._lock.is_new:
+            caption(f"Wrote {self._lock.path}. Commit it with the other files.")
 
     def conclusion(self) -> str:
         if self._state == "awaiting_approval":

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
 from app.cli.benchmark_file import BenchmarkFile
+from app.cli.lock_file import LockFile
 from app.client.http import Client, Document
 from app.client.text import json_text, one_line
 from app.domain.plurals import counted
@@ -25,15 +26,15 @@ _CONFLICTS = {
     "removed_here": "was removed here, and changed on the server",
     "removed_there": "was changed here, and removed on the server",
     "proposed_there": "was changed here, and another change to it is proposed",
-    "older_copy": "is as in an older copy of these files, which would undo a later change",
+    "older_copy": "is as it was before your last pull, which would undo a change",
     "shared_key": "shares its key with another Benchmark's, and was changed for neither",
 }
 
 
 class Merger:
-    def __init__(self, client: Client, file: BenchmarkFile) -> None:
+    def __init__(self, client: Client, file: BenchmarkFile, lock: LockFile) -> None:
         self._client, self._file, self._room = client, file, (_MOST_GIVEN, _MOST_BYTES_GIVEN)
-        declared = file.declared
+        declared, self._lock = file.declared, lock
         self.project = f"/projects/{declared.project}"
         self.benchmark = f"{self.project}/benchmarks/{declared.benchmark}"
         self.request: Document = {
@@ -47,7 +48,9 @@ class Merger:
     def ask(self, path: str, options: Document) -> Document:
         """The answer, once the server has every content that it asks for and a request can hold."""
         while True:
-            merge: Document = self._client.post(self.benchmark + path, self.request | options)
+            request = self.request | options | {"checkout": self._lock.checkout}
+            merge: Document = self._client.post(self.benchmark + path, request)
+            self._lock.record(merge["base"])
             if not self.give({part: found["contested"] for part, found in merge["parts"].items()}):
                 return merge
 

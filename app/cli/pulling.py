@@ -1,13 +1,15 @@
 """Writing a Benchmark's next Version into the files that declare it."""
 
 import json
-import shutil
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from app.cli.benchmark_file import BenchmarkFile
 from app.cli.case_edits import edited_cases
 from app.cli.errors import CommandError
+from app.cli.files import replace_file
+from app.cli.lock_file import LockFile
 from app.cli.merges import Merger, first_of, name_keys, what
 from app.cli.output import Cell, caption, table
 from app.cli.yaml_edits import YamlEdits
@@ -21,7 +23,8 @@ class Pull:
     """`taken` has the contents to write, and `dropped` the keys to remove, each by part."""
 
     def __init__(self, client: Client, file: BenchmarkFile) -> None:
-        self._client, self._file, self._merger = client, file, Merger(client, file)
+        self._client, self._file, self._lock = client, file, LockFile(file.path, writes=True)
+        self._merger = Merger(client, file, self._lock)
         client.get(self._merger.benchmark)
         merge = self._merger.ask("/merges/preview", {})
         parts = merge["parts"]
@@ -54,15 +57,16 @@ class Pull:
 
     def carry_out(self) -> None:
         for path in self.paths:
-            # By way of a second file, so that a full disk leaves the first as it was.
-            target = path.resolve()
-            partial = target.with_name(f".{target.name}.partial")
-            partial.write_bytes(self._written[path])
-            shutil.copymode(target, partial)
-            partial.replace(target)
-        after = Merger(self._client, self._after)
+            replace_file(path, self._written[path])
+        after = Merger(self._client, self._after, self._lock)
         after.give(self.inexact)
-        self._client.send("PUT", f"{after.benchmark}/merge-base", after.request)
+        before = {
+            part: {key: assets.digests.get(key) for key in chain(*self._changes(part).values())}
+            for part, assets in self._file.assets.items()
+        }
+        pulled = after.request | {"before": before, "checkout": self._lock.checkout}
+        answer = self._client.send("PUT", f"{after.benchmark}/merge-base", pulled)
+        self._lock.record(answer.json())
 
     def as_json(self) -> Document:
         changes = {part: self._changes(part) for part in self.taken}
@@ -89,6 +93,8 @@ class Pull:
         names = ", ".join(map(str, self.paths))
         wrote = f"This was a dry run: it would write {names}." if dry_run else f"Wrote {names}."
         caption(wrote if names else "There was nothing to write.", "bold")
+        if names and not dry_run:
+            caption(f"Commit {self._lock.path} with the other files.")
 
     def _changes(self, part: str) -> dict[str, list[str]]:
         before, after = (file.assets[part].digests for file in (self._file, self._after))

@@ -20,14 +20,21 @@ def upgrade() -> None:
     )
     op.create_table(
         "merge_bases",
+        sa.Column("id", KEY, primary_key=True),
+        sa.Column("number", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("project", KEY, nullable=False),
         sa.Column("benchmark", KEY, nullable=False),
         sa.Column("holder", KEY, nullable=False),
+        sa.Column("origin", KEY),
+        sa.Column("kept", sa.Boolean(), nullable=False),
+        sa.Column("commit", sa.Text()),
+        sa.Column("committed_at", sa.DateTime(timezone=True)),
+        sa.Column("settled", sa.Boolean(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("base", sa.LargeBinary(), nullable=False),
-        sa.Column("settled_at", sa.DateTime(timezone=True)),
         _of_benchmark(),
-        sa.PrimaryKeyConstraint("project", "benchmark", "holder"),
     )
+    op.create_index("merge_bases_of_holder", "merge_bases", ["project", "benchmark", "holder"])
 
 
 def _of_benchmark() -> sa.ForeignKeyConstraint:

@@ -1,80 +1,9 @@
 """`apply` merges with what others did, and undoes none of it."""
 
-import json
-
 import pytest
 
 from tests.support.api import Api, case, new_key
-from tests.support.cli import Cli
-
-QUALITY = {"key": "quality", "statement": "Be right."}
-
-
-def rubric(key="right", **fields):
-    check = {"type": "contains", "value_from": "reference"}
-    return {"key": key, "policy": "quality", "criterion": "Says it.", "check": check} | fields
-
-
-class Checkout:
-    """Someone's own copy of the files, and their token."""
-
-    def __init__(self, project, home, role="manager", benchmark="main"):
-        home.mkdir()
-        self.cli = Cli(home, project.api.url, project.client(role).token)
-        self.declared = {"project": project.key, "benchmark": benchmark, "policies": [QUALITY]}
-        self.rubrics, self.references = [rubric()], {"a": "1", "b": "2"}
-
-    def write(self):
-        cases = [case(key, reference=value) for key, value in self.references.items()]
-        self.cli.write(
-            "benchmark.yaml", json.dumps(self.declared | {"rubrics": self.rubrics, "cases": cases})
-        )
-
-    def apply(self, *options, code=0):
-        self.write()
-        report = self.cli.json("apply", *options, code=code)
-        self.version = report["version"]
-        return {
-            (p, c): keys
-            for p, found in report["changes"].items()
-            for c, keys in found.items()
-            if keys
-        }
-
-    def refused(self):
-        self.write()
-        return self.cli.refused("apply")
-
-    def pull(self):
-        """It leaves `rubrics` and `references` as they were, like a second checkout."""
-        self.write()
-        return self.cli.json("pull")["changes"]
-
-
-@pytest.fixture
-def checkout(project, tmp_path):
-    return lambda *how, **more: Checkout(project, tmp_path / new_key(), *how, **more)
-
-
-@pytest.fixture
-def ours(checkout):
-    (first := checkout()).apply()
-    return first
-
-
-def references(api, version):
-    cases = api.all(f"/v1/dataset-snapshots/{version['snapshot_id']}/cases")
-    return {each["key"]: each["reference"] for each in cases}
-
-
-def rubrics_of(api, version):
-    return {r["key"]: r for r in api.all(f"/v1/benchmark-versions/{version['id']}/rubrics")}
-
-
-def others_edit(project):
-    project.publish("cases", [case("a", reference="fixed"), case("c", reference="3")])
-    project.publish("policies", [{"key": "tone", "statement": "Be kind."}])
-    project.publish("rubrics", [rubric("kind", policy="tone")])
+from tests.support.checkouts import QUALITY, others_edit, references, rubric, rubrics_of
 
 
 @pytest.mark.parametrize("has_base", [True, False])
@@ -268,24 +197,27 @@ def test_what_is_published_for_one_benchmark_stays_out_of_the_others(api, projec
 
 
 @pytest.mark.parametrize("has_base", [True, False])
-def test_an_older_checkout_undoes_nothing_that_was_pulled(api, project, checkout, ours, has_base):
+def test_files_saved_over_a_pull_undo_none_of_it(api, project, checkout, ours, has_base):
     others_edit(project)
     mine = ours if has_base else checkout()
     pulled = mine.pull()
     said = mine.refused()
-    assert all(part in said for part in ("'a' is as in an older", "'c'", "'kind'", "pull`"))
+    assert all(
+        part in said
+        for part in ("'a' is as it was before your last pull", "'c'", "'kind'", "pull`")
+    )
     assert mine.pull() == pulled
     mine.cli.within("apply")
     mine.apply("--overwrite-conflicts")
     assert references(api, mine.version) == {"a": "1", "b": "2"}
 
 
-def test_an_old_commit_does_not_bring_back_what_another_removed(api, project, ours):
+def test_an_old_copy_does_not_bring_back_what_another_removed(api, project, ours):
     api.post(f"{project.path}/cases/b/retire")
+    old = ours.clone()
     del ours.references["b"]
     ours.apply()
-    ours.references["b"] = "2"
-    assert "'b' is as in an older copy" in ours.refused()
+    assert old.apply() == {("cases", "kept_out"): ["b"]}
 
 
 def test_a_pulled_item_can_be_removed_and_ones_own_edit_undone(api, project, ours):
@@ -378,7 +310,7 @@ def test_a_new_benchmark_does_not_take_up_what_awaits_another(api, project, chec
     assert [*references(api, other.version), *references(api, ours.version)] == [*"abdabc"]
 
 
-def test_an_edit_in_an_older_checkout_keeps_what_was_pulled_of_that_item(api, project, ours):
+def test_an_edit_saved_over_a_pull_keeps_what_was_pulled_of_that_item(api, project, ours):
     project.publish("rubrics", [rubric(criterion="Fixed.")])
     ours.pull()
     for points in (2, 2, 3):
@@ -388,12 +320,9 @@ def test_an_edit_in_an_older_checkout_keeps_what_was_pulled_of_that_item(api, pr
         assert (merged["criterion"], merged["points"]) == ("Fixed.", points)
 
 
-def test_an_edit_that_two_checkouts_share_does_not_hide_the_older(project, ours):
+def test_an_edit_saved_over_a_pull_is_refused_with_a_way_out(project, ours):
     project.publish("cases", [case("n", reference="3")])
     ours.pull()
-    ours.references |= {"n": "3", "d": "4"}
-    ours.apply()
-    del ours.references["n"]
     assert "side, run `trialbook pull`" in ours.refused()
     ours.references["b"] = "edited"
     assert "set your own edits aside" in ours.refused()
@@ -406,3 +335,14 @@ def test_with_no_base_a_revised_field_is_not_replaced_unasked(api, project, chec
     assert 'theirs: "fixed"' in new.refused()
     new.apply("--overwrite-conflicts")
     assert references(api, new.version)["a"] == "mine"
+
+
+def test_going_back_to_the_newest_version_is_listed(project, ours):
+    project.publish("cases", [case("a", reference="fixed")])
+    assert ours.apply("--overwrite") == {("cases", "changed"): ["a"]}
+
+
+def test_a_brief_takes_an_expected_version(api, project):
+    api.put(f"{project.path}/brief", {"text": "First.", "expected": 0})
+    late = {"text": "Second.", "expected": 0}
+    assert api.refused(409, "PUT", f"{project.path}/brief", late)["code"] == "outdated_version"

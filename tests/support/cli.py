@@ -18,6 +18,7 @@ class Cli:
         self.env = environment(home, url=url, token=token) | {
             "TMPDIR": str(home),
             "GIT_CEILING_DIRECTORIES": str(home.parent),
+            "CI": "",
         }
 
     def __call__(self, *arguments, code=0, stdin=""):

@@ -1,8 +1,9 @@
 from app.api.operations import Routes
 from app.domain.benchmarks.merges import (
-    FileContents,
     Merge,
     MergeRequest,
+    PulledFiles,
+    RecordedBase,
     RevisionContents,
     RevisionIds,
 )
@@ -28,10 +29,10 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, file: MergeRequest) 
     return await merges.apply_merge(tx, project, benchmark, file)
 
 
-@routes.put(f"{BENCHMARK}/merge-base", "viewer", status=204)
-async def record_pull(tx: Tx, project: str, benchmark: str, file: FileContents) -> None:
+@routes.put(f"{BENCHMARK}/merge-base", "viewer")
+async def record_pull(tx: Tx, project: str, benchmark: str, file: PulledFiles) -> RecordedBase:
     """Record what your files hold after a pull, as the base of your next merge."""
-    await merges.record_pull(tx, project, benchmark, file)
+    return await merges.record_pull(tx, project, benchmark, file)
 
 
 @routes.post("/v1/projects/{project}/revision-contents", "viewer", writes=False)

@@ -1,5 +1,6 @@
 """Keeping a benchmark in git."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -67,6 +68,14 @@ def apply(
             "--overwrite-conflicts", help="Let the file win only where there is a conflict."
         ),
     ] = False,
+    lock: Annotated[
+        bool | None,
+        typer.Option(
+            help="Record the merge in a lock file beside FILE. The default is to, except where "
+            "the variable CI is set.",
+            show_default=False,
+        ),
+    ] = None,
     why: Note = None,
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Print only the Version's name.")
@@ -79,9 +88,10 @@ def apply(
 
     declared = _read(file)
     wins = "everything" if overwrite else "conflicts" if overwrite_conflicts else "nothing"
+    locks = os.environ.get("CI", "").lower() in ("", "0", "false") if lock is None else lock
     with connect() as client:
         application = Application(
-            client, declared, dry_run=dry_run, why=why or None, overwrite=wins
+            client, declared, dry_run=dry_run, why=why or None, overwrite=wins, locks=locks
         )
         application.carry_out()
     if as_json:

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from app.domain.assets import Content, Kind, Revision
-from app.domain.model import Model, Text, View
+from app.domain.model import Count, Model, Text, View
 
 BRIEF_KEY = "brief"
 
@@ -31,6 +31,8 @@ class NewBrief(Model):
     text: Text
     note: Text | None = None
     """Recorded as the provenance of the new version."""
+    expected: Count | None = None
+    """The number of the newest version as you last read it, or 0. A later one refuses this."""
 
 
 class NewMemo(Model):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, StringConstraints
+from pydantic import AwareDatetime, ConfigDict, Field, StringConstraints
 
 from app.domain.benchmarks.next_versions import Part
 from app.domain.benchmarks.versions import JudgeSettings, Version
@@ -21,6 +21,31 @@ MergeState = Literal[
 Document = dict[str, Json]
 
 
+class Commit(Model):
+    id: Name
+    made_at: AwareDatetime = Field(strict=False)
+    """The committer's date, which tells an older commit from a newer one in a shallow clone."""
+
+
+class Checkout(Model):
+    """What a copy of the files knows of its own past."""
+
+    bases: list[Ref] = Field(default_factory=list, max_length=100)
+    """The ids that it keeps from earlier answers. Those of other servers are ignored."""
+    keeps_base: bool = False
+    """It will keep the answer's `base` with the files. Otherwise the server remembers that base
+    for this user or token, as the one that follows `bases`."""
+    commit: Commit | None = None
+    """The commit that is checked out, if the files are under version control."""
+
+
+class RecordedBase(View):
+    id: str
+    """Keep this with the files, and send it in `checkout.bases`."""
+    replaces: list[str]
+    """The ids in `checkout.bases` that it takes the place of."""
+
+
 class FileContents(Model):
     """What a benchmark file holds."""
 
@@ -34,10 +59,16 @@ class FileContents(Model):
     judge: JudgeSettings | None = None
     name: Name | None = None
     description: Text | None = None
+    checkout: Checkout = Field(default_factory=Checkout)
 
     @property
     def described(self) -> dict[str, str]:
         return self.model_dump(include={"name", "description"}, exclude_none=True)
+
+
+class PulledFiles(FileContents):
+    before: dict[Part, dict[Name, Digest | None]] = Field(default_factory=dict)
+    """The digest that each pulled item had until now. It is null for one that is new."""
 
 
 class MergeRequest(FileContents):
@@ -103,7 +134,9 @@ class Merge(View):
     differs: bool
     """The merged Cases, Policies, Rubrics or judge are not those of the newest Version."""
     has_base: bool
-    """This user or token has applied or pulled before. With no base, nothing is removed."""
+    """This user or token has applied or pulled before. Until then, nothing is removed."""
+    base: RecordedBase | None
+    """The files' new base. It is null in a preview, and when nothing was stored."""
     parts: dict[Part, PartMerge]
     judge: JudgeSettings | None
     """That of the next Version."""

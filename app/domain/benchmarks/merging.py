@@ -1,10 +1,10 @@
 """Merging a benchmark file with the next Version, three ways, so that nobody's work is undone.
 
-The base is what the same user or token last applied or pulled. Whichever side differs from it has
-changed an item, and where both have, the item is merged field by field.
+The base is what the files held when they were last applied or pulled. Whichever side differs from
+it has changed an item, and where both have, the item is merged field by field.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -30,37 +30,41 @@ class Sides:
 
     file: Mapping[str, str]
     server: Mapping[str, AssetHeader]
-    base: Mapping[str, str] | None
+    base: Mapping[str, str]
+    is_whole: bool
+    """The files held nothing beyond `base`."""
     implied_base: Mapping[str, str] = field(default_factory=dict)
-    """For someone with no base: what anyone last applied, or else what the newest Version holds."""
+    """For a key with no base: what anyone last applied, or else what the newest Version holds."""
     sent: Mapping[str, Sequence[str]] = field(default_factory=dict)
     dropped: Mapping[str, str] = field(default_factory=dict)
     """The digests of what was left out or retired."""
     history: Mapping[str, Sequence[AssetHeader]] = field(default_factory=dict)
     """Every revision, oldest first, of each key in which the file and the server differ."""
     can_remove: bool = True
-    undone: Collection[str] = ()
-    """Where the file is an older copy, and so is `base`: the keys that have changed since."""
-    before_adoption: Mapping[str, str] = field(default_factory=dict)
+    lost_pull: Mapping[str, str | None] = field(default_factory=dict)
+    """What the last pull replaced, if the file no longer holds any of what it wrote."""
+
+    def undoes_pull(self, key: str) -> bool:
+        return key in self.lost_pull and self.file.get(key) == self.lost_pull[key]
 
     def other_bases(self, key: str) -> list[AssetHeader]:
         """The earlier revisions that the file's item may be an edit of, as in an old checkout."""
         earlier = [header for header in self.history.get(key, ()) if header.status == "superseded"]
         if self.is_first(key):
             return earlier
-        digest = self.before_adoption.get(key)
+        digest = self.lost_pull.get(key)
         return [header for header in earlier if header.digest == digest != self.file[key]]
 
     def is_first(self, key: str) -> bool:
-        return self.base is None and self.own_base(key) is None
+        return not self.is_whole and self.own_base(key) is None
 
     def own_base(self, key: str) -> str | None:
         if (held := self.server.get(key)) and held.digest in self.sent.get(key, ()):
             return held.digest
-        return (self.base or {}).get(key)
+        return self.file.get(key) if self.undoes_pull(key) else self.base.get(key)
 
     def base_of(self, key: str) -> str | None:
-        return self.own_base(key) or (self.implied_base.get(key) if self.base is None else None)
+        return self.own_base(key) or (None if self.is_whole else self.implied_base.get(key))
 
     def step(self, key: str, overwrite: Overwrite) -> Step:
         ours, theirs = self.file.get(key), self.server.get(key)
@@ -160,14 +164,19 @@ def _flat(document: Document) -> dict[tuple[str, ...], Json]:
 
 
 def merge_judge(
-    base: Base, ours: JudgeSettings | None, theirs: JudgeSettings | None, overwrite: Overwrite
+    base: Base,
+    ours: JudgeSettings | None,
+    theirs: JudgeSettings | None,
+    overwrite: Overwrite,
+    *,
+    was_revised: bool,
 ) -> tuple[JudgeSettings | None, JudgeChange | None]:
-    """`theirs` is the newest Version's."""
+    """`theirs` is the newest Version's. With no base, a judge that was revised is not replaced."""
     if ours == theirs:
         return ours, None
     if theirs is None:
         return ours, "added"
-    was = base.judge if base.digests is not None else None if ours is None else theirs
+    was = base.judge if base.is_whole else None if ours is None or was_revised else theirs
     if overwrite != "everything" and ours == was:
         return theirs, "kept"
     if overwrite == "nothing" and theirs != was:

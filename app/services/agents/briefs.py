@@ -17,7 +17,8 @@ async def current_brief(tx: Tx, project: str) -> BriefVersion | None:
 
 async def publish_brief(tx: Tx, project: str, new: NewBrief) -> BriefVersion:
     """Append a version, unless the Brief in force has this text already."""
-    how = Publishing(note=new.note)
+    expected = {} if new.expected is None else {BRIEF_KEY: new.expected}
+    how = Publishing(note=new.note, expected=expected)
     publication = await assets.publish(tx, project, BRIEFS, [Brief(text=new.text)], how)
     return await assets.get(tx, project, BRIEFS, publication.items[0]["id"])
 

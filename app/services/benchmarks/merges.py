@@ -1,25 +1,19 @@
 """Applying a benchmark file, and recording a pull. Every interface gets its merge here."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass
 from operator import attrgetter
 
 from pydantic_core import from_json
 
-from app.domain.benchmarks.bases import (
-    Base,
-    Earlier,
-    before_adoption,
-    changes_after,
-    older_base,
-    replaced,
-)
+from app.domain.benchmarks.bases import Base, Replacements
 from app.domain.benchmarks.merges import (
     FileContents,
     Merge,
     MergeRequest,
     MergeState,
+    PulledFiles,
+    RecordedBase,
     Rejection,
     RevisionContents,
     RevisionIds,
@@ -31,6 +25,7 @@ from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.benchmarks.versions import NewVersion
 from app.domain.errors import NotFound
 from app.services.access.projects import get_benchmark, require_open_benchmark
+from app.services.benchmarks.bases import CheckoutBases, find_bases, read_base
 from app.services.benchmarks.freezing import freeze_version
 from app.services.benchmarks.next_versions import (
     NextPart,
@@ -44,22 +39,16 @@ from app.services.benchmarks.snapshots import draft_snapshot
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
-from app.storage.benchmarks import selections
+from app.storage.benchmarks import merge_bases, selections
 
 
 @dataclass(frozen=True)
 class _Plan:
     merge: Merge
     base: Base
-    implied: Base
+    bases: CheckoutBases
     selection: Selection
     mergers: dict[Part, PartMerger]
-
-    def is_adopted(self, part: Part, key: str) -> bool:
-        """The server had the item as the file has it, and not from this caller."""
-        sides = self.mergers[part].sides
-        ours, theirs = sides.file.get(key), sides.server.get(key)
-        return ours == (theirs and theirs.digest) and ours not in sides.sent.get(key, ())
 
 
 async def preview_merge(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> Merge:
@@ -77,8 +66,7 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, request: MergeReques
     merge, base = plan.merge, plan.base
     if merge.state == "needs_publishing":
         sent = {part: _sent_after(base, part, request, merge) for part in KINDS}
-        base = base.but(sent=sent)
-        await selections.save_base(tx, project, benchmark, _holder(tx), base, settled=False)
+        return merge.but(base=await plan.bases.record(base.but(sent=sent)))
     if merge.state != "ready":
         return merge
 
@@ -90,20 +78,23 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, request: MergeReques
     )
     await selections.save(tx, project, benchmark, _selection_after(plan))
     # A rejected item keeps the base that it had.
-    rejected: Earlier = {
+    rejected: Replacements = {
         part: {each.key: merger.sides.base_of(each.key) for each in merger.found.rejected}
         for part, merger in plan.mergers.items()
     }
-    await _settle(tx, project, benchmark, request, base, plan.implied, rejected, plan.is_adopted)
-    return merge.but(state="unchanged" if version == merge.version else "created", version=version)
+    recorded = await plan.bases.record(await asyncio.to_thread(base.settled, request, rejected))
+    state: MergeState = "unchanged" if version == merge.version else "created"
+    return merge.but(state=state, version=version, base=recorded)
 
 
-async def record_pull(tx: Tx, project: str, benchmark: str, file: FileContents) -> None:
-    """Take these files, into which the next Version was just written, as the caller's base."""
+async def record_pull(tx: Tx, project: str, benchmark: str, file: PulledFiles) -> RecordedBase:
+    """Record the base of files into which the next Version was just written."""
     await get_benchmark(tx, project, benchmark)
-    base = await _base(tx, project, benchmark)
-    implied = await _implied(tx, project, benchmark, base)
-    await _settle(tx, project, benchmark, file, base, implied, {}, lambda part, key: True)
+    _enforce_limits(tx, file)
+    bases = await find_bases(tx, project, benchmark, file.checkout)
+    base = await asyncio.to_thread((await bases.base_for(file)).settled, file, {})
+    pulled = {part: before for part, before in file.before.items() if before}
+    return await bases.record(base.but(before_pull=base.before_pull | pulled))
 
 
 async def read_revisions(tx: Tx, project: str, wanted: RevisionIds) -> RevisionContents:
@@ -120,81 +111,57 @@ async def read_revisions(tx: Tx, project: str, wanted: RevisionIds) -> RevisionC
     return RevisionContents.model_construct(contents=dict(zip(ids, contents, strict=True)))
 
 
-def _holder(tx: Tx) -> str:
-    """A user's tokens share a base. Project tokens can share a name, so each has its own."""
-    return f"user:{tx.actor.user}" if tx.actor.user else f"token:{tx.actor.token_id}"
-
-
-async def _base(tx: Tx, project: str, benchmark: str) -> Base:
-    return await _unpacked(await selections.base_of(tx, project, benchmark, _holder(tx)))
-
-
-async def _implied(tx: Tx, project: str, benchmark: str, base: Base) -> Base:
-    """For someone with no base, that of whoever last applied or pulled."""
-    if base.digests is not None:
-        return base
-    return await _unpacked(await selections.last_applied(tx, project, benchmark))
-
-
-async def _unpacked(stored: bytes | None) -> Base:
-    return (
-        await run_in_thread_if(len(stored) > 2**18, Base.model_validate_json, stored)
-        if stored
-        else Base()
-    )
+def _enforce_limits(tx: Tx, file: FileContents) -> None:
+    for part, digests in file.digests.items():
+        tx.limits.enforce("version_cases", len(digests), "items of a kind", f"digests.{part}")
+    given = sum(map(len, file.contents.values()))
+    tx.limits.enforce("request_items", given, "items a request", "contents")
 
 
 async def _plan(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> _Plan:
-    for part, digests in request.digests.items():
-        tx.limits.enforce("version_cases", len(digests), "items of a kind", f"digests.{part}")
-    given = sum(map(len, request.contents.values()))
-    tx.limits.enforce("request_items", given, "items a request", "contents")
-    newest, base = (
-        await newest_pair_index(tx, project, benchmark),
-        await _base(tx, project, benchmark),
-    )
+    _enforce_limits(tx, request)
+    newest = await newest_pair_index(tx, project, benchmark)
+    bases = await find_bases(tx, project, benchmark, request.checkout)
+    implied = base = await bases.base_for(request)
+    if not base.is_whole:
+        last = await merge_bases.last_settled(tx, project, benchmark)
+        implied = await read_base(tx, last and last.id)
     selection = await selections.get(tx, project, benchmark)
     selection = selection or await first_selection(tx, project, benchmark, newest, request.digests)
-    implied = await _implied(tx, project, benchmark, base)
-    older: Earlier = {}
-    if request.overwrite == "nothing":
-        older = await asyncio.to_thread(older_base, base, request.digests)
-    known = base.but(digests=replaced(base.digests or {}, older)) if older else base
 
     mergers: dict[Part, PartMerger] = {}
     for part in KINDS:
         next_ = await next_part(tx, project, benchmark, part, newest, selection)
-        file = request.digests.get(part, {})
         mergers[part] = PartMerger(
             *(tx, project, part, next_),
-            await _sides(tx, project, part, file, next_, known, implied, selection, older),
+            await _sides(tx, project, part, request, next_, base, implied, selection),
             request.overwrite,
             request.contents.get(part, {}),
-            implied.contents,
+            implied.contents | base.contents,
             _rejected_policies(mergers["policies"]) if part == "rubrics" else {},
         )
         await mergers[part].merge()
     await _settle_policies(tx, mergers["policies"], mergers["rubrics"])
-    return _Plan(_merge_of(request, base, newest, mergers), base, implied, selection, mergers)
+    was_revised = not base.is_whole and await merge_bases.judge_was_revised(tx, project, benchmark)
+    merge = _merge_of(request, base, newest, mergers, bases.own is not None, was_revised)
+    return _Plan(merge, base, bases, selection, mergers)
 
 
 async def _sides(
     tx: Tx,
     project: str,
     part: Part,
-    file: dict[str, str],
+    request: MergeRequest,
     next_: NextPart,
     base: Base,
     implied: Base,
     selection: Selection,
-    older: Earlier,
 ) -> Sides:
-    server = next_.headers
-    own = None if base.digests is None else base.digests.get(part, {})
+    file, server, own = request.digests.get(part, {}), next_.headers, base.digests.get(part, {})
     differing = [
         key for key, digest in file.items() if key not in server or server[key].digest != digest
     ]
-    differing += [key for key in own or () if key not in file]
+    differing += [key for key in own if key not in file]
     history = await histories(tx, project, part, differing)
     retired = {
         key: header.digest
@@ -204,18 +171,18 @@ async def _sides(
     }
     # No Version holds a Topic Group or a Brief, so a first apply starts from what is in force.
     known = server if part in ("topic_groups", "briefs") else next_.held
-    frozen = {key: header.digest for key, header in known.items()} if own is None else {}
+    frozen = {} if base.is_whole else {key: header.digest for key, header in known.items()}
     return Sides(
         file=file,
         server=server,
         base=own,
-        implied_base=frozen | (implied.digests or {}).get(part, {}),
+        is_whole=base.is_whole,
+        implied_base=frozen | implied.digests.get(part, {}),
         sent=base.sent.get(part, {}),
         dropped=selection.left_out.get(part, {}) | retired,
         history=history,
         can_remove=part in SELECTED,
-        undone=[key for key, digest in older.get(part, {}).items() if file.get(key) == digest],
-        before_adoption=before_adoption(base, part),
+        lost_pull=base.lost_pull(part, file) if request.overwrite == "nothing" else {},
     )
 
 
@@ -249,11 +216,18 @@ async def _settle_policies(tx: Tx, policies: PartMerger, rubrics: PartMerger) ->
 
 
 def _merge_of(
-    request: MergeRequest, base: Base, newest: PairIndex | None, mergers: dict[Part, PartMerger]
+    request: MergeRequest,
+    base: Base,
+    newest: PairIndex | None,
+    mergers: dict[Part, PartMerger],
+    has_base: bool,
+    judge_was_revised: bool,
 ) -> Merge:
     version = newest.version if newest else None
     theirs = version.judge if version else None
-    judge, change = merge_judge(base, request.judge, theirs, request.overwrite)
+    judge, change = merge_judge(
+        base, request.judge, theirs, request.overwrite, was_revised=judge_was_revised
+    )
     described = {} if request.overwrite == "everything" else base.described
     parts = {part: merger.found for part, merger in mergers.items()}
     states: dict[MergeState, bool] = {
@@ -267,7 +241,8 @@ def _merge_of(
         state=next(state for state, holds in states.items() if holds),
         differs=judge != theirs
         or any(_differs(merger) for part, merger in mergers.items() if part != "briefs"),
-        has_base=base.digests is not None,
+        has_base=has_base,
+        base=None,
         parts=parts,
         judge=judge,
         judge_change=change,
@@ -302,31 +277,3 @@ def _selection_after(plan: _Plan) -> Selection:
         every = plan.selection.left_out.get(part, {}) | removed
         left_out[part] = {key: digest for key, digest in every.items() if key not in merger.chosen}
     return plan.selection.but(left_out=left_out)
-
-
-async def _settle(
-    tx: Tx,
-    project: str,
-    benchmark: str,
-    file: FileContents,
-    base: Base,
-    implied: Base,
-    unsettled: Earlier,
-    is_adopted: Callable[[Part, str], bool],
-) -> None:
-    digests = replaced(file.digests, unsettled)
-    changes = await asyncio.to_thread(
-        changes_after, implied.digests, digests, base.changes, is_adopted
-    )
-    contents = base.contents | {
-        file.digests[part][key]: content
-        for part, items in file.contents.items()
-        for key, content in items.items()
-        if key in file.digests.get(part, {})
-    }
-    wanted = {digest for items in digests.values() for digest in items.values()} if contents else ()
-    kept = {digest: content for digest, content in contents.items() if digest in wanted}
-    settled = Base.model_construct(
-        digests=digests, judge=file.judge, described=file.described, contents=kept, changes=changes
-    )
-    await selections.save_base(tx, project, benchmark, _holder(tx), settled, settled=True)

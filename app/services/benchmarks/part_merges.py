@@ -83,10 +83,10 @@ class PartMerger:
 
     async def _question_kept(self, kept: list[str], kept_out: list[str]) -> None:
         """Where only the caller knows which side is right. A pull takes the server's."""
-        sides, undone = self.sides, set(self.sides.undone)
+        sides = self.sides
         for key in kept:
             theirs, ours = sides.server[key], sides.file.get(key)
-            if key in undone and (ours or sides.can_remove):
+            if sides.undoes_pull(key) and (ours or sides.can_remove):
                 await self._report(key, "older_copy", theirs)
             elif ours and self.next.homes.is_in_doubt(theirs, ours, sides.history[key]):
                 if self.overwrite == "nothing":
@@ -95,7 +95,7 @@ class PartMerger:
                     del self.found.kept[key]
                     await self._take(key, ours)
         for key in kept_out:
-            if key in undone:
+            if sides.undoes_pull(key):
                 await self._report(key, "older_copy", None)
 
     def _steps(self) -> dict[Step, list[str]]:

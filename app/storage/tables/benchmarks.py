@@ -112,11 +112,20 @@ benchmark_selections = sa.Table(
 merge_bases = sa.Table(
     "merge_bases",
     metadata,
+    id_column(),
+    serial("number"),
     *in_benchmark(),
     # A user, or a Project's token.
     required("holder", Key),
+    # The base that the files named, if any.
+    sa.Column("origin", Key),
+    # The checkout keeps this base's id with its files.
+    required("kept", sa.Boolean),
+    sa.Column("commit", sa.Text),
+    sa.Column("committed_at", Moment),
+    # The apply or the pull came to its end.
+    required("settled", sa.Boolean),
+    required("digest", sa.Text),
     required("base", sa.LargeBinary),
-    # When an apply or a pull last ended.
-    sa.Column("settled_at", Moment),
-    sa.PrimaryKeyConstraint("project", "benchmark", "holder"),
+    sa.Index("merge_bases_of_holder", "project", "benchmark", "holder"),
 )
