@@ -9,9 +9,11 @@ import sys
 import sysconfig
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import BinaryIO
 
 from app.adapters.sandbox import seccomp
 from app.adapters.sandbox.settings import sandbox_settings
@@ -58,7 +60,6 @@ def command(
     if sys.platform != "linux" or platform.machine() not in seccomp.MACHINES:
         raise unavailable("that needs Linux on x86-64 or ARM64.")
     bwrap = _find(sandbox_settings().program, "bubblewrap 0.8 or later")
-    shown = [*_runtime(), *([str(packages)] if packages else [])]
     line = [bwrap, "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
     line += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"]
     line += ["--seccomp", str(hold(seccomp.program(platform.machine()))), *_binds(_runtime())]
@@ -75,24 +76,41 @@ def command(
     line += ["--dir", "/harness", "--chdir", "/harness", "--remount-ro", "/"]
     line += [str(_PYTHON), "-I", "-S", "-B", "-X", "utf8", "/guest/guest.pyc"]
     if os.geteuid() == 0:
-        line = [*_leaving_root(bwrap, shown), *line]
+        line = [*_leaving_root(bwrap, packages), *line]
     # If the machine itself runs out of memory, the kernel ends a sandbox and not the worker.
     line = [_find("choom", "util-linux"), "-n", "1000", "--", *line]
     # A child that is sent a Case then does not take the processor from the worker that sent it.
     return [_find("chrt", "util-linux"), "--batch", "0", *line]
 
 
-def _leaving_root(bwrap: str, shown: list[str]) -> list[str]:
+def _leaving_root(bwrap: str, packages: Path | None) -> list[str]:
     """Become an ordinary user, in a view where what the sandbox needs is not under a closed home.
 
     Root is exempt from the limit on processes, and a user namespace does not change that.
     """
-    setpriv, user = _find("setpriv", "util-linux"), str(sandbox_settings().user)
+    view = _mount_namespace(bwrap, packages, packages.stat().st_ino if packages else 0)
+    nsenter, user = _find("nsenter", "util-linux"), str(sandbox_settings().user)
+    namespace = f"--mount=/proc/{os.getpid()}/fd/{view.fileno()}"
+    return [nsenter, namespace, "--setuid", user, "--setgid", user, "--"]
+
+
+@lru_cache(maxsize=64)
+def _mount_namespace(bwrap: str, packages: Path | None, _inode: int) -> BinaryIO:
+    """An open mount namespace that shows these to any user. A new folder has a new inode.
+
+    It is made once, since making one for each sandbox would add a quarter to every start.
+    """
     # conda-forge's bubblewrap finds its libraries beside itself.
-    programs = [bwrap, setpriv, str(Path(bwrap).parents[1] / "lib")]
-    line = [bwrap, "--unshare-pid", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
-    line += ["--dir", "/tmp", *_binds([*shown, *programs])]
-    return [*line, setpriv, "--reuid", user, "--regid", user, "--clear-groups", "--"]
+    shown = [*_runtime(), bwrap, str(Path(bwrap).parents[1] / "lib")]
+    line = [bwrap, "--bind", "/proc", "/proc", "--dev", "/dev", "--dir", "/tmp"]
+    line += _binds([*shown, str(packages)] if packages else shown)
+    line += [str(_PYTHON), "-I", "-S", "-c", "import os; print(os.getpid(), flush=True); input()"]
+    environment = {"LD_LIBRARY_PATH": str(_LIBRARIES)}
+    with Popen(line, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment, cwd="/") as holder:
+        assert holder.stdout
+        if not (pid := holder.stdout.readline().decode().strip()):
+            raise cannot_start(holder.communicate()[1].decode(errors="replace").strip())
+        return Path(f"/proc/{pid}/ns/mnt").open("rb")
 
 
 def _binds(paths: list[str]) -> list[str]:
