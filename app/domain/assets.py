@@ -15,7 +15,7 @@ from app.domain.paging import Paging
 Status = Literal["proposed", "approved", "rejected", "superseded", "retired", "inactive", "active"]
 Change = Literal["created", "updated", "approved", "unchanged"]
 
-# For each status that a decision can give, the statuses that it can follow.
+# This maps each status that a decision can set to the statuses that may precede it.
 _FOLLOWS: dict[Status, tuple[Status, ...]] = {
     "approved": ("proposed",),
     "rejected": ("proposed",),
@@ -26,18 +26,18 @@ _FOLLOWS: dict[Status, tuple[Status, ...]] = {
 
 
 class Content(Model):
-    """What a user publishes. Each kind adds its fields."""
+    """The base of everything that a user publishes. Each kind adds its own fields."""
 
     key: str
 
     def stored(self) -> bytes:
-        # Without defaults, so that a field added in a later release changes no digest.
+        # Defaults are left out, so that a field added in a later release changes no digest.
         return self.__pydantic_serializer__.to_json(self, exclude_defaults=True)
 
 
 class Provenance(View):
     note: str | None = None
-    """The author's words on where this came from."""
+    """The author's note on where this version came from."""
     origin: dict[str, str] = Field(default_factory=dict)
     """What Trialbook itself knows of the source, such as `contribution_id`."""
 
@@ -50,13 +50,13 @@ class Decision(View):
 
 
 class Revision(View):
-    """What every stored version carries beside its content."""
+    """The fields that every stored version has in addition to its content."""
 
     id: str
     key: str
     number: int
     status: Status
-    """`approved` is the one in force. Approving a newer one leaves it `superseded`."""
+    """The version in force is `approved`. It becomes `superseded` once a newer one is."""
     digest: str
     author: str
     created_at: datetime
@@ -78,7 +78,7 @@ R = TypeVar("R", bound=Revision)
 class Kind(Generic[C, R]):
     noun: str
     plural: str
-    """Its name in paths, in request bodies and in storage."""
+    """The kind's name in paths, in request bodies and in storage."""
     prefix: str
     content: type[C]
     revision: type[R]
@@ -106,7 +106,7 @@ class AssetHeader(NamedTuple):
 
 
 def same_content(digest: str, versions: list[AssetHeader], status: Status) -> AssetHeader | None:
-    """The version that already holds content about to be published with `status`, if any."""
+    """Find a version that makes it needless to publish this content with `status`."""
     newest_first = versions[::-1]
     if status == "inactive":
         standing = newest_first[:1]
@@ -121,17 +121,18 @@ def same_content(digest: str, versions: list[AssetHeader], status: Status) -> As
 
 class Publishing(Model):
     note: Text | None = None
-    """Recorded as the provenance of each new version."""
+    """A note to record as the provenance of each new version."""
     dry_run: bool = False
     """Say what would change, and store nothing."""
     expected: dict[Name, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
-    """By key, the `number` of the newest version that you saw, or 0 for none. If there is a newer
-    one, nothing is published, so that you do not supersede a change that you have not seen."""
+    """For each key, the `number` of the newest version that you saw, or 0 for none. If there is a
+    newer one, nothing is published, so that you do not supersede a change that you have not seen.
+    """
     benchmark: Slug | None = None
-    """The Benchmark that these are for. Others that are kept in files do not take them up."""
+    """The Benchmark that these items are for. Other file-managed Benchmarks leave them out."""
 
 
-# A dict, which costs a tenth of a model when there are 10,000.
+# This is a dict because 10,000 models would cost ten times as much.
 class Published(TypedDict):
     id: str
     key: str
@@ -142,11 +143,11 @@ class Published(TypedDict):
 
 class Publication(View):
     items: list[Published]
-    """In the order sent."""
+    """The result for each item, in the order in which the items were sent."""
     created: int
     updated: int
     approved: int
-    """Proposals that were approved because a manager published the same content."""
+    """The number of proposals approved because a manager published the same content."""
     unchanged: int
 
 

@@ -70,14 +70,14 @@ class Groups:
         return self.sized(self.members[stays], self.sum(stays))
 
     def take(self, groups: Indexes) -> Self:
-        """Only these groups, in this order."""
+        """Keep only these groups, in this order."""
         sizes = self.sizes[groups]
         shifts = self.offsets[groups] - (np.cumsum(sizes) - sizes)
         return self.sized(self.members[np.repeat(shifts, sizes) + np.arange(sizes.sum())], sizes)
 
 
 def split(weights: NDArray[Any], limit: float) -> list[range]:
-    """Cut a sequence into ranges that each weigh about `limit`, leaving out weightless ones."""
+    """Cut a sequence into ranges that each weigh about `limit`, skipping zero weights."""
     heavy = np.flatnonzero(weights)
     before = np.cumsum(weights[heavy]) - weights[heavy]
     parts = np.split(heavy, np.flatnonzero(np.diff(before // limit)) + 1)

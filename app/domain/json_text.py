@@ -8,11 +8,11 @@ from pydantic_core import from_json
 from app.domain.errors import Invalid, locate
 from app.domain.limits import Limits
 
-# The levels of a request around a user's value, as in {"cases": [{"content": {"input": …}}]}.
+# A request has this many levels around a user's value: {"cases": [{"content": {"input": …}}]}.
 _ENVELOPE = 4
 _SLICE_BYTES = 2**16
 
-# The parser's words for faults that people really make, and what they mean.
+# These hints explain the parser's messages for common mistakes.
 _HINTS = {
     "hex escape": "A lone surrogate is not text; send the whole character.",
     "expected value": "JSON has no NaN, Infinity, None or single quotes.",
@@ -43,7 +43,7 @@ def parse_and_count(text: bytes | str, limits: Limits, location: str = "body") -
 
 
 def _require_few_values(text: bytes, limits: Limits, location: str) -> None:
-    """Count before parsing: a megabyte of `{},` takes 25 once it is parsed."""
+    """Count values before parsing, since a megabyte of `{},` takes 25 MB once parsed."""
 
     def marks(text: bytes) -> int:
         return len(text) - len(text.translate(None, b",:[{"))

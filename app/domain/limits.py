@@ -16,7 +16,7 @@ class TooSlow(Problem):
 
 class Limits(Params):
     import_bytes: Size = ByteSize(10 * 2**20)
-    # More than a spreadsheet has rows, since one may be saved with all of its empty ones.
+    # This exceeds a spreadsheet's row count, since one may be saved with all of its empty rows.
     import_lines: PositiveInt = 1_500_000
     body_bytes: Size = ByteSize(32 * 2**20)
     form_bytes: Size = ByteSize(2 * 2**20)

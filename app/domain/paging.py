@@ -17,7 +17,7 @@ class Paging(Params):
     limit: int = Field(100, ge=1, le=1000)
     """The most items to return."""
     cursor: str | None = Field(None, max_length=2000)
-    """The `next_cursor` of the page before."""
+    """The `next_cursor` of the previous page."""
 
     def after(self, kind: type[T]) -> T | None:
         """What the cursor holds, or None on the first page."""
@@ -33,7 +33,7 @@ class Paging(Params):
         return cast(T, value)
 
     def window(self, size: int) -> tuple[range, str | None]:
-        """This page of a sequence that never changes, and the next cursor."""
+        """Return this page's range in a sequence that never changes, and the next cursor."""
         start = self.after(int) or 0
         stop = min(start + self.limit, size)
         return range(start, stop), cursor_at(stop) if stop < size else None

@@ -15,18 +15,18 @@ rank = ROLES.index
 @dataclass(frozen=True, slots=True)
 class Actor:
     name: str
-    """What is recorded as the author: a user's key, or `token:NAME`."""
+    """The name that is recorded as the author: a user's key, or `token:NAME`."""
     token_id: str | None = None
     user: str | None = None
     admin: bool = False
     roles: Mapping[str, Role] = field(default_factory=dict)
     narrowed: bool = False
-    """The token carries less than its user's whole authority."""
+    """Whether the token carries less than its user's whole authority."""
     contribution: str | None = None
     """The one Contribution that a recipient's link opens."""
     address: str | None = None
     expires_at: datetime | None = None
-    """When its token ends, which no token that it issues may outlive."""
+    """When the token expires. No token that it issues may expire later."""
 
     def role_in(self, project: str) -> Role | None:
         return "manager" if self.admin else self.roles.get(project)
@@ -36,7 +36,7 @@ class Actor:
         return held is not None and rank(held) >= rank(role)
 
     def require(self, role: Role, project: str, thing: tuple[str, str] | None = None) -> None:
-        """Refuse an outsider as if `thing` (noun and id) did not exist, and a lesser role."""
+        """Refuse a lesser role. To a non-member, `thing` (noun and id) is not found."""
         held = self.role_in(project)
         if held is None:
             raise NotFound(*(thing or ("Project", project)))
@@ -56,7 +56,7 @@ SYSTEM = Actor(name="(trialbook)", admin=True)
 def held_roles(
     grants: list[tuple[str, Role]], project: str | None, ceiling: Role | None
 ) -> dict[str, Role]:
-    """The best role granted in each Project, within what a token was narrowed to."""
+    """Return the highest role in each Project, capped by what the token is narrowed to."""
     best = dict(sorted(grants, key=lambda grant: rank(grant[1])))
     return {
         key: min(role, ceiling or role, key=rank)

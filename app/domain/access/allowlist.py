@@ -9,7 +9,7 @@ from app.domain.model import Model, Name
 
 
 def plain_address(text: str | None) -> str | None:
-    """An address in its one spelling, or None for what is not one, as a proxy may forward."""
+    """Normalize an IP address. Return None for other text, which a proxy may forward."""
     try:
         address = ip_address((text or "").partition("%")[0])
     except ValueError:
@@ -40,4 +40,4 @@ class Allowlist(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{"networks": []}]})
 
     networks: list[AllowedNetwork] = Field(max_length=1000)
-    """With none, every address is admitted."""
+    """The networks that may reach the API. An empty list admits every address."""

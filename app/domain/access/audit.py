@@ -16,7 +16,7 @@ Instant = Annotated[
 class AuditEvent(View):
     id: int
     project: str | None
-    """Null for what concerns the whole instance."""
+    """The Project's key, or null for an event that concerns the whole instance."""
     action: str
     subject: str
     """The id or key of what was acted on."""
@@ -29,14 +29,14 @@ class AuditEvent(View):
 
 class AuditQuery(Paging):
     action: Ref | None = None
-    """Whole, as `rubrics.approved`, or the part before the dot, as `rubrics`."""
+    """A full action, such as `rubrics.approved`, or its prefix, such as `rubrics`."""
     subject: Ref | None = None
     author: Ref | None = None
     token_id: Ref | None = None
     since: Instant | None = None
-    """At or after this time."""
+    """List only events at or after this time."""
     until: Instant | None = None
-    """Before this time."""
+    """List only events before this time."""
 
 
 class InstanceAuditQuery(AuditQuery):

@@ -22,13 +22,13 @@ class OwnAccessQuery(Intent):
 
 
 class AccessQuery(Intent):
-    """With neither `user` nor `token_id`, it is about the Contribution's link, or the caller."""
+    """Without `user` or `token_id`, the subject is the Contribution's link, or the caller."""
 
     user: Ref | None = None
     token_id: Ref | None = None
-    """One of the Project's tokens."""
+    """The id of the Project token whose access is to be explained."""
     address: Ref | None = None
-    """Where they connect from. Without it the IP allowlist cannot be checked."""
+    """The IP address that they connect from. Without it the allowlist cannot be checked."""
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
@@ -40,17 +40,17 @@ class AccessQuery(Intent):
 class AccessCheck(View):
     check: Literal["ip", "token", "membership", "role", "recipient", "task_readiness"]
     passed: bool | None
-    """Null when it could not be checked."""
+    """Whether the check passed, or null if it could not be made."""
     detail: str
 
 
 class Explanation(View):
     name: str
-    """Who it is about."""
+    """The name of the user, token or link whose access is explained."""
     allowed: bool | None
-    """Null when nothing that was checked stands in the way, but something was not checked."""
+    """Whether the action is allowed. It is null if no check failed but one could not be made."""
     reason: str
-    """The first obstacle, in the order that a request meets them."""
+    """The detail of the deciding check, which is the first to fail if any did."""
     checks: list[AccessCheck]
 
     @classmethod

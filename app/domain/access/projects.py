@@ -1,4 +1,4 @@
-"""Projects, which own all that is reused, and their Benchmarks."""
+"""Projects and their Benchmarks. A Project owns everything that Benchmarks share."""
 
 from datetime import datetime
 
@@ -45,9 +45,9 @@ class Project(View):
 class Benchmark(Project):
     project: str
     latest_version: int | None = None
-    """The number of its newest Version."""
+    """The number of the Benchmark's newest Version."""
 
 
 class ArchiveQuery(Paging):
     archived: bool = False
-    """List the archived ones instead."""
+    """List archived items instead of active ones."""

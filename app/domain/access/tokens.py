@@ -20,23 +20,23 @@ class NewToken(Model):
     name: Name
     role: Role
     expires_at: Expiry | None = None
-    """The default is when the token that asks for it expires, if ever."""
+    """When the new token expires. The default is the calling token's expiry, if it has one."""
 
 
 class NewUserToken(Model):
-    """What is left out is as in the token that asks for it."""
+    """A request for a user's token. Omitted limits are inherited from the calling token."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"name": "laptop"}]})
 
     name: Name
     project: Ref | None = None
-    """Confine it to this Project."""
+    """Confine the token to this Project."""
     role: Role | None = None
-    """The most that it may do in that Project, whatever its user's role."""
+    """The highest role that the token has in `project`, whatever its user's role."""
     expires_at: Expiry | None = None
 
     def within(self, issuer: Actor) -> "NewUserToken":
-        """This request, no wider than the token that makes it."""
+        """Return this request, narrowed to the authority of the token that makes it."""
         project = self.project or (next(iter(issuer.roles), None) if issuer.narrowed else None)
         if project is None:
             if issuer.narrowed:
@@ -53,12 +53,12 @@ class Token(View):
     id: str
     name: str
     user: str | None = Field(validation_alias="user_key")
-    """The user that it acts as. A Project's own token has none."""
+    """The user that the token acts as, or null for a Project's own token."""
     project: str | None
     role: Role | None
     author: str
     issuer_id: str | None
-    """The narrowed token that issued it, whose revocation ends this one too."""
+    """The id of the narrowed token that issued this one. Revoking it revokes this one too."""
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None

@@ -13,10 +13,10 @@ class NewUser(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{"key": "support-lead"}]})
 
     key: Slug
-    """What is recorded as the author of all that they write. It never changes."""
+    """The user's permanent key, which is recorded as the author of their changes."""
     name: Name | None = None
     admin: bool = False
-    """An admin manages the instance and every Project."""
+    """Whether the user is an admin, who manages the instance and every Project."""
 
 
 class UserAmendment(Model):
@@ -27,7 +27,7 @@ class UserAmendment(Model):
     name: Name | None = None
     admin: bool = False
     archived: bool = False
-    """Archiving revokes the user's tokens. Restoring does not bring them back."""
+    """Whether the user is archived. Archiving revokes their tokens for good."""
 
 
 class User(View):
@@ -80,18 +80,18 @@ class Member(View):
 
 
 class Me(View):
-    """Who a token acts as, and how far it reaches."""
+    """The caller's identity and permissions."""
 
     name: str
-    """What is recorded as the author: a user's key, or `token:NAME`."""
+    """The name that is recorded as the author: a user's key, or `token:NAME`."""
     user: str | None
     token_id: str | None
     admin: bool
     roles: dict[str, Role]
-    """By Project. An admin is a manager of every Project, listed or not."""
+    """The caller's role, by Project key. An admin manages every Project, listed or not."""
     narrowed: bool
-    """The token is confined to one Project or one Contribution."""
+    """Whether the token is confined to one Project or one Contribution."""
     contribution: str | None
     expires_at: datetime | None
     address: str | None
-    """The address that the IP allowlist sees."""
+    """The caller's IP address, as the allowlist sees it."""

@@ -1,4 +1,4 @@
-"""The words of an agent task. Whatever a user wrote goes in a fence or in shell quotes."""
+"""The text of an agent task. Users' text goes in a code fence or in shell quotes."""
 
 import re
 import shlex
@@ -88,7 +88,7 @@ class TaskText:
     def _reference(self) -> str:
         if not (run := self.reference):
             return ""
-        # Without metadata and settings, which are free-form and are where a key could be pasted.
+        # Metadata and settings are left out, since someone may have pasted a secret into them.
         candidate = to_json(run.candidate, include={"name", "revision"}).decode()
         return f"Start from the results of Run `{run.id}`. Its candidate:\n\n{_fenced(candidate)}"
 
@@ -140,6 +140,6 @@ def _commands(*arguments: str) -> str:
 
 
 def _fenced(text: str, language: str = "text") -> str:
-    """In a fence that is longer than any that the text holds, so the text cannot close it."""
+    """Wrap the text in a code fence longer than any inside it, so that it cannot close it."""
     fence = "`" * (max(map(len, re.findall("`{3,}", text)), default=2) + 1)
     return f"{fence}{language}\n{text}\n{fence}"

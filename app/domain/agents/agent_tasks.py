@@ -15,9 +15,10 @@ class TaskRequest(Model):
 
     policies: list[Ref] = Field(default_factory=list, max_length=MOST_TARGETS)
     rubrics: list[Ref] = Field(default_factory=list, max_length=MOST_TARGETS)
-    """Keys or version ids, 20 at most with `policies`. With neither, the whole Benchmark."""
+    """The Rubrics to improve, by key or version id. With `policies`, there may be 20 at most. If
+    both are empty, the task covers the whole Benchmark."""
     reference_run: Ref | None = None
-    """The id of a Run of this Version to start from. None is ever chosen for you."""
+    """The id of a Run of this Version to start from. There is no default."""
     direction: Direction = "supported_practices"
     include_setup: bool = False
     """Add the steps that install the CLI and connect it to this server."""
@@ -40,4 +41,4 @@ class AgentTask(View):
     reference_run: str | None
     direction: Direction
     brief_id: str | None
-    """The version of the Agent Brief that the text includes."""
+    """The id of the Agent Brief version that `text` includes."""

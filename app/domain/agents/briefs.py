@@ -15,7 +15,7 @@ class Brief(Content):
     """What an agent should know of the application before it works on it."""
 
     key: str = BRIEF_KEY
-    """Always `brief`: a Project has one."""
+    """The key is always `brief`, since a Project has only one."""
     text: Text
 
 
@@ -41,7 +41,7 @@ class NewMemo(Model):
     )
 
     text: Annotated[Text, Field(min_length=0)]
-    """Replaces the Memo. An empty text clears it."""
+    """The Memo's new text. An empty text clears the Memo."""
 
 
 class Memo(View):

@@ -34,7 +34,7 @@ class Applicability:
         having = self._having(scope.facet_conditions() if scope else ())
         if scope is None or scope.cases is None:
             return np.flatnonzero(having)
-        # By lookup, not by a mask: a benchmark may have Rubrics of its own for every Case.
+        # Keys are looked up, not masked, since every Case may have Rubrics of its own.
         by_key = self._roster.by_key
         named = {by_key[key] for key in scope.cases if key in by_key}
         return np.array(sorted(position for position in named if having[position]), np.int64)

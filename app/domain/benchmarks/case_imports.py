@@ -14,7 +14,7 @@ from app.domain.validating import validate_sparingly
 
 class CaseImport(CaseColumns):
     note: Text | None = None
-    """Recorded as the provenance of each new version, beside the file's name and digest."""
+    """A note to record as each new version's provenance, with the file's name and digest."""
 
 
 class ImportedCases(Publication):
@@ -26,19 +26,19 @@ class CaseImportPreview(View):
     importable: bool
     mapping: dict[str, Json]
     columns: list[str]
-    """All that the file has."""
+    """The names of all the file's columns."""
     sample: list[Case]
     """The first rows, as they would be stored."""
     created: int
     updated: int
     unchanged: int
-    """These three count the rows that have no fault."""
+    """The number of unchanged Cases. Like `created` and `updated`, it omits faulty rows."""
     errors: list[Cause]
-    """Why an import would be refused, by row. The first 1,000."""
+    """The first 1,000 reasons why the import would be refused, in row order."""
 
 
 class CaseSurvey:
-    """A file read through, as Cases and faults."""
+    """The Cases and the faults found by reading a whole file."""
 
     def __init__(self, upload: Upload, columns: CaseColumns, limits: Limits, preview: bool) -> None:
         self.source = CaseFile(*upload, columns, limits)

@@ -1,4 +1,4 @@
-"""Cases: what a candidate is asked, and what a good answer is held against."""
+"""Cases: what a candidate is asked, and the reference for judging its answer."""
 
 from pydantic import MISSING, ConfigDict, Field, computed_field
 
@@ -6,15 +6,15 @@ from app.domain.assets import Content, Kind, Revision
 from app.domain.benchmarks.facets import Facets
 from app.domain.model import Json, Model, Name, View
 
-# Shared, since a default is made again for every Case that is stored.
+# One instance is shared, or the default would be rebuilt for every Case that is stored.
 _NO_FACETS = Facets()
 
 
 class CaseContent(Model):
-    """All that a candidate may see."""
+    """The part of a Case that a candidate may see."""
 
     input: Json
-    """Any JSON value, chat messages included."""
+    """What the candidate is asked. It can be any JSON value, such as chat messages."""
     case_materials: Json = MISSING
     """Static documents or data that go with the input."""
 
@@ -41,14 +41,14 @@ class Case(Content):
     metadata: dict[str, Json] = Field(default_factory=dict)
     facets: Facets = Field(default_factory=lambda: _NO_FACETS)
     world_instance_ref: Name | None = None
-    """The world that a Harness can query while it answers this Case."""
+    """The key of the World Instance that a Harness can query while it answers this Case."""
 
 
 class CaseRevision(Case, Revision):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def case_id(self) -> str:
-        """Names this exact revision. An edit issues a new one."""
+        """The id of this exact revision of the Case. An edit issues a new id."""
         return self.id
 
 
@@ -60,7 +60,7 @@ class ManifestItem(View):
 
 class CaseIds(View):
     case_ids: dict[str, str]
-    """By key."""
+    """The id of each Case, by its key."""
 
 
 CASES = Kind("Case", "cases", "case", Case, CaseRevision)

@@ -17,11 +17,11 @@ def dimension_value(dimension: str, value: str) -> str:
 
 class Facets(Model):
     dimensions: dict[Slug, Many[Name]] = Field(default_factory=dict)
-    """Values by Dimension, as in `{"language": ["de"]}`."""
+    """The Case's values for each Dimension, as in `{"language": ["de"]}`."""
     topics: Many[Name] = Field(default_factory=list)
     scenarios: Many[Name] = Field(default_factory=list)
     patterns: Many[Name] = Field(default_factory=list)
-    """The Case Construction Patterns that it was written from."""
+    """The Case Construction Patterns that the Case was written from."""
 
 
 class FacetFilter(Facets):
@@ -43,7 +43,7 @@ class AppliesTo(FacetFilter):
     """A Case must match every field that is given, and one value in each list is enough."""
 
     cases: Many[Name] | None = None
-    """Case keys. An empty list matches no Case."""
+    """The keys of the Cases to match. An empty list matches no Case."""
 
 
 class TopicGroup(Content):

@@ -1,4 +1,4 @@
-"""What keeps a gate Rubric from vanishing, by a slip in its scope or by an editor's choice."""
+"""Guards against losing a gate Rubric to a typo in its scope, or to an editor's change."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -20,7 +20,7 @@ _NOUNS: dict[_ScopeKind, str] = {
     "pattern": "Pattern",
     "case": "Case",
 }
-# Plain names, which are easily listed under the wrong field of a scope.
+# These kinds are plain names, which are easily listed under the wrong field of a scope.
 _CONFUSABLE: tuple[FacetKind, ...] = ("topic", "topic_group", "scenario")
 _MOST_NAMED = 10
 
@@ -37,7 +37,7 @@ def near_misses(
     rubrics: Sequence[Rubric],
     groups: Sequence[TopicGroup],
 ) -> Iterator[NearMiss]:
-    """Where the scope of a gate Rubric, or of the Policy over one, just fails to take in Cases."""
+    """Find likely typos in the scopes of gate Rubrics and of their Policies."""
     scopes = _Scopes(roster, groups)
     gates = {rubric.policy: rubric.key for rubric in rubrics if rubric.gate}
     for policy in policies:
@@ -86,7 +86,7 @@ class _Scopes:
             # Both are in use, so only a second spelling counts: `contact` is not `contract`.
             return [(kind, other) for other in self._spellings[kind].alike(value) if other != value]
         found = [(kind, near) for near in self._spellings[kind].near(value)]
-        # A Topic Group that exists was meant, though none of these Cases is in it.
+        # The name of an existing Topic Group is no typo, even if the group has no Cases here.
         if kind in _CONFUSABLE and not (kind == "topic_group" and value in self._groups):
             found += [(k, near) for k in _CONFUSABLE for near in self._spellings[k].alike(value)]
         return found
@@ -101,7 +101,7 @@ def _fault(written: str, kind: _ScopeKind, meant: str) -> str:
 
 
 def lost_gates(before: Collection[str], rubrics: Sequence[Rubric]) -> dict[str, str]:
-    """By key, what has become of those gate Rubrics that are not gates among `rubrics`."""
+    """Say, by key, what became of each former gate that is not a gate in `rubrics`."""
     is_gate = {rubric.key: rubric.gate for rubric in rubrics}
     return {
         key: "is no longer a gate" if key in is_gate else "is left out"

@@ -13,7 +13,7 @@ _EXAMPLE: Json = {"schema": {"properties": {"input": {"type": "string"}}}}
 
 
 def _describes_content(schema: dict[str, Json] | bool) -> dict[str, Json] | bool:
-    """A schema written for the input alone would pass every Case, or fail every one."""
+    """Refuse a schema of the input alone, which would pass every Case or fail every one."""
     if isinstance(schema, dict):
         named = {*schema.get("properties", ()), *schema.get("required", ())}
         if named - CaseContent.model_fields.keys() or "object" not in schema.get("type", "object"):
@@ -28,7 +28,7 @@ class InputSchema(Content):
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
     key: Literal["default"] = "default"
-    """A Project has one."""
+    """The key is always `default`, since a Project has only one Input Schema."""
     schema_: Annotated[JsonSchema, AfterValidator(_describes_content)] = Field(alias="schema")
     """A JSON Schema of a Case's `content`, with no remote references."""
 
@@ -47,14 +47,14 @@ class NonconformingCase(View):
     key: str
     location: str
     message: str
-    """Of its first fault."""
+    """The first way in which the Case fails the schema."""
 
 
 class SchemaPublication(Publication):
     nonconforming_count: int
-    """Current Cases that do not meet the schema. They stay as they are."""
+    """The number of current Cases that do not meet the schema. They are left unchanged."""
     nonconforming: list[NonconformingCase]
-    """The first 1,000 of them, in key order."""
+    """The first 1,000 Cases that do not meet the schema, in key order."""
 
 
 INPUT_SCHEMAS = Kind("Input Schema", "input_schemas", "isch", InputSchema, InputSchemaVersion)

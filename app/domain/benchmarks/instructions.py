@@ -15,7 +15,7 @@ class Step(View):
     url: str
     body: Json
     curl: str
-    """Reads the token from `$TRIALBOOK_TOKEN`, and later ids from `$TRIAL` and `$RUN`."""
+    """A curl command for the step. It reads `$TRIALBOOK_TOKEN`, `$TRIAL` and `$RUN`."""
 
 
 class Instructions(View):

@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 from unicodedata import normalize
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
-# Between two digits a separator tells 1.11 from 11.1.
+# A separator between two digits is kept, since it tells 1.11 from 11.1.
 _SEPARATORS = re.compile(r"(?<!\d)[\s_.-]+|[\s_.-]+(?!\d)")
 _PLURAL = re.compile(r"(?<=[a-z]{5})s$")
-# One edit turns a shorter word into another that was meant, such as `de` into `da`.
+# Short words are skipped, since one edit turns `de` into the equally valid `da`.
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _FEWEST_LETTERS = 4
 
@@ -31,11 +31,11 @@ class Spellings:
         self._corrections = lru_cache(maxsize=4096)(self._known_edits)
 
     def alike(self, value: str) -> list[str]:
-        """Those that differ at most in letter case, accents, separators or a plural's s."""
+        """List the values that differ only in case, accents, separators or a plural s."""
         return self._by_skeleton.get(_skeleton(value), [])
 
     def near(self, value: str) -> Iterator[str]:
-        """Those that are alike, and then those that are one slip of the keys away."""
+        """Yield the values that are alike, and then those that are one typo away."""
         yield from self.alike(value)
         for word in _WORD.finditer(value := _bare(value)):
             for correction in self._corrections(word[0]):
@@ -57,7 +57,7 @@ class Spellings:
         return set("".join(self._words))
 
     def _known_edits(self, word: str) -> list[str]:
-        """The known words that one letter added, dropped, replaced or swapped makes of this."""
+        """List the known words that are one insertion, deletion, change or swap away."""
         edits = set()
         for place in range(len(word) + 1):
             head, tail = word[:place], word[place:]

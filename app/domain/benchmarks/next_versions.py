@@ -14,7 +14,7 @@ from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.model import Model
 
 Part = Literal["policies", "rubrics", "topic_groups", "cases", "briefs"]
-# In the order in which they can be published.
+# The kinds are listed in the order in which they can be published.
 KINDS: dict[Part, Kind[Any, Any]] = {
     "policies": POLICIES,
     "rubrics": RUBRICS,
@@ -27,12 +27,12 @@ SELECTED: tuple[Part, ...] = ("cases", "rubrics")
 
 
 class Selection(Model):
-    """What a Benchmark does not take of its Project. It has one once a file was applied to it."""
+    """What a Benchmark leaves out of its Project. Applying a file creates its Selection."""
 
     left_out: dict[Part, dict[str, str]] = Field(default_factory=dict)
-    """By key, the digest that each had when it was left out."""
+    """For each part and key, the digest that the item had when it was left out."""
     others_ids: list[str] = Field(default_factory=list)
-    """Revisions that were published for another Benchmark, and do not say so."""
+    """The ids of revisions that were published for another Benchmark without naming it."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,13 @@ class Homes:
         return cls(ids, others - own, own_ids)
 
     def is_in_doubt(self, header: AssetHeader, digest: str, history: Sequence[AssetHeader]) -> bool:
-        """It names no Benchmark, and another one keeps other content than `digest` there."""
+        """Whether a revision names no Benchmark, while another's content is not `digest`."""
         names_one = header.id in self.own_ids or header.id in self.others_ids
         theirs = [each.digest for each in history if each.id in self.others_ids]
         return not names_one and bool(theirs) and theirs[-1] != digest
 
     def newest_own(self, held: AssetHeader, history: Iterable[AssetHeader]) -> AssetHeader:
-        """An edit counts although another Benchmark's revision superseded it before any Version."""
+        """Find this Benchmark's newest edit, even if another's has superseded it."""
         own = (s for s in history if s.status == "superseded" and s.id not in self.others_ids)
         return max([held, *own], key=lambda header: header.number)
 
@@ -77,7 +77,7 @@ def next_headers(
     left_out: Collection[str],
     homes: Homes,
 ) -> dict[str, AssetHeader]:
-    """By key, the revisions of the next Version. `held` has its own, for the newest's keys."""
+    """Choose the next Version's revisions. `held` has this Benchmark's own for current keys."""
     chosen = {}
     for header in in_force:
         key, is_others = header.key, header.id in homes.others_ids

@@ -21,11 +21,11 @@ class RubricTable:
     rubric_ids: list[str]
     rubric_keys: list[str]
     policies: Indexes
-    """Each Rubric's Policy."""
+    """The index of each Rubric's Policy."""
     points: Floats
     gates: Flags
     judged: Flags
-    """Rubrics that the AI judge decides."""
+    """Whether the AI judge decides each Rubric."""
 
     @cached_property
     def rubric_by_key(self) -> dict[str, int]:
@@ -47,7 +47,7 @@ class RubricTable:
 
 
 class Pairs(NamedTuple):
-    """The position and the Rubric of each pair, sorted by position and then by Rubric."""
+    """The Case position and Rubric index of each pair, sorted by Case and then by Rubric."""
 
     cases: Indexes
     rubrics: Indexes
@@ -72,13 +72,13 @@ class PairIndex:
 
     @cached_property
     def by_case(self) -> Groups:
-        """Each Case's pairs."""
+        """The pairs, grouped by Case."""
         sizes = np.bincount(self.pairs.cases, minlength=len(self.roster))
         return Groups.sized(np.arange(len(self), dtype=np.int32), sizes)
 
     @cached_property
     def judged(self) -> Flags:
-        """Pairs that the AI judge decides."""
+        """Whether the AI judge decides each pair."""
         return self.rubric_table.judged[self.pairs.rubrics]
 
     def listing(self, part: Literal["cases", "policies", "rubrics"]) -> tuple[list[str], list[str]]:
@@ -102,7 +102,7 @@ class PairIndex:
 
     @property
     def weight(self) -> int:
-        """Roughly its bytes in memory."""
+        """The approximate size in memory, in bytes."""
         return (
             400 * len(self.roster) + 300 * len(self.rubric_table.rubric_ids) + 16 * len(self) + 2000
         )

@@ -15,7 +15,7 @@ from app.domain.benchmarks.facets import FACET_KINDS, FacetKind, TopicGroup, dim
 from app.domain.groups import Flags, Indexes, split
 from app.domain.model import Many, Model, Ref, View
 
-# How much content is held in memory at once when Cases or results are worked through.
+# This much content is held in memory at once when Cases or results are processed.
 BATCH_BYTES = 2 * 2**20
 
 _LISTED: tuple[FacetKind, ...] = ("topic", "scenario", "pattern")
@@ -25,7 +25,7 @@ class NewSnapshot(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{}]})
 
     cases: Many[Ref] | None = None
-    """Case keys, or ids of exact revisions. The default is those of the next Version."""
+    """The Cases to include, by key or revision id. The default is the next Version's Cases."""
 
 
 class Snapshot(View):
@@ -40,14 +40,14 @@ class Snapshot(View):
 
 @dataclass(frozen=True)
 class Roster:
-    """A Snapshot's Cases in key order. A Case's place here is its position everywhere."""
+    """A Snapshot's Cases in key order. A Case's index here is its `position` everywhere."""
 
     ids: list[str]
     keys: list[str]
     sizes: Indexes
-    """Bytes of each stored Case, for planning batches."""
+    """The stored size of each Case in bytes, for planning batches."""
     facets: dict[FacetKind, dict[str, Indexes]]
-    """The positions of the Cases with each facet value, by value in order."""
+    """For each facet value, in sorted order, the positions of the Cases that have it."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -88,7 +88,7 @@ class Roster:
 
 
 class FacetIndex:
-    """Gathers a Roster's facets, a batch of Cases at a time."""
+    """Builds the index of a Snapshot's facets, one batch of Cases at a time."""
 
     def __init__(self) -> None:
         self._cases: dict[FacetKind, dict[str, list[int]]] = {

@@ -12,7 +12,7 @@ from app.domain.model import Many, Ref, Slug, Text
 
 
 class Policy(Content):
-    """A rule in words."""
+    """A rule, in words, that responses should follow. Its Rubrics test it."""
 
     model_config = ConfigDict(
         json_schema_extra={
@@ -23,7 +23,7 @@ class Policy(Content):
     key: Slug
     statement: Text
     applies_to: AppliesTo | None = None
-    """Absent means every Case."""
+    """The Cases that the Policy applies to. The default is every Case."""
 
 
 def _weighty(points: float) -> float:
@@ -52,13 +52,13 @@ class Rubric(Content):
     policy: Slug
     criterion: Text
     points: Annotated[float, Field(ge=-1e6, le=1e6), AfterValidator(_weighty)] = 1.0
-    """Not zero. Negative points describe something unwanted: the Rubric passes when not met."""
+    """The Rubric's weight, never zero. A Rubric with negative points passes when it is not met."""
     gate: bool = False
-    """Failing it caps the Case's score at 0."""
+    """Whether failing this Rubric caps the Case's score at 0."""
     applies_to: AppliesTo | None = None
-    """It applies where it and its Policy both do."""
+    """The Cases that the Rubric applies to, among those that its Policy applies to."""
     check: Check | None = None
-    """With no check, the AI judge decides."""
+    """The rule that decides the Rubric. Without one, the AI judge decides it."""
     uses_trajectory: bool = False
     """Show the judge the result's trajectory too."""
     cites: Many[Ref] = Field(default_factory=list, max_length=20)

@@ -13,9 +13,9 @@ class JudgeSettings(Model):
     """The name of a provider that the operator has configured."""
     model: Name
     temperature: float | None = Field(None, ge=0, le=2)
-    """Not sent unless set, since reasoning models refuse it."""
+    """The sampling temperature. It is sent only if set, since reasoning models refuse it."""
     max_tokens: int | None = Field(None, ge=1, le=1_000_000)
-    """The longest reply, reasoning included. Not sent unless set or the provider requires it."""
+    """The most tokens in a reply, with reasoning. Unset, it is sent only where required."""
     prompt_version: int = Field(1, ge=1, le=1)
 
 
@@ -24,14 +24,14 @@ class NewVersion(Model):
 
     snapshot_id: Ref | None = None
     cases: Many[Ref] | None = None
-    """Case keys, or ids of exact revisions. The default is those of the next Version."""
+    """The Cases to include, by key or revision id. The default is the next Version's Cases."""
     rubrics: Many[Ref] | None = None
-    """Rubric keys, or ids of once approved versions. The default is those of the next Version."""
+    """The Rubrics to include, by key or once-approved id. The default is the next Version's."""
     judge: JudgeSettings | None = None
-    """Needed when a Rubric has no check."""
+    """The AI judge's settings, which are required if any Rubric has no check."""
     note: Text | None = None
     if_changed: bool = False
-    """Answer with the newest Version, and create none, when it has this very content."""
+    """Return the newest Version instead of creating one, if its content is the same."""
 
     @model_validator(mode="after")
     def _one_selection(self) -> Self:
@@ -47,13 +47,13 @@ class Version(View):
     number: int
     snapshot_id: str
     digest: str
-    """Of the content of its Cases, Policies, Rubrics, applicability and judge settings."""
+    """A digest of the Version's Cases, Policies, Rubrics, applicability and judge settings."""
     judge: JudgeSettings | None
     case_count: int
     policy_count: int
     rubric_count: int
     pair_count: int
-    """Case-Rubric pairs that apply."""
+    """The number of Case-Rubric pairs that apply."""
     note: str | None
     author: str
     created_at: datetime

@@ -1,1 +1,1 @@
-"""Rubrics that a rule decides."""
+"""Checks, which decide a Rubric by a rule instead of the AI judge."""

@@ -21,7 +21,7 @@ from app.domain.checks.values import (
 
 Fold = Callable[[str], str]
 
-# A value with one of these asks how a list was written, as a check for a code fence does.
+# A value with one of these characters, such as a code fence, is also sought in a list's text.
 _SYNTAX = re.compile(r'[\[\]{}"`~\n]')
 _WORDS = re.compile(r"\S\s+\S")
 _ID_CHARACTER = re.compile("[A-Za-z0-9]")
@@ -37,7 +37,7 @@ def folding(spec: Spec) -> Fold:
 
 
 def preparer(spec: Spec) -> Callable[[Any], Any]:
-    """What puts a value in the form that the check's test takes. It raises Unusable."""
+    """Build the function that prepares a value for the check's test, or raises Unusable."""
     kind, match, is_reference = spec["type"], spec.get("match"), "value_from" in spec
 
     def prepare_number(value: Any) -> Decimal:
@@ -62,7 +62,7 @@ def preparer(spec: Spec) -> Callable[[Any], Any]:
         return prepare_one
 
     def prepare(value: Any) -> Any:
-        # A spreadsheet can hold a list only as text. Unasked, a citation such as [1] stays text.
+        # A spreadsheet holds a list as text. Without `match`, a citation like [1] stays text.
         if type(value) is str and type(items := as_structure(value)) is list:
             are_texts = set(map(type, items)) == {str}
             value = items if match or (is_reference and are_texts) else value
@@ -76,7 +76,7 @@ def preparer(spec: Spec) -> Callable[[Any], Any]:
 
 
 def value_fault(spec: Spec, value: Any) -> str:
-    """Why the check cannot use the value, or nothing."""
+    """Say why the check cannot use the value, or return an empty string."""
     try:
         preparer(spec)(value)
     except Unusable as unusable:
@@ -85,12 +85,12 @@ def value_fault(spec: Spec, value: Any) -> str:
 
 
 def literal_value(spec: Spec) -> Any:
-    """A check's own `value`. A stored one that would be refused today is taken as it stands."""
+    """Prepare a check's `value`. A stored one that would be refused today is used as it is."""
     return spec["value"] if value_fault(spec, spec["value"]) else preparer(spec)(spec["value"])
 
 
 def missing_match(spec: Spec, value: Any) -> str:
-    """The refusal of a list that is sure to meet text with no `match` to say how, or nothing."""
+    """Say why a list that will be compared with text needs `match`, or return an empty string."""
     # Only `extract` tells what a response will be, and one that looks for a bracket finds a list.
     gives_text = spec.get("extract") and r"\[" not in spec["extract"]
     if gives_text and type(value) is list and value and not spec.get("match"):
@@ -107,7 +107,7 @@ def _quantifier(spec: Spec) -> Callable[[Iterator[bool]], bool]:
 
 
 def _equal(found: Any, wanted: Any, fold: Fold) -> bool:
-    """As `same`, but text is read as JSON unless both sides are plain text."""
+    """Compare like `same`, but parse text as JSON unless both sides are plain text."""
     if type(found) is str and type(wanted) is str:
         if same(found, wanted, fold):
             return True
@@ -189,7 +189,7 @@ def contains(spec: Spec, yes: bool, no: bool) -> Test:
 
         if enough(map(is_held, items)):
             return findings(wanted)[True]
-        # A leak must not pass a check that forbids it by being sent in a list.
+        # Forbidden text must not escape a check by being sent inside a list.
         texts = [fold(part) for part in _parts(structure) if type(part) is str]
         if enough(is_held(i) or any(_is_inside(i, text, fold) for text in texts) for i in items):
             return FAILS_EITHER_WAY, f"{quote(wanted)} is inside an item, but is no item itself."
@@ -200,7 +200,7 @@ def contains(spec: Spec, yes: bool, no: bool) -> Test:
         return test
     fixed, keeps_case = findings(value), fold is plain
 
-    # The most common check of all, a fixed phrase in prose, needs none of the above.
+    # This is a fast path for the most common check, a fixed phrase in prose.
     def find_phrase(found: Any, _: str) -> Finding:
         if type(found) is str and not may_be_json(found):
             return fixed[sought in (found if keeps_case and found.isascii() else fold(found))]
@@ -210,7 +210,7 @@ def contains(spec: Spec, yes: bool, no: bool) -> Test:
 
 
 def _occurs(item: Any, text: str, fold: Fold) -> bool:
-    """In folded text. A space at an end of the item asks only that a word ends there."""
+    """Search folded text. A space at either end of the item requires a word boundary there."""
     sought = fold(as_text(item))
     if (trimmed := sought.strip()) in (sought, ""):
         return sought in text
@@ -220,7 +220,7 @@ def _occurs(item: Any, text: str, fold: Fold) -> bool:
 
 
 def _is_inside(item: Any, text: str, fold: Fold) -> bool:
-    """In prose, or set apart as `sk-` is in `sk-abc`. Part of a longer id, as of `d10`, is not."""
+    """Find the item in prose or as a token: `sk-` is in `sk-abc`, but `d1` is not in `d10`."""
     if not _occurs(item, text, fold):
         return False
     sought = fold(as_text(item)).strip()
@@ -232,7 +232,7 @@ def _is_inside(item: Any, text: str, fold: Fold) -> bool:
 
 
 def _is_member(members: list[Any], item: Any, fold: Fold) -> bool:
-    """Objects in the list, such as messages, are searched as they would be alone."""
+    """Whether the list holds the item. Objects in it, such as messages, are searched too."""
     for member in members:
         if _equal(member, item, fold) or (type(member) is list and _is_member(member, item, fold)):
             return True

@@ -33,7 +33,7 @@ class Subject(NamedTuple):
     """One Case result, and the checks to run on it."""
 
     checks: Sequence[int]
-    """Indexes into the list of checks."""
+    """The checks to run, as indexes into the list of checks."""
     case: bytes | None
     """The Case as JSON, or None when no check needs it."""
     response: bytes
@@ -66,8 +66,8 @@ Rule = Callable[[Evidence], Finding]
 
 
 def compile_check(spec: Spec) -> Rule:
-    """The rule for a valid check. It raises Undecidable where the finding is a judge error."""
-    # What to report when the check's condition holds, and when it does not.
+    """Compile a valid check into a rule, which raises Undecidable for a judge error."""
+    # These are the findings when the check's condition holds, and when it does not.
     yes, no = (False, True) if spec.get("negate") else (True, False)
     if spec["type"] == "tool_call":
         return _tool_call(spec, yes, no)
@@ -101,7 +101,7 @@ def compile_check(spec: Spec) -> Rule:
 
 
 def compile_value_from(spec: Spec) -> Callable[[Evidence], Any]:
-    """The look-up of a check's value in a Case. It raises Undecidable if there is none to use."""
+    """Compile the look-up of a check's value in a Case. It raises Undecidable on failure."""
     select, prepare = selector(spec["value_from"]), comparisons.preparer(spec)
 
     def look_up(evidence: Evidence) -> Any:
@@ -168,7 +168,7 @@ def _length(spec: Spec, yes: bool, no: bool) -> Test:
 
 
 def _characters(found: Any) -> int:
-    # A text is as long as it was sent, even if it spells JSON.
+    # Text is measured as it was sent, even if it is valid JSON.
     return len(found if type(found) is str else as_text(found))
 
 
@@ -184,8 +184,8 @@ def _json_schema(spec: Spec, yes: bool, no: bool) -> Test:
     validator = compile_schema(schema, formats=True)
     keywords = schema if type(schema) is dict else {}
     speaks_of_text = not keywords.keys().isdisjoint(("format", "pattern", "minLength", "maxLength"))
-    # Any prose meets a schema such as {"required": ["id"]}, which names no type. So text stands
-    # for itself only where the schema constrains the type or speaks of text.
+    # Any prose meets a schema that names no type, such as {"required": ["id"]}. So text is
+    # validated as text only if the schema constrains the type or has string keywords.
     takes_text = speaks_of_text or not (validator.is_valid(None) and validator.is_valid(False))
     wants_text = keywords["type"] == "string" if "type" in keywords else speaks_of_text
 

@@ -12,7 +12,7 @@ from app.domain.model import Count, Json, Model, Name, Quantity
 
 
 class _Check(Model):
-    # Declared here so that it comes first in every check's JSON.
+    # The field is declared here so that it comes first in every check's JSON.
     type: str
     negate: bool = False
     """Reverse the finding. Where there is nothing to select or extract, the Rubric still fails."""
@@ -37,11 +37,11 @@ class _ResponseCheck(_Check):
 
 class _Comparison(_ResponseCheck):
     value: Json = MISSING
-    """What to compare with. Give this or `value_from`."""
+    """The value to compare the response with. Give this or `value_from`."""
     value_from: Expression | None = None
     """JMESPath over the Case that finds what to compare with, such as `reference.answer`."""
     match: Literal["any", "all"] | None = None
-    """When the value is a list: whether one of its items is enough, or all are needed."""
+    """Whether one item is enough or all are needed, when the value is a list."""
 
     @model_validator(mode="after")
     def _has_one_usable_value(self, info: ValidationInfo) -> Self:
@@ -58,9 +58,9 @@ class _Comparison(_ResponseCheck):
 
 class _Range(_ResponseCheck):
     min: Count | None = None
-    """The least that is allowed, inclusive."""
+    """The inclusive minimum."""
     max: Count | None = None
-    """The most that is allowed, inclusive."""
+    """The inclusive maximum."""
 
     @model_validator(mode="after")
     def _has_range(self) -> Self:
@@ -72,13 +72,13 @@ class _Range(_ResponseCheck):
 
 
 class EqualsCheck(_Comparison):
-    """Met when the response is, or spells, the same JSON value. Typography is ignored."""
+    """Met when the response, or its parsed text, equals the value. Typography is ignored."""
 
     type: Literal["equals"]
 
 
 class NumberCheck(_Comparison):
-    """Met when the response is, or spells, the same number: `1,234` equals `1234.0`."""
+    """Met when the response is the same number, even as text: `1,234` equals `1234.0`."""
 
     type: Literal["number"]
     tolerance: Annotated[float, Field(ge=0)] = 0
@@ -140,7 +140,7 @@ class LimitCheck(_Check):
     metric: Literal["latency_ms", "cost", "tokens"]
     """The result's measurement to test."""
     max: Quantity
-    """The most that is allowed, inclusive."""
+    """The inclusive maximum."""
 
 
 Check = Annotated[
@@ -162,7 +162,7 @@ def needs_case(check: Check) -> bool:
 
 
 def list_fault(check: Check) -> str:
-    """Why the check's own `value` is a list that needs `match`, or nothing."""
+    """Say why the check's `value` is a list that needs `match`, or return an empty string."""
     if not isinstance(check, _Comparison):
         return ""
     return missing_match({"extract": check.extract, "match": check.match}, check.value)

@@ -1,4 +1,4 @@
-"""The number that a value is or spells."""
+"""Reading a number from a JSON value or from text."""
 
 import re
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
@@ -29,7 +29,7 @@ class Percentage(Decimal):
 
 
 def as_number(value: Any) -> Decimal | None:
-    """The exact number that a value is or spells. A float stands for its shortest spelling."""
+    """Read a value as an exact number, or None. A float is read from its shortest decimal form."""
     if type(value) is not str:
         return Decimal(repr(value)) if type(value) in (int, float) else None
     if value.isascii() and value.isdigit():

@@ -1,4 +1,4 @@
-"""JMESPath that tells a null from nothing, which the language itself does not."""
+"""JMESPath that tells a null from a missing value, which the language itself does not."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -17,7 +17,7 @@ _INTERPRETER = TreeInterpreter()
 
 @lru_cache(maxsize=1024)
 def selector(expression: str) -> Callable[[Any], Any]:
-    """Compile an expression into a function that answers a value or NOTHING."""
+    """Compile an expression into a function that returns a value or NOTHING."""
     try:
         tree: Any = jmespath.compile(expression).parsed
         _verify(tree)
@@ -60,7 +60,7 @@ def _evaluate(node: Any, value: Any) -> Any:
     try:
         result = _INTERPRETER.visit(node, None if value is NOTHING else value)
     except (TypeError, ValueError):
-        # Such as length() of a number: the value lacks the shape that the expression asks for.
+        # The value has the wrong shape for the expression, as with length() of a number.
         return NOTHING
     return NOTHING if result is None else result
 

@@ -1,4 +1,4 @@
-"""What a compiled check answers, and the form in which it is compiled."""
+"""The types that compiled checks take and return."""
 
 from collections.abc import Callable
 from typing import Any, Final, Literal
@@ -8,12 +8,12 @@ from typing import Any, Final, Literal
 FAILS_EITHER_WAY: Final = "fails_either_way"
 Met = bool | Literal["fails_either_way"]
 
-# Whether the check was met, or None for a judge error, and the rationale.
+# A finding says whether the check was met (None for a judge error), and gives the rationale.
 Finding = tuple[Met | None, str]
 
-# A check as JSON, without its defaults.
+# A spec is a check as JSON, without its defaults.
 Spec = dict[str, Any]
-# Decides a narrowed response against the value to compare with, if its type has one.
+# A test takes the selected response and, if the check has one, the value to compare it with.
 Test = Callable[[Any, Any], Finding]
 
 

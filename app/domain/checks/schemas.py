@@ -1,4 +1,4 @@
-"""JSON Schemas that never reach outside themselves."""
+"""JSON Schema validation, with remote references refused."""
 
 import json
 import re
@@ -16,11 +16,11 @@ _PATTERN_FAILURES = ("BacktrackLimitExceeded", "RegexEngineFailure")
 
 
 def compile_schema(schema: Any, *, formats: bool | None = None) -> "Validator":
-    """Raise ValueError, with the fix, for a schema that cannot be used.
+    """Compile a schema, or raise a ValueError that says how to fix it.
 
-    With `formats`, values are held to `format`, which recent drafts otherwise take for a remark.
+    With `formats`, `format` is enforced. Recent drafts otherwise treat it as an annotation.
     """
-    # Imported on first use: it is a third of a checking process's start.
+    # The import is deferred, since it is a third of a check process's start-up time.
     import jsonschema_rs
 
     remote: list[str] = []
@@ -29,7 +29,7 @@ def compile_schema(schema: Any, *, formats: bool | None = None) -> "Validator":
         remote.append(uri)
         raise ValueError(uri)
 
-    # A pattern that gives up would pass for one that did not match, so only the timer stops it.
+    # A pattern that hit a backtrack limit would look like a mismatch, so only the timer stops it.
     patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=2**62)
     try:
         validator = jsonschema_rs.validator_for(

@@ -24,7 +24,7 @@ _ARGUMENT_FIELDS = _words("arguments args input input_parameters tool_input para
 _ID_FIELDS = _words("tool_call_id tool_use_id call_id id")
 _RESULT_FIELDS = _words("result output response")
 _ERROR_FIELDS = _words("error_text error")
-# Fields that hold calls, answers, further steps, and a message's text or blocks.
+# These fields hold calls, answers, further steps, and a message's text or blocks.
 _CALL_FIELDS = _words(
     "tool_calls tool_call tool_use function_call function custom invalid_tool_calls tools_called "
     "mcp_tools_called static_tool_calls dynamic_tool_calls tool_invocations tool_invocation"
@@ -35,13 +35,13 @@ _ANSWER_FIELDS = _words(
 )
 _STEP_FIELDS = _words("messages steps events additional_kwargs")
 _CONTENT_FIELDS = _words("content parts text")
-# Fields that may speak of a tool and never call one.
+# These fields may mention a tool, but never call one.
 _REMARK_FIELDS = _words(
     "role name id reasoning reasoning_content reasoning_details reasoning_text thinking refusal "
     "annotations citations citations_content usage instructions request retrieval_context image "
     "document guard_content search_result inline_data file_data"
 )
-# What a call may carry beside its name and arguments.
+# A call may carry these fields beside its name and arguments.
 _CALL_DETAILS = (
     *_NAME_FIELDS,
     *_ARGUMENT_FIELDS,
@@ -79,11 +79,11 @@ _CALL_MARKUP = re.compile(
 class Call(NamedTuple):
     name: str
     arguments: dict[str, Any] | None
-    """None when they were not recorded, or are not a JSON object."""
+    """The arguments, or None if they were not recorded or are not a JSON object."""
     id: str | None = None
-    """What an approval names it by."""
+    """The id by which an approval refers to the call."""
     reference: str = ""
-    """What its answer names it by."""
+    """The id by which the tool's answer refers to the call."""
     malformed: Any = None
     """Arguments that are not a JSON object, as they were written."""
     withheld: Setback | None = None
@@ -157,7 +157,7 @@ def _is_definition(step: Step) -> bool:
 
 
 class ToolUse:
-    """What a trajectory shows of its tools."""
+    """The tool calls and answers that a trajectory records."""
 
     def __init__(self, trajectory: Any) -> None:
         self.calls: list[Call] = []
@@ -165,7 +165,7 @@ class ToolUse:
         """The names of the tools that gave an answer."""
         self._answers: list[Step] = []
         self._unread: Any = NOTHING
-        # Unknown parts of known steps. They can hide a call only of a tool that they name.
+        # These are unknown parts of known steps. They can hide a call only of a tool they name.
         self._extras: list[Any] = []
         self._texts: list[str] = []
         # Some libraries record a call even while it waits for approval, and after it is denied.
@@ -180,12 +180,12 @@ class ToolUse:
             call._replace(withheld=call.withheld or "waiting") if call.id in withheld else call
             for call in self.calls
         ]
-        """The calls, with those that were withheld."""
+        """All the calls, including those that were denied or await approval."""
         self.calls = [call for call in self.attempts if not call.withheld]
 
     @property
     def answers(self) -> list[ToolAnswer]:
-        """What came back, a denial included."""
+        """The tools' answers, including denials."""
         return [_answer(step) for step in self._answers]
 
     @property
@@ -227,7 +227,7 @@ class ToolUse:
             self._texts.append(step)
 
     def _read_step(self, step: Step, within: str) -> bool:
-        """Whether the step was understood."""
+        """Read one step, and return whether it was understood."""
         role = _snake(_text(step, "role"))
         written_type = _text(step, *_TYPE_FIELDS)
         kind, name = _snake(written_type), _text(step, *_NAME_FIELDS)
@@ -281,7 +281,7 @@ class ToolUse:
         self._read_fields(step, known=_CALL_DETAILS)
 
     def _match_mcp(self, envelope: Step, known: int) -> None:
-        """MCP names a call and its answer by their envelopes' id. `known` calls came before."""
+        """Link an MCP call and its answer by envelope id. `known` counts earlier calls."""
         reference = f"mcp {envelope['id']}"
         match envelope:
             case {"method": "tools/call"} if len(self.calls) > known:
@@ -300,7 +300,7 @@ class ToolUse:
             self.calls[-1] = self.calls[-1]._replace(reference=_text(holder, *_ID_FIELDS))
 
     def _read_answer(self, step: Step) -> None:
-        """What a tool answered is not a call, whatever it looks like."""
+        """Record a tool's answer. Its content is never read as a call."""
         known = len(self._answers)
         if type(blocks := step.get("content")) is list:
             # Vercel's SDK sends answers and approvals as the blocks of a tool's message.
@@ -350,7 +350,7 @@ class ToolUse:
 
 
 def _unwrapped(step: Step, kind: str) -> Any:
-    """The steps inside an envelope of MCP's or LangChain's, or None if this is no envelope."""
+    """Return the steps inside an MCP or LangChain envelope, or None for any other step."""
     match step:
         case {"method": "tools/call"}:
             return [step.get("params")]
@@ -372,7 +372,7 @@ def _is_own_method(method: Any) -> bool:
 
 
 def _withheld(step: Step) -> Setback | None:
-    """Whether the step tells of a call that waits for approval, or was denied it."""
+    """Say whether the step's call awaits approval or was denied, or return None."""
     match step:
         case {"state": "output-denied"} | {"approval": {"approved": False}}:
             return "denied"

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from app.domain.checks.numbers import as_number
 
-# What was not there at all, as opposed to a null that was.
+# This marks a missing value, as opposed to a null.
 NOTHING: Final[Any] = object()
 
 _FENCE = re.compile(r"(?:`{3,}+|~{3,}+)[ \t]*+(?:[a-zA-Z][a-zA-Z0-9]*+(?=[\s{\[]))?")
@@ -42,7 +42,7 @@ as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def parse_text(text: str) -> Any:
-    """The JSON value that `text` spells, or NOTHING."""
+    """Parse the text as JSON, or return NOTHING."""
     try:
         return _decode(text.removeprefix("\ufeff").strip())
     except (ValueError, RecursionError):
@@ -50,14 +50,14 @@ def parse_text(text: str) -> Any:
 
 
 def parse_fenced(text: str) -> Any:
-    """As `parse_text`, but the whole of the text may stand in one code fence."""
+    """Parse like `parse_text`, but allow one code fence around the whole text."""
     if fence := _FENCE.match(text := text.strip()):
         text = text[fence.end() :].rstrip(text[0])
     return parse_text(text)
 
 
 def as_structure(value: Any) -> Any:
-    """The list or object that a text spells, or else the value as it is."""
+    """Parse text that holds a JSON list or object. Return any other value unchanged."""
     if type(value) is str and may_be_json(value):
         parsed = parse_fenced(value)
         return parsed if type(parsed) in (list, dict) else value
@@ -65,7 +65,7 @@ def as_structure(value: Any) -> Any:
 
 
 def may_be_json(text: str) -> bool:
-    """False for most prose, at a glance. Numbers, `true`, `false` and `null` do not count."""
+    """Rule out most prose cheaply. Numbers, `true`, `false` and `null` are ruled out too."""
     return text.lstrip()[:1] in '[{"`~\ufeff'
 
 
@@ -74,7 +74,7 @@ def as_written(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
-    """As `as_written`, but JSON's strings stand as they read, and not in their escapes."""
+    """Return text like `as_written`, but with the escapes in JSON strings decoded."""
     text = value if type(value) is str else as_json(value)
     if "\\" in text and may_be_json(text) and parse_fenced(text) is not NOTHING:
         return _JSON_STRING.sub(lambda string: f'"{as_text(_decode(string[0]))}"', text)
@@ -82,7 +82,7 @@ def as_text(value: Any) -> str:
 
 
 def plain(text: str) -> str:
-    """One spelling for all texts that differ only in typography or in Unicode composition."""
+    """Normalize typography and Unicode composition."""
     if text.isascii():
         return text
     return normalize("NFC", _TYPESET.sub(lambda typeset: _PLAIN_FORMS[typeset[0]], text))

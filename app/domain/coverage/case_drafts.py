@@ -1,4 +1,4 @@
-"""Case Draftings: a model writes Cases for a gap, which wait apart until someone adopts them."""
+"""Case Draftings: a model drafts Cases for a coverage gap, and someone adopts or discards each."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -40,25 +40,25 @@ class NewDrafting(Model):
     )
 
     gap: FacetFilter
-    """The `facets` of a gap in a coverage report. Drafts take a list's values in turn."""
+    """The `facets` of a gap in a coverage report. The drafts rotate through a list's values."""
     pattern: Ref
     count: int = Field(5, ge=1, le=50)
     drafter: Drafter
     instructions: Text | None = None
     search: str | None = Field(None, min_length=1, max_length=1000)
-    """Finds the references to draft from. The default is any word that describes the gap."""
+    """The query that finds references to draft from. By default, the gap's words are used."""
 
 
 class Sources(View):
-    """What the model is shown, fixed when the drafting is asked for."""
+    """What the model is shown. It is fixed when the drafting is requested."""
 
     pattern_id: str
     brief_id: str | None
     block_ids: list[str]
     facets: list[Facets]
-    """Of each draft."""
+    """The facets of each draft, in order."""
     meanings: dict[str, str]
-    """The descriptions of those facets."""
+    """The description of each facet value that the drafts have."""
 
 
 class Drafting(View):
@@ -68,7 +68,7 @@ class Drafting(View):
     sources: Sources
     state: DraftingState
     outcome: StopReason | None
-    """How it ended, in words. Null until then."""
+    """How the drafting ended, or null while it is unfinished."""
     author: str
     created_at: datetime
 
@@ -77,11 +77,11 @@ class CaseDraft(View):
     id: str
     status: DraftStatus
     content: Case | None
-    """Null when the model gave nothing readable."""
+    """The drafted Case, or null if the model's reply was unreadable."""
     fault: StopReason | None
-    """Why it is invalid."""
+    """Why the draft is invalid, if it is."""
     case_id: str | None
-    """The Case that it became."""
+    """The id of the Case that the draft became when it was adopted."""
     decided_by: str | None
 
 
@@ -92,7 +92,7 @@ class DraftingDetail(Drafting):
 class AdoptedDraft(Model):
     id: Ref
     key: Name | None = None
-    """For the new Case, in place of the draft's own. No Case may have it already."""
+    """An unused key for the new Case. The default is the draft's own key."""
 
 
 class DraftAdoption(Model):
@@ -116,7 +116,7 @@ class DraftCases(JobPayload):
 
 
 def plan_facets(new: NewDrafting, pattern: str, groups: Sequence[TopicGroup]) -> list[Facets]:
-    """For each draft, facets that fall in the gap."""
+    """Choose facets for each draft that fall in the gap."""
     gap = new.gap
     if gap.patterns and pattern not in gap.patterns:
         message = f"Cases of Pattern {pattern!r} cannot fill this gap. Use {gap.patterns[0]!r}."

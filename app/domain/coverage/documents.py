@@ -12,12 +12,12 @@ from app.domain.files.text import encoding_of
 
 _FORMATS: dict[str, Format] = {".md": "markdown", ".markdown": "markdown", ".mdx": "markdown"}
 _MARKED_UP = {".rtf", ".html", ".htm", ".doc", ".docx", ".odt"}
-# Control characters and lone surrogates, which a PDF's fonts can give and PostgreSQL cannot hold.
+# A PDF's fonts can yield control characters and lone surrogates, which PostgreSQL cannot hold.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufeff\ud800-\udfff]")
 
 
 def file_name(sent: str) -> str:
-    """Without the folders that some browsers send, in either kind of slash."""
+    """Clean an uploaded file's name, and drop the folders that some browsers send with it."""
     name = "".join(filter(str.isprintable, PureWindowsPath(sent).name))
     return unicodedata.normalize("NFC", name)[-255:].strip() or "untitled"
 
@@ -46,7 +46,7 @@ def read_text(data: bytes, form: Format) -> list[Passage]:
         file.seek(0)
         text = io.TextIOWrapper(file, encoding).read()
     except Invalid as refusal:
-        # Its own advice is to save a table of results.
+        # The advice in that error is for tables of results, so it is replaced.
         if (line := refusal.causes[0].location) == "file":
             raise _unreadable() from None
         message = (

@@ -36,8 +36,8 @@ settle one. Add "case_materials" only if documents must go with the input."""
 
 
 def drafting_chat(drafter: Drafter, shared: Mapping[str, Any], own: Mapping[str, Any]) -> Chat:
-    """`shared` is the same for every draft, and goes first so that providers cache it."""
-    # No schema for the reply: an input is any JSON value, which strict schemas cannot say.
+    """Build the request. `shared` is the same for every draft, so it goes first to be cached."""
+    # The reply has no schema, since a strict schema cannot allow any JSON value as the input.
     messages = [Message("user", _sections(shared), cache=True), Message("user", _sections(own))]
     return Chat(**dict(drafter), system=SYSTEM, messages=messages)
 
@@ -47,9 +47,9 @@ def _sections(values: Mapping[str, Any]) -> str:
 
 
 def read_draft(reply: str, key: str, facets: Facets, limits: Limits) -> Case:
-    """The key and facets are ours, whatever the model says of them."""
+    """Parse a reply into a Case with the given key and facets, ignoring any in the reply."""
     try:
-        # Through the parser that users' JSON meets, so that a draft can be stored and read back.
+        # The parser for users' JSON ensures that the draft can be stored and read back.
         answer = parse_json(to_json(final_object(reply)), limits)
     except (Invalid, ValueError):
         message = "The model's reply holds NaN, a broken character or too many levels."

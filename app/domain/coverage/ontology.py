@@ -52,7 +52,7 @@ class Dimension(Content):
         return self
 
     def families(self) -> dict[str, list[str]]:
-        """For each value, itself and all that are below it."""
+        """Map each value to itself and all its descendants."""
         parents = {value.value: value.parent for value in self.values}
         families: dict[str, list[str]] = {name: [] for name in parents}
         for name in parents:
@@ -70,7 +70,7 @@ class Dimension(Content):
 
 
 class Topic(Content):
-    """What a Case is about."""
+    """A subject that Cases can be about."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"key": "returns", "description": "Sending goods back."}]}
@@ -109,7 +109,7 @@ class Pattern(Content):
     key: Name
     instructions: Text
     examples: Many[Json] = Field(default_factory=list, max_length=20)
-    """Inputs that follow it, in the shape that the application takes."""
+    """Example inputs that follow the Pattern, in the shape that the application takes."""
 
 
 class DimensionVersion(Dimension, Revision):

@@ -46,7 +46,7 @@ def split_markdown(text: str) -> list[Passage]:
 
 
 def _markdown_paragraphs(text: str) -> Iterator[Passage]:
-    """Paragraphs under their headings. Fenced code stays whole, and holds no heading."""
+    """Yield paragraphs with their headings. Fenced code stays whole, and holds no heading."""
     titles: dict[int, str] = {}
     lines: list[str] = []
     heading, fence = None, ""

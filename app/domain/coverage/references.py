@@ -10,7 +10,7 @@ from app.domain.paging import Paging
 
 Format = Literal["text", "markdown", "pdf"]
 
-# Text search configurations that come with PostgreSQL. `simple` stems nothing.
+# These text search configurations come with PostgreSQL. `simple` stems nothing.
 Language = Literal[
     "simple",
     "arabic",
@@ -39,10 +39,10 @@ class Material(Content):
     format: Format
     language: Language
     text_digest: str
-    """Of its blocks, so that saving the same text in another encoding changes nothing."""
+    """A digest of the blocks' text, which does not depend on the file's encoding."""
     block_count: int
     pages_without_text: list[int] = Field(default_factory=list)
-    """Pages of a PDF that gave no block, being blank or scanned."""
+    """The numbers of a PDF's pages that have no text, because they are blank or scanned."""
 
 
 class MaterialGeneration(Material, Revision):
@@ -53,45 +53,45 @@ class MaterialGeneration(Material, Revision):
 
 
 class MaterialUpload(Params):
-    """What is said of a file, beside its bytes."""
+    """The options of a Reference Material upload."""
 
     key: Slug | None = None
-    """The default is the file's name without its ending."""
+    """The Material's key. The default is the file's name without its extension."""
     language: Language | None = None
-    """For search, which matches other forms of a word. The default is as before, or `english`."""
+    """The language for search stemming. The default is the last generation's, or `english`."""
     note: Text | None = None
-    """Recorded as the provenance of the new generation."""
+    """A note to record as the provenance of the new generation."""
 
 
 class Block(View):
     id: str
     material: str
     material_id: str
-    """Names the generation."""
+    """The id of the Material generation that holds this block."""
     generation: int
     current: bool
-    """False once a newer generation is uploaded, or the Material is retired."""
+    """Whether the block is in the newest generation of a Material that is not retired."""
     position: int
     file: str
     page: int | None
     heading: str | None
-    """The headings above it, as in `Returns > Exceptions`."""
+    """The headings above the block, as in `Returns > Exceptions`."""
     text: str
 
     def cited(self) -> str:
-        """As a model sees it. It holds no id, so that equal sources share their verdicts."""
+        """Format the block for a model. It has no id, so equal sources share cached verdicts."""
         place = self.heading or (self.page and f"page {self.page}")
         return f"{self.file}, {place}: {self.text}" if place else f"{self.file}: {self.text}"
 
 
 class BlockQuery(Paging):
     material: Ref
-    """A key for its newest generation, or the id of an exact one."""
+    """A Material's key, for its newest generation, or the id of an exact generation."""
 
 
 class Search(Params):
     q: str = Field(min_length=1, max_length=1000)
-    """Words that must all occur. Also `"a phrase"`, `this or that`, and `-without`."""
+    """Words that must all occur. `"a phrase"`, `this or that` and `-without` work too."""
     material: Ref | None = None
     """Search this key or generation only. The default is every current generation."""
     limit: int = Field(20, ge=1, le=100)

@@ -25,17 +25,17 @@ _NOBODY: Indexes = np.zeros(0, np.int32)
 
 class CoverageQuery(Params):
     story: Ref | None = None
-    """A key, or the id of an exact version. The default is all the Benchmark's Stories in force."""
+    """The Story to report on, by key or version id. The default is every Story in force."""
     limit: int = Field(100, ge=1, le=MOST_COMBINATIONS)
     """The most entries in each list of gaps or values. The counts beside them are never cut."""
 
 
 class Gap(View):
     facets: FacetFilter
-    """Pass this as the `gap` of a Case Drafting."""
+    """The facets that lack Cases. Pass them as the `gap` of a Case Drafting."""
     cases: int
     to_add: int | None
-    """New Cases that would close it. Null when only removing others can."""
+    """How many new Cases would close the gap, or null if only removing others can."""
 
 
 class RequirementReport(View):
@@ -44,13 +44,13 @@ class RequirementReport(View):
     reason: str | None = None
     """Why the outcome is unknown."""
     required: int
-    """Cases for each combination."""
+    """The number of Cases that each combination needs."""
     combinations: int = 0
     fewest: int | None = None
-    """Cases of the combination that has the fewest."""
+    """The number of Cases in the combination that has the fewest."""
     gap_count: int = 0
     gaps: list[Gap] = Field(default_factory=list)
-    """Emptiest first."""
+    """The combinations that have too few Cases, emptiest first."""
 
 
 class StoryReport(View):
@@ -70,19 +70,19 @@ class FacetReport(View):
     kind: FacetKind
     declared_count: int
     declared: list[ValueCount]
-    """Rarest first. A parent counts the Cases of the values below it."""
+    """The declared values, rarest first. A parent's count includes its descendants' Cases."""
     undeclared_count: int
     undeclared: list[ValueCount]
     """Values that Cases carry and nobody has declared, commonest first."""
     cases_without: int
-    """Cases with no value of this kind."""
+    """The number of Cases that have no value of this kind."""
 
 
 class CoverageReport(View):
     snapshot_id: str
     case_count: int
     ontology_digest: str
-    """Of the declarations in force, which the report is read against."""
+    """A digest of the facet declarations that were in force for this report."""
     stories: list[StoryReport]
     facets: list[FacetReport]
 
@@ -114,7 +114,7 @@ def axes_of(requirement: Requirement, ontology: Ontology) -> list[Axis]:
 
 
 def stop_reason_to(requirement: Requirement, axes: Sequence[Axis]) -> str | None:
-    """Why a requirement cannot be counted. Over no values it would be met without a Case."""
+    """Say why a requirement cannot be counted. With no values it would be met by no Cases."""
     for name, axis in zip(requirement.for_each, axes, strict=True):
         if not axis.values:
             return f"No value of `{name}` is declared. Publish some, or list them in `where`."
@@ -127,7 +127,7 @@ def stop_reason_to(requirement: Requirement, axes: Sequence[Axis]) -> str | None
 
 
 class Census:
-    """Counts a Roster's Cases by what an ontology says of their facets."""
+    """Counts a Snapshot's Cases by the facets that an ontology declares."""
 
     def __init__(self, roster: Roster, ontology: Ontology, limit: int) -> None:
         self._ontology, self._limit, self._room = ontology, limit, _COMBINATIONS_A_REPORT
@@ -138,7 +138,7 @@ class Census:
             for parent, family in ontology.families.items()
             if len(family) > 1
         }
-        # Not as the Snapshot froze them, or a group declared since would seem to have no Cases.
+        # Groups are recomputed, or one declared after the Snapshot would seem to have no Cases.
         self._cases["topic_group"] = {
             group.key: _with_any(roster.facets["topic"], group.topics)
             for group in ontology.topic_groups

@@ -1,4 +1,4 @@
-"""Text as PostgreSQL's search is given it.
+"""Preparing text for PostgreSQL's full-text search.
 
 Under the C locale PostgreSQL lowers only ASCII, and takes every other character for a letter,
 typographic quotes included. So case and word boundaries are settled here, for any locale.
@@ -27,7 +27,7 @@ def words_of(text: str) -> str:
 
 
 def query_of(typed: str) -> str:
-    """What a user typed, for `websearch_to_tsquery`."""
+    """Convert a user's query into input for `websearch_to_tsquery`."""
     return " ".join(
         "or" if term.lower() == "or" else f'{minus}"{words}"'
         for minus, term in _TERM.findall(typed)
@@ -36,5 +36,5 @@ def query_of(typed: str) -> str:
 
 
 def any_word_of(text: str) -> str:
-    """A search for the blocks that share any word with some prose."""
+    """Build a query that matches blocks with any word of the text."""
     return " or ".join(list(dict.fromkeys(words_of(text).split()))[:_MOST_ALTERNATIVES])

@@ -19,7 +19,7 @@ def _an_axis(axis: str) -> str:
 
 
 class Requirement(Model):
-    """So many Cases must match. With neither minimum, one is enough."""
+    """A minimum number or share of Cases that must match. The default is one Case."""
 
     key: Slug
     description: Text | None = None
@@ -27,11 +27,11 @@ class Requirement(Model):
     for_each: Many[Annotated[Name, AfterValidator(_an_axis)]] = Field(
         default_factory=list, max_length=4
     )
-    """Ask it of every declared value of `dimension:KEY`, `topic`, `topic_group`, `scenario` or
-    `pattern`, or of those in `where`. Several ask it of every combination."""
+    """Apply the requirement to each value of `dimension:KEY`, `topic`, `topic_group`, `scenario` or
+    `pattern`: those in `where`, or else all declared. Several apply it to every combination."""
     min_cases: int = Field(1, ge=1, le=10**9)
     min_share: float | None = Field(None, gt=0, le=1)
-    """Of all the Snapshot's Cases."""
+    """The smallest share of all the Snapshot's Cases that must match."""
 
     @model_validator(mode="after")
     def _has_distinct_axes(self) -> Self:
@@ -41,7 +41,7 @@ class Requirement(Model):
 
     @property
     def _share(self) -> Fraction:
-        # As it was typed: in floats, 0.07 of 100 is a little over 7.
+        # The decimal form is used, since in floats 0.07 of 100 is a little over 7.
         return Fraction(str(self.min_share or 0))
 
     def required(self, total: int) -> int:
@@ -89,7 +89,7 @@ class PublishCoverageStories(Publishing):
 
 
 class FiledStory(Story):
-    """As stored among the Project's assets, under `BENCHMARK/KEY`."""
+    """A Coverage Story as it is stored among the Project's assets, under `BENCHMARK/KEY`."""
 
     key: str
 

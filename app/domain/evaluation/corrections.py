@@ -1,4 +1,4 @@
-"""A manager's corrections, and the other results that they hold for."""
+"""Managers' corrections, and the identical results that they carry over to."""
 
 import re
 from collections.abc import Hashable
@@ -14,7 +14,7 @@ from app.domain.evaluation.outcomes import FAIL, PASS
 from app.domain.model import Model, Text, View
 
 _PLAIN_PATH = re.compile(r"(reference|content|metadata|key)[\w.\[\]]*")
-# These count as letters or symbols, and show nothing.
+# These characters count as letters or symbols, but are invisible.
 _FILLERS = "\u115f\u1160\u2800\u3164\uffa0"
 
 
@@ -45,8 +45,8 @@ class Correction(View):
     author: str
     created_at: datetime
     carried_from: CorrectionOrigin | None = None
-    """Set when it was made on an identical result in another Trial. The author, the time and the
-    reason are those of that correction."""
+    """The original correction, if this one was carried over from an identical result in another
+    Trial. The author, the time and the reason are the original's."""
 
 
 class StoredCorrection(NamedTuple):
@@ -73,7 +73,7 @@ class ResultDigest(NamedTuple):
     cost: float | None
 
     def read_by(self, rubric: Rubric) -> Hashable:
-        """Two results are identical for a Rubric when this is equal."""
+        """Return what the Rubric reads. Results are identical for it when this is equal."""
         if isinstance(rubric.check, LimitCheck):
             recorded = getattr(self, rubric.check.metric)
         elif rubric.check and needs_trajectory(rubric.check):
@@ -86,18 +86,18 @@ class ResultDigest(NamedTuple):
 
 
 class Precedent(NamedTuple):
-    """The corrections that hold for one pair of a Version."""
+    """The corrections that carry over to one Case-Rubric pair of a Version."""
 
     rubric: Rubric
     by_reading: dict[Hashable, StoredCorrection]
-    """The newest for each distinct result."""
+    """The newest correction for each distinct result."""
 
     def correction_of(self, result: ResultDigest | None) -> StoredCorrection | None:
         return self.by_reading.get(result.read_by(self.rubric)) if result else None
 
 
 def asks_the_same(corrected: bytes, case: bytes, rubric: Rubric) -> bool:
-    """Whether two revisions of a Case differ at most in labels that the Rubric cannot read."""
+    """Whether two revisions of a Case differ only in facets that the Rubric cannot read."""
     path = getattr(rubric.check, "value_from", None)
     if path and not _PLAIN_PATH.fullmatch(path):
         return False

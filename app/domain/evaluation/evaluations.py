@@ -1,4 +1,4 @@
-"""The state of a Trial's evaluation, which is apart from the Trial's own."""
+"""The state of a Trial's evaluation, which is separate from the Trial's own state."""
 
 from datetime import datetime
 from typing import Literal, Self
@@ -16,7 +16,7 @@ from app.domain.evaluation.outcomes import (
 )
 from app.domain.model import View
 
-# Raise it whenever a check could decide a stored response otherwise than it did.
+# Increase this whenever a check could decide a stored response differently.
 CHECK_RULES = 2
 
 EvaluationState = Literal[
@@ -25,7 +25,7 @@ EvaluationState = Literal[
 
 
 class Progress(View):
-    """In Case-Rubric pairs that have a response to judge. All are 0 until admission."""
+    """Counts of the Case-Rubric pairs that have a response. All are 0 until admission."""
 
     total: int = 0
     judged: int = 0
@@ -49,13 +49,13 @@ class StopReason(View):
 
 
 class Estimate(View):
-    """What the AI judge will be asked."""
+    """An estimate of the AI judge's calls, tokens and cost."""
 
     calls: int
     input_tokens: int
     output_tokens: int
     cost: float | None
-    """Null where the operator has set no prices for the model."""
+    """The estimated cost, or null if the operator has set no prices for the model."""
 
 
 class Evaluation(View):
@@ -65,14 +65,14 @@ class Evaluation(View):
     cause: StopReason | None = None
     estimate: Estimate | None = None
     check_rules: int = 1
-    """The edition of the check rules under which it began. Only like editions are compared."""
+    """The edition of the check rules that was used. Only equal editions are compared."""
 
     @property
     def ended(self) -> bool:
         return self.state not in ("queued", "running")
 
     def end(self) -> Self:
-        """Its state once no job is left."""
+        """Return the evaluation as it is once no job is left."""
         if self.cause:
             return self.but(state="admission_failed")
         return self.but(state="completed_with_errors" if self.progress.errors else "completed")

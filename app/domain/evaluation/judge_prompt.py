@@ -41,8 +41,8 @@ SCHEMA = {
     "additionalProperties": False,
 }
 
-# What could open a tag or a chat template's control token, or pass for the end of a line.
-# Apart, since a search for one first character is many times quicker than one for any of three.
+# These could open a tag or a chat template's control token, or pass for the end of a line. They are
+# separate patterns, since a search for one first character is many times quicker.
 _DELIMITERS = [
     re.compile(pattern)
     for pattern in (r"<(?=[^\s\d=\"\\])", r"\[(?=/?[A-Z_]{3,}\])", r"[\x85\u2028\u2029]")
@@ -50,7 +50,7 @@ _DELIMITERS = [
 
 
 def quote(tag: str, value: bytes) -> str:
-    """A section that its JSON body cannot break out of. The body still parses to the same value."""
+    """Build a section that its JSON body cannot break out of. The body's value is unchanged."""
     body = value.decode()
     for delimiter in _DELIMITERS:
         body = delimiter.sub(lambda found: f"\\u{ord(found[0]):04x}", body)
@@ -58,7 +58,7 @@ def quote(tag: str, value: bytes) -> str:
 
 
 def describe_result(case: Case, response: bytes, trajectory: bytes | None) -> str:
-    """The part that all of a result's Rubrics share, placed first so that providers cache it."""
+    """Build the part that a result's Rubrics share. It goes first, so that providers cache it."""
     materials = case.content.case_materials
     sections = {
         "input": to_json(case.content.input),
@@ -82,7 +82,7 @@ class Question(NamedTuple):
     result: str
     standard: str
     shared: bool = False
-    """Other questions have the same `result`."""
+    """Whether other questions have the same `result`, which makes it worth caching."""
 
     def chat(self, judge: JudgeSettings) -> Chat:
         return Chat(
@@ -96,6 +96,6 @@ class Question(NamedTuple):
         )
 
     def fingerprint(self, judge: JudgeSettings) -> bytes:
-        """Equal only where the judge would see the same thing under the same settings."""
+        """Hash all that the judge would see, with its settings, as a key for verdict reuse."""
         settings = judge.model_dump_json(exclude_none=True)
         return hashlib.sha256(f"{settings}\n{self.result}{self.standard}".encode()).digest()

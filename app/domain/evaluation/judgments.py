@@ -10,7 +10,7 @@ from app.domain.runs.results import Answer, Usage
 
 
 class JudgeCall(View):
-    """How the AI judge came to a judgment."""
+    """The model call that produced a judgment."""
 
     provider: str
     model: str
@@ -18,13 +18,13 @@ class JudgeCall(View):
     usage: Usage | None = None
     cost: float | None = None
     reused: bool = False
-    """The judge had already seen exactly this, so its verdict was taken again at no cost."""
+    """Whether an earlier verdict on an identical prompt was reused, at no cost."""
     reused_from: str | None = None
-    """The Trial for which that verdict was first given."""
+    """The id of the Trial for which a reused verdict was first given."""
 
 
 class Ruling(NamedTuple):
-    """What a check or the judge made of one pair. `passed` is None for a judge error."""
+    """A check's or the judge's decision on one pair. `passed` is None for a judge error."""
 
     pair: int
     passed: bool | None
@@ -37,7 +37,7 @@ class Ruling(NamedTuple):
 
 
 class Original(View):
-    """What the check or the judge said, whatever came after."""
+    """What the check or the judge decided, before any correction."""
 
     outcome: Outcome
     rationale: str | None
@@ -49,19 +49,19 @@ class Judgment(View):
     outcome: Outcome
     rationale: str | None
     source: Literal["check", "model", "correction"] | None
-    """Null while nothing has judged the pair."""
+    """What decided the outcome, or null if the pair has not been judged."""
     judge: JudgeCall | None
     original: Original | None
-    """Present once the judgment has been corrected."""
+    """The judgment before it was corrected, or null if it has no correction."""
     corrections: list[Correction]
-    """Oldest first. The last is in force."""
+    """The corrections, oldest first. The last is in force."""
 
 
 def judgment_of(
     rubric: str, outcome: Outcome, ruling: Ruling | None, corrections: list[Correction]
 ) -> dict[str, Any]:
-    """A Judgment's fields, as a plain dict: an export makes them by the million."""
-    # An error that is being retried no longer stands, nor does a ruling newer than the outcome.
+    """Build a Judgment's fields as a plain dict, since an export makes millions of them."""
+    # Ignore an error that is being retried, and a ruling that is newer than the outcome.
     if ruling and not corrections and ruling.outcome != outcome:
         ruling = None
     said = {
@@ -83,7 +83,7 @@ def judgment_of(
 
 
 class ExplainedJudgment(Judgment):
-    """A judgment, with the standard that it was made by."""
+    """A judgment, with the details of its Rubric."""
 
     rubric_id: str
     policy: str
@@ -91,11 +91,11 @@ class ExplainedJudgment(Judgment):
     points: float
     gate: bool
     provenance: Provenance
-    """Of the Rubric's version."""
+    """Where the Rubric's version came from."""
 
 
 class ResultDetail(Answer):
-    """A Case that has no result has neither `response` nor `failure`."""
+    """One Case's result and judgments. With no result, `response` and `failure` are absent."""
 
     case_id: str
     key: str

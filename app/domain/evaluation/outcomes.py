@@ -38,7 +38,7 @@ def rebuild(
     judgments: Verdicts,
     corrections: Verdicts,
 ) -> Outcomes:
-    """A Trial's result snapshot, from the records that it stands for."""
+    """Rebuild a Trial's result snapshot from its results, errors, judgments and corrections."""
     cases = np.full(len(pair_index.roster), MISSING, np.uint8)
     cases[answered] = PENDING
     cases[failed] = EXECUTION_FAILED

@@ -15,9 +15,9 @@ from app.domain.runs.results import Answer
 
 class Example(Answer):
     case_key: Ref | None = None
-    """One of the Project's Cases, by key or id."""
+    """The key or id of one of the Project's Cases. Give this or `case`."""
     case: Case | None = None
-    """Or a Case that is not stored."""
+    """A Case that is not stored. Give this or `case_key`."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -46,11 +46,11 @@ class RubricTrial(Model):
     )
 
     rubric: Rubric
-    """It is tried on every example, whatever its `applies_to`."""
+    """The Rubric to try. It is tried on every example, whatever its `applies_to`."""
     statement: Text | None = None
     """A draft of the Policy's statement. The default is the Policy's newest."""
     judge: JudgeSettings | None = None
-    """Needed when the Rubric has no check."""
+    """The AI judge's settings, which are required if the Rubric has no check."""
     examples: list[Example] = Field(min_length=1, max_length=20)
 
 
@@ -67,7 +67,7 @@ class RubricPreview(View):
 
 class EstimateQuery(Params):
     response_bytes: int = Field(1000, ge=0, le=10**8)
-    """The size of a typical response."""
+    """The size of a typical response, in bytes."""
     trials: int = Field(1, ge=1, le=1000)
 
 

@@ -36,7 +36,7 @@ def final_object(reply: str) -> dict[str, Any]:
 
 
 def _possible_answers(reply: str) -> Iterator[str]:
-    # The reply whole comes first, since a rationale may itself mention the closing tag.
+    # The whole reply is tried first, since a rationale may itself mention the closing tag.
     yield reply
     # Thinking ends only with the tag that it began with. Some servers leave out the opening one.
     opened = [tag for tag in _THINKING_TAGS if reply.lstrip().startswith(f"<{tag}>")]
@@ -47,7 +47,7 @@ def _possible_answers(reply: str) -> Iterator[str]:
 
 def _unfenced(text: str) -> str:
     lead, fence, rest = text.partition("```")
-    # Words may lead up to the fence, but not a rival answer or thinking that never ended.
+    # Prose may come before the fence, but not another answer or unclosed thinking.
     is_thinking = any(f"<{tag}>" in lead for tag in _THINKING_TAGS)
     if fence and rest.endswith("```") and "{" not in lead and not is_thinking:
         body = rest[:-3].lstrip()

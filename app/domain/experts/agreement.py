@@ -27,8 +27,8 @@ FALSE_FAIL, FALSE_PASS = 1, 2
 
 class AgreementQuery(Paging):
     labels: LabelSet = "human"
-    """`human` is case reviews and imports by people, and `expert` is case reviews alone.
-    Labels that a model made are never mixed with either."""
+    """Which labels to use. `human` is case reviews and imports by people, `expert` is case reviews
+    alone, and `model` is labels that a model made."""
 
 
 class DisagreementQuery(AgreementQuery):
@@ -46,14 +46,14 @@ class Votes(NamedTuple):
 class Confusion(View):
     both_pass: int
     false_fail: int
-    """The judge failed what the label passes."""
+    """The number of pairs that the judge failed and the label passes."""
     false_pass: int
-    """The judge passed what the label fails."""
+    """The number of pairs that the judge passed and the label fails."""
     both_fail: int
 
     @property
     def kappa(self) -> float | None:
-        # Cohen's kappa of a two-by-two table, in whole numbers until the one division.
+        # This is Cohen's kappa of a two-by-two table, in integers until the one division.
         a, b, c, d = self.both_pass, self.false_fail, self.false_pass, self.both_fail
         room = (a + b) * (b + d) + (a + c) * (c + d)
         return 2 * (a * d - b * c) / room if room else None
@@ -63,7 +63,7 @@ class NotCompared(View):
     """Labelled pairs that are neither agreement nor disagreement."""
 
     tied: int
-    """As many labellers passed it as failed it."""
+    """The number of pairs that as many labellers passed as failed."""
     unsure: int
     judge_error: int
     pending: int
@@ -72,15 +72,15 @@ class NotCompared(View):
 
 class Agreement(View):
     compared: int
-    """Pairs with a label and a judgment. Each counts once, by the majority of its labellers."""
+    """The number of pairs with a label and a judgment. The labellers' majority is the label."""
     agreed: int
     agreement: float | None
     kappa: float | None
-    """Cohen's. Null with nothing compared, or when both sides only ever gave one same outcome."""
+    """Cohen's kappa. It is null with no pairs, or if both sides always gave the same outcome."""
     confusion: Confusion
     not_compared: NotCompared
     contested: int
-    """Pairs, compared or not, on which labellers differed among themselves."""
+    """The number of pairs, compared or not, on which the labellers disagreed."""
 
     @classmethod
     def counting(cls, cells: Indexes, contested: int, **more: object) -> Self:
@@ -105,14 +105,14 @@ class RubricAgreement(Agreement):
 
 
 class CorrectionCounts(View):
-    """Managers correct what they notice, so these are a biased sample and stand apart."""
+    """Counts of managers' corrections. They are a biased sample, so they are reported apart."""
 
     pass_to_fail: int
     fail_to_pass: int
     upheld: int
-    """The correction in force says what the original did."""
+    """The number of corrections that agree with the original judgment."""
     supplied: int
-    """There was no original judgment."""
+    """The number of corrections of pairs that had no original judgment."""
 
     @classmethod
     def counting(cls, original: Outcomes, corrections: Verdicts) -> Self:
@@ -126,7 +126,7 @@ class CorrectionCounts(View):
 
 
 class AgreementReport(Page[RubricAgreement]):
-    """Its items are the Rubrics that have labels, in key order."""
+    """The judge's agreement with labels. The items are the labelled Rubrics, in key order."""
 
     trial_id: str
     version_id: str
@@ -134,7 +134,7 @@ class AgreementReport(Page[RubricAgreement]):
     labels: LabelSet
     sources: list[LabelOrigin]
     overall: Agreement
-    """Over the Rubrics that the AI judge decides. Checks are left out, and listed in `items`."""
+    """The agreement over all Rubrics that the AI judge decides. Checks are only in `items`."""
     corrections: CorrectionCounts
 
 
@@ -144,7 +144,7 @@ class Disagreement(View):
     rubric: str
     criterion: str
     judged: Literal["pass", "fail"]
-    """The original judgment, whatever was corrected since."""
+    """The original judgment, before any correction."""
     rationale: str
     labelled: Literal["pass", "fail"]
     labels: list[Label]
@@ -153,7 +153,7 @@ class Disagreement(View):
 
 
 def original_outcomes(current: Outcomes, judgments: Verdicts, corrections: Verdicts) -> Outcomes:
-    """A result snapshot as it would be without corrections. `judgments` are those corrected."""
+    """Undo the corrections in a result snapshot. `judgments` are the corrected pairs' originals."""
     outcomes = np.array(current)
     # A pair can be corrected without having a judgment only after a judge error.
     outcomes[corrections.pairs] = JUDGE_ERROR
@@ -162,7 +162,7 @@ def original_outcomes(current: Outcomes, judgments: Verdicts, corrections: Verdi
 
 
 def classify(original: Outcomes, votes: Votes) -> Indexes:
-    """Each labelled pair's place in CELLS."""
+    """Return each labelled pair's index in CELLS."""
     judged = original[votes.pairs]
     apart = {
         "unsure": votes.passes + votes.fails == 0,

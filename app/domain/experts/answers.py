@@ -27,20 +27,20 @@ class ExpertAnswer(Model):
     )
 
     answers: Many[Text | None] | None = Field(None, max_length=100)
-    """To a form: one for each question, in order."""
+    """The answers to a form, one for each question, in order."""
     case: Ref | None = None
     """The key of the Case that is reviewed or compared."""
     verdict: Literal["acceptable", "unacceptable", "unsure"] | None = None
-    """On a reviewed response as a whole."""
+    """The expert's verdict on the reviewed response as a whole."""
     criteria: dict[Ref, Finding] | None = None
-    """For each criterion shown, by its key: whether it is true of the response."""
+    """Whether each criterion shown is true of the response, by the criterion's key."""
     expected: Text | None = None
     """What a good answer to the Case says."""
     preferred: Literal["left", "right", "tie", "unsure"] | None = None
     comment: Text | None = None
 
     def item_in(self, task: ExpertTask) -> int:
-        """Which of the Task's items this answers. A form is one item."""
+        """Return the index of the Task's item that this answers. A form is one item."""
         if task.type not in _TAKES:
             raise Invalid.at("body", "wrong_task_type", f"A {task.type} Task takes no answers.")
         allowed = ("comment", *_TAKES[task.type])
@@ -84,7 +84,7 @@ class GivenAnswer(View):
     item: int
     answer: ExpertAnswer
     in_force: bool
-    """False once the expert has answered the same item again."""
+    """Whether this is the expert's latest answer to the item."""
     author: str
     created_at: datetime
 

@@ -1,4 +1,4 @@
-"""What a Contribution yields, in an expert's plain words, and what the expert makes of it."""
+"""Artifacts: what a Contribution proposes, and the expert's confirmation of each."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
@@ -36,15 +36,15 @@ class ArtifactDraft(Model):
     text: Text
     """A Policy's rule, a Rubric's yes-or-no criterion, a Case's input, or a gap in coverage."""
     cases: Many[Name] = Field(default_factory=list, max_length=MOST_CASES)
-    """The Contribution's Cases that it is limited to. With none, it holds for every Case."""
+    """The keys of the Contribution's Cases that the artifact is limited to. Empty means all."""
     policy: Ref | None = None
     """For a Rubric, the id of the Policy artifact that it checks. A manager can supply it."""
     unwanted: bool = False
-    """The criterion describes something that a response must not do."""
+    """Whether a Rubric's criterion describes something that a response must not do."""
     critical: bool = False
-    """A response that fails it is worthless, whatever else it does."""
+    """Whether a response that fails this Rubric is worthless, whatever else it does."""
     expected: Text | None = None
-    """For a Case, what a good answer says."""
+    """What a good answer says, if the artifact is a Case."""
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -57,7 +57,7 @@ class ArtifactDraft(Model):
 
     @classmethod
     def fitted(cls, fields: Mapping[str, Any]) -> Self:
-        """From a form or a model that fills in every field, keeping those that its kind takes."""
+        """Build from a form or a reply that fills every field, keeping those of its kind."""
         takes = next((names for kind, names in _TAKES.items() if kind == fields.get("kind")), ())
         return cls.model_validate({n: fields[n] for n in ("kind", "text", *takes) if fields.get(n)})
 
@@ -102,14 +102,14 @@ class Artifact(View):
     """The Task in which it was proposed."""
     proposed_by: Literal["expert", "model"]
     state: ArtifactState
-    """`confirmed` or `withdrawn` by the expert, `submitted` when the Checkpoint is finished, and
-    then `accepted`, `merged` or `rejected` by a manager."""
+    """An artifact is `confirmed` or `withdrawn` by the expert, `submitted` when the Checkpoint is
+    finished, and then `accepted`, `merged` or `rejected` by a manager."""
     proposal: ArtifactDraft
-    """As it was first proposed."""
+    """The artifact as it was first proposed."""
     current: ArtifactDraft
-    """As the expert last worded it."""
+    """The artifact as the expert last worded it."""
     confirmations: list[Confirmation]
-    """Oldest first. The last is in force."""
+    """The expert's decisions, oldest first. The last is in force."""
     created_at: datetime
 
     def is_due_at(self, checkpoint: int) -> bool:
@@ -131,5 +131,5 @@ class Artifact(View):
 
 
 def policies_among(artifacts: Sequence[Artifact]) -> list[Artifact]:
-    """Those that a proposed Rubric can stand under."""
+    """List the Policy artifacts that a proposed Rubric can belong to."""
     return [a for a in artifacts if a.current.kind == "policy" and a.state != "withdrawn"]

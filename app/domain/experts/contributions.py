@@ -62,12 +62,12 @@ class NewContribution(NewInvitation):
     objective: Text
     recipient: Recipient
     cases: Many[Ref] = Field(default_factory=list, max_length=MOST_CASES)
-    """Case keys, or ids of exact revisions."""
+    """The Cases to show the expert, by key or revision id."""
     attachments: Many[Attachment] = Field(default_factory=list, max_length=20)
     tasks: Many[NewExpertTask] = Field(min_length=1, max_length=50)
-    """Done in order. A Checkpoint is added unless the last is one."""
+    """The Tasks, in the order they are done. A Checkpoint is added unless the last is one."""
     interviewer: Interviewer | None = None
-    """Needed only for chat and interview Tasks."""
+    """The model for chat and interview Tasks. It is required only if there are any."""
 
 
 class Standing(NamedTuple):
@@ -77,7 +77,7 @@ class Standing(NamedTuple):
 
 
 class Contribution(View):
-    """Holds nothing that a blind expert may not see."""
+    """A request to one expert. It holds nothing that a blind expert may not see."""
 
     id: str
     project: str
@@ -87,7 +87,7 @@ class Contribution(View):
     recipient: Recipient
     state: ContributionState
     archived: bool
-    """Its Benchmark or Project is archived, so it takes no answers."""
+    """Whether the Benchmark or Project is archived, in which case no answers are accepted."""
     task_count: int
     finished_tasks: int
     author: str
@@ -100,7 +100,7 @@ class Contribution(View):
         return actor.user is not None and actor.user == self.recipient.user and not actor.narrowed
 
     def require_reader(self, actor: Actor) -> None:
-        """Its recipient can read it, and so can any member of its Project."""
+        """Refuse anyone but the recipient and the Project's members."""
         if not self.is_for(actor):
             actor.require("viewer", self.project, ("Contribution", self.id))
 
@@ -166,13 +166,13 @@ class Contribution(View):
 class Invitation(View):
     token: str
     link: str
-    """Opens this Contribution and nothing else. Send it to the recipient."""
+    """The URL to send to the recipient. It opens this Contribution and nothing else."""
     expires_at: datetime
 
 
 class InvitedContribution(Contribution):
     invitation: Invitation | None
-    """Shown once. It is null in an idempotent replay."""
+    """The recipient's link, which is shown once. It is null in an idempotent replay."""
 
 
 class ContributionOverview(Contribution):
@@ -182,21 +182,21 @@ class ContributionOverview(Contribution):
     tasks: list[TaskSummary]
     is_recipient: bool
     next_task: int | None
-    """The Task that this caller can do now."""
+    """The number of the Task that the caller can do now, if there is one."""
     reason: str
     """Which Task is ready, or why none is."""
 
 
 class Reach(View):
-    """Whether a Contribution's recipient can get on with it."""
+    """Whether a Contribution's recipient is able to continue."""
 
     link: Literal["working", "expired", "revoked"]
     link_expires_at: datetime | None
     is_stuck: bool
-    """The model failed to reply in the Task that is ready."""
+    """Whether the model failed to reply in the Task that is ready."""
 
     def state_of(self, contribution: Contribution) -> str:
-        """An open Contribution's is whatever stands in its way."""
+        """Return the Contribution's state or, if it is open, whatever blocks it."""
         if contribution.state != "open":
             return contribution.state
         if contribution.archived:
@@ -212,6 +212,6 @@ class ContributionQuery(Paging):
 
 
 def naming(candidates: Collection[str]) -> re.Pattern[str]:
-    """Finds these candidates' names in prose. One or two letters would match ordinary words."""
+    """Build a pattern for the candidates' names, except those short enough to be common words."""
     names = sorted((name for name in candidates if len(name) > 2), key=len, reverse=True)
     return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names)) or '(?!)'})(?!\w)", re.I)

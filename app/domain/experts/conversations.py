@@ -33,7 +33,7 @@ class Turn(View):
 class Conversation(View):
     state: Literal["idle", "replying", "failed"]
     messages: list[Turn]
-    """Those of the expert and of the model, oldest first."""
+    """The expert's and the model's messages, oldest first."""
     fault: str | None
     """Why the model could not reply. Ask for the reply again, or finish the Task without it."""
 
@@ -65,4 +65,4 @@ class ReplyToExpert(JobPayload):
     lane = "agent"
 
     number: int
-    """Of the Contribution's Task."""
+    """The number of the Contribution's Task."""

@@ -1,4 +1,4 @@
-"""What the model that leads a chat or an interview is told, and the reading of its reply."""
+"""The prompt of the model that leads a chat or an interview, and the parsing of its reply."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -74,7 +74,7 @@ _SCHEMA = _object(message=_TEXT, artifacts={"type": "array", "items": _ARTIFACT}
 class Reply(NamedTuple):
     message: str
     proposals: list[tuple[ArtifactDraft, str | None]]
-    """Each with the text of the Policy that it stands under."""
+    """Each proposed artifact, with the text of its Policy if it is a Rubric."""
 
 
 def interview_chat(
@@ -92,7 +92,7 @@ def interview_chat(
         else:
             said = to_json({"message": turn.text, "artifacts": []})
             messages.append(Message("assistant", said.decode()))
-    # Last, since it changes from turn to turn and what comes before can be cached.
+    # This goes last, since it changes from turn to turn and what comes before can be cached.
     known = [{"kind": proposal.kind, "text": proposal.text} for proposal in proposed]
     messages.append(Message("user", quote("artifacts", to_json(known))))
     system = _SYSTEM.format(manner=_MANNERS[manner])

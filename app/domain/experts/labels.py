@@ -1,4 +1,4 @@
-"""Labels: someone else's outcome for a (result, Rubric) pair, to hold the judge against."""
+"""Labels: independent outcomes for (result, Rubric) pairs, to compare the judge with."""
 
 from typing import Literal, NamedTuple
 
@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from app.domain.model import Many, Model, Name, Ref, Text, View
 
-# `expert` is earned in a case review, and cannot be claimed by an import.
+# Only a case review gives `expert` labels. An import cannot claim them.
 Maker = Literal["expert", "human", "model"]
 
 
@@ -18,11 +18,11 @@ class LabelSource(Model):
 
 class NewLabel(Model):
     case: Ref
-    """Its key or its id."""
+    """The key or id of the Case."""
     rubric: Ref
     outcome: Literal["pass", "fail", "unsure"]
     labeller: Name | None = None
-    """The default is the source's name. A labeller's newest label of a pair is the one counted."""
+    """Who gave the label; by default, the source's name. Their newest label of a pair counts."""
     comment: Text | None = None
 
 
@@ -60,14 +60,14 @@ class Label(View):
     comment: str | None
     made_by: Maker
     source: str
-    """A Contribution's id, or an import's name."""
+    """The id of the Contribution, or the name of the import, that the label came from."""
 
 
 class LabelOrigin(View):
     made_by: Maker
     source: str
-    """A Contribution's id, or an import's name."""
+    """The id of the Contribution, or the name of the import, that the labels came from."""
     blind: bool
-    """Trialbook kept the judgments from the labeller. Never so of a member or of an import."""
+    """Whether the judgments were hidden from the labeller. It is false for members and imports."""
     labellers: int
     labels: int

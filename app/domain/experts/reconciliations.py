@@ -30,15 +30,15 @@ class NewReconciliation(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{"decision": "accept"}]})
 
     decision: Literal["accept", "merge", "reject"]
-    """`accept` publishes under a new key, and `merge` as the next version of an existing one."""
+    """Use `accept` to publish under a new key, or `merge` to revise an existing one."""
     key: Name | None = None
-    """Needed to merge. To accept, the default is the artifact's `suggested_key`."""
+    """The key to publish under. A merge requires it; otherwise it defaults to `suggested_key`."""
     expected: int | None = Field(None, ge=0)
-    """The `number` of the key's newest version that you saw. A newer one refuses the merge."""
+    """The `number` of the key's newest version that you saw. A newer one blocks the merge."""
     edited: ArtifactDraft | None = None
     """Publish this in place of the expert's wording, which stays on record."""
     policy: Slug | None = None
-    """For a Rubric. The default is the key that its Policy artifact was published under."""
+    """The key of a Rubric's Policy. The default is the key of its published Policy artifact."""
     points: float | None = None
     check: Check | None = None
     applies_to: AppliesTo | None = None
@@ -74,7 +74,7 @@ class Reconciliation(View):
     edited: ArtifactDraft | None
     key: str | None
     asset_id: str | None
-    """The version that was published. An observation has none."""
+    """The id of the version that was published. An observation has none."""
     note: str | None
     author: str
     created_at: datetime
@@ -88,13 +88,13 @@ class QueuedArtifact(Artifact):
     expert: str
     suggested_key: str | None
     policy_key: str | None
-    """What a Rubric's Policy artifact was published under, once it has been."""
+    """The key under which a Rubric's Policy artifact was published, once it has been."""
     reconciliation: Reconciliation | None
 
 
 class ArtifactQuery(Paging):
     state: ArtifactState | Literal["any"] = "submitted"
-    """The default is those that wait for a manager."""
+    """List only artifacts in this state. The default lists those that await a manager."""
     kind: ArtifactKind | None = None
     benchmark: Ref | None = None
     contribution_id: Ref | None = None
@@ -111,7 +111,7 @@ def suggest_key(artifact_id: str, proposal: ArtifactDraft) -> str | None:
 def asset_fields(
     proposal: ArtifactDraft, existing: dict[str, Any], settings: dict[str, Any]
 ) -> dict[str, Any]:
-    """The asset that a proposal stands for. A merge keeps what the expert did not speak to."""
+    """Build the asset's fields from a proposal. A merge keeps what the expert did not address."""
     if proposal.kind == "case":
         if existing and proposal.expected is None:
             message = "A merge gives a Case its expected answer, and this artifact has none."
@@ -130,7 +130,7 @@ def asset_fields(
         "criterion": proposal.text,
         "points": abs(existing.get("points", 1.0)) * (-1 if proposal.unwanted else 1),
         "gate": proposal.critical or existing.get("gate", False),
-        # A check that was written for other words would go on deciding by those.
+        # A check that was written for another criterion would go on testing that one.
         "check": existing["check"] if existing.get("criterion") == proposal.text else None,
         **settings,
     }

@@ -1,4 +1,4 @@
-"""What an expert is shown of a Case, and what two responses are compared along."""
+"""Review Screens, which set what an expert sees of a Case, and Comparison Directions."""
 
 from pydantic import MISSING, ConfigDict
 
@@ -18,7 +18,7 @@ class ShownCase(View):
 
 
 class ReviewScreen(Content):
-    """No screen can show a judgment or a candidate's name."""
+    """Which parts of a Case an expert sees. Judgments and candidates' names are never shown."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"key": "with-reference", "show_reference": True}]}
@@ -26,7 +26,7 @@ class ReviewScreen(Content):
 
     key: Slug
     guidance: Text | None = None
-    """Shown beside every Case."""
+    """Text that is shown beside every Case."""
     show_materials: bool = True
     show_reference: bool = False
     show_metadata: bool = False
@@ -52,7 +52,7 @@ class ComparisonDirection(Content):
 
     key: Slug
     question: Text
-    """The expert chooses the response that answers it."""
+    """The question by which the expert chooses between two responses."""
     guidance: Text | None = None
     allow_tie: bool = True
 

@@ -29,13 +29,13 @@ class ShownCriterion(View):
     key: str
     criterion: str
     policy: str
-    """The rule that it stands under."""
+    """The statement of the criterion's Policy."""
 
 
 class ShownItem(View):
     case: ShownCase
     responses: list[ShownResponse]
-    """One in the review of a Run. In a comparison, the left and then the right."""
+    """The one response under review or, in a comparison, the left and then the right."""
     criteria: list[ShownCriterion]
 
 
@@ -47,21 +47,21 @@ class CaseProgress(View):
 class TaskScreen(TaskSummary):
     contribution: Contribution
     can_answer: bool
-    """The caller is the recipient, and this is the Task that is ready."""
+    """Whether the caller is the recipient and this Task is ready."""
     instructions: str | None
     guidance: str | None
     questions: list[FormQuestion]
     direction: ComparisonDirection | None
     cases: list[CaseProgress]
     item: ShownItem | None
-    """One of `cases`, as far as the Review Screen allows."""
+    """The Case being shown, with only the parts that the Review Screen allows."""
     answer: ExpertAnswer | None
     """The expert's answer so far, to the form or to the Case shown."""
     conversation: Conversation | None
     artifacts: list[Artifact]
-    """Those proposed in this Task or, at a Checkpoint, those to confirm."""
+    """The artifacts proposed in this Task or, at a Checkpoint, those to confirm."""
     policies: list[Artifact]
-    """What a proposed Rubric can stand under."""
+    """The Policy artifacts that a proposed Rubric can belong to."""
     notes: list[ExpertAnswer]
     """At a Checkpoint, the latest 500 answers that the expert commented on, to propose from."""
 
@@ -69,16 +69,16 @@ class TaskScreen(TaskSummary):
 class RecordedAnswer(GivenAnswer):
     case_id: str | None
     preferred: ResponseSource | None
-    """In a comparison, whose response was chosen, whichever side it was on."""
+    """The source of the response that was chosen in a comparison, whichever side it was on."""
 
 
 class TaskRecord(ExpertTask):
     answers: list[RecordedAnswer]
-    """Oldest first, with those that the expert replaced."""
+    """The expert's answers, oldest first, including those that were replaced."""
     wins: dict[str, int]
-    """In a comparison, the Cases on which each Trial was preferred."""
+    """In a comparison, the number of Cases on which each Trial was preferred, by Trial id."""
     candidates: dict[str, str]
-    """For each source's Trial, its candidate and revision, and more if both sources share them."""
+    """Each source's candidate and revision, by Trial id, with more detail if both match."""
     turns: list[Turn]
 
     def candidates_as_shown(self, item: int) -> list[str]:

@@ -14,7 +14,7 @@ LED_BY_MODEL: tuple[TaskType, ...] = ("chat", "interview")
 BY_CASE: tuple[TaskType, ...] = ("case_review", "comparison")
 
 _ON_CASES = ("cases", "review_screen")
-# For each type of Task, the fields that it needs and the others that it takes.
+# This maps each type of Task to its required fields and its optional fields.
 _FIELDS: dict[TaskType, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "form": (("questions",), _ON_CASES),
     "chat": ((), _ON_CASES),
@@ -28,7 +28,7 @@ _FIELDS: dict[TaskType, tuple[tuple[str, ...], tuple[str, ...]]] = {
 class FormQuestion(Model):
     prompt: Text
     choices: Many[Name] = Field(default_factory=list, max_length=50)
-    """With none, the answer is free text."""
+    """The allowed answers. If there are none, the answer is free text."""
     required: bool = True
 
 
@@ -37,9 +37,9 @@ class NewExpertTask(Model):
     title: Name | None = None
     instructions: Text | None = None
     cases: Many[Ref] | None = Field(None, min_length=1, max_length=MOST_CASES)
-    """Some of the Contribution's Cases. The default is all of them."""
+    """Which of the Contribution's Cases the Task covers. The default is all of them."""
     review_screen: Ref | None = None
-    """A key or a version's id. The default screen hides the reference."""
+    """The Review Screen, by key or version id. The default screen hides the reference."""
     questions: Many[FormQuestion] | None = Field(None, min_length=1, max_length=100)
     """What a form asks, or what an interview must cover."""
     run: Ref | None = None
@@ -78,11 +78,11 @@ class TaskItem(View):
     case_id: str
     key: str
     positions: list[int] = Field(default_factory=list)
-    """The Case's place in the Version of each of the Task's sources."""
+    """The Case's position in the Version of each of the Task's sources."""
     pairs: dict[str, int] = Field(default_factory=dict)
-    """For each Rubric version to label, its pair in the Version."""
+    """The index of each Case-Rubric pair to label, by the id of the Rubric's version."""
     swapped: bool = False
-    """A comparison shows its second source on the left."""
+    """Whether a comparison shows its second source on the left."""
 
 
 class ExpertTask(View):
@@ -104,7 +104,7 @@ class ExpertTask(View):
 
     @property
     def weight(self) -> int:
-        """Roughly its bytes in memory."""
+        """The approximate size in memory, in bytes."""
         prose = sum(len(q.prompt) + 300 * len(q.choices) for q in self.questions)
         items = sum(1000 + 150 * len(item.pairs) for item in self.items)
         return 2000 + len(self.instructions or "") + prose + items

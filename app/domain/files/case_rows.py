@@ -1,4 +1,4 @@
-"""Cases as rows of a file that has its columns already."""
+"""Writing Cases back as rows of an existing file."""
 
 import json
 from typing import Any
@@ -13,9 +13,9 @@ _ABSENT: Any = object()
 def row_of(
     source: CaseFile, case: dict[str, Any], row: Row, was: dict[str, Any] | None
 ) -> Row | None:
-    """`row`, which read as `was`, changed to hold as much of the Case as it can.
+    """Update `row`, which was read as `was`, to hold as much of the Case as it can.
 
-    None where the file cannot hold the Case's key or its input.
+    Return None if the file cannot hold the Case's key or its input.
     """
     chosen, is_csv = source.chosen, source.table.format == "csv"
     content, facets = dict(case["content"]), dict(case.get("facets", {}))
@@ -55,7 +55,7 @@ def _labels(values: list[str]) -> Any:
 
 
 def _cell(value: Any) -> str | None:
-    """None for a value that a cell cannot hold, or that a spreadsheet would run."""
+    """Format a cell. Return None if no cell can hold the value, or a spreadsheet would run it."""
     if value is _ABSENT:
         return ""
     if isinstance(value, str):

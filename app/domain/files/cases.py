@@ -1,4 +1,4 @@
-"""Rows as Cases."""
+"""Reading a file's rows as Cases."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _USUAL = {
     "topic_column": ["topics topic"],
     "scenario_column": ["scenarios scenario"],
 }
-# A JSON row may have these as a request does.
+# A JSON row may have these fields in the form that a request gives them.
 _OWN_FIELDS = ("content", "metadata", "facets")
 
 
@@ -32,16 +32,16 @@ class CaseColumns(Params):
     """Name a column only when it is not found by its usual name."""
 
     key_column: Name | None = None
-    """In a file that has none, a Case's key is made from its input."""
+    """The column of Case keys. If the file has none, each key is made from the Case's content."""
     input_column: Name | None = None
     materials_column: Name | None = None
     reference_column: Name | None = None
     topic_column: Name | None = None
     scenario_column: Name | None = None
     dimension_columns: list[Name] = Field(default_factory=list, max_length=100)
-    """Each becomes a Dimension of the same name."""
+    """Columns that each become a Dimension of the same name."""
     metadata_columns: list[Name] = Field(default_factory=list, max_length=100)
-    """The default is every column that has no other use."""
+    """Columns to keep as metadata. The default is every column that has no other use."""
     ignore_columns: list[Name] = Field(default_factory=list, max_length=100)
 
 
@@ -64,13 +64,13 @@ class CaseFile:
         self._made_keys: Counter[str] = Counter()
 
     def read(self, faults: list[Cause] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each row's place in the file, and its Case."""
+        """Yield each row's location in the file, and its Case."""
         return ((place, case) for place, _, case in self.read_rows(faults))
 
     def read_rows(
         self, faults: list[Cause] | None = None
     ) -> Iterator[tuple[str, Row, dict[str, Any]]]:
-        """As `read`, with the row between the two."""
+        """Yield each row's location in the file, the row, and its Case."""
         self._choose()
         yield from self.table.convert(self._choose, self._case, self._name, faults)
 
@@ -140,7 +140,7 @@ class CaseFile:
     def _key(self, row: Row, content: dict[str, Any]) -> str:
         if column := self.chosen.get("key_column"):
             return label(row.get(column), column)
-        # From the content alone, so that sorting rows or mending a reference keeps the key.
+        # Only the content is hashed, so that sorting rows or fixing a reference keeps the key.
         key = digest_of(content)[:16]
         self._made_keys[key] += 1
         return key if self._made_keys[key] == 1 else f"{key}-{self._made_keys[key]}"

@@ -1,4 +1,4 @@
-"""Delimited text. Every cell is text, as it was typed."""
+"""Reading CSV and other delimited text. Every cell stays text, as it was typed."""
 
 import csv
 from collections import Counter
@@ -17,7 +17,7 @@ _MOST_TITLE_ROWS = 30
 # The default refuses a cell of more than 131,072 characters.
 csv.field_size_limit(2**31 - 1)
 
-# Each row's number in a spreadsheet, the lines of text before it and up to its end, and its cells.
+# A record is a spreadsheet row number, the row's start and stop lines, and its cells.
 _Records = Iterator[tuple[int, int, int, list[str]]]
 
 
@@ -35,7 +35,7 @@ class Header(NamedTuple):
 def read_csv(
     lines: Iterator[str], known: Collection[str]
 ) -> tuple[Header, list[str], Iterator[tuple[str, dict[str, Any]]]]:
-    """The header, the columns and the rows. `known` are plain names that mark the header."""
+    """Return the header, columns and rows. `known` are normalized names that mark the header."""
     sample = list(islice(lines, _SAMPLE_LINES))
     guesses = [_guess(sample, delimiter, known) for delimiter in _DELIMITERS]
     header = max(guesses, key=lambda guess: guess[:3])
@@ -63,7 +63,7 @@ def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> Header:
             records.append(cells)
     filled = {row: cells for row, cells in enumerate(records) if any(map(str.strip, cells))}
     widths = Counter(map(len, filled.values()))
-    # Among widths that are as common, a title's is the narrower.
+    # Between equally common widths the wider wins, since title rows are narrower.
     usual = max(widths, key=lambda width: (widths[width], width), default=0)
 
     def as_header(row: int) -> Header:
@@ -94,7 +94,7 @@ def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> Header:
 
 
 def _records(lines: Iterator[str], header: Header) -> _Records:
-    """From the header on."""
+    """Yield the records, starting with the header."""
     titles = csv.reader(lines, delimiter=header.delimiter)
     for _ in islice(titles, header.row):
         pass

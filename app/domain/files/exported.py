@@ -6,7 +6,7 @@ from app.domain.files.json_rows import Rows
 from app.domain.files.table import Row, Table
 
 _MARKS = {"version_id", "run_id", "trial_id", "case_id", "outcome", "judgments"}
-# The apostrophe that keeps a spreadsheet from running a cell as a formula.
+# This matches the apostrophe that keeps a spreadsheet from running a cell as a formula.
 _GUARD = re.compile("^'(?=\0*\\s*[-=+@\uff1d\uff0b\uff0d\uff20])")
 
 
@@ -15,7 +15,7 @@ def is_export(table: Table) -> bool:
 
 
 def submitted_rows(table: Table) -> Rows:
-    """An export has a row for a missing Case too, which must not become an empty response."""
+    """Skip an export's rows for missing Cases, which must not become empty responses."""
     if table.format == "csv":
         rows: Rows = ((place, _from_csv(row)) for place, row in table.rows)
     else:

@@ -1,4 +1,4 @@
-"""Text that a spreadsheet would run, if it stood in a cell as it is."""
+"""Detecting text that a spreadsheet would run as a formula."""
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 

@@ -16,12 +16,12 @@ Rows = Iterator[tuple[str, dict[str, Any]]]
 
 
 def read_json(lines: Iterator[str], limits: Limits) -> Rows:
-    """An array of objects."""
+    """Read an array of objects."""
     return _items(parse_json(_joined(lines), limits, "file"))
 
 
 def read_json_lines(lines: Iterator[str], limits: Limits) -> Rows:
-    """Objects one after another: each on a line, or indented as `jq` prints them."""
+    """Read a sequence of objects, each on one line or indented as `jq` prints them."""
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         if not line or line.isspace():
@@ -37,7 +37,7 @@ def read_json_lines(lines: Iterator[str], limits: Limits) -> Rows:
 
 
 def _joined(lines: Iterator[str]) -> str:
-    """`str.join` would first hold every line, at 60 bytes for the shortest."""
+    """Join lines without holding them all, as `str.join` would at 60 bytes or more each."""
     text = StringIO(newline="")
     text.writelines(lines)
     return text.getvalue()

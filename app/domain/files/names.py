@@ -6,19 +6,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from app.domain.errors import Invalid
 
 Usual = Mapping[str, Sequence[str]]
-"""For each option, its column's usual names, from the surest. Those in one string are as sure."""
+"""Each option's usual column names, likeliest first. Names in one string rank equally."""
 
 MOST_COLUMNS = 1000
 _NOISE = re.compile(r" \(\d+\)$|[\W_]+")
 
 
 def plain(name: str) -> str:
-    """` Case ID `, `caseId` and `case_id` are one name. So is the second such column's."""
+    """Normalize a column name, so that ` Case ID `, `caseId` and `case_id (2)` are equal."""
     return _NOISE.sub("", name).casefold()
 
 
 def plain_names(usual: Usual, asked: Iterable[object]) -> set[str]:
-    """The names by which a header can be told from a title."""
+    """Return the normalized names that tell a header row from a title."""
     names = [name for ranks in usual.values() for rank in ranks for name in rank.split()]
     return {plain(name) for name in (*names, *asked) if isinstance(name, str)} - {""}
 

@@ -1,4 +1,4 @@
-"""Rows as Case results."""
+"""Reading a file's rows as Case results."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _USUAL = {
     "id_column": ["case_id", "case_key", "key id case test_id sample_id example_id question_id"],
     "response_column": [
         "response output completion prediction model_response model_output actual_output",
-        # Often the gold answer, so it is the response only where nothing else is.
+        # These often hold the gold answer, so they are used only if no other column fits.
         "answer reply model_answer",
     ],
     "failure_column": ["failure", "error error_message failure_message exception"],
@@ -36,7 +36,7 @@ _ISSUED_ID = re.compile(r"case_[0-9a-f]{25}")
 _NUMBER = re.compile(r"(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}((,\d{3})+\.|(\.\d{3})+,)\d+")
 _NOT_MEASURED = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none"}
-# A column of errors says in these ways that there was none. Spreadsheets translate FALSE.
+# In a column of errors, these values mean no error. Spreadsheets translate FALSE.
 _NO_FAILURE = _NOT_MEASURED | {"0", "0.0", "no", "ok", "[]", "{}"}
 _NO_FAILURE |= {"false", "falsch", "faux", "falso", "onwaar", "falskt"}
 _THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
@@ -46,12 +46,12 @@ class ResultColumns(Params):
     """Name a column only when it is not found by its usual name."""
 
     id_column: Name | None = None
-    """Holds case ids or Case keys."""
+    """The column that holds case ids or Case keys."""
     response_column: Name | None = None
     failure_column: Name | None = None
-    """Holds a message where the candidate produced no response."""
+    """The column that holds an error message where the candidate produced no response."""
     latency_column: Name | None = None
-    """In milliseconds."""
+    """The column that holds the latency, in milliseconds."""
     cost_column: Name | None = None
     trajectory_column: Name | None = None
     usage_column: Name | None = None
@@ -59,7 +59,7 @@ class ResultColumns(Params):
     output_tokens_column: Name | None = None
     total_tokens_column: Name | None = None
     ignore_columns: list[Name] = Field(default_factory=list, max_length=100)
-    """Not to be read, although their names are usual ones."""
+    """Columns to skip, although their names would be recognized."""
 
 
 class ResultFile:
@@ -80,7 +80,7 @@ class ResultFile:
         self._details: list[tuple[str, str]] = []
 
     def read(self, faults: list[Cause] | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each row's place in the file, and its result."""
+        """Yield each row's location in the file, and its result."""
         self._choose()
         if is_export(self.table):
             self.table.rows = submitted_rows(self.table)
@@ -91,7 +91,7 @@ class ResultFile:
                     fault = Cause(location=place, code="several_candidates", message=message)
                     report(at_row(fault, place, self._name(row)), faults)
             yield place, result
-        # A column that JSON rows have only now and then may be named before it is met.
+        # A named column may first appear in a late JSON row, so names are checked at the end.
         choose(self.table.columns, _USUAL, self._asked | self.chosen)
 
     def mapping(self) -> dict[str, Any]:
@@ -132,7 +132,7 @@ class ResultFile:
                 self.candidates.setdefault(column, {})
 
     def _may_answer_later(self, chosen: dict[str, str]) -> bool:
-        """The first rows have no response for a reason: they failed, or were never submitted."""
+        """Whether the first rows lack a response because they failed or were never submitted."""
         failure = chosen.get("failure_column", "failure")
         failed = (_is_failure(row.get(failure)) for _, row in self.table.first_rows)
         return is_export(self.table) or all(failed)
@@ -228,7 +228,7 @@ def _message(failure: Any) -> str:
 
 
 def _usage(counts: dict[str, Any]) -> dict[str, int]:
-    """The token counts, under our names or a provider's."""
+    """Read token counts under Trialbook's names or a provider's."""
     return {
         option.removesuffix("_column"): _count(counts[name], name)
         for option, names in _USUAL.items()
@@ -255,7 +255,7 @@ def _quantity(value: Any, column: str) -> float:
 
 
 def _ungrouped(number: str) -> str:
-    """Without the marks between thousands, where they cannot be taken for a decimal mark."""
+    """Remove thousands separators, where they cannot be taken for a decimal mark."""
     text = number.strip().replace("\N{NO-BREAK SPACE}", "").replace("\N{NARROW NO-BREAK SPACE}", "")
     grouped = _GROUPED.fullmatch(text)
     return text.replace(grouped[1][0], "").replace(",", ".") if grouped else text

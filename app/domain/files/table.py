@@ -20,18 +20,18 @@ Row = dict[str, Any]
 _ROWS_AHEAD = 100
 _MOST_BLANKS = 10_000
 PLACES = ("row ", "line ", "item ")
-"""How a place begins in a CSV file, in JSON Lines and in a JSON array."""
+"""The prefixes of a row's location in a CSV file, in JSON Lines and in a JSON array."""
 
 
 class Table:
-    """`known` are plain column names, which tell a CSV file's header from a title above it."""
+    """A file's columns and rows. `known` column names tell a CSV header from a title above it."""
 
     def __init__(
         self, file: BinaryIO, name: str, limits: Limits | None = None, known: Collection[str] = ()
     ) -> None:
         self.name, self.limits = name, limits or Limits()
         self.most_faults = math.inf
-        """Once this many are collected, the file is refused and the rest of it is not read."""
+        """The file is refused, and not read further, once it has this many faults."""
         file.seek(0)
         self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         self.encoding = encoding_of(file)
@@ -42,7 +42,7 @@ class Table:
         self.format, self.header, names, rows = self._open()
         self.delimiter = self.header.delimiter if self.header else None
         self.columns = dict.fromkeys(names)
-        """In order of appearance. JSON has no header, so they can grow as rows are read."""
+        """The columns in order of appearance. JSON has no header, so later rows can add some."""
         if self.format != "csv":
             rows = self._noting_columns(rows)
         self.first_rows = list(islice(rows, _ROWS_AHEAD))
@@ -52,7 +52,7 @@ class Table:
         self.rows: Rows = chain(self.first_rows, rows)
 
     def _open(self) -> tuple[Format, Header | None, list[str], Rows]:
-        """From the file's start: its format, any header and its columns, and its rows."""
+        """Read from the start, and return the format, any header, the columns and the rows."""
         found, lines = _format_of(lines_of(self._file, self.encoding), self.name)
         if found == "csv":
             return found, *read_csv(lines, self._known)
@@ -60,7 +60,7 @@ class Table:
         return found, None, [], read(lines, self.limits)
 
     def _require_few_rows(self) -> None:
-        """Count first where there may be too many, as that costs a tenth of converting them."""
+        """Refuse too many rows by counting them, which costs a tenth of converting them."""
         self._file.seek(0)
         most, data = self.limits.version_cases, self._file.read()
         feeds, returns = data.count(b"\n"), data.count(b"\r")
@@ -84,7 +84,7 @@ class Table:
         name_case: Callable[[Row], Any],
         faults: list[Cause] | None,
     ) -> Iterator[tuple[str, Row, T]]:
-        """Each row, converted. Columns are chosen again whenever a row brings a new one."""
+        """Convert each row. Columns are chosen again whenever a row brings a new one."""
         seen = len(self.columns)
         for place, row in self.rows:
             if faults and len(faults) >= self.most_faults:
@@ -109,12 +109,12 @@ class Table:
 
 
 def bad_row(code: str, message: str) -> Invalid:
-    """For a converter to raise. The table adds the row's place."""
+    """Build the error for a converter to raise. The table adds the row's location."""
     return Invalid.at("row", code, message)
 
 
 def at_row(fault: Cause, place: str, case: Any) -> Cause:
-    """Names the row's Case too, which still finds it once a sheet has been sorted."""
+    """Add the row's location to a fault, and its Case, which survives sorting the sheet."""
     is_named = type(case) in (str, int) and not is_blank(case)
     named = f"Case {str(case).strip()[:255]!r}: " if is_named else ""
     return fault.but(location=place, message=named + fault.message)
@@ -131,7 +131,7 @@ def is_blank(value: Any) -> bool:
 
 
 def label(value: Any, column: str) -> str:
-    """An id or a facet value, which JSON may hold as a whole number."""
+    """Read an id or a facet value, which JSON may hold as a whole number."""
     if type(value) is str and (text := value.strip()):
         return text
     if is_blank(value):
@@ -142,7 +142,7 @@ def label(value: Any, column: str) -> str:
 
 
 def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
-    """By how the text begins, since a file's name is often wrong or absent."""
+    """Detect the format from the start of the text, since a file's name is often wrong."""
     blank, first = 0, ""
     for first in lines:
         if first.strip():
@@ -152,7 +152,7 @@ def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
             message = f"The file opens with over {_MOST_BLANKS:,} blank lines. Remove them."
             raise Invalid.at("file", "empty_file", message)
     if first.startswith("```"):
-        # Copied from a chat or a document, with its code fence.
+        # The text was copied from a chat or a document, with its code fence.
         blank, lines = blank + 1, _before_closing_fence(lines)
         first = next(lines, "")
     opening = "".join(first[:200].split())[:2]
@@ -167,7 +167,7 @@ def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
 
 
 def _before_closing_fence(lines: Iterator[str]) -> Iterator[str]:
-    """A cell can hold a fence too, so only one with nothing after it is dropped."""
+    """Drop the closing code fence. A cell can hold a fence too, so only a final one counts."""
     held: list[str] = []
     for line in lines:
         if line.strip() or len(held) > _MOST_BLANKS:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from app.domain.errors import Invalid
 
-# In order of trust: bytes that are valid UTF-8 are never anything else by chance.
+# The most trusted comes first, since bytes are never valid UTF-8 by chance.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SAMPLE_BYTES = 16 * 2**20
 _JUDGED_BYTES = 100_000
@@ -21,12 +21,12 @@ def encoding_of(file: BinaryIO) -> str:
     file.seek(0)
     sample = file.read(_SAMPLE_BYTES)
     if rest_of_line := file.readline(_SAMPLE_BYTES):
-        # Ends between characters: a UTF-16 line feed has a second byte.
+        # The sample must end between characters, and a UTF-16 line feed has a second byte.
         sample = (sample + rest_of_line)[: (len(sample) + len(rest_of_line)) // 2 * 2]
     if sample.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1", b"%PDF")):
         message = f"This is a workbook, an archive or another binary file. {_SAVE_AGAIN}"
         raise Invalid.at("file", "unreadable_file", message)
-    # Responses can be any gibberish, so no reading is refused for looking like it.
+    # Responses can be any gibberish, so no encoding is rejected for producing it.
     readings = from_bytes(
         sample, steps=1, cp_isolation=_ENCODINGS, threshold=1e9, preemptive_behaviour=False
     )
@@ -43,7 +43,7 @@ def encoding_of(file: BinaryIO) -> str:
 
 
 def _looks_garbled(sample: bytes) -> bool:
-    """As Windows-1252, which nearly any bytes pass for."""
+    """Whether the sample is garbled as Windows-1252, which decodes nearly any bytes."""
     from ftfy.badness import is_bad
 
     lines = [line for line in BytesIO(sample) if not line.isascii()]
@@ -52,12 +52,12 @@ def _looks_garbled(sample: bytes) -> bool:
 
 
 def lines_of(file: BinaryIO, encoding: str) -> Iterator[str]:
-    """With their endings, which are CR, LF or both, and never U+2028."""
+    """Yield the lines with their endings, which are CR, LF or both, and never U+2028."""
     file.seek(0)
     text = TextIOWrapper(file, encoding, newline="")
     try:
         yield text.readline().removeprefix("\ufeff")
-        # Not `yield from text`, which would close the file when reading stops early.
+        # `yield from text` would close the file when reading stops early.
         yield from chain(text)
     except UnicodeError:
         message = f"The file begins as {encoding} and does not go on so. {_SAVE_AGAIN}"

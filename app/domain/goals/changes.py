@@ -1,4 +1,4 @@
-"""Changes to a Harness: making one, and holding it to a Goal's direction."""
+"""Applying a change to a Harness, and checking it against a Goal's direction."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from app.domain.harnesses.harnesses import Definition, Harness, ModelChoice
 from app.domain.ids import digest_of
 
 _SAMPLING = ("configuration.temperature", "configuration.max_tokens")
-# Paths, and prefixes of paths. No direction opens a Harness's limits, tools or dependencies.
+# Each direction may change these paths or prefixes, and never limits, tools or dependencies.
 _OPEN: dict[Direction, tuple[str, ...]] = {
     "prompt_only": ("prompts.",),
     "model_only": ("model.",),
@@ -57,7 +57,7 @@ def changed(parent: Harness, values: Mapping[str, str]) -> Harness:
             raise BadChange(f"The Harness has nothing to change at {path[:200]!r}.")
         holder[path.removeprefix(f"{group}.")] = _setting(text) if "config" in group else text
     try:
-        # As it would read back, so that a default written out is no difference.
+        # The round trip ensures that a default that was written out is no difference.
         return Harness.model_validate_json(Harness.model_validate(parts).stored())
     except ValidationError as error:
         raise BadChange(f"It is no valid Harness. {describe(causes_of(error.errors()))}") from None
@@ -79,7 +79,7 @@ def family_of(model: str) -> str:
 def breach(
     direction: Direction, options: Options, start: Definition, child: Definition
 ) -> str | None:
-    """Why the child is outside the direction, judged by its diff from the starting Version."""
+    """Say why the child's diff from the starting Version is outside the direction, if it is."""
     paths = [item.path for item in diff(start, child).items]
     if outside := [path for path in paths if not path.startswith(_OPEN[direction])]:
         return f"It changes {outside[0]}, which the direction {direction} does not allow."
@@ -93,7 +93,7 @@ def breach(
 
 
 def open_paths(direction: Direction, options: Options, harness: Definition) -> list[str]:
-    """What a proposer is invited to change."""
+    """List the paths that a proposer may change."""
     prompts = {*harness.prompts, *([] if harness.code else ["system"])}
     paths = [f"prompts.{name}" for name in sorted(prompts)]
     if harness.model:
@@ -107,7 +107,7 @@ def open_paths(direction: Direction, options: Options, harness: Definition) -> l
 
 
 def variations(options: Options, parent: Harness) -> Iterator[tuple[str, str, Harness]]:
-    """For each option: where the Goal lists it, what it is in words, and the parent with it."""
+    """Yield each option's location in the Goal, its description, and the parent with it applied."""
 
     def configured(**values: object) -> Harness:
         return parent.but(configuration=parent.configuration.but(**values))

@@ -1,4 +1,4 @@
-"""The final claim: what the held-out Cases show, and what that is worth."""
+"""A Goal's final claim: what the held-out Cases show, and how certain it is."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class FinalLook(NamedTuple):
     candidate: GoalCandidate
     measurements: list[Measurement]
     intervals: list[tuple[float, float] | None]
-    """Of each measurement that is a score."""
+    """The confidence interval of each measurement that is a score."""
     starting: list[Measurement]
     development: list[Measurement]
     comparison: Difference | None
@@ -61,7 +61,7 @@ def _evidence(look: FinalLook) -> Iterator[str]:
 
 
 def _figure(criterion: Criterion, value: float | None) -> str:
-    """With digits enough that a near miss does not read as the target, and no exponent."""
+    """Format a value without an exponent, and finely enough to tell a near miss from the target."""
     units = {"score": (100, "%"), "latency_ms": (1, " ms"), "latency_ms_p95": (1, " ms")}
     scale, unit = units.get(criterion.measure, (1, ""))
     return np.format_float_positional((value or 0) * scale, 4, fractional=False, trim="-") + unit

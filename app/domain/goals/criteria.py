@@ -13,7 +13,7 @@ from app.domain.scores.scoring import EPSILON
 Measure = Literal["score", "gate_failures", "cost", "latency_ms", "latency_ms_p95"]
 Standing = Literal["met", "unmet", "undecided", "unmeasured"]
 
-# With fewer, even a perfect score has a 95% interval that reaches below 0.84.
+# With fewer Cases, even a perfect score has a 95% interval that reaches below 0.84.
 LEAST_CASES = 20
 _NAMES = {
     "score": "Score",
@@ -26,14 +26,14 @@ _NAMES = {
 
 class Criterion(Model):
     measure: Measure = "score"
-    """`cost` and `latency_ms` are means for one execution. `gate_failures` counts Cases."""
+    """What to measure. `cost` and `latency_ms` are means, and `gate_failures` counts Cases."""
     policy: Slug | None = None
     """Score only the Rubrics under this Policy."""
     rubric: Slug | None = None
     at_least: Quantity | None = None
-    """For a score, from 0 to 1."""
+    """The lowest acceptable score, from 0 to 1. Only the measure `score` takes it."""
     at_most: Quantity | None = None
-    """For any other measure."""
+    """The highest acceptable value. Every measure but `score` takes it."""
 
     @model_validator(mode="after")
     def _has_its_limit(self) -> Self:
@@ -62,7 +62,7 @@ class Criterion(Model):
 
     @property
     def heading(self) -> str:
-        """What a reader is shown before the limit."""
+        """The Criterion in words for a reader, without its limit."""
         return _NAMES[self.measure] + self._bound
 
     @property
@@ -87,9 +87,9 @@ class Criterion(Model):
 
 
 class Readings(NamedTuple):
-    """One Criterion's value in each Case, if its unknown outcomes fell worst, and best.
+    """One Criterion's value in each Case, under the worst and the best unknown outcomes.
 
-    NaN is a Case that it does not apply to or, for cost and latency, one with no record.
+    NaN marks a Case that it does not apply to or, for cost and latency, one with no record.
     """
 
     worst: Floats
@@ -102,18 +102,18 @@ class Measurement(View):
     """The Criterion in words."""
     constraint: bool
     cases: int
-    """How many Cases it rests on."""
+    """The number of Cases that were measured."""
     value: float | None
-    """If every unknown outcome fell worst. Null when it is unmeasured."""
+    """The value if every unknown outcome went badly, or null if it is unmeasured."""
     best_value: float | None
-    """If every one fell best."""
+    """The value if every unknown outcome went well."""
     standing: Standing
-    """`undecided` when the unknown outcomes decide it."""
+    """Whether the Criterion is met. It is `undecided` if that depends on unknown outcomes."""
 
     @property
     def shortage(self) -> str | None:
         """Why its Cases are too few to decide a claim, if they are."""
-        # A failed gate has been seen to fail, however few the Cases.
+        # One failed gate is decisive, however few the Cases.
         gate_failed = self.standing == "unmet" and self.criterion.measure == "gate_failures"
         if self.cases >= LEAST_CASES or gate_failed or self.value is None:
             return None

@@ -1,4 +1,4 @@
-"""Goals: the contract, the Improvement Session that works on it, and what that leaves behind."""
+"""Goals: the contract, the Improvement Session that works on it, and the Session's records."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -29,7 +29,7 @@ class GoalTarget(Model):
 
     case: Many[Ref] = Field(default_factory=list)
     dimension: Many[Name] = Field(default_factory=list)
-    """As `language=de`."""
+    """Dimension values, written as in `language=de`."""
     topic: Many[Name] = Field(default_factory=list)
     topic_group: Many[Name] = Field(default_factory=list)
     scenario: Many[Name] = Field(default_factory=list)
@@ -44,7 +44,7 @@ class Options(Model):
     """Values to try one at a time, which needs no proposing model."""
 
     models: list[ModelChoice] = Field(default_factory=list, max_length=20)
-    """These are also the only models that a proposer can change to."""
+    """Models to try. They are also the only models that a proposer can change to."""
     temperatures: list[Annotated[float, Field(ge=0, le=2)]] = Field(
         default_factory=list, max_length=20
     )
@@ -60,9 +60,9 @@ class GoalSettings(Model):
     held_out: float = Field(0.3, ge=0.1, le=0.9)
     """The share of the Cases that is kept for the final claim."""
     max_cases: int = Field(1000, ge=2, le=5000)
-    """Of a larger target, a seeded sample of this many is used."""
+    """The most Cases to use. A larger target is sampled, using `seed`."""
     examples: int = Field(6, ge=1, le=50)
-    """Failures that the proposer reads at a time."""
+    """The number of failures that the proposer is shown at a time."""
     margin: float = Field(0.03, ge=0, le=1)
     """How far past a score's target the search aims, since held-out Cases tend to score lower."""
     patience: int = Field(5, ge=1, le=200)
@@ -71,22 +71,22 @@ class GoalSettings(Model):
 
 class GoalBudget(Model):
     evaluations: int | None = Field(None, ge=1, le=10**7)
-    """Executions of one Case in one Trial, the final ones included. The default is enough for
-    the final comparison and ten passes over the development Cases."""
+    """The most executions of one Case in one Trial, including the final ones. The default is enough
+    for the final comparison and ten passes over the development Cases."""
     proposals: int = Field(20, ge=0, le=200)
-    """Calls to the proposing model."""
+    """The most calls to make to the proposing model."""
 
 
 class Terms(Model):
     criteria: list[Criterion] = Field(min_length=1, max_length=10)
     constraints: list[Criterion] = Field(default_factory=list, max_length=10)
-    """These must hold too, and a candidate that breaks one leaves the frontier."""
+    """Further criteria that must hold. A candidate that breaks one leaves the frontier."""
     direction: Direction = "prompt_only"
     instructions: Text | None = None
-    """Kept, and shown to the proposer, as written."""
+    """Guidance for the proposer, which is stored and shown to it as written."""
     target: GoalTarget = Field(default_factory=GoalTarget)
     starting_run: Ref | None = None
-    """A Run of the starting Version to take the first measurements from. Else one is made."""
+    """A Run of the starting Harness to take first measurements from. By default one is made."""
     proposer: Proposer | None = None
     options: Options = Field(default_factory=Options)
     settings: GoalSettings = Field(default_factory=GoalSettings)
@@ -115,7 +115,7 @@ class NewGoal(Terms):
 
 
 class Contract(Terms, View):
-    """Fixed when the Goal is created."""
+    """A Goal's terms, which are fixed when it is created."""
 
     harness_id: str
     harness: str
@@ -135,7 +135,7 @@ class Contract(Terms, View):
 
 
 class Claim(View):
-    """What the held-out Cases showed, the one time that they were looked at."""
+    """A Goal's final result, from the one evaluation of the held-out Cases."""
 
     outcome: GoalOutcome
     candidate: int
@@ -143,11 +143,11 @@ class Claim(View):
     harness_id: str
     measurements: list[Measurement]
     starting_measurements: list[Measurement]
-    """Of the starting Version, on the same Cases."""
+    """The starting Harness Version's measurements, on the same Cases."""
     comparison: Difference | None
-    """Paired, on the first score among the criteria. Null if no candidate beat the start."""
+    """The paired comparison on the first score criterion, or null if nothing beat the start."""
     evidence: list[str]
-    """What the result is worth, in sentences."""
+    """Sentences that explain the result and how far it can be trusted."""
 
 
 class Launch(View):
@@ -161,20 +161,20 @@ class Launch(View):
 class Session(View):
     id: str
     state: SessionState = "running"
-    """`waiting` needs an answer, and `paused` a resumption. `completed` says only that the agent
-    finished: see the Goal's `outcome`."""
+    """A `waiting` Session needs an answer, and a `paused` one needs resuming. `completed` says only
+    that the agent finished: see the Goal's `outcome`."""
     cause: StopReason | None = None
     question: str | None = None
     evaluations: int = 0
-    """Launched so far, against the budget."""
+    """The number of executions launched so far, which count against the budget."""
     proposals: int = 0
     fruitless: int = 0
-    """Proposals since the last that gained anything."""
+    """The number of proposals since the last one that gained anything."""
     search_ended: str | None = None
-    """Why no more candidates are made."""
+    """Why the search for candidates ended, or null while it goes on."""
     launch: Launch | None = None
     set_aside: list[str] = Field(default_factory=list)
-    """Keys of Cases that the agent doubts. They still count, but it no longer fits to them."""
+    """The keys of Cases that the agent doubts. They are scored, but not shown to the proposer."""
     proposer_spent: Spent = Field(default_factory=Spent)
     harness_spent: Spent = Field(default_factory=Spent)
 
@@ -191,7 +191,7 @@ class Goal(View):
     contract: Contract
     session: Session
     outcome: GoalOutcome | None
-    """Null until the Session has ended."""
+    """Whether the Goal was achieved, or null until the Session has ended."""
     claim: Claim | None
     author: str
     created_at: datetime
@@ -200,31 +200,31 @@ class Goal(View):
         return self.but(session=self.session.but(**changes))
 
     def after_launch(self, spent: Spent) -> "Goal":
-        """Once it is done with its Run Group, which spent this much."""
+        """Clear the finished launch, and add what its Run Group spent."""
         total = self.session.harness_spent.plus(Spending(**dict(spent)))
         return self.with_session(launch=None, harness_spent=total)
 
 
 class GoalCandidate(View):
     number: int
-    """0 is the starting Version."""
+    """The candidate's number in the Goal. The starting Harness Version is 0."""
     parent: int | None
     status: Literal["screening", "kept", "discarded", "rejected"]
-    """`discarded` gained nothing on its screen. `rejected` was never saved or run."""
+    """A `discarded` candidate gained nothing in screening. A `rejected` one was never run."""
     reason: str | None = None
     summary: str
     harness_id: str | None = None
     harness: str | None = None
     digest: str | None = None
-    """Of its parts, so that no change is tried twice."""
+    """A digest of the candidate's Harness, which keeps a change from being tried twice."""
     diff: HarnessDiff | None = None
-    """From its parent."""
+    """How the candidate's Harness differs from its parent's."""
     shown: list[str] = Field(default_factory=list)
-    """Keys of the Cases that the proposer read for it."""
+    """The keys of the Cases that the proposer was shown when it proposed this candidate."""
 
 
 class EvaluationReceipt(View):
-    """Ties what was measured of a candidate to an exact Run and result snapshot."""
+    """The exact Run and result snapshots behind a measurement of a candidate."""
 
     candidate: int
     purpose: Purpose
@@ -233,9 +233,9 @@ class EvaluationReceipt(View):
     snapshots: list[SnapshotRevision]
     cases: int
     unknown: int = 0
-    """Those of its Cases that failed to execute, or lack a result or a judgment."""
+    """The number of Cases that failed to execute, or lack a result or a judgment."""
     score: float | None
-    """Over the others."""
+    """The score over the Cases whose outcome is known."""
     created_at: datetime
 
 
@@ -252,7 +252,7 @@ class NewMessage(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Keep the prompt short."}]})
 
     text: Annotated[Text, Field(max_length=10_000)]
-    """The answer to the open question if there is one, and otherwise steering."""
+    """The answer to the agent's open question or, if there is none, guidance for the agent."""
 
     @field_validator("text")
     @classmethod

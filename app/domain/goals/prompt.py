@@ -149,7 +149,7 @@ def _schema(paths: list[str]) -> dict[str, Any]:
 
 def read_proposal(reply: str) -> Proposal:
     try:
-        # Through JSON again, which refuses the lone surrogates that could not be stored.
+        # A second pass through JSON refuses lone surrogates, which could not be stored.
         return Proposal.model_validate_json(to_json(final_object(reply)))
     except ValidationError as error:
         fault = describe(causes_of(error.errors()))

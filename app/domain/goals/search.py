@@ -25,21 +25,21 @@ from app.domain.groups import Flags, Floats, Indexes
 from app.domain.ids import digest_of
 from app.domain.scores.scoring import EPSILON
 
-# A screen also tries this many Cases that the parent passed, to catch a plain regression.
+# Screening also runs this many Cases that the parent passed, to catch an obvious regression.
 _GUARDS = 4
 _FIRST_CASES = 20
 _LEAST_BATCH = 8
 
 
 class Split(NamedTuple):
-    """Positions in the Version."""
+    """The positions in the Version of the development and the held-out Cases."""
 
     development: list[int]
     held_out: list[int]
 
 
 def split_cases(keys: dict[int, str], settings: GoalSettings, fitted: Container[str] = ()) -> Split:
-    """By a hash of each key, so that Goals with one seed and one target hold out the same Cases.
+    """Split by a hash of each key, so that Goals with one seed and target hold out the same Cases.
 
     `fitted` has the keys that the starting Version may have been fitted to. None is held out.
     """
@@ -47,7 +47,7 @@ def split_cases(keys: dict[int, str], settings: GoalSettings, fitted: Container[
     size = min(len(order), settings.max_cases)
     wanted = min(max(round(size * settings.held_out), 1), size - 1)
     held_out = [position for position in order if keys[position] not in fitted][:wanted]
-    # Taken from opposite ends, so that a larger sample never moves a Case across.
+    # The two sets come from opposite ends, so that a larger sample never moves a Case across.
     taken = set(held_out)
     others = [position for position in reversed(order) if position not in taken]
     return Split(others[: size - len(held_out)], held_out)
@@ -67,9 +67,9 @@ class Evidence:
     own: Flags
     """The Cases that the candidate itself was run on."""
     known: Flags
-    """Those that it or an ancestor was run on."""
+    """The Cases that the candidate or an ancestor was run on."""
     values: Floats
-    """By Criterion, worst or best, and Case. An ancestor's value stands in for one it lacks."""
+    """Values by Criterion, worst or best, and Case. An ancestor's values fill the gaps."""
 
 
 class Evaluate(NamedTuple):
@@ -81,7 +81,7 @@ class Evaluate(NamedTuple):
 class Propose(NamedTuple):
     parent: int
     failures: list[int]
-    """Positions of the Cases to read."""
+    """The positions of the failed Cases to show the proposer."""
 
 
 class EndSearch(NamedTuple):
@@ -138,7 +138,7 @@ class Search:
         return None if np.isnan(values).all() else float(np.nanmean(values))
 
     def _rank(self, number: int, rival: int) -> tuple[float, float, float]:
-        """On Cases known of both: its shortfall on constraints, on criteria and in score."""
+        """Return the shortfalls in constraints, criteria and score, on the Cases both know."""
         mine, theirs = self._evidence[number], self._evidence[rival]
         criteria, gaps, lost = len(self.contract.criteria), [], 0.0
         for row, demand in enumerate(self._demands):
@@ -168,7 +168,7 @@ class Search:
 
     @cached_property
     def frontier(self) -> list[int]:
-        """Those within the constraints that no other matches on every Case and beats on one."""
+        """The Pareto frontier, Case by Case, of the candidates that meet the constraints."""
         within = [n for n in self._kept if self.cases_measured(n) and not self._rank(n, n)[0]]
         merits = {number: self._merits(number) for number in within}
 
@@ -179,7 +179,7 @@ class Search:
         return [n for n in within if not any(dominates(other, n) for other in within)]
 
     def _merits(self, number: int) -> Floats:
-        """Everything that can set it apart, signed so that more is better."""
+        """Return a candidate's values for Pareto comparison, signed so that more is better."""
         values, merits = self._evidence[number].values, list[Floats]()
         for row, found in enumerate(self.measurements(number)):
             if found.criterion.is_usage:
@@ -196,14 +196,14 @@ class Search:
         return failing
 
     def _untried(self, number: int) -> tuple[Indexes, Indexes]:
-        """Its Cases left to run: those that may well fail, likeliest first, and the others."""
+        """Split the Cases left to run into likely failures, likeliest first, and the rest."""
         evidence, failing = self._evidence[number], self._failing(number)
         suspects = np.flatnonzero(failing & ~evidence.own), np.flatnonzero(~evidence.known)
         return np.concatenate(suspects), np.flatnonzero(evidence.known & ~evidence.own & ~failing)
 
     @cached_property
     def _room(self) -> int:
-        """The Cases that the budget can still run, beside the final comparison."""
+        """How many Cases the budget can still run, after reserving the final comparison."""
         left = self.contract.evaluations - self.contract.reserve - self.session.evaluations
         return left // self.contract.settings.trials
 
@@ -211,7 +211,7 @@ class Search:
         return Evaluate(number, purpose, self._positions[places[: self._room]].tolist())
 
     def next_move(self) -> Evaluate | Propose | EndSearch | None:
-        """None when only the final comparison is left."""
+        """Choose the next step, or None when only the final comparison is left."""
         if not self._evidence[0].own.any():
             return self._evaluate(0, "start", np.arange(min(_FIRST_CASES, len(self._keys))))
         if (newest := self.candidates[-1]).status == "screening":
@@ -219,7 +219,7 @@ class Search:
         left = np.concatenate(self._untried(self.leader))
         promising = not any(self._rank(self.leader, self.leader)[:2])
         if len(left) and self._room and (promising or self.session.search_ended):
-            # In growing batches, so that a false hope is dropped early.
+            # The batches grow, so that a candidate that only looked good is dropped early.
             batch = max(_LEAST_BATCH, self.cases_measured(self.leader) // 2)
             return self._evaluate(self.leader, "evaluate", left[:batch])
         if self.session.search_ended:
@@ -232,7 +232,7 @@ class Search:
         return self._develop(self._parent())
 
     def _parent(self) -> int:
-        """The leader while that pays, and otherwise each member of the frontier in turn."""
+        """Choose the leader while proposals gain, and then each frontier member in turn."""
         turns = [self.leader, *(number for number in self.frontier if number != self.leader)]
         return turns[self.session.fruitless % len(turns)]
 
@@ -245,7 +245,7 @@ class Search:
         suspects = self._untried(parent)[0]
         if len(suspects) and (times[failures] < 2).sum() * 2 < wanted:
             return self._evaluate(parent, "evaluate", suspects[: max(_LEAST_BATCH, wanted)])
-        # Turned with each fruitless proposal, so that the proposer reads something new.
+        # The failures rotate with each fruitless proposal, so the proposer sees new ones.
         failures = np.roll(failures, -wanted * self.session.fruitless)
         chosen = failures[np.argsort(times[failures], kind="stable")][:wanted]
         return Propose(parent, self._positions[chosen].tolist())

@@ -15,25 +15,24 @@ from app.domain.model import View
 
 class GoalReport(Goal):
     starting_measurements: list[Measurement]
-    """On the development Cases that the starting Version has been run on."""
+    """The starting Harness Version's measurements, on the development Cases it was run on."""
     events: list[GoalEvent]
-    """The latest 200, oldest first."""
+    """The latest 200 events, oldest first."""
 
 
 class CandidateReport(GoalCandidate):
     on_frontier: bool
     selected: bool
-    """It is the one that was taken to the held-out Cases."""
+    """Whether this candidate was chosen for evaluation on the held-out Cases."""
     cases_measured: int
     measurements: list[Measurement]
-    """On its own development Cases. Failures are tried first, so a part is no fair sample."""
+    """The candidate's measurements on the development Cases that it has run. Likely failures run
+    first, so a partial measurement is biased."""
     estimated_score: float | None
-    """What the search goes by: its own outcomes, and its parent's where it has none.
-
-    An unknown outcome is taken at its worst, so this is a lower bound and no score.
-    """
+    """The estimate that guides the search, from the candidate's outcomes or else its parent's.
+    Unknown outcomes are taken at their worst, so it is a lower bound and not a true score."""
     evaluations: int
-    """That the Session had used when it was last measured in the search."""
+    """How many evaluations the Session had used when the search last measured the candidate."""
     receipts: list[EvaluationReceipt]
 
 
@@ -42,18 +41,18 @@ class GoalResults(View):
     outcome: GoalOutcome | None
     claim: Claim | None
     receipts: list[EvaluationReceipt]
-    """Of the claim."""
+    """The Runs and result snapshots that the claim is based on."""
     outdated: bool
-    """A judgment behind the claim has been corrected or retried since it was made."""
+    """Whether a judgment behind the claim has since been corrected or retried."""
     frontier: list[CandidateReport]
 
 
 class Evolution(View):
     goal_id: str
     target_score: float | None
-    """What `estimated_score` is to reach."""
+    """The target for the candidates' `estimated_score`."""
     candidates: list[CandidateReport]
-    """In the order that they were made, so a parent comes before its children."""
+    """The candidates in order of creation, so a parent comes before its children."""
 
 
 class GoalHarness(View):

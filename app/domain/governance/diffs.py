@@ -33,11 +33,11 @@ class Since(Params):
 
 class DiffQuery(Since):
     baseline: Ref | None = None
-    """A Run of the earlier Version."""
+    """The id of a Run of the earlier Version."""
     candidate: Ref | None = None
-    """A Run of this Version. With both, the change of score is split by cause."""
+    """The id of a Run of this Version. With `baseline`, the score's change is split by cause."""
     limit: int = Field(20, ge=0, le=1000)
-    """The most items in each list. Counts are always whole."""
+    """The most items in each list. Counts always cover every item."""
 
 
 class ChangeQuery(Since, Paging):
@@ -46,7 +46,7 @@ class ChangeQuery(Since, Paging):
 
 
 class Side(View):
-    """One of the two revisions, and where it came from."""
+    """The revision of an item before or after a change, and where it came from."""
 
     id: str
     number: int
@@ -55,14 +55,14 @@ class Side(View):
     provenance: Provenance
     decisions: list[Decision]
     values: dict[str, Json]
-    """Of the fields that changed, or all of an added or removed one. Empty for a Case."""
+    """The changed fields' values, or all of an added or removed item's. Empty for a Case."""
 
 
 class Change(View):
     key: str
     change: Edit
     fields: list[str]
-    """Of an edit."""
+    """The names of the fields that changed, if the item was edited."""
     before: Side | None
     after: Side | None
 
@@ -73,9 +73,9 @@ class ItemChanges(View):
     edited: int
     unchanged: int
     fields: dict[str, int]
-    """How many were edited in each field."""
+    """The number of items edited, by the name of the field that changed."""
     items: list[Change]
-    """The first, in key order."""
+    """The first changes, in key order."""
 
 
 class Reach(View):
@@ -85,7 +85,7 @@ class Reach(View):
 
 
 class ApplicabilityChanges(View):
-    """Case-Rubric pairs that began or ceased to apply, of Cases and Rubrics in both Versions."""
+    """Pairs that began or ceased to apply, among the Cases and Rubrics in both Versions."""
 
     gained: int
     lost: int
@@ -119,7 +119,7 @@ def changed_fields(
 
 
 def _fields(document: bytes) -> dict[str, bytes]:
-    """As JSON text, since Python holds `1`, `1.0` and `true` equal."""
+    """Return each field as JSON text, since Python holds `1`, `1.0` and `true` equal."""
     fields = from_json(document)
     fields |= fields.pop("content", {})
     return {name: to_json(value) for name, value in fields.items()}
@@ -139,13 +139,13 @@ class Matching:
     old_ids: list[str]
     new_ids: list[str]
     earlier: Indexes
-    """For each new position the old one, or -1."""
+    """The old position for each new one, or -1."""
     fields: dict[str, Flags]
     """For each field, the new positions that were edited in it."""
 
     @cached_property
     def later(self) -> Indexes:
-        """For each old position the new one, or -1."""
+        """The new position for each old one, or -1."""
         later, kept = np.full(len(self.old_keys), -1), np.flatnonzero(self.earlier >= 0)
         later[self.earlier[kept]] = kept
         return later
@@ -166,7 +166,7 @@ class Matching:
 
     @cached_property
     def _changes(self) -> list[tuple[str, Edit, int, int]]:
-        """Each one's key, what happened, and its old and new positions."""
+        """The key, kind, old position and new position of each change."""
         changes: list[tuple[str, Edit, int, int]] = [
             (self.old_keys[old], "removed", old, -1)
             for old in np.flatnonzero(self.later < 0).tolist()

@@ -1,4 +1,4 @@
-"""What awaits a manager's approval, and what has had their decision."""
+"""Proposals that await a manager's approval, and those already decided."""
 
 from datetime import datetime
 
@@ -9,15 +9,15 @@ from app.domain.model import Json, View
 class Proposal(View):
     id: str
     kind: str
-    """As in its routes, such as `policies` or `rubrics`."""
+    """The kind of asset, as it is named in paths, such as `policies` or `rubrics`."""
     key: str
     number: int
     content: dict[str, Json]
-    """Without the fields that have their defaults."""
+    """The proposed content, without the fields that have their default values."""
     in_force_id: str | None
-    """The approved version that it would replace."""
+    """The id of the approved version that this proposal would replace."""
     outdated: bool
-    """A newer version was approved since, so this one can only be rejected."""
+    """Whether a newer version has been approved since, so that this can only be rejected."""
     author: str
     created_at: datetime
     provenance: Provenance

@@ -11,11 +11,11 @@ class NewReevaluation(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{}]})
 
     version_id: Ref | None = None
-    """A Version in the same Project. The default is the Benchmark's newest. It can be the Run's
-    own only if earlier check rules judged the Run."""
+    """The id of a Version in the same Project. The default is the Benchmark's newest. It can be the
+    Run's own Version only if earlier check rules judged the Run."""
     if_absent: bool = False
-    """Create none, and answer with the Run that there is, if these responses have been judged under
-    that Version already."""
+    """If these responses have already been judged under that Version, return the existing Run
+    instead of creating one."""
     use_for_score: bool = False
     """Make the new Run its candidate's representative. Only a manager can."""
 
@@ -23,11 +23,11 @@ class NewReevaluation(Model):
 class Reevaluation(View):
     run: Run
     trials: list[Trial]
-    """One for each counted Trial of the earlier Run, completed and queued for evaluation."""
+    """A completed Trial, queued for evaluation, for each counted Trial of the earlier Run."""
     created: bool
-    """False when `if_absent` found the Run."""
+    """Whether a Run was created. It is false when `if_absent` found an existing one."""
     unchanged_cases: int
-    """Cases that the candidate would see as before, whose results were copied."""
+    """The number of Cases unchanged for the candidate. Their results were copied."""
     changed_cases: int
     new_cases: int
-    """The candidate never saw these two kinds, so they are missing."""
+    """The number of added Cases. Like `changed_cases`, they have no result and are missing."""

@@ -27,9 +27,9 @@ class RubricFinding(View):
     """A contradiction is an overlap in which one Rubric passes just when another fails."""
     rubric_count: int
     rubrics: list[str]
-    """The first 20 keys."""
+    """The keys of the first 20 Rubrics involved."""
     case_count: int
-    """Cases where at least two of them apply."""
+    """The number of Cases to which at least two of the Rubrics apply."""
     first_case: str | None
 
 
@@ -86,7 +86,7 @@ def findings_of(pair_index: PairIndex, asks: Sequence[Ask]) -> list[RubricFindin
 def _overlaps(
     pair_index: PairIndex, kind: FindingKind, asked: Sequence[Hashable | None], wanted: Flags
 ) -> Iterator[RubricFinding]:
-    """Sorting the pairs by question and Case finds them without comparing every two Rubrics."""
+    """Find overlaps by sorting the pairs, which avoids comparing every two Rubrics."""
     first: dict[Hashable, int] = {}
     questions = np.array([first.setdefault(q or r, r) for r, q in enumerate(asked)], np.int64)
     codes = questions[pair_index.pairs.rubrics] * len(pair_index.roster) + pair_index.pairs.cases

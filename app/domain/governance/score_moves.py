@@ -15,11 +15,11 @@ _EXAMPLES = 5
 
 class Share(View):
     causes: list[str]
-    """Several when they reach the same Cases, where their effects cannot be told apart."""
+    """What changed. Causes that affect the same Cases cannot be told apart, so share an entry."""
     delta: float
     cases: int
     examples: list[str]
-    """Keys of the Cases that weigh most."""
+    """The keys of the Cases that contribute most."""
 
 
 class ScoredColumn(ColumnHead):
@@ -30,9 +30,9 @@ class ScoreMove(View):
     baseline: ScoredColumn
     candidate: ScoredColumn
     delta: float | None
-    """Null when either has no score."""
+    """The change of score, or null if either Run has no score."""
     shares: list[Share]
-    """Largest first. Their deltas add up to the whole."""
+    """The change split by cause, largest first. The shares' deltas add up to `delta`."""
 
 
 class Movement:
@@ -51,7 +51,7 @@ class Movement:
         return sorted((share for share in shares if share.cases), key=lambda s: -abs(s.delta))
 
     def _of_population(self, old_keys: list[str], new_keys: list[str]) -> list[Share]:
-        """A Case scored on one side moves that mean by its distance from the paired Cases'."""
+        """Attribute change to Cases scored on one side only, by distance from the paired mean."""
         old, new, earlier, paired = self._old, self._new, self._earlier, self._paired
         kept, were_paired = np.zeros((2, len(old_keys)), np.bool_)
         kept[earlier[earlier >= 0]] = were_paired[earlier[paired]] = True

@@ -30,7 +30,7 @@ def _check_files(files: dict[str, str]) -> dict[str, str]:
         require_inside(path)
         if any(str(folder) in files for folder in PurePosixPath(path).parents):
             raise ValueError(f"{path!r} lies under a name that is a file too")
-    # Sorted, so that the order of upload changes no digest.
+    # The files are sorted, so that the order of upload changes no digest.
     return dict(sorted(files.items()))
 
 
@@ -38,7 +38,7 @@ Files = Annotated[dict[str, str], AfterValidator(_check_files)]
 
 
 def unzip(archive: IO[bytes], most_files: int, most_bytes: int) -> Iterator[tuple[str, bytes]]:
-    """Each file's path and content. Raises ValueError, before any is read, for an unsafe one."""
+    """Yield each file's path and content. An unsafe archive raises ValueError before any read."""
     try:
         with zipfile.ZipFile(archive) as opened:
             members = [member for member in opened.infolist() if not member.is_dir()]

@@ -16,22 +16,22 @@ _MOST_MATCHED = 2_000**2
 
 class DiffQuery(Params):
     before: Ref
-    """A Harness Version's id, or `KEY@NUMBER`."""
+    """The earlier Harness Version, by id or as `KEY@NUMBER`."""
     after: Ref
 
 
 class PartDifference(View):
     part: Part
     path: str
-    """Such as `prompts.system`, `code.files.main.py` or `configuration.temperature`."""
+    """What differs, such as `prompts.system`, `code.files.main.py` or `model.provider`."""
     change: Literal["added", "removed", "changed"]
     diff: str
-    """In unified form."""
+    """The difference, as a unified diff."""
 
 
 class HarnessDiff(View):
     parts: list[Part]
-    """Those that differ. Tools count as code, and weights as the model."""
+    """The parts that differ. Tools count as code, and weights as the model."""
     items: list[PartDifference]
 
 
@@ -52,7 +52,7 @@ def diff(before: Definition, after: Definition) -> HarnessDiff:
 
 
 def _leaves(harness: Definition) -> dict[Part, dict[str, str]]:
-    """Every value as text, so that `1` and `true` differ."""
+    """Flatten a Harness into text values by path, so that `1` and `true` differ."""
 
     def under(prefix: str, values: dict[str, object]) -> dict[str, str]:
         return {prefix + name: to_json(value).decode() for name, value in values.items()}

@@ -34,13 +34,13 @@ def _plain_requirement(text: str) -> str:
 
 class Code(Model):
     files: Files
-    """Text by path."""
+    """The text of each source file, by its path."""
     entry_point: str = Field("main:run", max_length=200, pattern=r"^[A-Za-z_]\w*:[A-Za-z_]\w*$")
     """A top-level module and its function, which is called with `(case, harness)`."""
     dependencies: list[Annotated[Name, AfterValidator(_plain_requirement)]] = Field(
         default_factory=list, max_length=100
     )
-    """Packages, which are installed from wheels only."""
+    """The Python packages that the code needs. They are installed from wheels only."""
 
     @model_validator(mode="after")
     def _has_its_entry(self) -> Self:
@@ -58,38 +58,38 @@ class CaseLimits(Model):
     """What the code may use on one Case."""
 
     seconds: float = Field(60, gt=0, le=3600)
-    """Not counting the wait for the model."""
+    """The time limit, which excludes time spent waiting for the model."""
     memory_mb: int = Field(512, ge=64, le=2**20)
-    """Address space, of each process."""
+    """The limit on each process's address space."""
     processes: int = Field(8, ge=1, le=256)
-    """Threads included."""
+    """The limit on processes and threads together."""
     disk_mb: int = Field(64, ge=1, le=4096)
     output_kb: int = Field(4096, ge=1, le=16384)
-    """Its response, what it prints, its requests to the model and its tools' answers."""
+    """The limit on the response, printed text, model requests and tool answers together."""
     calls: int = Field(50, ge=0, le=1000)
-    """To the model and to tools."""
+    """The limit on model calls and tool calls together."""
 
 
 class Configuration(Model):
     temperature: float | None = Field(None, ge=0, le=2)
     max_tokens: int | None = Field(None, ge=1, le=10**7)
     reply: Literal["text", "json"] = "text"
-    """Without code: whether the response is the reply's text, or the JSON object in it."""
+    """Whether a Harness without code responds with the reply's text or its JSON object."""
     parameters: dict[str, Json] = Field(default_factory=dict)
-    """The code's own settings."""
+    """Free-form settings that the Harness's code can read."""
     limits: CaseLimits = Field(default_factory=CaseLimits)
 
     @model_validator(mode="before")
     @classmethod
     def _without_fresh_process(cls, given: Any) -> Any:
-        """Stored Versions and Drafts may hold this field. Every Case has a process of its own."""
+        """Drop a former field that stored Versions and Drafts may still hold."""
         if isinstance(given, dict):
             return {name: value for name, value in given.items() if name != "fresh_process"}
         return given
 
 
 class Definition(Model):
-    """A Harness's parts. Prompts and a model are enough, and so is code."""
+    """A Harness's parts. It needs code, a model, or both."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
 
@@ -100,9 +100,9 @@ class Definition(Model):
         dict[Slug, Text], AfterValidator(lambda prompts: dict(sorted(prompts.items())))
     ] = Field(default_factory=dict, max_length=100)
     model: ModelChoice | None = None
-    """The only model that it can call."""
+    """The only model that the Harness can call."""
     weights: list[Ref] = Field(default_factory=list, max_length=100)
-    """Weights that it cites. A saved Version holds their exact ids."""
+    """The Weights that the Harness uses, by key or id. A saved Version holds exact ids."""
     configuration: Configuration = Field(default_factory=Configuration)
 
     @model_validator(mode="after")
@@ -137,7 +137,7 @@ class HarnessDraft(View):
     key: str
     definition: Definition
     revision: int
-    """Counts its saves."""
+    """The number of times that the Draft has been saved."""
     author: str
     updated_at: datetime
 
@@ -151,11 +151,11 @@ class Debugging(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{"cases": ["refund-17"]}]})
 
     cases: list[Ref] | None = Field(None, min_length=1, max_length=20)
-    """Keys or ids. The default is the Project's first three Cases."""
+    """The Cases to run, by key or id. The default is the Project's first three Cases."""
 
 
 class Rehearsal(View):
-    """One Case's execution, of which nothing is stored."""
+    """The result of a debug run on one Case. It is not stored."""
 
     case_key: str
     result: Answer

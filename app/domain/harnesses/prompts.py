@@ -43,7 +43,7 @@ def conversation(
 
 
 def read_messages(value: Any, system: str | None) -> tuple[str | None, list[Message]] | None:
-    """Chat messages, with any system ones joined to `system`. None if it is something else."""
+    """Read chat messages, joining system ones to `system`. Return None for other values."""
     if isinstance(value, dict) and value.keys() == {"messages"}:
         value = value["messages"]
     if not isinstance(value, list):
@@ -69,7 +69,7 @@ def _fill(template: str, content: Mapping[str, Any]) -> str:
             value = value[step]
         return _text(value)
 
-    # One pass, so that a Case's own braces stay text.
+    # There is only one pass, so that a Case's own braces stay text.
     return _PLACEHOLDER.sub(value_at, template)
 
 

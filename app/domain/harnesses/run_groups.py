@@ -28,12 +28,12 @@ class NewRunGroup(LaunchPlan):
     model_config = ConfigDict(json_schema_extra={"examples": [{"harnesses": ["assistant@1"]}]})
 
     harnesses: list[Ref] = Field(min_length=1, max_length=20)
-    """Active Harness Versions, each as its id or as `KEY@NUMBER`."""
+    """The active Harness Versions to run, each by id or as `KEY@NUMBER`."""
 
 
 class RunGroupQuery(Paging):
     from_goal: bool | None = None
-    """Only the Run Groups that Goals launched in their search, or only the others."""
+    """If true, list only Run Groups that Goals launched. If false, list only the others."""
 
 
 class GroupedRun(View):
@@ -42,19 +42,19 @@ class GroupedRun(View):
     run_id: str
     harness_id: str
     harness: str
-    """As `KEY@NUMBER`."""
+    """The Harness Version's name, as `KEY@NUMBER`."""
     tools: dict[str, str]
-    """The id of the version that is pinned, by key."""
+    """The id of each tool's pinned version, by the tool's key."""
 
 
 class Spent(View):
-    """By the Harnesses' own model calls. The judge's are not among them."""
+    """The usage and cost of a set of model calls. The judge's calls are not included."""
 
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
-    """Null where no call had a price."""
+    """The cost of the calls, or null if none had a price."""
 
     def plus(self, more: Spending) -> "Spent":
         total = Spending(**dict(self))
@@ -67,11 +67,11 @@ class RunGroup(View):
     project: str
     version_id: str
     state: GroupState
-    """`stopped` has a `cause` that is no fault of a candidate, and can be resumed."""
+    """A `stopped` group can be resumed. Its `cause` is no fault of a candidate."""
     cause: StopReason | None
     members: list[GroupedRun]
     case_count: int
-    """The Cases that each Trial executes."""
+    """The number of Cases that each Trial executes."""
     spent: Spent
     origin: dict[str, str]
     author: str
@@ -79,12 +79,12 @@ class RunGroup(View):
 
 
 class ExecutionProgress(View):
-    """In executions: one Case in one Trial."""
+    """Counts of executions, each of which is one Case in one Trial."""
 
     total: int
     finished: int
     failed: int
-    """Of those finished."""
+    """How many of the finished executions failed."""
 
 
 class RunGroupReport(RunGroup):
@@ -97,7 +97,7 @@ class RunGroupReport(RunGroup):
 
     @property
     def settled(self) -> bool:
-        """A stopped one may yet be resumed, and a cancelled one is still evaluated."""
+        """Whether it is final. A stopped group may resume, and a cancelled one is evaluated."""
         judging = any(trial.evaluation and not trial.evaluation.ended for trial in self.trials)
         return self.state in ("completed", "cancelled") and not judging
 

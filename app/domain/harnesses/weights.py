@@ -17,9 +17,9 @@ class Weights(Content):
 
     key: Slug
     uri: str = Field(max_length=2000, pattern=r"^[A-Za-z][A-Za-z0-9+.-]*:[^\s\x00-\x1f]+$")
-    """Where the file is. Trialbook never fetches it."""
+    """Where the weights file is kept. Trialbook never fetches it."""
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
-    """The file's digest, in lower case."""
+    """The file's SHA-256 digest, in lower-case hexadecimal."""
     description: Text | None = None
 
 

@@ -22,9 +22,9 @@ class World(Content):
     key: Slug
     description: Text | None = None
     files: Files = Field(default_factory=dict)
-    """Text by path."""
+    """The text of each file, by its path."""
     sql: str | None = Field(None, max_length=MOST_BYTES)
-    """A script that builds the database."""
+    """An SQL script that builds the database."""
     sqlite: str | None = Field(None, max_length=MOST_BYTES * 4 // 3 + 4)
     """A database file in base64, in place of `sql`."""
 
@@ -69,7 +69,7 @@ class ProjectTool(Content):
     parameters: dict[Slug, Text] = Field(default_factory=dict)
     """What each argument means. A call gives all of them, and no others."""
     sql: Text | None = None
-    """One statement, with `:name` for each argument. It answers with its rows."""
+    """One SQL statement, with `:name` for each argument. Its rows are the tool's answer."""
     code: Text | None = None
     """Python that defines `run(world, **arguments)`."""
 

@@ -16,7 +16,7 @@ REPLY_TOKENS = 120
 def estimate(
     calls: int, prompt_bytes: float, reply_tokens: int, prices: Prices | None = None
 ) -> Spending:
-    """What calls are expected to use, given the size of all their prompts and of one reply."""
+    """Estimate the usage of calls from the size of all their prompts and of one reply."""
     tokens = round(prompt_bytes / _BYTES_A_TOKEN), calls * reply_tokens
     return Spending(calls, *tokens, prices.cost(*tokens) if prices else None)
 
@@ -61,7 +61,7 @@ _UNLIMITED = Amount(10**18, 10**18, float("inf"))
 
 
 class Budget(Model):
-    """For each calendar month, in UTC. Null means no limit."""
+    """Limits on model use in each calendar month, in UTC. Null means no limit."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"tokens": 50_000_000}]})
 
@@ -74,7 +74,7 @@ class Used(View):
     calls: int = 0
     tokens: int = 0
     cost: float = 0
-    """Of the calls to models that have prices."""
+    """The cost of the calls to models that have prices."""
 
 
 class BudgetReport(View):

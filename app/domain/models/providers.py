@@ -24,7 +24,7 @@ _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 class Prices(Params):
-    """Of a million tokens, in the operator's currency."""
+    """The prices of a million tokens, in the operator's currency."""
 
     input: Quantity
     output: Quantity
@@ -44,15 +44,15 @@ class ProviderSettings(Params):
     base_url: HttpUrl | None = None
     api_key: SecretStr | None = None
     headers: dict[str, SecretStr] = Field(default_factory=dict)
-    """Sent with every call, in place of any standard header of the same name."""
+    """Headers to send with every call. Each replaces any standard header of the same name."""
     concurrency: PositiveInt = 16
     timeout: PositiveFloat = 120
-    """Seconds for one whole call."""
+    """The time limit of one whole call, in seconds."""
     attempts: PositiveInt = 4
     backoff: PositiveFloat = 0.5
-    """Seconds before the first retry. It doubles each time."""
+    """The seconds before the first retry. The delay doubles each time."""
     patience: PositiveFloat = 600
-    """Seconds to wait out a rate limit during which no call succeeds."""
+    """The seconds to wait out a rate limit during which no call succeeds."""
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
     cache_breakpoints: bool = True
@@ -101,7 +101,7 @@ class Message(NamedTuple):
     role: Literal["user", "assistant"]
     text: str
     cache: bool = False
-    """Other calls begin with everything up to here."""
+    """Whether to put a cache breakpoint here, since other calls share this prefix."""
 
 
 @dataclass(frozen=True)
@@ -129,8 +129,8 @@ class Chat:
         return replace(self, messages=[Message(role, text) for role, text, _ in self.messages])
 
     def probe(self) -> Self:
-        """A call with the same settings and none of the text, to learn which is at fault."""
-        # OpenAI's JSON mode refuses a prompt that lacks the word.
+        """Make a call with the same settings and none of the text, to learn which is at fault."""
+        # OpenAI's JSON mode refuses a prompt that lacks the word JSON.
         return replace(self, system=None, messages=[Message("user", "Reply with brief JSON.")])
 
 
@@ -139,12 +139,12 @@ class Spending:
     """What calls have used. A cost of None is unknown, not free."""
 
     calls: int = 0
-    """Those that were sent, whatever came of them."""
+    """The number of calls sent, whatever came of them."""
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
     seconds: float = field(default=0, compare=False)
-    """That the provider took over the calls that it answered."""
+    """The time that the provider took on the calls that it answered."""
 
     def add(self, other: "Spending") -> None:
         self.seconds += other.seconds
@@ -171,11 +171,11 @@ class Spending:
 
 @dataclass
 class Receipt:
-    """What is known of one request. It is filled in as the request goes, since any may fail."""
+    """The usage of one request. It is filled in as the request goes, since any step may fail."""
 
     spending: Spending = field(default_factory=lambda: Spending(calls=1))
     is_final: bool = False
-    """The provider has said what it bills. Until then, it may bill a whole reply."""
+    """Whether the provider has reported its usage. Until then, it may bill a whole reply."""
 
 
 class CallFailed(Exception):

@@ -16,7 +16,7 @@ class AwaitedTrial(NamedTuple):
 
 
 def awaited_trials(run: Run, trials: Sequence[Trial]) -> list[AwaitedTrial]:
-    """Those that are open, and then the next that is planned."""
+    """List the Run's open Trials, and then its next planned one."""
     if run.source == "managed":
         return []
     awaited = [AwaitedTrial(run, trial.number, trial) for trial in trials if trial.state == "open"]

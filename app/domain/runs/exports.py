@@ -33,7 +33,7 @@ CSV_HEADER = ",".join([*_HEAD, *_CASE, *_ANSWER, "failed_rubrics", "judgments\r\
 
 class ExportQuery(Params):
     format: Format = "jsonl"
-    """JSONL is exact. CSV is for spreadsheets, and leaves out trajectories."""
+    """The file's format. JSONL is exact. CSV is for spreadsheets, and omits trajectories."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _judged(judgments: list[dict[str, Any]]) -> tuple[str, str]:
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet would run text that begins like a formula, unless an apostrophe leads it."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(cell, str) and is_formula(cell):
         return "'" + cell
     return cell

@@ -1,4 +1,4 @@
-"""Importing a file of results: what its rows come to against a Version's Cases."""
+"""Importing a file of results: matching its rows to a Version's Cases."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -34,7 +34,7 @@ class Upload(NamedTuple):
 
 class ResultImport(ResultColumns):
     candidate: str | None = None
-    """A name, or a JSON object with `name`, `revision` and `metadata`. A preview needs none."""
+    """The candidate's name, or JSON with `name`, `revision` and `metadata`. Previews need none."""
     revision: Name | None = None
     settings: str | None = None
     """A JSON object of the conditions that the candidate ran under."""
@@ -42,11 +42,11 @@ class ResultImport(ResultColumns):
     aggregation: Aggregation = "mean"
     use_for_score: bool = False
     allow_partial: bool = False
-    """Import although Cases have no row. They count as missing, never as failed."""
+    """Import even if some Cases have no row. They count as missing, never as failed."""
     more_parts: bool = False
     """While Cases have no result, leave the Trial open for another file."""
     run: Ref | None = None
-    """Add the file to this Run, whose candidate and plan hold, and create none."""
+    """The id of an existing Run to add the file to. Its candidate and plan are kept."""
     trial: int | None = None
     """The number of the Trial of `run` to add it to. The default is the first that it awaits."""
 
@@ -65,7 +65,7 @@ class ResultImport(ResultColumns):
             raise Invalid.of(causes_of(error.errors(include_input=False))) from None
 
     def continuing(self, run: Run, limits: Limits) -> Self:
-        """For a further file of a Run, which must hold the same candidate's responses."""
+        """Adapt the options for a further file of a Run, which must be the same candidate's."""
         own = run.candidate.model_dump_json(include={"name"})
         named = self.but(candidate=self.candidate or own).plan(limits).candidate
         if named.name != run.candidate.name or named.revision not in (None, run.candidate.revision):
@@ -89,22 +89,22 @@ class Tally(View):
 
 class ImportPreview(View):
     importable: bool
-    """The same form would be accepted as an import."""
+    """Whether the same form would be accepted as an import."""
     mapping: dict[str, Json]
     """The file's name, digest, format and encoding, and the columns that were chosen."""
     columns: list[str]
-    """All that the file has."""
+    """The names of all the file's columns."""
     sample: list[CaseResult]
     """The first rows, as they would be stored."""
     expected: Tally
-    """The Version's Cases."""
+    """All the Cases in the Version."""
     supplied: Tally
     """Cases with a response or a failure."""
     missing: Tally
     """Cases with no row here or in an earlier part. They need `allow_partial` or `more_parts`."""
     failed: Tally
     blank: Tally
-    """Cases whose response is empty text. It is a response, and is judged."""
+    """Cases whose response is blank text, which counts as a response and is judged."""
     blank_ids: Tally
     """Rows that name no Case."""
     duplicate: Tally
@@ -116,7 +116,7 @@ class ImportPreview(View):
     several_candidates: list[str]
     """Signs that the file holds more than one candidate's results."""
     errors: list[Cause]
-    """Why an import would be refused, by row. The first 1,000."""
+    """The first 1,000 reasons why the import would be refused, in row order."""
     run: RunPreview | None = None
     """Whether the Run would be used for score. Null unless a new Run has a `candidate`."""
     same_as_trial: int | None = None
@@ -129,7 +129,7 @@ def invalid_row(error: ValidationError, row_place: str, case: str) -> Cause:
 
 
 def in_file_order(faults: Sequence[Cause]) -> list[Cause]:
-    """The first of faults that are each at a `row N`, a `line N` or an `item N`."""
+    """Sort faults by their `row N`, `line N` or `item N`, and keep the first MOST_FAULTS."""
     return sorted(faults, key=lambda fault: int(fault.location.split()[1]))[:MOST_FAULTS]
 
 
@@ -166,7 +166,7 @@ class Survey:
         self.in_earlier_parts: Collection[int] = ()
         """The positions of the Cases that the Trial has a result for already."""
         self.sent_before: Mapping[int, StoredResult] = {}
-        """Those of its results whose Cases this file has too."""
+        """The Trial's stored results for the Cases that this file has too."""
 
     @property
     def positions(self) -> set[int]:
@@ -193,13 +193,13 @@ class Survey:
             self._bad_rows.append(invalid_row(error, row_place, case))
 
     def faults(self, elsewhere: Mapping[str, str]) -> list[Cause]:
-        """`elsewhere` says which Version has each stray id that is the Project's."""
+        """List the file's faults. `elsewhere` maps unmatched ids to the Versions that have them."""
         causes = misplaced(self._roster, self.results, self._positions, elsewhere)[:MOST_FAULTS]
         located = list(map(self._in_file, causes))
         return in_file_order(self._bad_rows + located + self._changes())
 
     def _in_file(self, cause: Cause) -> Cause:
-        """A request's fault, which counts `results`, as the file's."""
+        """Restate a fault at `results[N]` in terms of the file's rows."""
         row = int(_INDEX.findall(cause.location)[0])
         if cause.code != "duplicate_case":
             return cause.but(location=self._places[row])

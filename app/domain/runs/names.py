@@ -11,7 +11,7 @@ SHORT_COMMIT = re.compile(r"[0-9a-f]{7,}")
 
 
 def readings_of(name: str) -> list[tuple[str, str | None]]:
-    """Each candidate and revision that it could mean, since a name may hold an @ of its own."""
+    """List each candidate and revision that a name could mean, since it may hold an @ itself."""
     dividers = re.finditer("(?<=.)@(?=.)", name)
     return [(name, None), *((name[: at.start()], name[at.end() :]) for at in dividers)]
 
@@ -22,17 +22,17 @@ class NameQuery(Params):
 
 
 class Representative(View):
-    """The representative Run of a revision, or of a candidate's newest revision."""
+    """The representative Run of a candidate's named revision, or of its newest."""
 
     run_id: str
     newer_run_id: str | None
-    """Set when the revision has a newer Run, which the name could be taken to mean."""
+    """The id of a newer Run of the same revision, if there is one."""
 
 
 class BaselineQuery(NameQuery):
     candidate: Ref | None = None
-    """The id of the Run that is to be held against it, which is never its own baseline if the
-    name has another Run."""
+    """The id of the Run that is to be compared with the baseline. It is never chosen as its own
+    baseline if the name has another Run."""
     this_version: bool = False
     """Look only among this Version's Runs, and not among all of the Benchmark's."""
 
@@ -43,7 +43,8 @@ class Baseline(View):
     run_id: str
     candidate: Candidate
     version_name: str
-    """The Version that it was submitted to."""
+    """The name of the Version that the Run was submitted to."""
     compared_id: str | None
-    """What the gate compares with: that Run or Trial, or else its re-evaluation under this Version
-    and the same check rules. Null when there is no such re-evaluation yet."""
+    """The id that the gate compares with: the baseline Run or Trial, or else its re-evaluation
+    under this Version and the same check rules. It is null if that re-evaluation is yet to be made.
+    """

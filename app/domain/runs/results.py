@@ -27,9 +27,9 @@ class Usage(Model):
 
 class Answer(Model):
     response: Json = MISSING
-    """Any JSON value, null included. It reads back as it was sent."""
+    """The candidate's response: any JSON value, even null. It reads back as it was sent."""
     failure: Failure | None = Field(None, exclude_if=lambda failure: failure is None)
-    """In place of a response, when the candidate produced none."""
+    """Why the candidate produced no response. Give this or `response`."""
     trajectory: list[Json] | None = None
     """The messages and tool calls that led to the response."""
     latency_ms: Quantity | None = None
@@ -50,7 +50,7 @@ class Answer(Model):
 
 
 class CaseResult(Answer):
-    """Names its Case by `case_id` or `case_key`. Has exactly one of `response` and `failure`."""
+    """The result for the Case in `case_id` or `case_key`: a `response` or else a `failure`."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"case_key": "refund-17", "response": "You have 30 days."}]}
@@ -81,7 +81,7 @@ class StoredResult(NamedTuple):
     cost: float | None
 
     def as_json(self) -> bytes:
-        """The fields of its Answer, spliced without parsing them."""
+        """Build the JSON of an Answer by splicing the stored bytes, without parsing them."""
         return b'{"%s":%s,"trajectory":%s,"latency_ms":%s,"usage":%s,"cost":%s}' % (
             b"failure" if self.failure else b"response",
             self.failure or self.response,

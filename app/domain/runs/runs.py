@@ -21,7 +21,7 @@ class Candidate(Model):
     """What tells this build from the others of its name, such as a git commit."""
     metadata: dict[str, Json] = Field(default_factory=dict)
     weights: list[Ref] = Field(default_factory=list, max_length=100, exclude_if=lambda ids: not ids)
-    """The Project's Weights that it ran with, by key or id. The Run holds their exact ids."""
+    """The Weights that the candidate ran with, by key or id. The Run holds their exact ids."""
 
     @property
     def label(self) -> str:
@@ -39,7 +39,7 @@ class RunPlan(Model):
     use_for_score: bool = False
     """Make this the candidate's representative Run. Only a manager can."""
     settings: dict[str, Json] = Field(default_factory=dict)
-    """The conditions that it ran under. A comparison points out those that differ."""
+    """The conditions that the candidate ran under. A comparison lists those that differ."""
 
 
 class RunOrigin(View):
@@ -47,11 +47,11 @@ class RunOrigin(View):
 
     source: RunSource = "imported"
     mapping: dict[str, Json] | None = None
-    """For a file: its name, its digest and the columns that were read."""
+    """The name and digest of the results' file, if any, and the columns that were read."""
     origin: dict[str, str] = Field(default_factory=dict)
-    """Ids of what it was made from, such as a Harness Version or an earlier Run."""
+    """The ids of what the Run was made from, such as a Harness Version or an earlier Run."""
     original_id: str | None = None
-    """For a re-evaluation, the Run that its responses were first submitted as."""
+    """The id of the Run that first held these responses, if this is a re-evaluation."""
 
 
 class Run(RunOrigin):
@@ -63,13 +63,13 @@ class Run(RunOrigin):
     aggregation: Aggregation
     settings: dict[str, Json]
     used_for_score: bool
-    """It is its candidate's representative Run, which default views show."""
+    """Whether this is its candidate's representative Run, which default views show."""
     author: str
     created_at: datetime
 
     @property
     def submission_id(self) -> str:
-        """A Run shares it with its re-evaluations, which are no newer than it is."""
+        """The id of the original Run, which its re-evaluations share."""
         return self.original_id or self.id
 
 
@@ -93,11 +93,11 @@ class RunPreviewQuery(Params):
 
 
 class RunPreview(View):
-    """What would become of a Run with this plan, if it were created now."""
+    """Whether a Run with this plan would be used for score, if it were created now."""
 
     used_for_score: bool
     reason: Reason | None
-    """Why it would become its candidate's representative."""
+    """Why the Run would become its candidate's representative, or null if it would not."""
     representative_id: str | None
     """The Run that represents the candidate now."""
 
@@ -108,22 +108,22 @@ class RunReport(Run):
 
     @property
     def awaited_trials(self) -> int:
-        """Those of its plan that have not been begun."""
+        """The number of planned Trials that have not begun."""
         return self.planned_trials - sum(trial.counted for trial in self.trials)
 
 
 class RunQuery(Paging):
     candidate: Name | None = None
-    """A candidate's name."""
+    """List only the Runs of the candidate with this name."""
     revision: Name | None = None
     source: RunSource | None = None
     used_for_score: bool | None = None
     from_goal: bool | None = None
-    """Only the Runs that Goals made in their search, or only the others."""
+    """If true, list only Runs that Goals made. If false, list only the others."""
 
 
 class Representation(View):
-    """A Run's becoming its candidate's representative."""
+    """A record of a Run becoming its candidate's representative."""
 
     run_id: str = Field(validation_alias="id")
     candidate: Candidate

@@ -18,7 +18,7 @@ class Completion(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{"allow_partial": True}]})
 
     allow_partial: bool = False
-    """Complete although Cases have no result. They count as missing, never as failed."""
+    """Complete the Trial even if Cases lack results. They count as missing, never as failed."""
 
 
 class ResultBatch(Completion):
@@ -31,7 +31,7 @@ class ResultBatch(Completion):
 
 class NewTrial(ResultBatch):
     corrects: Ref | None = None
-    """A Trial of this Run whose responses this one corrects. It never alters the Run's score."""
+    """The id of this Run's Trial that the new one corrects. The Run's score does not change."""
 
 
 class NewRun(RunPlan, ResultBatch):
@@ -44,7 +44,7 @@ class NewRun(RunPlan, ResultBatch):
     )
 
     mapping: dict[str, Json] | None = None
-    """When the results were read from a file: its name, its digest and the columns used."""
+    """The name and digest of the results' file, if any, and the columns that were read."""
 
 
 class RunLink(View):
@@ -63,9 +63,9 @@ class Receipt(View):
     run: RunLink
     trial: Trial
     accepted: int
-    """Results that this request added."""
+    """The number of results that this request added."""
     unchanged: int
-    """Results identical to ones that were already accepted."""
+    """The number of results that were identical to ones already accepted."""
     links: Links
 
     @classmethod
@@ -100,7 +100,7 @@ def misplaced(
     positions: Sequence[int | None],
     elsewhere: Mapping[str, str],
 ) -> list[Cause]:
-    """Every row that names no Case, or one twice. `elsewhere` maps ids to other Versions."""
+    """Report unknown and repeated Cases. `elsewhere` maps ids to the Versions that have them."""
     causes = []
     first_row: dict[int, int] = {}
     for row, (result, position) in enumerate(zip(results, positions, strict=True)):

@@ -10,15 +10,15 @@ from app.domain.model import View
 
 class TrialCounts(View):
     expected: int
-    """Cases in the Version."""
+    """The number of Cases in the Version."""
     submitted: int
-    """Cases with a result: a response or a failure."""
+    """The number of Cases with a result, whether a response or a failure."""
     failed: int
     missing: int
 
 
 class Measurements(View):
-    """What the candidate's results recorded. A figure that none recorded is null."""
+    """The latency, cost and tokens recorded with the results. An unrecorded figure is null."""
 
     latency_count: int
     latency_ms_mean: float | None
@@ -38,22 +38,22 @@ class Trial(View):
     corrects: str | None
     """The Trial whose responses this one corrects."""
     counted: bool
-    """It is one of the planned Trials that make up the Run's score."""
+    """Whether this is one of the planned Trials that make up the Run's score."""
     state: Literal["open", "completed"]
     counts: TrialCounts
     revision: int
-    """Of its result snapshot. New results, judgments and corrections each advance it."""
+    """The result snapshot's revision. New results, judgments and corrections advance it."""
     evaluation: Evaluation | None
-    """Null while the Trial is open."""
+    """The Trial's evaluation, or null while the Trial is open."""
     measurements: Measurements | None
-    """Null until its evaluation is admitted."""
+    """The Trial's latency, cost and tokens, or null until its evaluation is admitted."""
     author: str
     created_at: datetime
     completed_at: datetime | None
 
     @property
     def is_evaluated(self) -> bool:
-        """Its evaluation has ended, well or not."""
+        """Whether the Trial's evaluation has ended, successfully or not."""
         return self.evaluation is not None and self.evaluation.ended
 
     def require_open(self) -> None:

@@ -23,7 +23,7 @@ class ArenaQuery(Slice):
 
 
 class Match(View):
-    """Counted in Cases, from the side of `candidate`."""
+    """A comparison of two columns, counted in Cases from the side of `candidate`."""
 
     baseline: str
     candidate: str
@@ -31,19 +31,19 @@ class Match(View):
     ties: int
     losses: int
     unpaired: int
-    """Unknown on either side, and so neither a win, a tie nor a loss."""
+    """The number of Cases with an unknown outcome on either side, which are not compared."""
     delta: float | None
     p_value: float | None
     adjusted_p_value: float | None
-    """By Holm's method, over all the matches."""
+    """The p-value adjusted by Holm's method over all the matches."""
     verdict: Finding
-    """As in the comparison, at a level that is corrected for all the matches."""
+    """The comparison's verdict, at a significance level corrected for all the matches."""
     significant: bool
-    """The verdict is `better` or `worse`."""
+    """Whether the verdict is `better` or `worse`."""
     comparable: bool
-    """False when the two combine their Trials differently, or had different check rules."""
+    """Whether the two columns aggregate their Trials alike and had the same check rules."""
     link: str
-    """The full comparison."""
+    """The path of the full comparison."""
 
 
 class Arena(View):
@@ -52,9 +52,9 @@ class Arena(View):
     population: Population
     columns: list[MatrixColumn]
     omitted_runs: int
-    """Representative Runs that the default columns had no room for."""
+    """The number of representative Runs that did not fit in the default columns."""
     matches: list[Match]
-    """One for each pair of columns, with the earlier column as the baseline."""
+    """A match for each pair of columns, with the earlier column as the baseline."""
 
 
 def build_arena(

@@ -25,14 +25,14 @@ _REMEDIES = (
 
 class Difference(Change):
     bounds: tuple[float, float] | None
-    """The change over every Case that is compared, if the unknown outcomes fell worst, and best."""
+    """The change over all compared Cases if the unknown outcomes went worst, and best."""
     verdict: Finding
-    """It is `inconclusive` when the unknown outcomes could alter it, when a large drop is not shown
-    to be real, and when the Runs are not comparable."""
+    """Whether the candidate is better. It is `inconclusive` if unknown outcomes could alter it, if
+    a large drop is not significant, or if the Runs are not comparable."""
     reason: str | None = None
-    """Why it is inconclusive, and what would settle it."""
+    """Why the verdict is inconclusive, if it is, and what would settle it."""
     unseen: int = 0
-    """Unpaired Cases that the baseline never saw, being a re-evaluation. They are not compared."""
+    """The number of unpaired Cases that a re-evaluated baseline never saw. They are left out."""
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ class CaseViewQuery(Params):
 
 class CaseColumn(ColumnHead):
     summary: Summary
-    """Of this Case alone."""
+    """The column's summary for this Case alone."""
     trials: list[ResultDetail]
-    """Its result in each Trial that counts in the column."""
+    """The Case's result in each Trial that counts in the column."""
 
 
 class CaseView(View):
@@ -26,4 +26,4 @@ class CaseView(View):
     case: CaseRevision
     columns: list[CaseColumn]
     omitted_runs: int
-    """Representative Runs that the default columns had no room for."""
+    """The number of representative Runs that did not fit in the default columns."""

@@ -19,17 +19,17 @@ class SnapshotRevision(View):
 class ColumnHead(View):
     run_id: str
     trial_id: str | None
-    """Set when the column is one Trial on its own."""
+    """The Trial's id, if the column is a single Trial and not a whole Run."""
     trial_number: int | None = None
     goal_id: str | None = None
-    """Set when a Goal made the Run, which then covers only some of the Cases."""
+    """The id of the Goal that made the Run, if any. Such a Run covers only some Cases."""
     candidate: Candidate
     source: RunSource
     used_for_score: bool
     planned_trials: int
     aggregation: Aggregation
     revision: int
-    """The sum of its snapshots' revisions, which rises whenever an outcome changes."""
+    """The sum of the snapshots' revisions, which rises whenever an outcome changes."""
     snapshots: list[SnapshotRevision]
 
 
@@ -39,7 +39,7 @@ class Column:
     trials: list[Trial]
     single: bool = False
     overrides: frozenset[tuple[str, int, int]] = frozenset()
-    """The Trial, pair and outcome wherever a correction of an identical result stands in."""
+    """The Trial, pair and outcome of each correction taken from an identical result."""
 
     @property
     def id(self) -> str:
@@ -63,12 +63,12 @@ class Column:
 
     @property
     def state(self) -> Hashable:
-        """Changes whenever any of its scores could."""
+        """A cache key that changes whenever any of the column's scores could."""
         return self.id, self.overrides, *(trial.revision for trial in self.trials)
 
     @property
     def shown_state(self) -> Hashable:
-        """Changes whenever its head or any of its scores could."""
+        """A cache key that changes whenever the column's head or scores could."""
         return self.state, self.run.used_for_score
 
     def head(self) -> ColumnHead:

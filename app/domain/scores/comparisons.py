@@ -64,15 +64,15 @@ class GroupChange(Change):
     group_by: GroupBy
     key: str
     link: str
-    """The matrix of its Cases, the greatest regression first."""
+    """The path of the matrix of this group's Cases, with the greatest regression first."""
     adjusted_p_value: float | None
-    """By Holm's method, over the whole list, omitted items included."""
+    """The p-value adjusted by Holm's method over the whole list, including omitted items."""
     significant: bool
-    """The adjusted p-value is at most 0.05, however the unknown outcomes fall."""
+    """Whether the adjusted p-value is at most 0.05, whatever the unknown outcomes are."""
 
 
 class Unpaired(View):
-    """Cases that apply but could not be paired, by the side on which they are unknown."""
+    """Counts of the Cases that could not be paired, by the side whose outcome is unknown."""
 
     baseline: int
     candidate: int
@@ -81,7 +81,7 @@ class Unpaired(View):
 
 
 class DifferingCondition(View):
-    """Something recorded that is not the same for both. Null where one did not record it."""
+    """A recorded condition that differs between two Runs. It is null where not recorded."""
 
     name: str
     baseline: Json
@@ -97,18 +97,18 @@ class Comparison(Difference):
     unknown: Unpaired
     differing_conditions: list[DifferingCondition]
     correction_only: int
-    """Cases whose results are identical, and which the Runs score differently only because of a
-    correction. Both sides take the newest correction here, so they are not among the changes."""
+    """The number of Cases with identical results that the Runs score differently only because of a
+    correction. Both sides take the newest correction here, so these are not listed as changes."""
     worse_policies: list[str]
-    """The Policies that fell by more than noise. One fails the gate, whatever the `verdict`."""
+    """The Policies that fell significantly, by key. Any fails the gate, whatever the verdict."""
     cases: Listing[CaseChange]
-    """Those that changed: regressions first, then gains, each from the greatest."""
+    """The Cases that changed: regressions and then gains, each with the largest first."""
     gained_cases: Listing[CaseChange]
-    """The gains alone, from the greatest, however many regressions fill `cases`."""
+    """The Cases that gained, largest first, even if regressions fill `cases`."""
     rubrics: Listing[GroupChange]
-    """Regressions first, then gains, each from the most certain; then the unchanged."""
+    """Each Rubric's change: regressions, then gains, most certain first; then the unchanged."""
     slices: Listing[GroupChange]
-    """Policies and facet values, in the same order."""
+    """The change of each Policy and facet value, ordered as `rubrics` is."""
 
 
 class Grouping(NamedTuple):
@@ -126,7 +126,7 @@ def build_comparison(
     groupings: Sequence[Grouping],
     own_change: Floats,
 ) -> Comparison:
-    """`own_change` is each Case's, if neither Run took the corrections of identical results."""
+    """Build the comparison. `own_change` is each Case's change without shared corrections."""
     before, after = by_case.baseline, by_case.candidate
     filter_ = query.slice_filter
     runs = urlencode({"runs": [query.baseline, query.candidate]}, True)
@@ -223,7 +223,7 @@ def _conditions(column: Column) -> Iterator[tuple[str, Json]]:
     recorded: Mapping[str, Mapping[str, Any]] = {
         "settings": run.settings,
         "candidate.metadata": run.candidate.metadata,
-        # A re-evaluation is said to be one elsewhere, and is no condition of the application's.
+        # Being a re-evaluation is reported elsewhere, and is not a condition of the application.
         "origin": {name: value for name, value in run.origin.items() if name != "reevaluates"},
     }
     for prefix, values in recorded.items():

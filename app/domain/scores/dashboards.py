@@ -24,20 +24,20 @@ class DashboardQuery(Params):
     limit: int = Field(20, ge=1, le=1000)
     """The most items in each list."""
     candidate: Name | None = None
-    """Only the revisions of the candidate with this name."""
+    """Show only the revisions of the candidate with this name."""
     focus: Ref | None = None
     """The Run or Trial whose weakest Policies and slices are listed. The default is the leader."""
 
 
 class Standing(ColumnHead):
     rank: int | None
-    """By the low end of `bounds`, and then by Cases scored, so that unknown outcomes never help.
-    Null with no score, or with one that is not comparable."""
+    """The rank by the low end of `bounds`, and then by Cases scored, so that unknown outcomes never
+    help. It is null if the Run has no score, or is not comparable."""
     comparable: bool
-    """False when it combines its Trials otherwise than the ranked Runs do."""
+    """Whether the Run aggregates its Trials as the ranked Runs do."""
     against_leader: Finding | None
-    """The verdict of a comparison with the leader as its baseline. Null for the leader, and past
-    as many Runs as a matrix has columns."""
+    """The verdict of a comparison with the leader as baseline. It is null for the leader, and for
+    Runs listed beyond the matrix's column limit."""
     summary: Summary
     measurements: Measurements
     """Latency, cost and tokens, over the Trials that count."""
@@ -48,7 +48,7 @@ class WeakSpot(View):
     group_by: GroupBy
     key: str
     link: str
-    """The matrix of its Cases, the worst first."""
+    """The path of the matrix of this group's Cases, with the worst first."""
     summary: Summary
 
 
@@ -58,18 +58,18 @@ class HistoryPoint(View):
     created_at: datetime
     summary: Summary
     comparable: bool
-    """False when it combines its Trials otherwise than the ranked Runs do."""
+    """Whether the Run aggregates its Trials as the ranked Runs do."""
 
 
 class Dashboard(View):
     version_id: str
     run_count: int
     candidate_count: int
-    """Candidates, each of which has one representative Run."""
+    """The number of candidates, each of which has one representative Run."""
     omitted_runs: int
-    """The oldest representative Runs, which were not ranked because there are too many."""
+    """The number of older representative Runs left unranked because there are too many."""
     candidates: list[Standing]
-    """The best first."""
+    """The candidates' representative Runs, best first."""
     focus: ColumnHead | None
     weakest_policies: list[WeakSpot]
     weakest_slices: list[WeakSpot]
@@ -91,7 +91,7 @@ def ranked(
     def key(summary: Summary, is_comparable: bool) -> tuple[int, float, float]:
         if summary.bounds is None or summary.score is None:
             return 2, 0, 0
-        # Of two with the same worst case, the one that leaves less unknown has shown more.
+        # Between equal worst cases, the Run with more Cases scored ranks higher.
         return int(not is_comparable), -round(summary.bounds[0], 9), -summary.counts.scored
 
     keys = list(map(key, summaries, comparable))

@@ -17,22 +17,22 @@ _Z_POWER_80 = 0.8416212335729143
 
 
 class Change(View):
-    """From the baseline to the candidate, over the Cases that are scored in both."""
+    """The change from the baseline to the candidate, over the Cases scored in both."""
 
     paired: int
     unpaired: int
-    """Cases that apply, but are unknown on one side or on both."""
+    """The number of Cases that apply, but whose outcome is unknown on either side."""
     baseline_score: float | None
     candidate_score: float | None
     delta: float | None
     interval: tuple[float, float] | None
     """The 95% interval of `delta`."""
     p_value: float | None
-    """Two-sided, from permuting the Trials within each Case."""
+    """The two-sided p-value, from permuting the Trials within each Case."""
     gains: int
     regressions: int
     detectable_delta: float | None
-    """The smallest true change that this many Cases would show, four times out of five."""
+    """The smallest true change that this many Cases would detect with 80% power."""
 
 
 class Move(NamedTuple):
@@ -44,7 +44,7 @@ class Move(NamedTuple):
     most_p: Floats
 
     def is_real(self, alpha: float, tolerance: float = 0) -> Flags:
-        """It is past the tolerance and more than noise, however the unknown outcomes fall."""
+        """Whether each move is significant and past the tolerance, whatever is unknown."""
         return (self.least > tolerance + EPSILON) & (self.least_p <= alpha * (1 + EPSILON))
 
     def may_be_real(self, alpha: float, tolerance: float = 0) -> Flags:
@@ -69,7 +69,7 @@ class ChangeArrays:
     unseen: Indexes
     """The unpaired Cases that the baseline never saw. The rest of the fields leave them out."""
     worst: Floats
-    """The change if the unknown outcomes fell worst."""
+    """The change if the unknown outcomes went worst."""
     worst_p: Floats
     worst_slack: Floats
     best: Floats
@@ -82,8 +82,8 @@ class ChangeArrays:
         change, both = observed.change[members], observed.counted[members]
         paired = rows.sum(both)
         n, total, delta = np.maximum(paired, 1), rows.sum(change), observed.deltas(rows)
-        # Bonett and Price add one imagined gain and one regression, so that a small or unanimous
-        # sample never claims certainty. Here each is as large as the largest change seen.
+        # Bonett and Price add one pseudo-gain and one pseudo-regression, so that a small or
+        # unanimous sample never claims certainty. Here each is as large as the largest change seen.
         reach = rows.reduce(np.maximum, np.abs(change))
         squares = rows.sum(change**2) + 2 * np.where(reach > 0, reach, 1) ** 2
         centre = total / (n + 2)
@@ -147,7 +147,6 @@ class ChangeArrays:
         return np.select(moved, [drop.least_p, gain.least_p], 1)
 
     def row(self, index: int) -> dict[str, Any]:
-        """The fields of one Change."""
         found = {name: getattr(self, name)[index].tolist() for name in Change.model_fields}
         if found["paired"]:
             return found

@@ -24,7 +24,7 @@ def _spelled(found: re.Match[str]) -> str:
 
 
 def junit(gate: Gate) -> bytes:
-    """A test for each condition. An inconclusive one is an error, so it never shows as green."""
+    """Render a test for each condition. An inconclusive one is an error, so it is never green."""
 
     def text(value: str) -> str:
         return _NOT_XML.sub(_spelled, value)
@@ -147,7 +147,7 @@ def _text(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    """Users' text in a table cell. Only a code span keeps `@name` and `#1` from becoming links."""
+    """Quote users' text for a table cell. Only a code span stops `@name` and `#1` from linking."""
     # Parsers disagree on whether a backslash before an escaped pipe cancels the escape.
     text = _CONTROLS.sub(_spelled, text).replace("\\|", "\\u005c|").replace("|", "\\|")
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)

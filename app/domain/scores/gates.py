@@ -17,7 +17,7 @@ Kind = Literal["scored", "gate_rubrics", "min_score", "regression", "policies"]
 
 
 class Threshold(Slice):
-    """A bar for part of the Version, such as one Policy or one Topic."""
+    """A minimum score or a regression test for part of the Version, such as one Policy."""
 
     model_config = ConfigDict(strict=True)
 
@@ -46,11 +46,11 @@ class GateRequest(Model):
     """What the candidate must not regress from: the id of a Run or of a single Trial, or else a
     candidate's `name` or `name@revision`, which means its newest completed Run."""
     tolerance: float = Field(0, ge=0, le=1)
-    """A drop in score of this much is accepted, even when it is real."""
+    """The largest drop in score that is accepted even when it is significant."""
     alpha: float = Field(ALPHA, gt=0, le=1)
-    """A drop is real when its p-value is at most this. With 1, every drop counts."""
+    """The significance level for a drop in score. With 1, every drop counts."""
     margin: float = Field(MARGIN, ge=0, le=1)
-    """A drop of more than this past the tolerance never passes. Unless it is shown to be real, the
+    """A drop of more than this beyond the tolerance never passes. If it is not significant, the
     gate is inconclusive."""
     thresholds: list[Threshold] = Field(default_factory=list, max_length=100)
 
@@ -70,11 +70,11 @@ class GateCondition(View):
     kind: Kind
     name: str
     filter: dict[str, Json]
-    """The part of the Version that it looks at. Empty for the whole."""
+    """The part of the Version that the condition covers. It is empty for the whole."""
     verdict: Verdict
     reason: str
     cases: list[str]
-    """Keys of the first Cases to look at, when it has not passed."""
+    """The keys of the first Cases to look at, if the condition has not passed."""
 
 
 class Drop(View):
@@ -84,10 +84,10 @@ class Drop(View):
 
 
 class Particulars(View):
-    """What a total can hide. It is given whatever the verdict."""
+    """Details that the total score can hide. They are given whatever the verdict."""
 
     fallen_rubrics: Listing[Drop]
-    """Those that score lower than in the baseline, by noise or by more, the greatest first."""
+    """The Rubrics that score lower than in the baseline, significantly or not, largest first."""
     fallen_cases: Listing[Drop]
     unseen_cases: Listing[str]
     """Keys of the Cases that the baseline never saw, which no regression test counts."""
@@ -96,19 +96,19 @@ class Particulars(View):
 class Gate(View):
     verdict: Verdict
     reasons: list[str]
-    """Why: those of the conditions that have not passed or, if all have, of them all."""
+    """The reasons of the conditions that did not pass, or of all of them if all passed."""
     conditions: list[GateCondition]
     version_id: str
     version_name: str
     candidate: MatrixColumn
     baseline: MatrixColumn | None
-    """The Run that was compared with."""
+    """The Run that the candidate was compared with."""
     baseline_source: Baseline | None
-    """The Run that the request's `baseline` stood for, of which that may be a re-evaluation."""
+    """The Run that the request named as its baseline. `baseline` may be its re-evaluation."""
     difference: Difference | None
-    """From the baseline, over the whole Version."""
+    """The change from the baseline, over the whole Version."""
     particulars: Particulars | None
     shared_corrections: int
-    """Judgments of the two Runs that count here as an identical result elsewhere was corrected.
-    They make the scores differ from the Runs' own."""
+    """The number of the two Runs' judgments that take a correction made on an identical result
+    elsewhere. They make the scores here differ from the Runs' own."""
     differing_conditions: list[DifferingCondition]

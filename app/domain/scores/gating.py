@@ -1,4 +1,4 @@
-"""Deciding the CI gate. A verdict is given only if it stands however the unknown outcomes fall."""
+"""Deciding the CI gate. A verdict is given only if it holds whatever the unknown outcomes are."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ class Against:
 class _Finding(NamedTuple):
     kind: Kind
     broken: bool | None
-    """None when it is inconclusive."""
+    """Whether the condition failed, or None if it is inconclusive."""
     reason: str
     culprits: Indexes
 
@@ -81,7 +81,7 @@ def decide(
     against: Against | None,
     parts: Sequence[Part],
 ) -> Gate:
-    """`against` is absent with no baseline, and with one that must first be re-evaluated."""
+    """Decide the gate. `against` is None with no baseline, or one that awaits re-evaluation."""
     everyone = np.ones(len(pair_index.roster), np.bool_)
     rule = Rule(request.tolerance, request.alpha, request.margin)
     total = against and Assessment.over(rule, against.by_case, everyone)
@@ -95,7 +95,7 @@ def decide(
         bars.append(found)
     elif source:
         bars.append(_awaiting_reevaluation(pair_index, source))
-    # Thresholds have no say in this, or adding one would let an incomplete Run pass.
+    # Thresholds are not counted here, or adding one would let an incomplete Run pass.
     bars.insert(0, _scored(pair_index, candidate, alone=not bars))
 
     findings: list[tuple[dict[str, Json], _Finding]] = [({}, found) for found in bars]
@@ -148,7 +148,7 @@ def _unknown(scores: Scores, among: Flags | bool = True) -> Indexes:
 
 
 def _scored(pair_index: PairIndex, candidate: ScoredColumn, *, alone: bool) -> _Finding:
-    """No gate passes on no evidence. One that asks for nothing else asks for a complete Run."""
+    """Require a scored Case or, if the gate has no other condition, a complete Run."""
     summary = candidate.overall
     reason, enough = describe_counts(summary), summary.counts.scored > 0
     if alone:
@@ -194,7 +194,7 @@ def _min_score(scores: Scores, cases: Flags, minimum: float) -> _Finding:
     low, high = summary.bounds
     bar = f"the minimum of {minimum:g}"
     if high < minimum - EPSILON:
-        # With enough digits that a near miss does not read as the minimum itself.
+        # Show enough digits that a near miss does not read as the minimum itself.
         shown = f"{high:.4g}" if float(f"{high:.4g}") < minimum else f"{high:.10g}"
         reason = f"The score is {'' if summary.complete else 'at most '}{shown}, below {bar}."
         return _Finding(

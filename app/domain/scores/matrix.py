@@ -23,20 +23,20 @@ Sort = Literal["key", "-key", "score", "-score", "delta", "-delta"]
 
 class MatrixFilter(Slice):
     outcome: list[Outcome] = Field(default_factory=list)
-    """Cases with one of these outcomes."""
+    """Keep the Cases that have one of these outcomes."""
     gained: bool = False
-    """Cases that score higher than in the first column."""
+    """Keep the Cases that score higher than in the first column."""
     regressed: bool = False
-    """Cases that score lower than in the first column."""
+    """Keep the Cases that score lower than in the first column."""
     flaky: bool = False
-    """Cases that pass in some of a Run's Trials and fail in others."""
+    """Keep the Cases that pass in some of a Run's Trials and fail in others."""
     focus: Ref | None = None
-    """The column that these filters and the sort look at. By default the filters take any
-    column, and the sort takes the last."""
+    """The id of the column that `outcome`, `gained`, `regressed`, `flaky` and the sort look at. By
+    default the filters take any column, and the sort takes the last."""
     wrong_in: Ref | None = None
-    """Cases that fail in this column. An unknown outcome is neither wrong nor right."""
+    """Keep the Cases that fail in the column with this id. An unknown outcome is no failure."""
     right_in: Ref | None = None
-    """Cases that pass in this column."""
+    """Keep the Cases that pass in the column with this id."""
 
 
 class MatrixQuery(Paging, MatrixFilter):
@@ -45,7 +45,7 @@ class MatrixQuery(Paging, MatrixFilter):
     representative Runs."""
     group_by: GroupBy = "case"
     sort: Sort = "key"
-    """`delta` is the change from the first column. Rows with no score come last."""
+    """The rows' order. `delta` is the change from the first column. Unscored rows come last."""
 
     @property
     def filter(self) -> dict[str, Json]:
@@ -71,18 +71,18 @@ class MatrixQuery(Paging, MatrixFilter):
 
 class MatrixColumn(ColumnHead):
     summary: Summary
-    """Over the filtered population."""
+    """The column's summary over the Cases that the filter keeps."""
     overall: Summary
-    """Over the whole Version."""
+    """The column's summary over the whole Version."""
 
 
 class MatrixRow(View):
     key: str
     case_id: str | None
     link: str
-    """The Case's results in these columns or, for a group, the matrix of its Cases."""
+    """The path of the Case's results in these columns or, for a group, of its Cases' matrix."""
     cells: list[Summary]
-    """In the order of the columns."""
+    """The row's summary in each column, in the order of the columns."""
 
 
 class Population(View):
@@ -101,7 +101,7 @@ class Matrix(View):
     population: Population
     columns: list[MatrixColumn]
     omitted_runs: int
-    """Representative Runs that the default columns had no room for."""
+    """The number of representative Runs that did not fit in the default columns."""
     row_count: int
     items: list[MatrixRow]
     next_cursor: str | None
@@ -111,9 +111,9 @@ class ScoredColumn(NamedTuple):
     column: Column
     overall: Summary
     cases: Scores
-    """By Case, over the Rubrics that the filter keeps."""
+    """The scores by Case, over the Rubrics that the filter keeps."""
     units: Scores
-    """At the grain of the rows."""
+    """The scores by Case, Policy or Rubric, as the rows are grouped."""
 
 
 class Scored(NamedTuple):
@@ -129,14 +129,14 @@ class Neighbours(NamedTuple):
     """Where a Case stands among the rows of a matrix."""
 
     listed: bool
-    """The filter keeps it."""
+    """Whether the filter keeps the Case."""
     place: int
-    """How many rows come before it."""
+    """The number of rows before the Case."""
     total: int
     previous_id: str | None
     next_id: str | None
     cursor: str | None
-    """Of the page that holds its place."""
+    """The cursor of the page that holds the Case's row."""
 
 
 def _arrange(
@@ -159,7 +159,7 @@ def _named(columns: Sequence[ScoredColumn], column_id: str, field: str) -> Score
 def find_neighbours(
     pair_index: PairIndex, query: MatrixQuery, scored: Scored, position: int, place: int | None
 ) -> Neighbours:
-    """`place` is where it stood before a correction, which may have moved it or filtered it out."""
+    """Find a Case's neighbours. `place` is its row before a correction moved or hid it."""
     population, rows, ranks = _arrange(pair_index, query, scored)
     order = np.argsort(ranks, kind="stable")
     order = order[(rows.units.sizes[order] > 0) | (order == position)]

@@ -1,4 +1,4 @@
-"""Two Runs set side by side, which is where every verdict on a change starts."""
+"""Pairing two Runs' scores, which every verdict on a change starts from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,15 +16,15 @@ from app.domain.scores.significance import Observations, PValues, p_values
 
 
 class JudgeInputs(NamedTuple):
-    """Digests of what the AI judge is shown, by Case and Trial. 0 is a Case with no response."""
+    """Digests of what the AI judge is shown, by Case and Trial. 0 means no response."""
 
     response: NDArray[np.int64]
     with_trajectory: NDArray[np.int64]
     reads_trajectory: Flags
-    """By Rubric."""
+    """Whether each Rubric shows the judge the trajectory."""
 
     def of_units(self, pair_index: PairIndex, units: Groups) -> NDArray[np.int64]:
-        """Equal where two Trials of a unit share an AI verdict, and 0 where there is none."""
+        """Return digests that are equal where Trials share an AI verdict, and 0 with none."""
         judged = pair_index.judged[units.members]
         plain = judged & ~self.reads_trajectory[pair_index.pairs.rubrics[units.members]]
         cases = pair_index.pairs.cases[units.members[units.offsets[:-1]]]
@@ -34,13 +34,11 @@ class JudgeInputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Side:
-    """One of the two Runs."""
-
     trials: Sequence[Outcomes]
-    """Every planned Trial."""
+    """The outcomes of every planned Trial."""
     aggregation: Aggregation = "mean"
     judge_inputs: JudgeInputs | None = None
-    """Absent where no two Trials can share a verdict."""
+    """The digests of the judge's inputs, or None if no two Trials can share a verdict."""
 
     def scores(self, pair_index: PairIndex, units: Groups) -> Scores:
         return score(pair_index, units, self.trials, len(self.trials), self.aggregation)
@@ -58,7 +56,7 @@ class Side:
 
 
 def _merged(scores: Floats, digests: NDArray[np.int64]) -> Floats:
-    """Trials that share a verdict are one observation: their mean, in the place of the first."""
+    """Merge Trials that share a verdict into one observation: their mean, in the first's place."""
     merged = scores.copy()
     for trial, own in enumerate(digests.T):
         shared = np.flatnonzero(own)
@@ -82,7 +80,7 @@ class Resolution:
 
     counted: Flags
     change: Floats
-    """It is 0 for a unit that is not counted."""
+    """Each unit's change of score, or 0 if the unit is not counted."""
     evidence: Sequence[tuple[Indexes, Observations]]
     """For each test, the units that can move it, and a row of observations for each."""
     is_mean: bool
@@ -125,22 +123,22 @@ class Pairing:
     compared: Flags
     """The units that apply, less those of Cases that the baseline never saw."""
     trials: Sequence[TrialScores]
-    """One for each test. With one Trial a side there is none, and the changes are the evidence."""
+    """The observations for each test. With one Trial a side it is empty, and changes are tested."""
     is_mean: bool
     is_judged: bool
-    """The AI judge decides some of its pairs."""
+    """Whether the AI judge decides any of the pairs."""
     incomparable: str | None
-    """Why the two sides' scores cannot be set against each other."""
+    """Why the two sides' scores cannot be compared, if they cannot."""
 
     @cached_property
     def observed(self) -> Resolution:
-        """Over the units that are scored on both sides."""
+        """The changes of the units that are scored on both sides."""
         change = changes(self.baseline, self.candidate)
         return self._resolution(self.compared & ~np.isnan(change), change, best=False)
 
     @cached_property
     def worst(self) -> Resolution:
-        """The candidate's unknown outcomes all fail, and the baseline's all pass."""
+        """The changes if the candidate's unknown outcomes all fail, and the baseline's pass."""
         return self._resolution(self.compared, self.candidate.low - self.baseline.high, best=False)
 
     @cached_property
@@ -178,7 +176,7 @@ class PairedRuns:
         return self.baseline, self.candidate
 
     def pairing(self, units: Groups, before: Scores, after: Scores) -> Pairing:
-        """Over these groups of pairs, of which `before` and `after` are the two sides' scores."""
+        """Pair `before` and `after`, the two sides' scores of these units."""
         pair_index, sides, compared = self.pair_index, self.sides, after.applicable
         if self.unseen is not None:
             compared = compared & (

@@ -1,4 +1,4 @@
-"""The distribution of a total change, when each unit's observations are dealt to the sides anew."""
+"""The distribution of a total change, when each unit's observations are permuted."""
 
 from functools import lru_cache
 from itertools import combinations
@@ -10,7 +10,7 @@ import numpy as np
 from app.domain.groups import Floats, Indexes
 
 DRAWS = 20_000
-# Usual scores are whole multiples of its reciprocal: halves to sixteenths, hundredths and so on.
+# Usual scores, such as sixteenths and hundredths, are whole multiples of 1 / _GRID.
 _GRID = 10_810_800
 _LONGEST_CONVOLUTION = 10_000
 _MOST_UNITS_ENUMERATED = 14
@@ -34,7 +34,7 @@ class _Distribution(NamedTuple):
     exact: bool = True
 
 
-# Distinct pools, and how often each occurs.
+# These are the distinct pools, each with how often it occurs.
 Pools = tuple[tuple[Pool, int], ...]
 
 
@@ -52,7 +52,7 @@ def tail(pools: Pools, total: float, direction: int) -> tuple[float, bool]:
 
 
 def _sums(pools: Pools) -> _Distribution:
-    """The distribution of the total change, when every pool is dealt at random."""
+    """The distribution of the total change, when every pool is permuted at random."""
     return _enumerated(pools) or _convolved(pools) or _drawn(pools)
 
 
@@ -62,7 +62,6 @@ _remembered_sums = lru_cache(64)(_sums)
 
 @lru_cache(1024)
 def _deals(pool: Pool) -> _Distribution:
-    """The distribution of one unit's change."""
     dealt, values = pool.dealt, np.array(pool.values)
     totals, ways, exact = _dealt_totals(values, dealt)
     changes = totals / dealt - (values.sum() - totals) / (len(values) - dealt)
@@ -70,11 +69,11 @@ def _deals(pool: Pool) -> _Distribution:
 
 
 def _dealt_totals(values: Floats, dealt: int) -> tuple[Floats, Floats, bool]:
-    """The totals that `dealt` of the values can have, and the ways to each."""
+    """The totals that `dealt` of the values can have, and the number of ways to reach each."""
     if (places := _on_grid(values / values[-1])) is not None:
         steps = places // np.gcd.reduce(places)
         if steps.sum() * dealt <= _LARGEST_TABLE:
-            # By how many values are taken, and by their total in steps.
+            # The table is indexed by how many values are taken, and by their total in steps.
             table = np.zeros((dealt + 1, steps.sum() + 1))
             table[0, 0] = 1
             for step in steps.tolist():
@@ -108,7 +107,7 @@ def _enumerated(pools: Pools) -> _Distribution | None:
 
 
 def _convolved(pools: Pools) -> _Distribution | None:
-    """For changes that come in even steps, and not too many of them."""
+    """Convolve exactly, if the changes come in few enough even steps. Otherwise return None."""
     terms, lowest, span, step = [], 0.0, 0, 0
     for pool, count in pools:
         unit = _deals(pool)
@@ -135,7 +134,7 @@ def _convolution_power(chances: Floats, count: int) -> Floats:
 
 
 def _drawn(pools: Pools) -> _Distribution:
-    """Seeded draws. The pools that matter least are drawn as one normal term."""
+    """Sample the distribution with a fixed seed. The smallest pools become one normal term."""
     random = np.random.default_rng(0)
     ordered = sorted(pools, key=lambda each: -each[0].variance * each[1])
     rest = sum(pool.variance * count for pool, count in ordered[_MOST_DRAWN:])

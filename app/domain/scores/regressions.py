@@ -1,4 +1,4 @@
-"""The one rule for better and worse. A verdict stands however the unknown outcomes fall.
+"""The one rule for better and worse. A verdict holds whatever the unknown outcomes are.
 
 The gate, the comparison, the arena, the dashboard and Goals all get their verdicts here.
 """
@@ -19,7 +19,7 @@ Finding = Literal["better", "worse", "no_clear_change", "inconclusive"]
 
 
 class Ground(Enum):
-    """What decides whether a candidate regressed."""
+    """The reason for a decision on whether a candidate regressed."""
 
     INCOMPARABLE = auto()
     MOSTLY_UNSEEN = auto()
@@ -31,7 +31,7 @@ class Ground(Enum):
 
     @property
     def regressed(self) -> bool | None:
-        """None is inconclusive."""
+        """Whether the candidate regressed, or None if that is inconclusive."""
         return {Ground.REAL_DROP: True, Ground.NO_REAL_DROP: False}.get(self)
 
 
@@ -45,12 +45,11 @@ class Rule:
     """Nothing passes with a smaller share of the Cases paired."""
 
     def for_threshold(self, tolerance: float) -> "Rule":
-        """Its level is fixed, since one that fell with their number would let thresholds loosen
-        each other."""
+        """Derive a threshold's rule. Its level is fixed, so adding one loosens no other."""
         return Rule(tolerance, self._shared(5), self.margin, least_paired=0)
 
     def for_policies(self, changes: ChangeArrays) -> "Rule":
-        """They have no margin, and share one more `alpha` equally, however the others come out."""
+        """Derive the Policies' rule, which has no margin and splits `alpha` equally."""
         return Rule(self.tolerance, self._shared(changes.tested), np.inf, least_paired=0)
 
     def _shared(self, tests: int) -> float:
@@ -87,7 +86,7 @@ class Rule:
         return "no_clear_change" if settled else "inconclusive"
 
     def suspects(self, changes: ChangeArrays) -> list[int]:
-        """The rows with a drop that is real, and then those where it may be, from the greatest."""
+        """List the rows with a significant drop, then those that may have one, largest first."""
         real = changes.drop.is_real(self.alpha, self.tolerance)
         rows = np.flatnonzero(
             changes.comparable & changes.drop.may_be_real(self.alpha, self.tolerance)

@@ -4,7 +4,7 @@ _USUAL = (1, 2, 3, 4, 5, 10, 20, 50)
 
 
 def shown_ks(trials: list[int]) -> list[str]:
-    """For columns with these numbers of Trials. With one Trial, both are just the pass rate."""
+    """Choose the values of k for these Trial counts. With one Trial there are none to show."""
     most = max(trials, default=1)
     ks = {*trials, *(k for k in _USUAL if k < most)} if most > 1 else ()
     return [str(k) for k in sorted(ks)]

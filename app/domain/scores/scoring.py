@@ -20,7 +20,7 @@ _COMBINE: dict[Aggregation, Callable[..., Floats]] = {
     "majority": np.median,
 }
 
-# Scores that differ by less are equal: the rest is rounding.
+# Scores that differ by less than this are equal, apart from rounding.
 EPSILON = 1e-9
 # Trials are combined for this many (Trial, unit) scores at a time, to bound memory.
 _BLOCK = 2_000_000
@@ -36,14 +36,14 @@ class Scores:
     """The score if every unknown outcome went badly. For a scored unit it is the score."""
     high: Floats
     passes: NDArray[np.int16]
-    """How many Trials it passed in."""
+    """The number of Trials that each unit passed in."""
     failures: NDArray[np.int16]
-    """How many Trials it was scored in and did not pass."""
+    """The number of Trials in which each unit was scored and did not pass."""
     pass_rate: Floats
     gate_failed: Flags
-    """A gate Rubric failed, in any Trial."""
+    """Whether a gate Rubric failed in any Trial."""
     gate_unknown: Flags
-    """A gate Rubric has no judgment, in any Trial."""
+    """Whether a gate Rubric lacks a judgment in any Trial."""
     awaited: int = 0
     """How many of the Trials have not begun."""
 
@@ -90,7 +90,7 @@ def score(
 
 
 def as_planned(pair_index: PairIndex, trials: Sequence[Outcomes], planned: int) -> list[Outcomes]:
-    """A planned Trial that has not begun is all missing."""
+    """Pad the Trials to the planned number, with every outcome missing."""
     return [*trials, *[np.full(len(pair_index), MISSING, np.uint8)] * (planned - len(trials))]
 
 
@@ -155,6 +155,6 @@ def _pass_rate(passes: NDArray[np.int16], trials: int, aggregation: Aggregation)
 
 def changes(baseline: Scores, candidate: Scores) -> Floats:
     """Each unit's change of score. It is NaN unless the unit is scored on both sides."""
-    # Rounded, so that one score reached by two different sums is no change.
+    # The change is rounded, so that one score reached by two different sums is no change.
     change = np.round(candidate.low - baseline.low, 12)
     return np.where(baseline.scored & candidate.scored, change, np.nan)

@@ -1,8 +1,8 @@
 """How often chance alone would give a paired change this large.
 
-Between equal candidates, a Case's observations are as likely to have been dealt to the two sides in
-any other way. The test permutes them within each Case. With one observation a side that flips the
-sign of the Case's change, which on scores of 0 and 1 is exactly McNemar's test.
+Between equal candidates, any assignment of a Case's observations to the two sides is as likely as
+another. The test permutes them within each Case. With one observation a side that flips the sign of
+the Case's change, which on scores of 0 and 1 is exactly McNemar's test.
 
 Lowering one of the candidate's observations can only lower the p-value of a drop. So whatever holds
 at both extremes of the unknown outcomes holds between them, which is not true of a t-test.
@@ -56,7 +56,7 @@ class Observations:
 
     @property
     def is_single(self) -> bool:
-        """Wherever the sides differ, each has one observation."""
+        """Whether each side has one observation wherever the sides differ."""
         return bool((np.add(*self.counts)[self.change != 0] == 2).all())
 
     @cached_property
@@ -128,7 +128,7 @@ def _sign_tail(changed: int, contrary: int) -> float:
     if changed <= 50:
         return sum(comb(changed, heads) for heads in range(contrary + 1)) / float(2**changed)
     half, below = changed // 2, np.arange(changed // 2, 0, -1)
-    # Worked outwards from the middle, where the terms that matter lose the least to rounding.
+    # Terms are computed outwards from the middle, so that the largest lose least to rounding.
     middle = lgamma(changed + 1) - lgamma(half + 1) - lgamma(changed - half + 1) - changed * log(2)
     outer = np.exp(middle + np.append(0, np.cumsum(np.log(below / (changed + 1 - below)))))
     return float(np.concatenate([outer[::-1], outer[1 - changed % 2 :]])[: contrary + 1].sum())

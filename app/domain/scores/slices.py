@@ -31,7 +31,7 @@ class Slice(Params):
     """A Case must match every field that is given, and one value in each list is enough."""
 
     case: list[str] = Field(default_factory=list)
-    """Case keys."""
+    """Keep the Cases with these keys."""
     dimension: list[str] = Field(default_factory=list)
     """Dimension values, as `language=de`. Each Dimension that is named must match."""
     topic: list[str] = Field(default_factory=list)
@@ -90,16 +90,16 @@ def _require_known(field: str, values: Iterable[str], known: Mapping[str, Any]) 
 
 @dataclass(frozen=True)
 class Units:
-    """What is scored as one, within a Scope. At the grain of a Case, unit and position agree."""
+    """The groups of pairs that are each scored as one. At Case grain, unit and position agree."""
 
     pairs: Groups
     cases: Indexes
-    """Each unit's Case."""
+    """The position of each unit's Case."""
     owners: Groups
     """Each Policy's or Rubric's units."""
 
     def reach(self, cases: int) -> Flags:
-        """Which of that many Cases have a pair in the Scope."""
+        """Mark the Cases, out of `cases` in all, that have a pair in the Scope."""
         return np.bincount(self.cases[self.pairs.sizes > 0], minlength=cases) > 0
 
     @property
@@ -136,7 +136,7 @@ class Rows(NamedTuple):
     keys: list[str]
     units: Groups
     totals: Indexes
-    """The Cases that each row is counted over, those where it does not apply included."""
+    """The number of Cases that each row is counted over, including those not applicable."""
 
 
 def rows_of(pair_index: PairIndex, units: Units, group_by: GroupBy, population: Flags) -> Rows:

@@ -24,7 +24,7 @@ Z95 = 1.959963984540054
 
 
 class Counts(View):
-    """Cases by state."""
+    """The number of Cases in each state."""
 
     total: int
     scored: int
@@ -37,19 +37,19 @@ class Counts(View):
 
 class Summary(View):
     outcome: Outcome
-    """The gravest unknown among its Cases; else `pass` if they all pass, and `fail` if not."""
+    """The most severe unknown outcome among the Cases, or else whether they all pass."""
     counts: Counts
     complete: bool
-    """No Case is missing, failed to execute, in error or pending."""
+    """Whether every applicable Case is scored."""
     score: float | None
-    """The mean over scored Cases. Null when there are none."""
+    """The mean score of the scored Cases, or null if there are none."""
     pass_rate: float | None
     bounds: tuple[float, float] | None
     """The score if every unknown outcome went badly, and if every one went well."""
     interval: tuple[float, float] | None
     """The 95% interval of the score, with n counting scored Cases."""
     gate_failures: int
-    """Cases in which a gate Rubric failed, in any counted Trial."""
+    """The number of Cases in which a gate Rubric failed, in any counted Trial."""
     pass_at_k: dict[str, float] | None
     """For each k, the chance that a Case passes in at least one of k Trials."""
     pass_hat_k: dict[str, float] | None
@@ -149,9 +149,9 @@ def _chances(n: int) -> tuple[Floats, Floats]:
 
 
 def _intervals(rows: Groups, known: Floats, total: Floats, n: Indexes) -> Floats:
-    """Wilson's interval where every score is 0 or 1, else Agresti and Coull's on the scores.
+    """Use Wilson's interval where every score is 0 or 1, and otherwise Agresti and Coull's.
 
-    Both add z²/2 imagined Cases at each end of the scale, so that a small or unanimous sample
+    Both add z²/2 pseudo-observations at each end of the scale, so that a small or unanimous sample
     never claims certainty. `known` is 0 for an unscored unit.
     """
     floor = np.minimum(rows.reduce(np.minimum, known), 0)
