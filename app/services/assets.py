@@ -171,7 +171,7 @@ async def decide(
 
 
 async def require_unrejected_policies(tx: Tx, project: str, rubrics: Mapping[str, Rubric]) -> None:
-    """For Rubrics that are about to be approved, each under its place in the request."""
+    """Refuse Rubrics whose Policy was rejected. They are keyed by location in the request."""
     known = await assets.headers(tx, project, POLICIES, list({r.policy for r in rubrics.values()}))
     rejected = {header.key for header in known} - {s.key for s in known if s.status != "rejected"}
     if causes := [
@@ -204,7 +204,7 @@ async def history(tx: Tx, project: str, kind: Kind[Any, R], ref: str, paging: Pa
 async def select(
     tx: Tx, project: str, kind: Kind[Any, Any], refs: list[str] | None
 ) -> list[AssetHeader]:
-    """In key order, the versions that keys or ids name. With no `refs`, all that are in force."""
+    """Resolve keys or ids to versions, in key order. With no `refs`, return all in force."""
     if refs is None:
         return await assets.in_force(tx, project, kind)
     by_key = await assets.headers(tx, project, kind, refs)

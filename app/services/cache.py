@@ -1,4 +1,4 @@
-"""This process's memory of what never changes under its key, so nothing is ever invalidated."""
+"""An in-process cache of values that never change under their key, so none is invalidated."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
@@ -15,7 +15,7 @@ _loading: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
 
 async def remember(key: Hashable, load: Callable[[], Awaitable[T]], weigh: Callable[[T], int]) -> T:
-    """What `load` gives, loaded once however many ask at a time. `weigh` tells its bytes."""
+    """Cache what `load` returns, loading it once for concurrent callers. `weigh` gives bytes."""
     value: T
     if key not in _held:
         async with _loading.setdefault(key, asyncio.Lock()):

@@ -11,7 +11,7 @@ P = ParamSpec("P")
 async def run_in_thread_if(
     large: bool, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
 ) -> T:
-    """Small work runs at once, since handing it to a thread would take longer than doing it."""
+    """Run large work in a thread. Small work runs inline, which is quicker than a handover."""
     if large:
         return await asyncio.to_thread(function, *args, **kwargs)
     return function(*args, **kwargs)

@@ -21,7 +21,7 @@ _WORKING = AccessCheck(check="token", passed=True, detail="The token works.")
 
 
 async def explain_own_access(tx: Tx, query: OwnAccessQuery) -> Explanation:
-    """It tells an outsider nothing about what exists."""
+    """Explain the caller's own access, without telling a non-member what exists."""
     checks = [ip_check(tx.actor.address, admitted=True), _WORKING]
     return await _explain(tx, query.project, tx.actor, query, checks)
 

@@ -77,7 +77,7 @@ async def amend_benchmark(tx: Tx, project: str, key: str, amendment: Amendment) 
 
 
 async def require_open_project(tx: Tx, key: str) -> None:
-    """What is archived can be read, but takes nothing new."""
+    """Refuse an archived Project, which can be read but takes nothing new."""
     if (await projects.hold(tx, key)).archived:
         raise Conflict("archived", f"Project {key!r} is archived. Set `archived` to false first.")
 

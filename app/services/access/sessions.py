@@ -23,7 +23,7 @@ async def authenticate(db: Db, session: str, address: str | None) -> Actor:
 
 
 async def sign_in(db: Db, token: str, address: str | None) -> tuple[str, Actor]:
-    """The secret of a new session, and whose it is."""
+    """Open a session, and return its secret and its actor."""
     return await _open(db, hash_secret(token), address)
 
 

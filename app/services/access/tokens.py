@@ -112,7 +112,7 @@ def _own_user(actor: Actor) -> str:
 
 
 def _own_tokens(actor: Actor) -> dict[str, str]:
-    """A narrowed token sees itself alone, so that it cannot end its user's wider ones."""
+    """Filter a user's tokens. A narrowed token sees only itself, so cannot revoke wider ones."""
     return {"user_key": _own_user(actor)} | ({"id": actor.token_id or ""} if actor.narrowed else {})
 
 

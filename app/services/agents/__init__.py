@@ -1,1 +1,1 @@
-"""What a Project tells an agent, and what it keeps from one."""
+"""Agent tasks, the Agent Brief and the Project Memo."""

@@ -57,7 +57,7 @@ async def _targets(
     frozen: dict[str, str],
     applied: Collection[int],
 ) -> list[R]:
-    """`frozen` is the Version's ids by key, all approved. `applied` indexes those in use."""
+    """Resolve `refs`. `frozen` has the Version's ids by key, and `applied` indexes those in use."""
     ids, causes = list(frozen.values()), []
     chosen = [frozen.get(ref, ref) for ref in refs]
     for row, (ref, asset_id) in enumerate(zip(refs, chosen, strict=True)):

@@ -1,1 +1,1 @@
-"""Cases and standards, and the Versions that freeze them."""
+"""Cases, Policies and Rubrics, and the Versions that freeze them."""

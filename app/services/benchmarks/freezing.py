@@ -53,7 +53,7 @@ async def freeze_version(
     cases: SnapshotDraft,
     headers: Sequence[AssetHeader],
 ) -> Version:
-    """For an editor who holds the Project's lock. The Rubrics' `headers` are in key order."""
+    """Freeze a Version. The caller is an editor, holds the Project's lock and sorts `headers`."""
     if new.judge:
         require_provider(tx, new.judge.provider, "judge.provider")
     policy_headers, rubric_headers, rubrics = await _standard(
@@ -120,9 +120,9 @@ async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Snaps
 async def _standard(
     tx: Tx, project: str, headers: Sequence[AssetHeader], by_default: bool
 ) -> tuple[list[AssetHeader], list[AssetHeader], list[Rubric]]:
-    """The chosen Rubrics and the Policies over them.
+    """Load the chosen Rubrics and their Policies.
 
-    A Policy that was retired or rejected takes its Rubrics along, unless those were named.
+    Rubrics of a retired or rejected Policy are dropped, unless the request named them.
     """
     documents = await assets.documents(tx, [header.id for header in headers])
     rubrics = await run_in_thread_if(
@@ -221,7 +221,7 @@ def _require_matches(rubrics: Sequence[Rubric]) -> None:
 
 
 async def _require_values(tx: Tx, roster: Roster, rubrics: Sequence[Rubric], pairs: Pairs) -> None:
-    """A `value_from` that finds nothing is the standard's fault, so no Run may meet it."""
+    """Refuse a `value_from` that finds nothing, since that is no fault of any candidate."""
     needy = {i: r.check for i, r in enumerate(rubrics) if r.check and needs_case(r.check)}
     owners, checks = list(needy), list(needy.values())
     kept = np.isin(pairs.rubrics, owners)
@@ -249,7 +249,7 @@ async def _require_values(tx: Tx, roster: Roster, rubrics: Sequence[Rubric], pai
                     Cause(location="rubrics", code="unusable_value_from", message=message)
                 )
 
-    # Two at a time, so that one batch is read while another is examined.
+    # Two tasks run, so that one batch is read while another is examined.
     async with running(examine(), examine()) as examiners:
         await asyncio.gather(*examiners)
     if causes:

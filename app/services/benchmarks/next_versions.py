@@ -23,10 +23,10 @@ from app.storage.benchmarks import selections, versions
 @dataclass(frozen=True)
 class NextPart:
     headers: dict[str, AssetHeader]
-    """By key, what the next Version would hold."""
+    """The revisions that the next Version would hold, by key."""
     in_force: dict[str, AssetHeader]
     held: dict[str, AssetHeader]
-    """What the newest Version holds."""
+    """The revisions that the newest Version holds, by key."""
     homes: Homes
 
 
@@ -76,7 +76,7 @@ async def next_part(
 async def histories(
     tx: Tx, project: str, part: Part, keys: list[str]
 ) -> dict[str, list[AssetHeader]]:
-    """By key, every revision, oldest first."""
+    """List every revision of each key, oldest first."""
     found: dict[str, list[AssetHeader]] = {}
     for header in await assets.every_header(tx, project, KINDS[part], keys):
         found.setdefault(header.key, []).append(header)
@@ -90,10 +90,10 @@ async def first_selection(
     newest: PairIndex | None,
     in_file: Mapping[Part, Collection[str]],
 ) -> Selection:
-    """For a Benchmark that no file was merged with yet, what its Versions show that it leaves out.
+    """Infer from its Versions what a Benchmark leaves out, before any file is merged with it.
 
-    That is what its newest Version passed over, and what is in other Benchmarks' Versions alone.
-    A new Benchmark beside others starts with only what was published for it.
+    That is what its newest Version passed over, and what is in other Benchmarks' Versions alone. A
+    new Benchmark beside others starts with only what was published for it.
     """
     others = [
         await pair_index_of(tx, version_id)

@@ -24,14 +24,12 @@ from app.storage.benchmarks import snapshots
 
 
 class SnapshotDraft(NamedTuple):
-    """A Snapshot that is not stored yet."""
-
     roster: Roster
     digest: str
 
 
 async def draft_snapshot(tx: Tx, project: str, headers: Sequence[AssetHeader]) -> SnapshotDraft:
-    """`headers` are in key order."""
+    """Build a Snapshot, without storing it, from `headers` in key order."""
     if not headers:
         raise Invalid.at("cases", "no_cases", "There are no Cases to freeze. Publish some first.")
     tx.limits.enforce("version_cases", len(headers), "Cases in a Version", "cases")

@@ -30,7 +30,7 @@ async def publish_rubrics(
         for row, rubric in enumerate(rubrics)
         if rubric.policy not in policies
     ]
-    # A dry run may be for Policies that were themselves only tried.
+    # A dry run may name Policies that were themselves only published in a dry run.
     if causes and not (how and how.dry_run):
         raise Invalid.of(causes)
     if tx.actor.can("manager", project) and not (how and how.dry_run):

@@ -29,7 +29,7 @@ async def get_version(tx: Tx, version_id: str, role: Role = "viewer") -> Version
 
 
 async def find_version(tx: Tx, project: str, benchmark: str, number: str) -> Version:
-    """By its number, or `latest`."""
+    """Find a Version by its number, or by the word `latest`."""
     await get_benchmark(tx, project, benchmark)
     if number == "latest" or (number.isascii() and number.isdecimal() and len(number) < 10):
         wanted = None if number == "latest" else int(number)
@@ -49,7 +49,7 @@ async def open_pair_index(tx: Tx, version_id: str, role: Role = "viewer") -> Pai
 
 
 async def pair_index_of(tx: Tx, version_id: str) -> PairIndex:
-    """For a caller who has already been let in, by way of a Run or a Trial."""
+    """Load a Version's pair index. The caller has already checked access."""
 
     async def load() -> PairIndex:
         version = await versions.get(tx, version_id)
@@ -94,7 +94,7 @@ async def stream_manifest(caller: Caller, version_id: str) -> AsyncIterator[byte
     async def lines() -> AsyncIterator[bytes]:
         for batch in roster.batches():
             ids = roster.ids[batch.start : batch.stop]
-            # A transaction a batch, so that a slow reader holds no connection.
+            # Each batch has its own transaction, so that a slow reader holds no connection.
             async with caller.reading() as tx:
                 documents = await assets.documents(tx, ids)
             yield await run_in_thread_if(len(roster) > 200, _manifest_lines, ids, documents)

@@ -1,4 +1,4 @@
-"""Coverage Stories, which are filed among a Project's assets under their Benchmark."""
+"""Coverage Stories, which are stored among a Project's assets under their Benchmark's key."""
 
 from app.domain.assets import AssetQuery, Publication
 from app.domain.coverage.reports import axes_of, stop_reason_to
@@ -55,7 +55,7 @@ async def list_stories(
     tx: Tx, project: str, benchmark: str, query: AssetQuery
 ) -> Page[StoryVersion]:
     await get_benchmark(tx, project, benchmark)
-    # In key order, a Benchmark's Stories stand together after its prefix.
+    # In key order, a Benchmark's Stories are consecutive and follow its prefix.
     prefix = f"{benchmark}/"
     cursor = cursor_at(max(query.after(str) or "", prefix))
     page = await assets.page(tx, project, STORIES, query.but(cursor=cursor))

@@ -1,1 +1,1 @@
-"""From a completed Trial to its judgments."""
+"""Evaluating a completed Trial, and the judgments that result."""

@@ -1,4 +1,4 @@
-"""Admission: finding that an evaluation can be done, and cutting it into jobs."""
+"""Admission: checking that an evaluation can be done, and splitting it into jobs."""
 
 import numpy as np
 

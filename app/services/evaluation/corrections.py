@@ -1,4 +1,4 @@
-"""Finding the corrections that hold for identical results."""
+"""Finding the corrections that carry over to identical results."""
 
 from collections.abc import Collection, Sequence
 
@@ -15,7 +15,7 @@ from app.storage.runs import results
 async def corrections_for(
     db: Db, pair_index: PairIndex, trial_ids: Sequence[str], among: Collection[int] | None = None
 ) -> dict[tuple[str, int], StoredCorrection]:
-    """By Trial and pair, the newest correction that was made anywhere on an identical result."""
+    """Find, by Trial and pair, the newest correction made anywhere on an identical result."""
     if not trial_ids or not (precedents := await _precedents(db, pair_index)):
         return {}
     pairs = precedents.keys() if among is None else precedents.keys() & among

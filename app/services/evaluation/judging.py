@@ -130,7 +130,7 @@ class JudgeBatch:
             raise Blocked("provider_unavailable", said)
 
     async def _ask(self, question: Question) -> JudgeReply:
-        """A long result's first Rubric goes alone, or the others would all pay to cache it too."""
+        """Ask the judge. A long result's first question goes alone, to fill the prompt cache."""
         if not question.shared or len(question.result) < _CACHEABLE_CHARACTERS:
             return await call_judge(self._meter, self._judge, question)
         if cached := self._cached.get(question.result):
@@ -143,7 +143,7 @@ class JudgeBatch:
             cached.set()
 
     async def _save(self) -> None:
-        # A write counts as progress, so an empty one would forgive the job's failures.
+        # A write counts as progress, so an empty one would reset the job's failure count.
         if self._unsaved or self._errors:
             replies, self._unsaved, errors, self._errors = self._unsaved, {}, self._errors, []
             await save_answers(self._work, partial(self._store, replies, errors), self._meter)

@@ -14,7 +14,7 @@ from app.storage.runs import results
 
 
 async def outcomes_of(db: Db, pair_index: PairIndex, trials: Sequence[Trial]) -> list[Outcomes]:
-    """A Trial has no stored snapshot until it is admitted, so that adding a result stays cheap."""
+    """Read the Trials' outcomes. Before admission they are rebuilt, since none is stored."""
     stored = await result_snapshots.get_many(db, [trial.id for trial in trials])
     return [
         stored[t.id] if t.id in stored else await rebuild_outcomes(db, pair_index, t)

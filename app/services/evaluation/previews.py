@@ -101,7 +101,7 @@ async def _judge(
         running(*(rule(case, result) for case, result in examples)) as tasks,
     ):
         rulings = list(await asyncio.gather(*tasks))
-    # Verdicts that are paid for are shown, even if a stop kept the others from being asked for.
+    # Verdicts that were paid for are shown, even if the other calls were blocked.
     if stops and all(ruling.passed is None for ruling in rulings):
         raise stops[0]
     return rulings

@@ -1,4 +1,4 @@
-"""Putting a batch's pairs as questions for the judge."""
+"""Turning a batch's pairs into questions for the judge."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ NO_TRAJECTORY = "This Rubric is about the trajectory, and the result recorded no
 class Asked(NamedTuple):
     question: Question
     pairs: list[tuple[int, Rubric]]
-    """Every pair that comes down to this very question."""
+    """Every pair whose question is exactly this one."""
 
 
 async def describe_standards(

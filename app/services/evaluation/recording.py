@@ -26,7 +26,7 @@ from app.storage.runs import results, trials
 
 @dataclass(frozen=True)
 class Batch:
-    """Pairs to rule on, with their Rubrics."""
+    """Case-Rubric pairs to decide, with their Rubrics."""
 
     trial: Trial
     pair_index: PairIndex

@@ -1,4 +1,4 @@
-"""Holding a Trial's original judgments against labels."""
+"""Comparing a Trial's original judgments with labels."""
 
 from typing import NamedTuple
 
@@ -63,7 +63,7 @@ async def _labelled(tx: Tx, trial_id: str, label_set: LabelSet) -> _Labelled:
 
 
 async def labelled_trials(tx: Tx, version_id: str, also: str | None) -> dict[str, str]:
-    """By id, the names of a Version's newest Trials that have labels, and of the Trial `also`."""
+    """Name, by id, a Version's newest Trials that have labels, and the Trial `also`."""
     version = await get_version(tx, version_id)
     ids = await labels.labelled_trials(tx, version.id, _MOST_TRIALS)
     if also and also not in ids:
@@ -138,7 +138,7 @@ async def list_disagreements(tx: Tx, trial_id: str, query: DisagreementQuery) ->
 
 
 def _page_of(ascending: Indexes, query: AgreementQuery) -> tuple[list[int], str | None]:
-    """By value and not by offset, since labels may arrive between two pages."""
+    """Page by value and not by offset, since labels may arrive between two pages."""
     after = query.after(int)
     rest = ascending if after is None else ascending[ascending > after]
     page = rest[: query.limit].tolist()

@@ -68,7 +68,7 @@ async def propose_artifact(
     proposal.require_known(await case_keys_of(tx, contribution), proposed)
     author = tx.actor.name
     added = await artifacts.add(tx, contribution_id, task.number, proposal, "expert", author)
-    # What the expert writes at the Checkpoint itself needs no second look.
+    # What the expert writes at the Checkpoint itself is confirmed at once.
     if task.type == "checkpoint":
         await artifacts.confirm(tx, added, task.number, NewConfirmation(decision="confirm"), author)
     return Artifact.of(await artifacts.get(tx, contribution_id, added))

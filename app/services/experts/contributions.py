@@ -31,7 +31,7 @@ _LINK_LIFE = timedelta(days=30)
 
 
 async def open_contribution(tx: Tx, contribution_id: str, *, lock: bool = False) -> Contribution:
-    """For its recipient, or any member of its Project."""
+    """Load a Contribution for its recipient, or for any member of its Project."""
     contribution = await contributions.get(tx, contribution_id, lock=lock)
     contribution.require_reader(tx.actor)
     return contribution
@@ -94,7 +94,7 @@ async def _invite(
 ) -> InvitedContribution:
     secret = new_secret()
     expires_at = expiry_within(tx.actor, new.expires_at) or datetime.now(UTC) + _LINK_LIFE
-    # It belongs to no user, so that it can never stand in for one elsewhere.
+    # The link's token belongs to no user, so that it cannot act as one elsewhere.
     token = await tokens.add(
         tx,
         hash_secret(secret),
@@ -152,7 +152,7 @@ async def get_overview(tx: Tx, contribution_id: str) -> ContributionOverview:
 
 
 async def reach_of(tx: Tx, opened: Sequence[Contribution]) -> dict[str, Reach]:
-    """By id, for Contributions that the caller has been let into."""
+    """Say, by id, whether each recipient can continue. The caller has already checked access."""
     return await contributions.reach(tx, [contribution.id for contribution in opened])
 
 

@@ -88,7 +88,7 @@ async def _end_turn(work: JobContext, tx: Tx, kind: TurnKind, text: str, author:
 
 
 async def _prepare(tx: Tx, contribution_id: str, number: int) -> tuple[Chat, list[str]]:
-    """The call, and the keys of its Cases. A model cannot let slip what it was never shown."""
+    """Build the call and list its Cases' keys. Candidates' names are kept from the model."""
     contribution = await contributions.get(tx, contribution_id)
     tasks = await tasks_of(tx, contribution)
     task, interviewer = tasks[number - 1], await contributions.interviewer(tx, contribution_id)
@@ -138,7 +138,7 @@ async def _add_proposals(
     proposed = await artifacts.of_contribution(tx, contribution_id)
     known = {(p.kind, p.text) for a in proposed for p in (a.proposal, a.current)}
     policies = {policy.current.text: policy.id for policy in policies_among(proposed)}
-    # Policies first, so that a Rubric finds the one that came with it.
+    # Policies are added first, so that a Rubric finds the one that came with it.
     in_order = sorted(reply.proposals, key=lambda one: one[0].kind != "policy")
     for proposal, under in in_order[: MOST_ARTIFACTS - len(proposed)]:
         if (proposal.kind, proposal.text) not in known:

@@ -12,7 +12,7 @@ from app.storage.experts import labels
 
 
 async def import_labels(tx: Tx, trial_id: str, batch: LabelImport) -> LabelReceipt:
-    """Accept all of them, or none."""
+    """Import all of the labels, or none."""
     trial = await get_trial(tx, trial_id)
     tx.actor.require("editor", trial.project)
     pair_index = await pair_index_of(tx, trial.version_id)

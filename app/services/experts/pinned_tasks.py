@@ -1,4 +1,4 @@
-"""A Contribution's Tasks, which never change once pinned, for callers who have been let in."""
+"""A Contribution's Tasks, which never change once pinned. Callers check access first."""
 
 from functools import partial
 

@@ -25,7 +25,7 @@ class _Responses(NamedTuple):
     source: ResponseSource
     pair_index: PairIndex
     positions: dict[str, int]
-    """Of the Contribution's Cases that have a response, by key."""
+    """The positions, by key, of the Contribution's Cases that have a response."""
 
 
 async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) -> list[ExpertTask]:
@@ -99,7 +99,7 @@ async def _in_force(
 async def _responses(
     tx: Tx, project: str, benchmark: str, ref: str, cases: Sequence[AssetHeader], where: str
 ) -> _Responses:
-    """Those of a Trial, or of a Run's first."""
+    """Find the responses of a Trial, or of a Run's first Trial."""
     found = await trials.get_many(tx, [ref]) or (await trials.of_runs(tx, [ref]))[ref]
     pair_index = await pair_index_of(tx, found[0].version_id) if found else None
     if pair_index is None or (pair_index.version.project, pair_index.version.benchmark) != (
@@ -173,7 +173,7 @@ def _pairs(
 
 
 def _swaps(count: int) -> list[bool]:
-    """Each source is on the left half of the time, so that a liking for one side cancels out."""
+    """Put each source on the left half of the time, so that position bias cancels out."""
     first = secrets.randbelow(2)
     swaps = [(first + place) % 2 == 1 for place in range(count)]
     secrets.SystemRandom().shuffle(swaps)

@@ -95,7 +95,7 @@ async def _open_decision(
 async def _content(
     tx: Tx, project: str, artifact: QueuedArtifact, new: NewReconciliation
 ) -> tuple[dict[str, Any], Any]:
-    """The fields of the version that it would replace, and the content to publish."""
+    """Return the fields of the version that would be replaced, and the content to publish."""
     proposal = new.edited or artifact.current
     kind, key = BECOMES[proposal.kind], new.key or artifact.suggested_key or ""
     existing = await _merged_into(tx, project, artifact, new, key)
@@ -139,7 +139,7 @@ async def _merged_into(
 ) -> dict[str, Any]:
     """The fields of the version in force under `key`. To accept, the key must be free."""
     kind = BECOMES[artifact.current.kind]
-    # Held from here, so that nobody takes or changes the key before it is published.
+    # The lock keeps anyone from taking or changing the key before it is published.
     await assets.lock(tx, project)
     if new.decision == "accept":
         if await assets.find(tx, project, kind, key):

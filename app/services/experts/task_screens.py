@@ -46,7 +46,7 @@ async def get_screen(
     contribution = await open_contribution(tx, contribution_id)
     number = contribution.task_number(task)
     state = contribution.state_of(number)
-    # A later Task may show the reference, which would colour the labels of an earlier one.
+    # A later Task may show the reference, which would bias the labels of an earlier one.
     if contribution.is_for(tx.actor) and state in ("waiting", "cancelled"):
         detail = f"Task {number} is {state}. {contribution.standing(tx.actor).reason}"
         raise Conflict(f"task_{state}", detail)
@@ -68,7 +68,7 @@ async def wait_for_screen(
 async def screen_of(
     tx: Tx, contribution: Contribution, task: ExpertTask, case: str | None = None
 ) -> TaskScreen:
-    """For a caller who has already been let in."""
+    """Build a Task's screen. The caller has already checked access."""
     checkpoint = task.type == "checkpoint"
     answered = (await expert_answers.answered(tx, contribution.id))[task.number]
     by_case = task.type != "form"
@@ -176,6 +176,6 @@ async def get_record(tx: Tx, contribution_id: str, task: str | int) -> TaskRecor
 
 
 async def shown_items(tx: Tx, record: TaskRecord, places: Collection[int]) -> dict[int, ShownItem]:
-    """What the expert had before them, for a caller who has been given the record."""
+    """Rebuild what the expert was shown. The caller has already checked access."""
     screen = await review_screen_of(tx, record)
     return {place: await _show(tx, record, record.items[place], screen) for place in places}

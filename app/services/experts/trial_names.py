@@ -1,4 +1,4 @@
-"""Names that tell Trials apart, for callers who have been let in."""
+"""Names that tell Trials apart. Callers check access first."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from app.storage.runs import runs, trials
 
 
 async def name_trials(tx: Tx, ids: Sequence[str]) -> dict[str, str]:
-    """By id and in that order, `name@revision`, with the Run or the Trial where that is needed."""
+    """Name each Trial `name@revision`, adding the Run or Trial number where it is needed."""
     found = {trial.id: trial for trial in await trials.get_many(tx, ids)}
     by_id = {run.id: run for run in await runs.get_many(tx, [t.run_id for t in found.values()])}
     namesakes = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Drawing up a Goal's contract, and refusing terms that cannot work."""
+"""Building a Goal's contract, and refusing terms that cannot work."""
 
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class ProposedContract(NamedTuple):
     start: HarnessVersion
     split: Split
     opening: str
-    """The first entry of the chronology."""
+    """The text of the Goal's first event."""
 
 
 async def draw_up(tx: Tx, pair_index: PairIndex, new: NewGoal) -> ProposedContract:

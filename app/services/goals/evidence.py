@@ -41,7 +41,7 @@ async def _scores(
     criterion: Criterion | None,
     positions: Sequence[int],
 ) -> Scores:
-    """Of these Cases alone, in this order."""
+    """Score only the Cases at `positions`, in that order."""
     outcomes = await outcomes_of(tx, pair_index, column.trials)
     rule = column.planned_trials, column.run.aggregation
     return score(pair_index, await _units(pair_index, criterion, positions), outcomes, *rule)
@@ -68,7 +68,7 @@ async def _readings(
         recorded = await goals.usage(
             *(tx, [trial.id for trial in column.trials], positions),
             "cost" if criterion.measure == "cost" else "latency_ms",
-            # Where nothing else counts a crash against a candidate, it would be quick and cheap.
+            # With only usage criteria, a crash would otherwise look quick and cheap.
             of_failures=not all(demand.is_usage for demand in contract.demands),
         )
         values = np.array([recorded.get(position) for position in positions], np.float64)
@@ -82,7 +82,7 @@ async def _readings(
 
 async def _column(tx: Tx, pair_index: PairIndex, run_id: str) -> Column:
     (column,) = await named_columns(tx, pair_index, [run_id], "run")
-    # Locked, so that no correction lands between the revision and the outcomes that are read.
+    # The lock keeps a correction from landing between reading the revision and the outcomes.
     return Column(column.run, [await trials.lock(tx, trial.id) for trial in column.trials])
 
 
@@ -130,7 +130,7 @@ async def failures_of(
 
 
 async def claim_of(tx: Tx, goal: Goal, search: Search, finals: Sequence[Observation]) -> Claim:
-    """From the final Runs: the starting Version's, then the chosen candidate's if it differs."""
+    """Make the claim from the final Runs: the starting Version's, then any chosen candidate's."""
     pair_index, contract = await pair_index_of(tx, goal.version_id), goal.contract
     cases, number = finals[0].positions, finals[-1].receipt.candidate
     everything = np.ones(len(cases), np.bool_)

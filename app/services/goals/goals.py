@@ -71,7 +71,7 @@ async def create_goal(tx: Tx, version_id: str, new: NewGoal) -> GoalReport:
 async def tell(
     tx: Tx, goal: Goal, kind: EventKind, text: str, candidate: int | None = None
 ) -> GoalEvent:
-    """Add to a locked Goal's chronology."""
+    """Record an event of a locked Goal."""
     return await goals.add_event(tx, goal.id, kind, text, tx.actor.name, candidate)
 
 
@@ -99,7 +99,7 @@ async def resume_goal(tx: Tx, goal_id: str) -> GoalReport:
 
 
 async def conclude_goal(tx: Tx, goal_id: str) -> GoalReport:
-    """End the search, and take its best candidate to the held-out Cases."""
+    """End the search, and evaluate its best candidate on the held-out Cases."""
     goal = await _lock_open(tx, goal_id)
     if not goal.session.search_ended:
         goal = goal.with_session(search_ended="A user ended the search.")
@@ -119,15 +119,15 @@ async def stop_goal(tx: Tx, goal_id: str) -> GoalReport:
 
 
 async def paused(tx: Tx, goal: Goal, cause: StopReason) -> Goal:
-    """The caller saves the locked Goal."""
+    """Pause a locked Goal, which the caller then saves."""
     await tell(tx, goal, "activity", f"Paused. {cause.message}")
     return goal.with_session(state="paused", cause=cause)
 
 
 async def stopped(tx: Tx, goal: Goal, how: str) -> Goal:
-    """Wind up a locked Goal's work. The caller saves it."""
+    """Stop a locked Goal's work. The caller then saves the Goal."""
     if launch := goal.session.launch:
-        # It may have executed every Case already.
+        # The Run Group may have executed every Case already.
         with suppress(Conflict):
             await run_groups.cancel_run_group(tx, launch.run_group_id)
         goal = goal.after_launch((await run_groups.report_run_group(tx, launch.run_group_id)).spent)

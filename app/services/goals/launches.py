@@ -1,4 +1,4 @@
-"""Taking in what became of the Run Group that a Session waits for."""
+"""Recording the results of the Run Group that a Session waits for."""
 
 from app.domain.evaluation.evaluations import StopReason
 from app.domain.goals.goals import EvaluationReceipt, Goal, GoalCandidate, Launch
@@ -15,12 +15,12 @@ from app.services.runtime import Tx
 from app.storage.goals import goals
 from app.storage.harnesses import run_groups as stored_groups
 
-# What the provider says of a candidate's own choices, so that resuming could never help.
+# These provider errors come from a candidate's own settings, so resuming could never help.
 _CANDIDATES_FAULTS = ("unknown_model", "provider_refused_setting", "cost_unknown")
 
 
 async def take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
-    """The Goal without its launch, if that has ended and its results have been taken in."""
+    """If the launch has ended, record its results and return the Goal without it."""
     group = await run_groups.report_run_group(tx, launch.run_group_id)
     if not group.ended:
         return goal
@@ -65,7 +65,7 @@ async def _stop_reason(tx: Tx, group: RunGroupReport) -> StopReason | None:
     if stop_reason := next(filter(None, map(_why_unjudged, group.trials)), None):
         return stop_reason
     evaluations = [(trial.run_id, trial.require_evaluation()) for trial in group.trials]
-    # Only once, since a response that is too long for the judge fails every time.
+    # This pauses only once, since a response that is too long for the judge fails every time.
     for run_id in {run for run, e in evaluations if e.progress.errors and e.attempt == 1}:
         errors = (await report_run(tx, run_id)).summary.counts.judge_error
         if errors * 2 >= group.case_count:

@@ -39,7 +39,7 @@ async def _harness(tx: Tx, candidate: GoalCandidate) -> Harness:
 
 
 async def try_an_option(tx: Tx, goal: Goal, search: Search) -> bool:
-    """Add the leader with the first option that makes something new, if there is one."""
+    """Add a candidate from the leader and the first untried option, if there is one."""
     tried = {candidate.digest for candidate in search.candidates}
     leader = await _harness(tx, search.candidates[search.leader])
     for _, words, child in variations(goal.contract.options, leader):
@@ -82,7 +82,7 @@ async def ask_proposer(work: JobContext, request: Request) -> Proposal | CallFai
     refund = False
     async with work.runtime.gateway.meter(work.job.project) as meter:
         try:
-            # Read afterwards, since the meter would pay to ask again for an unreadable reply.
+            # The reply is parsed afterwards, or the meter would pay to retry a bad one.
             return read_proposal(await meter.ask(request.chat, str))
         except (Blocked, Transient, Unavailable) as fault:
             refund = True
@@ -109,7 +109,7 @@ async def take_reply(tx: Tx, goal: Goal, request: Request, reply: Proposal | Cal
     """Act on the proposer's reply. The caller saves the locked Goal."""
     fruitless = goal.with_session(fruitless=goal.session.fruitless + 1)
     if isinstance(reply, CallFailed):
-        # Its own words are left out: a reply that cannot be read may be the model's thinking.
+        # The reply's text is left out, since an unreadable one may be the model's thinking.
         fault = str(reply).partition(" It began: ")[0]
         await tell(tx, goal, "activity", f"The proposer gave nothing usable. {fault}")
         return fruitless
@@ -120,7 +120,7 @@ async def take_reply(tx: Tx, goal: Goal, request: Request, reply: Proposal | Cal
         await tell(tx, goal, "concern", f"Possible {kind}{about}: {why}")
         if about:
             doubted.add(concern.case)
-    # It counts as fruitless until its candidate has passed a screen.
+    # A proposal counts as fruitless until its candidate has passed screening.
     goal = fruitless.with_session(set_aside=sorted(doubted))
     question = (reply.question or "").strip()[:_LONGEST_REMARK]
     if reply.changes:

@@ -1,4 +1,4 @@
-"""Steering a Run Group or one of its Trials, together with the Goal that is paused on it.
+"""Resuming, cancelling or retrying a Run Group's work, together with a Goal paused on it.
 
 A running Goal watches its Run Group, and a paused one does not.
 """
@@ -42,7 +42,7 @@ async def retry_evaluation(tx: Tx, trial_id: str) -> Trial:
 
 
 async def _paused_on(tx: Tx, group: RunGroupReport) -> Goal | None:
-    """Locks the Goal before its Run Group, as the Goal's own steps do."""
+    """Find the Goal paused on this Run Group. It is locked first, as in the Goal's own steps."""
     if "goal_id" not in group.origin:
         return None
     goal = await goals.lock(tx, group.origin["goal_id"])

@@ -42,7 +42,7 @@ async def list_events(tx: Tx, goal_id: str, paging: Paging) -> Page[GoalEvent]:
 
 
 async def search_of(tx: Tx, goal: Goal) -> tuple[Search, list[Observation]]:
-    """For a caller who has already been let in."""
+    """Rebuild a Goal's search from its stored rows. The caller has already checked access."""
     keys = (await pair_index_of(tx, goal.version_id)).roster.keys
     cases = {keys[position]: position for position in (await goals.split(tx, goal.id)).development}
     candidates, seen = await goals.candidates(tx, goal.id), await goals.observations(tx, goal.id)
@@ -53,7 +53,7 @@ async def report_goal(tx: Tx, goal_id: str) -> GoalReport:
     goal = await get_goal(tx, goal_id)
     search, _ = await search_of(tx, goal)
     if launch := goal.session.launch:
-        # The Session takes in what its Run Group spent only once that has ended.
+        # The Session records what its Run Group spent only once that has ended.
         spent = (await run_groups.get(tx, launch.run_group_id)).spent
         goal = goal.after_launch(spent).with_session(launch=launch)
     return GoalReport(

@@ -1,1 +1,1 @@
-"""Approvals, and what a change of standard did."""
+"""Approvals, re-evaluations and the differences between Versions."""

@@ -134,7 +134,7 @@ async def _score_move(tx: Tx, difference: Difference, query: DiffQuery) -> Score
 
 
 async def _measured(tx: Tx, pair_index: PairIndex, positions: Indexes) -> Flags:
-    """Which of these Cases have a `limit` check. Latency always differs, but only that reads it."""
+    """Mark the Cases with a `limit` check, for which alone a change of latency or cost matters."""
     cases, rubrics = pair_index.pairs
     checked = np.unique(rubrics[np.isin(cases, positions) & ~pair_index.judged])
     documents = await assets.documents(tx, [pair_index.rubric_table.rubric_ids[r] for r in checked])

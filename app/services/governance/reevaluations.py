@@ -28,7 +28,7 @@ async def reevaluate(tx: Tx, run_id: str, request: NewReevaluation) -> Reevaluat
     )
     earlier, unseen = (await match(tx, old, new, "cases")).earlier, await unseen_since(tx, old, new)
 
-    # Locked first, so that builds that ask at the same time make one re-evaluation between them.
+    # The lock comes first, so that concurrent requests create only one re-evaluation.
     await runs.lock_candidate(tx, new.version.id, source.candidate)
     run = existing = await comparable_run(tx, new, source)
     if existing and existing.id == source.id and not request.if_absent:

@@ -71,7 +71,7 @@ async def publish_draft(tx: Tx, project: str, key: str, note: str | None) -> Har
 
 
 async def validate_draft(caller: Caller, project: str, key: str) -> Validation:
-    """Whether what it names exists, its dependencies install and its code loads."""
+    """Check that what the Draft names exists, its dependencies install and its code loads."""
     async with caller.reading() as tx:
         harness = (await _editable(tx, project, key)).definition
     faults = []

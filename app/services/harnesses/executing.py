@@ -32,7 +32,7 @@ from app.storage.runs import results, trials
 # After this many Cases in a row have used up their attempts, the provider is down for all.
 _OUTAGE_CASES = 20
 
-# Shared by a Run's jobs, so that together they start no more sandboxes than are of use.
+# A Run's jobs share a semaphore, so that together they start no more sandboxes than are useful.
 _turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
 
@@ -101,10 +101,10 @@ class HarnessBatch:
         try:
             answer, _ = await executor.execute(document)
         except (Blocked, Unavailable) as stop:
-            # The Cases in flight are being paid for, so they are seen through.
+            # The Cases in flight are being paid for, so they are allowed to finish.
             self._stop = self._stop or stop
         except Transient as fault:
-            # The provider's fault: the Case gets no result, and a resumption takes it up.
+            # The provider is at fault, so the Case has no result until the group is resumed.
             outage = Blocked("provider_unavailable", f"{fault} Resume when it is well.")
             way_out = "If only this Case keeps failing, cancel to have the others evaluated."
             detail = f"Case {document['key']!r} has no result. {outage} {way_out}"
@@ -135,7 +135,7 @@ class HarnessBatch:
     async def report_spending(self) -> None:
         """Add the calls that gave no saved result to the Run Group's figures."""
         if (spent := self._meter.spent.since(self._reported)).calls:
-            # Outside the lease, which a cancelled job no longer holds. The budget is charged apart.
+            # This write needs no lease, which a cancelled job has lost. The budget is separate.
             with suppress(NotFound, Unavailable):
                 async with Caller(self._work.runtime, self._work.actor).writing() as tx:
                     group = await run_groups.lock(tx, self._work.job.subject)

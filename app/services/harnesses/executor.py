@@ -43,8 +43,6 @@ def _sandbox_turns() -> asyncio.Semaphore:
 
 @dataclass(frozen=True)
 class Executor:
-    """A Harness, ready to answer Cases."""
-
     caller: Caller
     harness: Definition
     tools: Mapping[str, ProjectTool]
@@ -145,7 +143,7 @@ class _Attempt:
             raise
         except (CaseFailed, CallFailed) as failure:
             ending = {"failure": Failure(message=str(failure))}
-        # The wait for a turn at the provider is the worker's doing, so it is left out.
+        # Time spent queueing for the provider is not the candidate's, so it is left out.
         seconds = self._spending.seconds + sum(child.seconds for child in self._children)
         answer = Answer(
             **ending,
@@ -163,7 +161,7 @@ class _Attempt:
             return await self._ask(system, messages, self._harness.configuration.reply)
         async with _sandbox_turns(), AsyncExitStack() as stack:
             child = await self._fork(stack, program)
-            # Built from the content alone, so that the reference never enters a sandbox.
+            # Only the content is sent, so that the reference never enters a sandbox.
             request = await child.exchange(to_json({"key": self._case["key"], **content}))
             calls = 0
             while not request.keys() & {"result", "error"}:
@@ -221,7 +219,7 @@ class _Attempt:
         return self._object_in(text) if reply == "json" else text
 
     def _object_in(self, text: str) -> Any:
-        # Read once and never asked for again: a second try would flatter the candidate.
+        # An unreadable reply is not retried, since a second try would inflate the score.
         found = final_object(text)
         try:
             return parse_json(to_json(found), self._limits)

@@ -45,7 +45,7 @@ async def save_version(
     note: str | None = None,
     origin: dict[str, str] | None = None,
 ) -> HarnessVersion:
-    """The new, inactive Version, or the key's newest if it has this very content."""
+    """Save a new, inactive Version, or return the key's newest if it has the same content."""
     origin = (origin or {}) | ({"parent_id": parent_id} if parent_id else {})
     # Built anew, so that a changed copy is validated and a Version leaves its header behind.
     content = Harness.of(harness.model_dump(include=set(Harness.model_fields)))
@@ -75,7 +75,7 @@ async def active_versions(tx: Tx, project: str) -> list[harnesses.ActiveVersion]
 
 
 async def named_version(tx: Tx, project: str, ref: str, location: str) -> HarnessVersion:
-    """One that a request's body names, at `location`."""
+    """Find the Harness Version that a request's body names at `location`."""
     try:
         return await get_version(tx, project, ref)
     except NotFound:

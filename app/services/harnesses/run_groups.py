@@ -82,7 +82,7 @@ async def launch(
     worlds = await harnesses.pin_worlds(tx, project, refs)
 
     group_id, members = new_id("rungroup"), {}
-    # In one order, since each Run locks its candidate.
+    # The order is fixed to avoid deadlocks, since each Run locks its candidate.
     for harness in sorted(chosen, key=lambda harness: harness.id):
         tools = await harnesses.pin_tools(tx, project, harness.tools)
         ids = (origin or {}) | {"harness_id": harness.id, "run_group_id": group_id}

@@ -26,7 +26,7 @@ class Gateway:
 
     @asynccontextmanager
     async def meter(self, project: str) -> AsyncIterator[Meter]:
-        """For the calls of one piece of work. They are charged apart from its transactions."""
+        """Open a meter for one job's or request's calls, charged outside its transactions."""
         if project not in self._reservations:
             self._reservations[project] = Reservation(project, self._database)
         meter = Meter(self._provider, self._reservations[project])

@@ -34,9 +34,9 @@ class Meter:
     def __init__(self, provider_named: Callable[[str], Provider], reservation: Reservation) -> None:
         self._provider_named, self._reservation = provider_named, reservation
         self.spent = Spending()
-        """By every request, retries and probes included."""
+        """The usage of every request, including retries and probes."""
         self.may_call = asyncio.Event()
-        """While it is cleared, calls wait."""
+        """Calls wait while this event is cleared."""
         self.may_call.set()
         self._blocked: Blocked | None = None
         self._probing, self._probes_sent, self._last_good_probe = asyncio.Lock(), 0, 0
@@ -44,17 +44,17 @@ class Meter:
     async def ask(
         self, chat: Chat, read: Callable[[str], T], spending: Spending | None = None
     ) -> T:
-        """What `read` makes of the reply. If it raises Unreadable, the model is asked again.
+        """Call the model and return `read` of its reply, asking again if that raises Unreadable.
 
-        Raises CallFailed when this call is given up, and Blocked when all calls should be.
-        What its attempts used is added to `spending`.
+        Raises CallFailed when this call is given up, and Blocked when all calls should be. What its
+        attempts used is added to `spending`.
         """
         provider, spending = self._provider_named(chat.provider), spending or Spending()
         try:
             with suppress(Rejected):
                 return await self._retry(provider, chat, read, spending)
             await self._require_sound_account(provider, chat)
-            # The error may have passed before the probe, so only a second one is the request's.
+            # The error may have cleared before the probe, so only a repeat is the request's.
             return await self._retry(provider, chat, read, spending)
         except Blocked as blocked:
             self._blocked = self._blocked or blocked
@@ -62,7 +62,7 @@ class Meter:
 
     async def _require_sound_account(self, provider: Provider, chat: Chat) -> None:
         """Raise Blocked unless a probe succeeds. Errors that arrive together share one."""
-        # An earlier probe proves nothing, since the account may have run dry after it.
+        # An earlier probe proves nothing, since the account's credit may have run out since.
         earlier = self._probes_sent
         async with self._probing:
             if self._last_good_probe > earlier:
@@ -104,7 +104,7 @@ class Meter:
                     takes_breakpoints.setdefault(chat.model, False)
                 return read(text)
             except Rejected:
-                # Servers word their refusal of an unknown field in every way, so it is tried.
+                # Servers refuse unknown fields in many wordings, so retry without breakpoints.
                 if not untried:
                     raise
                 chat, suspects_breakpoints = chat.without_breakpoints(), True
@@ -146,7 +146,7 @@ def _delay(settings: ProviderSettings, fault: Transient, attempt: int) -> float:
 def _wait_out(provider: Provider, fault: Throttled, delay: float) -> None:
     now, throttle, patience = time.monotonic(), provider.throttle, provider.settings.patience
     if now + delay - (throttle.throttled_since or now) > patience:
-        # Forgotten, so that a later retry is given its full patience.
+        # The start is reset, so that a later retry gets the full `patience`.
         throttle.throttled_since = None
         detail = f"{fault} The rate limit outlasts {patience:g} s. Retry when it has lifted."
         raise Blocked("provider_rate_limited", detail)

@@ -16,11 +16,11 @@ class Provider:
         self.settings = settings
         self.throttle = Throttle(name, settings.concurrency, database)
         self.takes_breakpoints: dict[str, bool] = {}
-        """By model, once a call has shown whether it accepts cache breakpoints."""
+        """Whether each model accepts cache breakpoints, once a call has shown it."""
 
     @cached_property
     def client(self) -> "ProviderClient":
-        # Loaded on first use: the HTTP libraries would be a tenth of every start.
+        # The import is deferred, since the HTTP libraries would be a tenth of start-up time.
         from app.adapters.providers.client import ProviderClient
 
         return ProviderClient(self.settings)

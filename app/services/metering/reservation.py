@@ -26,13 +26,13 @@ Turn = asyncio.Future[None]
 
 
 class Reservation:
-    """A call that fits the block goes at once. Any other waits for the next renewal."""
+    """A block of reserved budget. A call that does not fit it waits for the next renewal."""
 
     def __init__(self, project: str, database: Database) -> None:
         self._project, self._database = project, database
         self._holder = new_id("holder")
         self._month: date | None = None
-        # A call is used from its start. Its estimate is in flight until its receipt replaces it.
+        # A call counts from its start. Its estimate is in flight until its receipt replaces it.
         self._used = self._in_flight = self._block = self._recent = _NOTHING
         self._valid_until, self._needs_prices = 0.0, False
         self._waiting: dict[Turn, Spending] = {}
@@ -78,7 +78,7 @@ class Reservation:
 
     def _end(self, expected: Amount, actual: Amount) -> None:
         self._block += expected - actual
-        # Set outright after the last call, since sums of money leave rounding errors behind.
+        # This is reset after the last call, since sums of money leave rounding errors behind.
         self._in_flight = self._in_flight - expected if self._in_flight.calls > 1 else _NOTHING
         self._used = (self._used + actual - Amount(calls=1)).at_least(_NOTHING)
 
@@ -113,13 +113,13 @@ class Reservation:
             try:
                 await self._exchange_block()
             except Exception as fault:
-                # What cannot be counted is not spent. The callers report the fault.
+                # No call may go while usage cannot be recorded. The callers report the fault.
                 self._valid_until = 0
                 for turn in self._waiting:
                     if not turn.done():
                         turn.set_exception(fault)
                 if isinstance(fault, Conflict):
-                    # The Project has been purged, and a new one of its key owes nothing.
+                    # The Project has been purged, and a new one with its key starts with no usage.
                     self._start_afresh(self._used)
 
     async def _exchange_block(self) -> None:
@@ -156,7 +156,7 @@ class Reservation:
     def _divide(
         self, report: BudgetReport, reserved: Amount, waiting: dict[Turn, Spending]
     ) -> tuple[dict[Turn, Amount], Amount]:
-        """The waiting calls that may go, and the next block. Those that never can are refused."""
+        """Choose the waiting calls that may go and the next block. Refuse those that never fit."""
         free, admitted = report.left() - reserved, {}
         for turn, estimate in waiting.items():
             if turn.done():

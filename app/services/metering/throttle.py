@@ -53,7 +53,7 @@ class Throttle:
 
     def back_off(self, seconds: float) -> None:
         now = time.monotonic()
-        # Calls that were in flight together are refused together, and count as one warning.
+        # Calls that were in flight together are refused together, so the window halves once.
         if now >= self._paused_until:
             self._window = max(1, min(self._window, self._in_flight) / 2)
         self._paused_until = max(self._paused_until, now + seconds)
@@ -106,7 +106,7 @@ class Throttle:
             await provider_shares.remove(db, self._provider, lapsed)
             living = [share for share in others if share.holder not in lapsed]
             slots = self._fair_share(living)
-            # What it had stays reserved, since calls may start on it until this is committed.
+            # The old share stays reserved, since calls may start on it until this is committed.
             held, pause = max(slots, self._share, self._in_flight), max(self._paused_until - now, 0)
             share = Share(self._holder, held, pause, self._renewals)
             await provider_shares.save(db, self._provider, share)
@@ -117,7 +117,7 @@ class Throttle:
     def _fair_share(self, others: list[Share]) -> int:
         """An equal part of the limit, less what others have yet to give up."""
         each, spare = divmod(self._limit, len(others) + 1)
-        # The slots that do not divide evenly go round, so that nobody waits for ever.
+        # The slots that do not divide evenly rotate, so that no process waits for ever.
         place = sum(share.holder < self._holder for share in others)
         has_spare = (place + int(time.time()) // _SHARE_SECONDS) % (len(others) + 1) < spare
         return max(0, min(each + has_spare, self._limit - sum(share.slots for share in others)))

@@ -1,4 +1,4 @@
-"""Columns of results, and their scores, which are remembered by snapshot revision."""
+"""Columns of results, and their scores, which are cached by snapshot revision."""
 
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -65,7 +65,7 @@ async def named_columns(
 
 
 async def with_corrections(tx: Tx, pair_index: PairIndex, column: Column) -> Column:
-    """As a verdict takes it: with the newest correction that any identical result was given."""
+    """Give each of a column's results the newest correction made on any identical result."""
 
     async def load() -> frozenset[tuple[str, int, int]]:
         ids = [trial.id for trial in column.trials]
@@ -94,7 +94,7 @@ async def column_outcomes(tx: Tx, pair_index: PairIndex, column: Column) -> list
 async def derived(
     tx: Tx, key: Hashable, load: Callable[[], Awaitable[T]], weigh: Callable[[T], int]
 ) -> T:
-    """Remember what follows from columns' states, when those were read in one snapshot."""
+    """Cache a value derived from columns' states, but only if those came from one snapshot."""
     return await remember(key, load, weigh) if tx.read_only else await load()
 
 
@@ -129,7 +129,7 @@ async def summary_of(tx: Tx, pair_index: PairIndex, column: Column) -> Summary:
 
 
 async def summaries_of(tx: Tx, pair_index: PairIndex, columns: Sequence[Column]) -> list[Summary]:
-    """For many columns: those not remembered are read in blocks, and their Scores are not kept."""
+    """Summarize many columns. Uncached ones are read in blocks, and their Scores are not kept."""
     fresh: dict[int, Summary] = {}
 
     def summarize_block(block: Sequence[Column], outcomes: Iterator[Outcomes]) -> list[Summary]:

@@ -16,13 +16,13 @@ from app.services.threads import run_in_thread_if
 from app.storage.evaluation import corrections, judgments
 from app.storage.runs import results, trials
 
-# Roughly what a line, and a judgment in it, add to the result's own bytes.
+# A line, and each judgment in it, adds roughly this many bytes to the result's own.
 _OVERHEAD = 300
 
 
 class Export(NamedTuple):
     tag: str
-    """Changes whenever the content does."""
+    """An entity tag, which changes whenever the content does."""
     chunks: AsyncIterator[bytes]
 
 
@@ -46,7 +46,7 @@ async def export_run(caller: Caller, run_id: str, format_: Format) -> Export:
 async def _stretches(
     caller: Caller, pair_index: PairIndex, trial_id: str, format_: Format
 ) -> AsyncIterator[Stretch]:
-    """A Trial as it stood at one revision, though results and corrections arrive meanwhile."""
+    """Yield a Trial in batches as it was at one revision, whatever arrives meanwhile."""
     async with caller.reading() as tx:
         trial = await trials.get(tx, trial_id)
         (outcomes,) = await outcomes_of(tx, pair_index, [trial])
@@ -55,7 +55,7 @@ async def _stretches(
     weights = answers + trajectories * whole + _OVERHEAD * (pair_index.by_case.sizes + 1)
     for positions in split(weights, BATCH_BYTES):
         pairs = pair_index.pairs_of(positions)
-        # A transaction a batch, so that a slow reader holds no connection.
+        # Each batch has its own transaction, so that a slow reader holds no connection.
         async with caller.reading() as tx:
             stored = await results.at(tx, trial_id, positions, trajectories=whole)
             (rulings,) = await judgments.rulings(tx, [trial_id], pairs)

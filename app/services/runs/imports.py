@@ -31,14 +31,14 @@ _ROWS_COMPARED = 500
 
 
 async def list_columns(tx: Tx, version_id: str, upload: Upload) -> list[str]:
-    """To choose from, when a preview cannot tell which are which."""
+    """List a file's columns, for the user to choose from when a preview cannot."""
     await get_version(tx, version_id, "submitter")
     source = await asyncio.to_thread(ResultFile, upload.file, upload.name, None, tx.limits)
     return list(source.table.columns)
 
 
 async def list_awaited(tx: Tx, version_id: str, run_id: str | None = None) -> list[AwaitedTrial]:
-    """What one Run awaits, or else what the Version's newest Runs do."""
+    """List the Trials that one Run still needs, or else that the Version's newest Runs do."""
     await get_version(tx, version_id, "submitter")
     found = [await get_run(tx, run_id)] if run_id else await _newest_runs(tx, version_id)
     if any(run.version_id != version_id for run in found):
@@ -73,7 +73,7 @@ async def preview_results(
 
 
 async def _same_trial(tx: Tx, target: AwaitedTrial, survey: Survey) -> int | None:
-    """A file that is taken for two Trials would make its results look twice as certain."""
+    """Find a Trial with these same results, since a repeat would overstate their certainty."""
     for trial in (await trials.of_runs(tx, [target.run.id]))[target.run.id]:
         if trial.number == target.number:
             continue
@@ -111,7 +111,7 @@ async def import_results(tx: Tx, version_id: str, upload: Upload, how: ResultImp
 
 
 async def _target(tx: Tx, version_id: str, how: ResultImport) -> AwaitedTrial | None:
-    """None for a new Run."""
+    """Find the Trial that the file is for, or return None for a new Run."""
     if how.run is None:
         if how.trial is not None:
             raise Invalid.at("run", "missing", "Name the Run that `trial` is of.")

@@ -48,7 +48,7 @@ async def find_baseline(
     field: str,
     this_version: bool = False,
 ) -> Baseline:
-    """A name stands for its newest completed Run, in any Version of the Benchmark."""
+    """Resolve a baseline. A name means its newest completed Run in any Version of the Benchmark."""
     version = pair_index.version
     if not ISSUED_ID.fullmatch(name):
         run = await _newest_completed(tx, version, name, candidate, field, this_version)
@@ -70,7 +70,7 @@ async def find_baseline(
 async def comparable_run(
     tx: Tx, pair_index: PairIndex, run: Run, candidate: Column | None = None
 ) -> Run | None:
-    """This Run, or the first with its responses, under the Version and the right check rules."""
+    """Find this Run, or its first re-evaluation, under the Version and matching check rules."""
     alike = await runs.of_submission(tx, run.submission_id, pair_index.version.id)
     columns = await columns_of(tx, sorted(alike, key=lambda other: other.id != run.id))
     editions = (candidate.check_rules if candidate else CHECK_RULES), CHECK_RULES

@@ -49,7 +49,7 @@ async def reason_to_represent(
     ):
         return None
     group_id = current.origin.get("run_group_id")
-    # Its Harness is still answering, so what it lacks is no sign that it broke.
+    # The Run's Harness is still executing, so missing results are no sign of a fault.
     if group_id and (await run_groups.get(tx, group_id)).state == "running":
         return None
     counts = (await summary_of(tx, pair_index, column)).counts

@@ -23,7 +23,7 @@ from app.storage.runs import results, trials
 
 
 def position_of(pair_index: PairIndex, case: str) -> int:
-    """Of a Case that is named by its id or by its key."""
+    """Find the position of a Case that is named by its id or by its key."""
     position = pair_index.roster.by_id.get(case, pair_index.roster.by_key.get(case))
     if position is None:
         raise NotFound(f"Case in {pair_index.version.name} called", case)

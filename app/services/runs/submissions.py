@@ -83,7 +83,7 @@ async def add_batches(tx: Tx, trial_id: str, batches: Sequence[ResultBatch]) -> 
 
 async def complete_trial(tx: Tx, trial_id: str, completion: Completion) -> Receipt:
     """Freeze the Trial's results and queue their evaluation. Doing so again changes nothing."""
-    # Locked so that no batch can land between the count and the freeze.
+    # The lock keeps a batch from landing between the count and the freeze.
     trial = await _lock_imported(tx, trial_id)
     if trial.state == "open":
         trial = await freeze(tx, trial, allow_partial=completion.allow_partial)
@@ -193,7 +193,7 @@ async def _prepare(
 
 
 async def trace_cases(tx: Tx, project: str, case_ids: Sequence[str]) -> dict[str, str]:
-    """For those of the ids that are the Project's, which Version has each."""
+    """Say which Version has each of these Case ids, for those that are the Project's."""
     untraced = {header.id for header in await assets.headers_by_id(tx, project, CASES, case_ids)}
     homes = dict.fromkeys(untraced, "the Project, as another revision")
     for _ in range(_MOST_TRACED):

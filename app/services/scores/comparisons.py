@@ -1,4 +1,4 @@
-"""Setting Runs against each other: the comparison and the arena."""
+"""Comparing Runs: the comparison and the arena."""
 
 import asyncio
 from itertools import combinations

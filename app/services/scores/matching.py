@@ -21,7 +21,7 @@ _RULE_BYTES = 2000
 
 
 async def pair_index_in_project(tx: Tx, project: str, version_id: str, field: str) -> PairIndex:
-    """A Version that a request names. Keys mean the same only within one Project."""
+    """Load a Version that a request names. Keys are comparable only within one Project."""
     try:
         if (await get_version(tx, version_id)).project == project:
             return await pair_index_of(tx, version_id)
@@ -59,7 +59,7 @@ async def match(tx: Tx, old: PairIndex, new: PairIndex, part: Part) -> Matching:
 
 
 async def unseen_since(tx: Tx, old: PairIndex, new: PairIndex) -> Flags:
-    """The Cases of `new` that a candidate was not given as they now are, when it answered `old`."""
+    """Mark the Cases of `new` that were added, or visibly changed, since `old`."""
     cases = await match(tx, old, new, "cases")
     unseen: Flags = cases.edited(SEEN_BY_CANDIDATE) | (cases.earlier < 0)
     return unseen

@@ -75,7 +75,7 @@ async def neighbours_of(
 async def _compared(
     tx: Tx, pair_index: PairIndex, query: MatrixQuery, columns: Sequence[Column]
 ) -> list[Column]:
-    """Whether a Case gained or regressed is a verdict, so identical results share corrections."""
+    """Load the columns for `gained` and `regressed`, where identical results share corrections."""
     wanted = columns if query.gained or query.regressed else ()
     return [await with_corrections(tx, pair_index, column) for column in wanted]
 

@@ -1,4 +1,4 @@
-"""Reading all that it takes to set one column against another."""
+"""Loading what is needed to compare one column with another."""
 
 from dataclasses import dataclass
 
@@ -47,7 +47,7 @@ class PairedColumns:
 async def pair_columns(
     tx: Tx, pair_index: PairIndex, baseline: Column, candidate: Column
 ) -> PairedColumns:
-    """Both columns must have come through `with_corrections`."""
+    """Pair two columns, both of which must have come through `with_corrections`."""
     sides = await _side_of(tx, pair_index, baseline), await _side_of(tx, pair_index, candidate)
     unseen = await _unseen_by(tx, pair_index, baseline)
     paired = PairedRuns(
