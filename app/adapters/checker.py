@@ -28,11 +28,11 @@ from app.domain.model import Json
 # A request is kept small, so that the event loop is never held for long.
 _REQUEST_BYTES = 2 << 20
 _REQUEST_PAIRS = 5_000
-# Within a call, a check is given up after this many runaways.
+# Within one call, a check is abandoned after it has ended this many processes.
 _RUNAWAYS_A_CHECK = 3
-# After this many, of any checks, the rest of the call gets a tenth of the time for each pair.
+# After this many ended processes in one call, each remaining pair gets a tenth of the time.
 _RUNAWAYS_A_CALL = 10
-# A request waits for this many checks' time, and for each pair many times what a sound one takes.
+# A request may take this many checks' time limits, plus a generous allowance for each pair.
 _CHECKS_A_REQUEST = 5
 _SOUND_PAIR_SECONDS = 0.0002
 
@@ -50,7 +50,7 @@ class _Ended(Exception):
 
 
 class _Child:
-    """A place in the pool, whose process is started whenever it is needed and absent."""
+    """A slot in the pool, whose process is started on demand."""
 
     def __init__(self) -> None:
         self._process: asyncio.subprocess.Process | None = None
@@ -74,7 +74,7 @@ class _Child:
             (pair,) = INTEGER.unpack(os.pread(progress, INTEGER.size, 0))
             raise _Ended(pair, await process.wait()) from None
         except asyncio.CancelledError:
-            # Its reply would otherwise reach the next caller.
+            # The process's reply would otherwise reach the next caller.
             await self._stop()
             raise
         return reply
@@ -115,9 +115,9 @@ class Checker:
     def __init__(self, processes: int, seconds: float) -> None:
         self._seconds = seconds
         self.request_seconds = _CHECKS_A_REQUEST * seconds
-        """The processor time after which any call but `run`, which is a worker's, is refused."""
+        """The processor time after which a call is refused. It does not apply to `run`."""
         self._children = [_Child() for _ in range(processes)]
-        # A stack, so that a second process starts only when the first is busy.
+        # This is a stack, so that a second process starts only when the first is busy.
         self._idle = list(self._children)
         self._turns = asyncio.Semaphore(processes)
         self._closed = False
@@ -134,7 +134,7 @@ class Checker:
         await self._ask(marshal.dumps(("run", self._seconds, {}, [])))
 
     async def run(self, checks: Sequence[Check], subjects: Sequence[Subject]) -> list[Finding]:
-        """A finding for each subject's each check, in that order."""
+        """Return a finding for each check of each subject, in order."""
         return await self._answer("run", lambda index: _spec(checks[index]), subjects)
 
     async def unusable_values(
@@ -181,7 +181,7 @@ class Checker:
         starts = [0, *accumulate(len(subject.checks) for subject in subjects)]
         answers: list[Answer] = []
         specs: dict[int, bytes] = {}
-        # Pairs that ended a process, nearest last. Those before them are asked for again.
+        # These pairs ended a process, earliest last. The pairs before them are sent again.
         runaways: list[tuple[int, bytes, str]] = []
         strikes: Counter[bytes] = Counter()
         given_up: dict[bytes, Answer] = {}

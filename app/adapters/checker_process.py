@@ -28,7 +28,7 @@ from app.domain.checks.schemas import compile_schema, faults, try_schema
 from app.domain.checks.values import brief
 
 Task = Literal["run", "unusable_values", "schema_faults", "unusable_schemas"]
-# A Finding, except that a schema's faults stand in place of the rationale.
+# An answer is a Finding, except that a schema's faults take the place of the rationale.
 Answer = tuple[Met | None, Any]
 Reply = tuple[list[Answer], float]
 
@@ -83,11 +83,11 @@ def _answer(
     for subject in subjects:
         evidence = None
         for check in subject[0]:
-            # Winding the timer is a system call, too slow to make for every pair.
+            # Setting the timer is a system call, too slow to make for every pair.
             if (now := monotonic()) > next_tick:
                 if answers and now > turn_end:
                     return answers
-                # Processor time, so that a busy machine causes no judge errors.
+                # The timer counts processor time, so a busy machine causes no judge errors.
                 signal.setitimer(signal.ITIMER_PROF, seconds + _TICK_SECONDS)
                 next_tick = now + _TICK_SECONDS
             progress[0] = len(answers)

@@ -58,6 +58,6 @@ def describe(error: BaseException | None) -> dict[str, object]:
 
 class _Libraries(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # The template alone, for the same reason: its arguments may be a user's data.
+        # Only the template is logged, since its arguments may be a user's data.
         error = describe(record.exc_info[1] if record.exc_info else None)
         log.warning(str(record.msg).partition("\n")[0], logger=record.name, **error)

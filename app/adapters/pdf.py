@@ -18,7 +18,7 @@ _FAULTS = {
     "Upload it in several parts, or upload its text.",
 }
 
-# No queue: a request that waited here would hold up other large requests.
+# There is no queue, since a request that waited here would hold up other large requests.
 _readers = asyncio.Semaphore(2)
 
 
@@ -40,7 +40,7 @@ async def _ask_child(data: bytes) -> list[str] | str:
         stderr=asyncio.subprocess.DEVNULL,
     )
     try:
-        # Well inside the minute for which the caller's transaction may stand idle.
+        # This is well inside the minute for which the caller's transaction may stand idle.
         async with asyncio.timeout(2 * CPU_SECONDS):
             output, _ = await child.communicate(data)
     except TimeoutError:

@@ -1,4 +1,4 @@
-"""Putting every Case to a program. Each answer is saved as it comes, so none is paid for twice."""
+"""Running a program on every Case. Each answer is saved at once, so none is paid for twice."""
 
 import asyncio
 import hashlib
@@ -55,9 +55,9 @@ class Journal:
 def answer_trials(
     program: Program, cases: Spool, journal: Journal, trials: int, parallel: int
 ) -> list[Responses]:
-    """`cases` holds the lines of the manifest."""
+    """Run the program for each Trial. `cases` holds the lines of the manifest."""
     first = _answer_trial(program, cases, journal, 1, parallel)
-    # Its first Run would represent this revision for good, and this is most likely a typo.
+    # This is most likely a typo, and a Run of failures would become the representative.
     if not journal.has_response():
         failed = json.loads(next(iter(first.rows)))
         raise CommandError(
@@ -81,7 +81,7 @@ def _answer_trial(
             raise KeyboardInterrupt from None
     with journal.path(trial).open("rb") as answers:
         digest = hashlib.file_digest(answers, "sha256").hexdigest()
-    # The program's name alone, since its arguments may hold a secret.
+    # Only the program's name is recorded, since its arguments may hold a secret.
     mapping = {"program": Path(program.command[0]).name, "sha256": digest}
     return Responses(Spool(journal.rows(trial)), mapping)
 

@@ -1,4 +1,4 @@
-"""Bringing a baseline under the candidate's Version, without its application."""
+"""Re-evaluating a baseline under the candidate's Version, without running its application."""
 
 from app.cli.output import note
 from app.cli.submission import await_evaluation, unfinished
@@ -8,7 +8,7 @@ from app.client.names import candidate_label, find_baseline, find_run, version_n
 
 
 def ready_baseline(client: Client, version: Document, name: str, run_id: str, wait: float) -> str:
-    """What to give the gate as `baseline`, once that is evaluated, or re-evaluated."""
+    """Wait until the baseline is evaluated or re-evaluated, and return what to give the gate."""
     found = find_baseline(client, version, name, run_id, this_version=False)
     compared: str | None = found["compared_id"] or _reevaluated(client, version, found)
     if compared is None:

@@ -76,7 +76,7 @@ class Assets:
 
 class BenchmarkFile:
     def __init__(self, path: Path, unsaved: Mapping[Path, bytes] | None = None) -> None:
-        """`unsaved` has contents to read in place of what is on disk."""
+        """Read and check the file. `unsaved` has contents to use in place of those on disk."""
         self.path, self._unsaved, self._faults = path, unsaved or {}, list[str]()
         self.cases_file: tuple[Path, CaseColumns] | None = None
         self.brief_file: Path | None = None
@@ -114,7 +114,7 @@ class BenchmarkFile:
         return f"{self.assets['rubrics'].places[rubric.key]}: Rubric {rubric.key!r}"
 
     def _keep_sought_digits(self, rubrics: Any) -> None:
-        """A check for text that contains `4.50` must not settle for `4.5`."""
+        """Keep a `contains` value as it was typed, so that `4.50` does not become `4.5`."""
         for index, rubric in enumerate(rubrics if isinstance(rubrics, list) else ()):
             match rubric:
                 case {"check": {"type": "contains", "value": float(number)} as check}:

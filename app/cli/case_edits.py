@@ -76,5 +76,5 @@ def _encoded(text: str, encoding: str) -> bytes:
     try:
         return text.encode(encoding)
     except UnicodeEncodeError:
-        # Windows-1252 lacks one of the new characters. The mark tells a spreadsheet what this is.
+        # Windows-1252 lacks a new character. The byte order mark tells a spreadsheet it is UTF-8.
         return text.encode("utf-8-sig")

@@ -11,7 +11,7 @@ from app.cli.output import note, say
 
 
 def show_demo(url: str, token: str, token_file: Path | None) -> None:
-    # Imported here, so that a server with no demo does not carry the client.
+    # The imports are deferred, so that a server with no demo does not load the client.
     from app.cli.applying import Application
     from app.cli.benchmark_file import BenchmarkFile
     from app.cli.response_files import read_responses, result_columns
@@ -28,7 +28,7 @@ def show_demo(url: str, token: str, token_file: Path | None) -> None:
     path = f"/projects/{file.declared.project}/benchmarks/{file.declared.benchmark}/versions/1"
     try:
         with Client(url, token) as client:
-            # Applied once only, or a restart would undo what the user has changed since.
+            # The file is applied only once, or a restart would undo the user's changes.
             if client.find(path) is None:
                 Application(client, file, dry_run=False, why=None).carry_out()
             version = client.get(path)

@@ -2,4 +2,4 @@
 
 
 class CommandError(Exception):
-    """Its message is printed without a traceback, and the command exits with 2."""
+    """A failed command. Its message is printed without a traceback, and the exit code is 2."""

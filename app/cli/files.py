@@ -15,7 +15,7 @@ from app.domain.files.table import PLACES
 
 @contextmanager
 def seekable(path: Path) -> Iterator[BinaryIO]:
-    """`-` is stdin. A pipe is copied first, since the reader goes over a file twice."""
+    """Open a file, or stdin for `-`. A pipe is copied first, since the file is read twice."""
     with (
         nullcontext(sys.stdin.buffer)
         if str(path) == "-"

@@ -1,4 +1,4 @@
-"""Holding a benchmark file's gate Rubrics to the server's rules, before anything is stored."""
+"""Checking a benchmark file's gate Rubrics by the server's rules, before anything is stored."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -18,7 +18,7 @@ _MOST_FAULTS = 1000
 
 
 def check_scopes(file: BenchmarkFile, stored_groups: Iterable[Document]) -> list[str]:
-    """Refuse a near miss, at its line. Answer the gate Rubrics that apply to no Case."""
+    """Refuse a likely typo in a scope, and return the gate Rubrics that apply to no Case."""
     declared = file.declared
     by_key = {group["key"]: TopicGroup.of(group) for group in stored_groups}
     groups = list((by_key | {group.key: group for group in declared.topic_groups}).values())

@@ -29,7 +29,7 @@ class _Declaration(Model):
     project: Slug
     key: Slug
     tools: list[ProjectTool | None] = Field(default_factory=list)
-    """None stands for one that is only named, so that a fault's index finds its line."""
+    """The declared tools, with None for one that is only named, so that indexes match lines."""
     worlds: list[World] = Field(default_factory=list)
 
 
@@ -72,7 +72,7 @@ class HarnessFile:
             raise CommandError(list_faults(self._yaml.faults(error))) from None
 
     def _read_named_files(self, given: dict[str, Any]) -> None:
-        """Put its content in place of each `{file: NAME}` and each `folder`."""
+        """Replace each `{file: NAME}` and each `folder` with its content."""
         listed = [given.get("tools"), given.get("worlds")]
         items = [item for items in listed if isinstance(items, list) for item in items]
         for holder in (each for each in (given.get("prompts"), *items) if isinstance(each, dict)):
@@ -88,7 +88,7 @@ class HarnessFile:
                 bundle["files"] = self._files_in(self._folder / bundle.pop("folder"))
 
     def _files_in(self, source: Path) -> dict[str, str]:
-        """Of a folder or a zip archive, without hidden files and Python's caches."""
+        """Read a folder or a zip archive, without hidden files and Python's caches."""
         if self._folder.resolve().is_relative_to(source.resolve()):
             raise CommandError(
                 f"{source} holds harness.yaml, and may hold Cases with their references. "
@@ -136,7 +136,7 @@ def _read(path: Path) -> bytes:
 
 
 def _text(path: Path, content: bytes) -> str:
-    """With one kind of line ending, so that a checkout on Windows makes the same Version."""
+    """Decode with one kind of line ending, so that a checkout on Windows makes the same Version."""
     try:
         return content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeError:

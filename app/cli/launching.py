@@ -20,7 +20,7 @@ def split_name(name: str) -> tuple[str, str]:
 
 
 def find_harness(client: Client, project: str, name: str) -> Document:
-    """From `key@3`, or from a key that has one active Version."""
+    """Find a Harness Version from `key@3`, or from a key that has one active Version."""
     key, _, number = name.removeprefix(f"{project}/").partition("@")
     history = client.items(
         f"/projects/{segment(project)}/harnesses/{segment(key)}/history", limit=20

@@ -11,7 +11,7 @@ RUN_HELP = "A Run's id or, within a Version, a candidate's name or name@revision
 DAY = 86_400
 OUTCOME_FILTERS = ("outcome", "gained", "regressed", "flaky", "focus")
 
-# The domain's own would load NumPy for `--help`.
+# This repeats the domain's GroupBy, whose import would load NumPy for `--help`.
 Grouping = Literal["case", "policy", "rubric", "dimension", "topic", "topic_group", "scenario"]
 
 VersionName = Annotated[

@@ -54,7 +54,7 @@ def print_json_with(fields: dict[str, object], name: str, items: Iterable[object
 
 
 def json_array(items: Iterable[bytes]) -> Iterator[bytes]:
-    """Of items that are JSON already, one a line."""
+    """Join items that are JSON already into an array, one item a line."""
     yield b"["
     for index, item in enumerate(items):
         yield (b",\n" if index else b"") + item
@@ -72,7 +72,7 @@ def print_bytes(chunks: Iterable[bytes]) -> None:
 
 
 def caption(text: str = "", style: str = "") -> None:
-    """Words around a table. In a pipe they go to stderr, which leaves the rows alone."""
+    """Print text around a table. In a pipe it goes to stderr, so stdout holds only the rows."""
     _write(sys.stdout if sys.stdout.isatty() else sys.stderr, text, style)
 
 
@@ -83,7 +83,7 @@ def table(
     right: Collection[int] = (),
     unbroken: Collection[int] = (),
 ) -> None:
-    """Ruled on a terminal, where a row of None divides sections. Tab-separated in a pipe."""
+    """Print a table, tab-separated in a pipe. On a terminal, a row of None divides sections."""
     if not sys.stdout.isatty():
         for line in filter(None, (headers, *rows)):
             texts = (cell if isinstance(cell, str) else cell[0] for cell in line)
@@ -96,7 +96,7 @@ def table(
 
     ruled = Table(box=box.ROUNDED, border_style="dim")
     for index, header in enumerate(headers):
-        # Folded, never cut: half an id or a figure would mislead.
+        # Cells are folded and never cut, since half an id or a figure would mislead.
         ruled.add_column(
             Text(one_line(header)),
             justify="right" if index in right else "left",

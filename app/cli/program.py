@@ -1,4 +1,4 @@
-"""Asking the user's own program one Case."""
+"""Running the user's own program on one Case."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ from app.domain.runs.results import CaseResult
 
 _MOST_OUTPUT = 8 * 2**20
 _STDERR_KEPT = 2000
-# With these the program could read the references that it is measured against.
+# With these tokens the program could read the references that it is measured against.
 _WITHHELD = ("TRIALBOOK_TOKEN", "TRIALBOOK_ADMIN_TOKEN")
 _LIMITS = Limits()
 
@@ -59,7 +59,7 @@ class Program:
         env |= {"TRIALBOOK_CASE_ID": case["case_id"], "TRIALBOOK_CASE_KEY": case["key"]}
         pipe = asyncio.subprocess.PIPE
         try:
-            # In a session of its own, so that whatever it starts can be ended with it.
+            # The program gets its own session, so that whatever it starts can be ended with it.
             transport, output = await asyncio.get_running_loop().subprocess_exec(
                 lambda: _Output(stderr),
                 *self.command,

@@ -1,4 +1,4 @@
-"""Reading a file of responses, and holding all of it against the manifest before any is sent."""
+"""Reading a file of responses, and checking all of it against the manifest before any is sent."""
 
 import re
 from collections.abc import Callable
@@ -41,7 +41,7 @@ def read_responses(
     *,
     allow_partial: bool,
 ) -> Responses:
-    """`manifest` gives case ids by key. It is asked last, so it can load meanwhile."""
+    """Read and check a file. `manifest` is called last, so that it can load meanwhile."""
     rows, named, bad_rows = Spool(), list[Named](), list[Cause]()
     try:
         with seekable(path) as file, faults_in(path):

@@ -51,7 +51,7 @@ def score_sentence(summary: Document) -> str:
 
 
 def score_cell(summary: Document) -> Cell:
-    """A score is never shown without what it leaves out."""
+    """Format a score, with the number of Cases scored if it is incomplete."""
     score = summary["score"]
     if score is None:
         style = "dim" if summary["complete"] else "yellow"
@@ -61,7 +61,7 @@ def score_cell(summary: Document) -> Cell:
 
 
 def show_matrix(version: Document, matrix: Document) -> None:
-    """Its `items` may be an iterator."""
+    """Print a matrix, whose `items` may be an iterator."""
     columns, population = matrix["columns"], matrix["population"]
     cases = counted(population["total"], "Case")
     if matrix["filter"]:

@@ -25,11 +25,11 @@ def run_plan(
     *,
     use_for_score: bool,
 ) -> Document:
-    """An empty `revision` is none, and one that is not given comes from git."""
+    """Build a Run's plan. An empty `revision` means none, and an omitted one comes from git."""
     if revision is None and "@" in name.strip("@"):
         name, _, revision = name.rpartition("@")
     revision = git_revision() if revision is None else revision.strip() or None
-    # Checked here, since `run` would otherwise learn of it after its last Case.
+    # The names are checked here, since `run` would otherwise fail only after its last Case.
     for option, text in (("--candidate", name.strip()), ("--revision", revision or "none")):
         if not (0 < len(text) <= 255 and text.isprintable()):
             raise CommandError(f"{option} takes one line of 1 to 255 characters.")
@@ -38,7 +38,7 @@ def run_plan(
 
 
 def announce(client: Client, version: Document, plan: Document) -> None:
-    """Before any work is done, meet the server's refusal, and say if the Run will not count."""
+    """Before any work is done, fail if the server would, and warn if the Run will not count."""
     query = {name: plan[name] for name in ("planned_trials", "use_for_score")}
     query |= {"candidate": plan["candidate"]["name"], "revision": plan["candidate"]["revision"]}
     preview = client.get(f"{version_path(version)}/run-preview", **query)
@@ -64,7 +64,7 @@ def upload(
 
 
 def unfinished(trials: Iterable[Document]) -> list[str]:
-    """The ids of those whose evaluation has been queued and has not ended."""
+    """List the ids of the Trials whose evaluation is queued or running."""
     return [t["id"] for t in trials if t["evaluation"] and t["evaluation"]["state"] in _UNFINISHED]
 
 
@@ -122,7 +122,7 @@ def evaluated(client: Client, run: Document, wait: float) -> Document:
 def report_evaluation(
     run: Document, trial_ids: Sequence[str], wait: float, *, in_words: bool
 ) -> int:
-    """Returns the exit code."""
+    """Report the Trials' evaluation, and return the exit code."""
     evaluations = [trial["evaluation"] for trial in run["trials"] if trial["id"] in trial_ids]
     states = sorted({evaluation["state"] for evaluation in evaluations})
     has_ended = all(state.startswith("completed") for state in states)

@@ -155,7 +155,7 @@ def show_failures(page: Document) -> None:
 
 
 def _quote(value: object) -> str:
-    """A long value keeps its end, which is a conversation's last turn and often the answer."""
+    """Shorten a value in the middle, since its end is often the last turn or the answer."""
     text, kept = json_text(value), _QUOTED_OF_EACH_END
     rest = len(text) - 2 * kept
     return f"{text[:kept]}… ({rest:,} more characters) …{text[-kept:]}" if rest > 0 else text

@@ -35,7 +35,7 @@ class YamlEdits:
     def __init__(self, text: str) -> None:
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._text = text if text.endswith("\n") else text + self._newline
-        # The loader in Python, since the places that the one in C gives are not in characters.
+        # The Python loader is used, since the C loader's offsets are not in characters.
         self._root: Any = yaml.compose(self._text, yaml.BaseLoader)
         self._edits: list[tuple[int, int, str]] = []
 
@@ -105,7 +105,7 @@ class YamlEdits:
                 written = self._written(absent.pop(key.value))
                 self._edits.append((start, self._end(value), f" {written}"))
             elif key.value in dropped and place == 0:
-                # It shares its line with the item's dash.
+                # The first field shares its line with the item's dash.
                 self._edits.append((key.start_mark.index, node.value[1][0].start_mark.index, ""))
             elif key.value in dropped:
                 start = self._line_start(key.start_mark.index)
@@ -119,7 +119,7 @@ class YamlEdits:
         self._edits.append((end, end, text))
 
     def _written(self, value: Any) -> str:
-        """A document in braces may be JSON, and stays so."""
+        """Format a value. A document in braces may be JSON, and must stay so."""
         return json.dumps(value, ensure_ascii=False) if self._root.flow_style else flow(value)
 
     def _replace(self, node: yaml.Node, text: str) -> None:
@@ -129,7 +129,7 @@ class YamlEdits:
         return self._text[node.start_mark.index : self._end(node)]
 
     def _end(self, node: Any) -> int:
-        """Of its last character. A block's own mark lies past the comments that follow it."""
+        """Find where a node's text ends. A block's own mark lies past any comments after it."""
         if isinstance(node, yaml.ScalarNode) or node.flow_style:
             stop: int = node.end_mark.index
             return stop - len(tail := self._text[node.start_mark.index : stop]) + len(tail.rstrip())

@@ -27,7 +27,7 @@ class _Loader(yaml.CBaseLoader):
 
 
 class YamlFile:
-    """`is_text` tells the places where a bare `17` or `1.10` is a name, as it was typed."""
+    """A parsed YAML file. `is_text` marks the places where a bare `17` or `1.10` stays text."""
 
     def __init__(self, name: str, data: bytes, is_text: Callable[[Steps], bool]) -> None:
         self.name, self._is_text = name, is_text
@@ -52,7 +52,7 @@ class YamlFile:
         return f"{self.name}, line {node.start_mark.line + 1}" if node else self.name
 
     def faults(self, error: ValidationError, steps: Steps = (), place: str = "") -> list[str]:
-        """Of the value at `steps`, each at its line, or at `place` in another file."""
+        """Describe the faults of the value at `steps`, at their lines or at `place`."""
         faults = []
         for fault, cause in zip(error.errors(), causes_of(error.errors()), strict=False):
             where = place or self.place((*steps, *fault["loc"]))

@@ -17,7 +17,7 @@ _MOST_IN_MEMORY = 2**20
 
 
 class Spool:
-    """Items that are JSON already, of any total size: all but a small spool is kept on disk."""
+    """A list of JSON items of any total size, kept on disk unless it is small."""
 
     def __init__(self, items: Iterable[bytes] = ()) -> None:
         self._file = SpooledTemporaryFile(_MOST_IN_MEMORY, buffering=2**18)  # noqa: SIM115
@@ -36,7 +36,7 @@ class Spool:
         return (self._joined(index, index + 1) for index in range(len(self)))
 
     def batch_end(self, start: int, most: int) -> int:
-        """Of a batch of at least one item, and no more than a request should hold."""
+        """Find the end of a batch of at least one item, and no more than a request should hold."""
         fitting = bisect_right(self._offsets, self._offsets[start] + _MOST_BYTES) - 1
         return min(max(fitting, start + 1), start + most)
 

@@ -13,7 +13,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 def connect() -> Client:
-    """The environment comes first. A saved token goes only to the server it was saved for."""
+    """Connect as the environment says, or else with the token saved for that very server."""
     url = chosen_url()
     token = os.environ.get("TRIALBOOK_TOKEN", "").strip() or read_saved()[1].get(url)
     if not token:
@@ -38,7 +38,7 @@ def clean_url(text: str) -> str:
             "A server's URL looks like https://trialbook.example.com or http://127.0.0.1:8000, "
             "with no user, password or query."
         )
-    # As it is copied from a request, or from a browser's address bar.
+    # The URL may have been copied from a request, or from a browser's address bar.
     path = re.sub(r"/(v1|docs|console(/.*)?)?/*$", "", url.path)
     return str(url.copy_with(path=path, fragment=None)).rstrip("/")
 

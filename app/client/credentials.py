@@ -13,14 +13,14 @@ def credentials_path() -> Path:
 
 
 def read_credentials() -> dict[str, Any]:
-    """`url` is the default server, and `tokens` has a token for each server's URL."""
+    """Read the saved file: `url` is the default server, and `tokens` maps URLs to tokens."""
     path = credentials_path()
     saved: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {"tokens": {}}
     return saved
 
 
 def save_token(url: str, token: str, *, chosen: bool) -> None:
-    """A server that the user has chosen stays the default over one that was merely started."""
+    """Save a token. A server that the user chose stays the default over one merely started."""
     saved = read_credentials()
     saved["tokens"][url] = token
     if chosen or not saved.get("chosen"):

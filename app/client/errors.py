@@ -6,7 +6,7 @@ _MOST_SHOWN = 10
 
 
 class ClientError(Exception):
-    """Its message says what happened and what to do."""
+    """A failed request. Its message says what happened and what to do."""
 
 
 class Unreachable(ClientError):

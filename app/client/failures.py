@@ -9,7 +9,7 @@ _NOT_PASSED = ["fail", "execution_failed", "judge_error", "missing"]
 def read_failures(
     client: Client, version: Document, run_id: str, limit: int, query: Document
 ) -> Document:
-    """A page, the lowest score first. `query` has the matrix's filters and its cursor."""
+    """Read a page of failures, lowest score first. `query` has the matrix's filters and cursor."""
     page = failing_cases(client, version, run_id, limit, query)
     return page | {"items": [read_failure(client, version, run_id, case) for case in page["items"]]}
 
@@ -17,7 +17,7 @@ def read_failures(
 def failing_cases(
     client: Client, version: Document, run_id: str, limit: int, query: Document
 ) -> Document:
-    """The same page, whose items are only the Cases' ids."""
+    """Read a page like `read_failures`, but with only the Cases' ids as its items."""
     path = version_path(version)
     fixed = {"runs": run_id, "group_by": "case", "sort": "score", "limit": limit}
     matrix = client.get(f"{path}/matrix", **{"outcome": _NOT_PASSED} | query | fixed)
@@ -31,7 +31,7 @@ def failing_cases(
 
 
 def read_failure(client: Client, version: Document, run_id: str, case_id: str) -> Document:
-    """The first Trial that went wrong. The reference is left out, as it is from a manifest."""
+    """Read the first Trial that did not pass. The reference is left out, as in a manifest."""
     view = client.get(f"{version_path(version)}/cases/{case_id}", runs=run_id)
     (column,) = view["columns"]
     wrong = [trial for trial in column["trials"] if trial["outcome"] != "pass"]

@@ -15,14 +15,14 @@ from app.client.errors import ClientError, Refused, Unreachable
 
 Document = dict[str, Any]
 
-# Long enough in all for a server to restart. One that has never answered gets the first two.
+# These add up to enough for a server restart. One that has never answered gets the first two.
 _PAUSES = (0.2, 0.5, 1, 2, 4, 8, 15)
 _PASSING = frozenset({408, 429, 502, 503, 504})
 _LONGEST_PAUSE = 60
 
 
 def segment(key: str) -> str:
-    """A user's key as one step of a path. A bare `..` would be read as a step up."""
+    """Quote a user's key as one segment of a path. A bare `..` would be read as a step up."""
     return quote(key, safe="").replace(".", "%2E")
 
 
@@ -46,11 +46,11 @@ class Client:
         self._http.close()
 
     def get(self, path: str, /, **query: Any) -> Any:
-        """A parameter that is None is left out, and a list is repeated."""
+        """GET a document. A parameter that is None is left out, and a list is repeated."""
         return self._document(self.send("GET", path, query=query))
 
     def find(self, path: str, /, **query: Any) -> Any:
-        """Like `get`, but None where there is no such thing."""
+        """GET a document, or return None if there is no such thing."""
         try:
             return self.get(path, **query)
         except Refused as refusal:
@@ -59,11 +59,10 @@ class Client:
             return None
 
     def post(self, path: str, body: Document | bytes | None = None, key: str | None = None) -> Any:
-        """Every attempt carries the same idempotency key: `key`, or else a new one."""
+        """POST a body. Every attempt carries the same idempotency key: `key`, or a new one."""
         return self._document(self.send("POST", path, body, key=key))
 
     def items(self, path: str, /, **query: Any) -> Iterator[Document]:
-        """The items of every page."""
         query = {"limit": 1000} | query
         while True:
             page = self.get(path, **query)
@@ -80,7 +79,7 @@ class Client:
                 raise Unreachable(f"The download from {self.url} broke off: {error}") from None
 
     def lines(self, path: str, /, **query: Any) -> Iterator[bytes]:
-        """Of JSON Lines. httpx's own splitting would also cut at a U+2028 inside a string."""
+        """Yield JSON Lines. httpx's own splitting would also cut at a U+2028 inside a string."""
         unfinished: list[bytes] = []
         for chunk in self.download(path, **query):
             *ended, rest = chunk.split(b"\n")
@@ -101,7 +100,7 @@ class Client:
         key: str | None = None,
         stream: bool = False,
     ) -> httpx.Response:
-        """A successful response, after as many attempts as passing faults call for."""
+        """Send a request, retrying transient failures, and return the successful response."""
         headers = {"Idempotency-Key": key or secrets.token_hex(16)} if method == "POST" else {}
         if body is not None:
             headers["Content-Type"] = "application/json"

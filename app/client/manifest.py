@@ -17,6 +17,5 @@ def manifest_lines(client: Client, version: Document) -> Iterator[bytes]:
 
 
 def case_ids(client: Client, version: Document) -> dict[str, str]:
-    """By key."""
     ids: dict[str, str] = client.get(f"{version_path(version)}/case-ids")["case_ids"]
     return ids

@@ -12,10 +12,10 @@ _PAGING = ("items", "next_cursor")
 def read_matrix(
     client: Client, version: Document, most: int, query: Document
 ) -> tuple[Document, Iterator[Document]]:
-    """All but its rows, and the rows, whose pages are read as they are reached."""
+    """Return the matrix without its rows, and an iterator that reads the rows page by page."""
     path = f"{version_path(version)}/matrix"
     first = client.get(path, **query | {"limit": min(most, _PAGE)})
-    # Pinned, or a Run that arrived between two pages would shift the columns.
+    # The columns are pinned, or a Run that arrived between two pages would shift them.
     query = query | {"runs": [c["trial_id"] or c["run_id"] for c in first["columns"]]}
 
     def rows(page: Document) -> Iterator[Document]:

@@ -15,10 +15,10 @@ _SHORT_COMMIT = 7
 
 class NamedRun(NamedTuple):
     id: str
-    """The Run's, or the Trial's where a single Trial was named."""
+    """The Run's id, or the Trial's if a single Trial was named."""
     run: Document
     caution: str | None = None
-    """Set when the name could be taken to mean a newer Run."""
+    """A warning, if the name could be taken to mean a newer Run."""
 
     def require_whole(self) -> None:
         if self.id != self.run["id"]:
@@ -26,13 +26,13 @@ class NamedRun(NamedTuple):
 
     @property
     def trials(self) -> list[Document]:
-        """Those that its score comes from."""
+        """The Trials that the score comes from."""
         is_whole = self.id == self.run["id"]
         return [t for t in self.run["trials"] if (t["counted"] if is_whole else t["id"] == self.id)]
 
 
 def find_version(client: Client, name: str) -> Document:
-    """From `project/benchmark@3`, `project/benchmark@latest`, `project/benchmark` or an id."""
+    """Resolve `project/benchmark@3`, `project/benchmark@latest`, `project/benchmark` or an id."""
     if parts := re.fullmatch(r"([^/@]+)/([^/@]+)(?:@([^/@]+))?", name):
         project, benchmark, number = map(segment, parts.groups("latest"))
         path = f"/projects/{project}/benchmarks/{benchmark}/versions/{number}"
@@ -56,7 +56,7 @@ def version_path(version: Document) -> str:
 
 
 def candidate_label(candidate: Document) -> str:
-    """`name@revision`, with a git commit cut short. `find_run` reads it back."""
+    """Format `name@revision`, with a git commit cut short. `find_run` reads it back."""
     name, revision = candidate["name"], candidate.get("revision")
     if revision and _COMMIT.fullmatch(revision):
         revision = revision[:_SHORT_COMMIT]
@@ -64,7 +64,7 @@ def candidate_label(candidate: Document) -> str:
 
 
 def version_for(client: Client, names: Sequence[str], within: str | None) -> Document:
-    """The Version of the first Run, if that is named by id; else `within`; else another's."""
+    """Find the Version from the first name if it is an id, then `within`, then any other id."""
     issued = [name for name in names if _ISSUED.fullmatch(name)]
     if issued and (issued[0] == names[0] or not within):
         return find_version(client, _by_id(client, issued[0]).run["version_id"])
@@ -77,7 +77,7 @@ def version_for(client: Client, names: Sequence[str], within: str | None) -> Doc
 
 
 def find_run(client: Client, version: Document, name: str) -> NamedRun:
-    """From an id, or the representative Run of `name@revision` or of a name's newest revision."""
+    """Resolve an id, or find the representative Run of `name@revision` or of `name`."""
     if _ISSUED.fullmatch(name):
         return _by_id(client, name)
     found = _look_up(client, version, "representative", name)
@@ -92,7 +92,7 @@ def find_run(client: Client, version: Document, name: str) -> NamedRun:
 def find_baseline(
     client: Client, version: Document, name: str, candidate: str | None, *, this_version: bool
 ) -> Document:
-    """From an id, or the newest completed Run of `name` or `name@revision`."""
+    """Resolve an id, or find the newest completed Run of `name` or `name@revision`."""
     query = {"candidate": candidate, "this_version": this_version}
     return _look_up(client, version, "baseline", name, **query)
 
@@ -117,7 +117,7 @@ def _look_up(client: Client, version: Document, kind: str, name: str, **query: A
 
 
 def newest_if_passed_over(client: Client, version: Document) -> str | None:
-    """The id of a Version's newest Run, if someone submitted it and it represents nothing."""
+    """Return the id of a Version's newest Run, unless it is representative or a Goal's."""
     run = next(client.items(f"{version_path(version)}/runs", limit=1), None)
     return run["id"] if run and not (run["used_for_score"] or "goal_id" in run["origin"]) else None
 

@@ -53,7 +53,7 @@ def submit(
         if run_id:
             opening = _Opening(f"/runs/{run_id}/trials", {}, f"{run_id} {number}")
         else:
-            # Twins that start from the same Runs share a key, and so make one Run between them.
+            # Concurrent identical submissions share a key, and so make one Run between them.
             after = runs[0]["id"] if runs else ""
             opening = _Opening(f"{version_path(version)}/runs", plan, f"{fingerprint} {after}")
         trial = begun[number] if number < len(begun) else None
@@ -73,7 +73,7 @@ def _runs_of(client: Client, version: Document, candidate: Document) -> list[Doc
 
 
 def _same_submission(runs: list[Document], fingerprint: str, again: bool) -> Document | None:
-    """An unfinished Run of this very submission, or a finished one that nothing has followed."""
+    """Find an unfinished Run of this submission, or a finished one that is still the newest."""
     for run in runs:
         if (run["mapping"] or {}).get("fingerprint") == fingerprint and (
             not _is_whole(run) or (run is runs[0] and not again)

@@ -3,14 +3,14 @@
 import json
 import re
 
-# What a terminal would obey, what reorders or breaks a line, and what UTF-8 cannot encode.
+# These characters control a terminal, reorder or break a line, or cannot be encoded in UTF-8.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 
 
 def visible(text: str) -> str:
-    """With control characters spelled out. JSON stays JSON, of the same value."""
+    """Escape control characters. JSON stays valid, and keeps its value."""
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 

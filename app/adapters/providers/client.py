@@ -57,7 +57,7 @@ class ProviderClient:
         return httpx.Request("POST", self._wire.url, headers=self._headers, content=content)
 
     async def complete(self, chat: Chat, receipt: Receipt) -> str:
-        """The whole text of the model's reply. What the call used is written on `receipt`."""
+        """Return the whole text of the model's reply, and record its usage on `receipt`."""
         began = time.monotonic()
         response, body = await self._post(chat, receipt)
         answer: Any = None
@@ -82,7 +82,7 @@ class ProviderClient:
     async def _post(self, chat: Chat, receipt: Receipt) -> tuple[httpx.Response, str]:
         request, name, body = self.request(chat), repr(chat.provider), bytearray()
         try:
-            # One deadline for the whole call: a server that drips bytes defeats a read timeout.
+            # The whole call has one deadline, since a trickle of bytes defeats a read timeout.
             async with asyncio.timeout(self._settings.timeout):
                 response = await self._transport.handle_async_request(request)
                 try:
@@ -105,10 +105,10 @@ class ProviderClient:
 
 
 def _from_aiohttp(error: Exception) -> BaseException:
-    """The transport wraps aiohttp's errors in httpx's, which tell fewer causes apart."""
+    """Unwrap aiohttp's error from httpx's, which tells fewer causes apart."""
     return (isinstance(error, httpx.HTTPError) and error.__cause__) or error
 
 
 def _proxy_for(url: httpx.URL) -> str | None:
-    """Looked up once: aiohttp's own `trust_env` reads the environment again for every call."""
+    """Look the proxy up once, since aiohttp's `trust_env` would do so for every call."""
     return None if proxy_bypass(url.host) else getproxies().get(url.scheme)

@@ -6,7 +6,7 @@ from app.adapters.providers.protocols import Completion, Tokens
 from app.adapters.providers.tokens import fewest_tokens
 from app.domain.models.providers import CallFailed, Chat, Transient, Unreadable
 
-# Gateways pass on their backends' words, so every protocol is read by the same lists.
+# Gateways pass on their backends' finish reasons, so every protocol shares these lists.
 _COMPLETE = {"stop", "end_turn", "stop_sequence", "eos", "eos_token"}
 _CUT_OFF = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
 _REFUSED = {"content_filter", "refusal"}

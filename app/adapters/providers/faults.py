@@ -41,7 +41,7 @@ _UNKNOWN_MODEL = re.compile(
 # Groq answers 498 and 499, and Bedrock 424, for trouble of their own.
 _PASSING = {408, 409, 424, 498, 499}
 
-# For an error inside a 200 that gives its type or code, but no status.
+# These give the status of an error inside a 200, which has only a type or a code.
 _STATUSES = {
     "authentication_error": 401,
     "invalid_api_key": 401,
@@ -62,7 +62,7 @@ class ProviderError(NamedTuple):
     status: int
     message: str
     labels: list[str]
-    """Its code and type."""
+    """The error's code and type."""
 
 
 def error_in(status: int, answer: Any, body: str) -> ProviderError | None:
@@ -115,10 +115,10 @@ def classify(
 
 
 def _account_fault(chat: Chat, status: int, words: str, said: str) -> Blocked:
-    """What an error means that no request escapes."""
+    """Say what an error means if every request gets it."""
     is_unpaid = status == 402 or _UNPAID.search(words)
     if status == 401 or (not is_unpaid and _BAD_KEY.search(words)):
-        # Its message is left out, since providers quote part of the key in it.
+        # The message is left out, since providers quote part of the key in it.
         detail = f"Provider {chat.provider!r} refused its API key ({status})."
         return Blocked("provider_refused_key", f"{detail} Ask the operator to fix it, then retry.")
     if is_unpaid:
@@ -185,7 +185,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
                 return seconds
     with suppress(ValueError):
         until = parsedate_to_datetime(headers.get("retry-after", "")).timestamp()
-        # By the provider's own clock where it shows it, since this machine's may be wrong.
+        # The provider's own clock is used if it is given, since this machine's may be wrong.
         now = parsedate_to_datetime(headers["date"]).timestamp() if "date" in headers else None
         return max(0, until - (now or time.time()))
     return None

@@ -22,7 +22,7 @@ class Completion(NamedTuple):
 
 class Tokens(NamedTuple):
     input: int
-    """Cached ones included."""
+    """The number of prompt tokens, including cached ones."""
     output: int
     cache_read: int = 0
     cache_write: int = 0
@@ -56,7 +56,7 @@ def _endpoint(settings: ProviderSettings, default: str, path: str, *, drop: str 
 
 
 def _count(usage: Any, name: str) -> int:
-    """Servers leave out counts, or send null for them."""
+    """Read a token count, or 0, since servers leave counts out or send null for them."""
     count = usage.get(name) if isinstance(usage, dict) else None
     return count if type(count) is int and 0 <= count < 10**9 else 0
 
@@ -70,7 +70,7 @@ def _bearer(key: str | None) -> dict[str, str]:
 
 
 def _turns(chat: Chat) -> Iterator[tuple[str, list[Message]]]:
-    """Neighbours of one role as one turn, since some chat templates refuse two in a row."""
+    """Join consecutive messages of one role, since some chat templates refuse two in a row."""
     for role, neighbours in groupby(chat.messages, key=lambda message: message.role):
         *leading, last = neighbours
         yield role, [*map(_set_apart, leading), last]
@@ -213,7 +213,7 @@ class Ollama:
             format=formats.get(self._settings.structured_output) if chat.schema else None,
             options=_given(temperature=chat.temperature, num_predict=chat.max_tokens),
             stream=False,
-            # Otherwise it drops what does not fit the context, before or while it answers.
+            # Otherwise Ollama drops what does not fit the context, before or while it answers.
             truncate=False,
             shift=False,
         )

@@ -29,7 +29,7 @@ class Secrets:
         if url.userinfo:
             basic = b64encode(f"{url.username}:{url.password}".encode()).decode()
             named += [("password", url.password or url.username), ("auth", basic)]
-        # A server may quote the URL or a header as it would stand in one.
+        # A server may also quote a secret in its URL-encoded form.
         named += [(name, quote(value, safe=safe)) for name, value in named for safe in ("", "/")]
         named = [*dict.fromkeys(named)]
         named.sort(key=lambda pair: len(pair[1]), reverse=True)
@@ -41,7 +41,7 @@ class Secrets:
         ]
 
     def hide_in_reply(self, text: str) -> str:
-        """Credentials only: another header may hold words that a reply has every right to."""
+        """Hide only credentials, since other headers may hold words that a reply could use."""
         for credential in self._credentials:
             text = text.replace(credential, "[key]")
         return text

@@ -1,10 +1,10 @@
-"""How many tokens a text has at the least, whichever common tokenizer reads it."""
+"""A lower bound on a text's token count, under any common tokenizer."""
 
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
 def _kind(first_byte: int) -> str:
-    """Of a character in UTF-8: a letter, a digit, Chinese, Japanese or Korean, or a separator."""
+    """Classify a character by its first UTF-8 byte, as a letter, a digit, CJK or a separator."""
     if first_byte < 0x80:
         return "a" if chr(first_byte).isalpha() else "1" if chr(first_byte).isdigit() else " "
     return "a" if 0xC3 <= first_byte <= 0xE1 else "c" if 0xE3 <= first_byte <= 0xED else " "
@@ -16,6 +16,6 @@ _PIECES = (b" a", b" 1", b"a" * 21, b"1111", b"ccc")
 
 
 def fewest_tokens(text: str) -> int:
-    # A pattern would take longer than all the rest of a call.
+    # A regular expression would take longer than all the rest of a call.
     kinds = text.encode(errors="replace").translate(_KINDS, _CONTINUATIONS)
     return sum(map(kinds.count, _PIECES))

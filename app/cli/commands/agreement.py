@@ -1,4 +1,4 @@
-"""Holding the AI judge against labels."""
+"""Comparing the AI judge with labels."""
 
 from itertools import islice
 from typing import Annotated, Literal

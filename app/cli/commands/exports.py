@@ -1,4 +1,4 @@
-"""Taking a Run's results elsewhere."""
+"""Exporting a Run's results."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -47,7 +47,7 @@ def export(
 
 
 def _save(path: Path, chunks: Iterable[bytes]) -> None:
-    """A download that breaks off leaves no file that looks whole, and spares an older one."""
+    """Save by way of a temporary file, so that a broken download replaces nothing."""
     is_device = path.exists() and not path.is_file()
     draft = path if is_device else path.resolve().with_name(f"{path.name}.part")
     draft.parent.mkdir(parents=True, exist_ok=True)

@@ -74,7 +74,7 @@ def init(
 def _push_and(
     folder: Path, verb: str | None, body: dict[str, Any] | None = None
 ) -> tuple[str, Any]:
-    """The Project's key and the answer. The folder is pushed first, so that its edits count."""
+    """Push the folder, then POST `verb` to its Draft. Return the Project's key and the answer."""
     from app.cli.connection import connect
     from app.cli.harness_file import HarnessFile
 

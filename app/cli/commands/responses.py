@@ -1,4 +1,4 @@
-"""Getting a candidate's responses to Trialbook."""
+"""Sending a candidate's responses to Trialbook."""
 
 from pathlib import Path
 from typing import Annotated, Literal

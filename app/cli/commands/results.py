@@ -1,4 +1,4 @@
-"""Reading what there is, and how it scored."""
+"""Listing Projects and their contents, and showing the Results matrix."""
 
 from typing import Annotated, Literal
 

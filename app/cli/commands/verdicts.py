@@ -98,7 +98,7 @@ def gate(
         found = find_run(client, version, run)
         found.require_whole()
         if found.caution:
-            # It would pass a program that has changed since, on the strength of its first Run.
+            # The gate would otherwise pass a changed program on the strength of its first Run.
             raise CommandError(
                 "The gate will not choose between them. Name one by its id, and give each attempt "
                 "a revision of its own, as in --candidate NAME@v2."
