@@ -119,7 +119,7 @@ class Checker:
         self._children = [_Child() for _ in range(processes)]
         # This is a stack, so that a second process starts only when the first is busy.
         self._idle = list(self._children)
-        self._turns = asyncio.Semaphore(processes)
+        self._slots = asyncio.Semaphore(processes)
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -212,7 +212,7 @@ class Checker:
         return answers
 
     async def _ask(self, request: bytes) -> Reply:
-        async with self._turns:
+        async with self._slots:
             child = self._idle.pop()
             try:
                 # A process that ended outside any check, perhaps while idle, is replaced once.

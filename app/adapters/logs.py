@@ -13,13 +13,13 @@ from pydantic_core import to_json
 from structlog.typing import EventDict
 
 log = structlog.get_logger()
-_hush = threading.Event()
+_warnings_only = threading.Event()
 
 
 def configure(level: str) -> None:
     structlog.configure(
         processors=[
-            _unless_hushed,
+            _drop_info,
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             lambda _logger, _level, event: to_json(event, fallback=str),
@@ -34,15 +34,15 @@ def configure(level: str) -> None:
 @contextmanager
 def hushed() -> Iterator[None]:
     """Log only warnings and errors for a while."""
-    _hush.set()
+    _warnings_only.set()
     try:
         yield
     finally:
-        _hush.clear()
+        _warnings_only.clear()
 
 
-def _unless_hushed(_logger: object, level: str, event: EventDict) -> EventDict:
-    if level == "info" and _hush.is_set():
+def _drop_info(_logger: object, level: str, event: EventDict) -> EventDict:
+    if level == "info" and _warnings_only.is_set():
         raise structlog.DropEvent
     return event
 

@@ -54,8 +54,8 @@ def show_goal(goal: Document) -> None:
             say(sentence)
     else:
         say(f"{goal['id']} is {session['state']}, and has made no claim.", "bold")
-    if stop_reason := session["question"] or (session["cause"] or {}).get("message"):
-        say(stop_reason, "yellow")
+    if message := session["question"] or (session["cause"] or {}).get("message"):
+        say(message, "yellow")
     say(
         f"It used {session['evaluations']:,} of {budget['evaluations']:,} evaluations and "
         f"{session['proposals']} of {budget['proposals']} proposals. Nothing was activated."

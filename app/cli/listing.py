@@ -33,7 +33,7 @@ def _state(run: Document) -> str:
     return ", ".join(sorted(states - {"completed"})) or "completed"
 
 
-def _standing(run: Document) -> str:
+def _status(run: Document) -> str:
     if "goal_id" in run["origin"]:
         return f"{_state(run)}, a Goal's"
     return _state(run) + ("" if run["used_for_score"] else ", not representative")
@@ -62,7 +62,7 @@ _RUNS: Columns = {
     "Run": lambda run: run["id"],
     "Candidate": lambda run: candidate_label(run["candidate"]),
     "Score": lambda run: score_cell(run["summary"]),
-    "State": _standing,
+    "State": _status,
     "Created": _created,
 }
 

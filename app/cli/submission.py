@@ -163,16 +163,12 @@ def _report_completion(version: Document, run: Document, submitted: Submitted) -
             f"An earlier Run stays the representative of {label}: name this one by its id.",
             "yellow",
         )
-    for standing, alike in groupby(run["trials"], _standing):
+    for status, alike in groupby(run["trials"], _status):
         first, *rest = (trial["number"] for trial in alike)
-        say(
-            f"Trials {first} to {rest[-1]}, each: {standing}"
-            if rest
-            else f"Trial {first}: {standing}"
-        )
+        say(f"Trials {first} to {rest[-1]}, each: {status}" if rest else f"Trial {first}: {status}")
 
 
-def _standing(trial: Document) -> str:
+def _status(trial: Document) -> str:
     counts = trial["counts"]
     parts = [counted(counts["submitted"] - counts["failed"], "response")]
     parts += [counted(counts["failed"], "failure")] if counts["failed"] else []

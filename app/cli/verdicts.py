@@ -132,8 +132,8 @@ def _show_particulars(particulars: Document) -> None:
 
 def show_failures(page: Document) -> None:
     for case in page["items"]:
-        standing = UNKNOWNS.get(case["outcome"]) or f"score {figure(case['score'])}"
-        say(f"{case['key']}: {standing}", "bold")
+        status = UNKNOWNS.get(case["outcome"]) or f"score {figure(case['score'])}"
+        say(f"{case['key']}: {status}", "bold")
         for name in ("input", "response"):
             if name in case:
                 say(f"  {name:9}{_quote(case[name])}")

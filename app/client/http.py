@@ -17,7 +17,7 @@ Document = dict[str, Any]
 
 # These add up to enough for a server restart. One that has never answered gets the first two.
 _PAUSES = (0.2, 0.5, 1, 2, 4, 8, 15)
-_PASSING = frozenset({408, 429, 502, 503, 504})
+_TRANSIENT = frozenset({408, 429, 502, 503, 504})
 _LONGEST_PAUSE = 60
 
 
@@ -125,7 +125,7 @@ class Client:
                 failure, asked = Unreachable(f"Cannot reach {self.url}: {reason}"), ""
             else:
                 failure, asked = self._refusal(response), response.headers.get("retry-after", "")
-                if response.status_code not in _PASSING:
+                if response.status_code not in _TRANSIENT:
                     raise failure
             if attempt >= (len(_PAUSES) if self._has_answered else 2):
                 raise failure

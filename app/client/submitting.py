@@ -51,11 +51,11 @@ def submit(
     run_id, trial_ids, sent = run["id"] if run else None, [], 0
     for number, responses in enumerate(trials):
         if run_id:
-            opening = _Opening(f"/runs/{run_id}/trials", {}, f"{run_id} {number}")
+            opening = _FirstRequest(f"/runs/{run_id}/trials", {}, f"{run_id} {number}")
         else:
             # Concurrent identical submissions share a key, and so make one Run between them.
             after = runs[0]["id"] if runs else ""
-            opening = _Opening(f"{version_path(version)}/runs", plan, f"{fingerprint} {after}")
+            opening = _FirstRequest(f"{version_path(version)}/runs", plan, f"{fingerprint} {after}")
         trial = begun[number] if number < len(begun) else None
         upload = _Upload(client, responses.rows, version["case_count"], opening, trial)
         for stored in upload.batches():
@@ -95,7 +95,7 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-class _Opening(NamedTuple):
+class _FirstRequest(NamedTuple):
     """The request that creates a Trial from its first batch."""
 
     path: str
@@ -108,7 +108,7 @@ class _Upload:
     client: Client
     rows: Spool
     case_count: int
-    opening: _Opening
+    opening: _FirstRequest
     trial: Document | None
 
     def batches(self) -> Iterator[int]:

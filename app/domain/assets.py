@@ -109,14 +109,14 @@ def same_content(digest: str, versions: list[AssetHeader], status: Status) -> As
     """Find a version that makes it needless to publish this content with `status`."""
     newest_first = versions[::-1]
     if status == "inactive":
-        standing = newest_first[:1]
+        current = newest_first[:1]
     else:
         # A proposal that is older than the version in force can no longer be approved.
         since = next((v.number for v in newest_first if v.status == "approved"), 0)
-        standing = [
+        current = [
             v for v in versions if v.status in ("approved", "proposed") and v.number >= since
         ]
-    return next((version for version in standing if version.digest == digest), None)
+    return next((version for version in current if version.digest == digest), None)
 
 
 class Publishing(Model):

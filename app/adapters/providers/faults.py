@@ -39,7 +39,7 @@ _UNKNOWN_MODEL = re.compile(
 )
 
 # Groq answers 498 and 499, and Bedrock 424, for trouble of their own.
-_PASSING = {408, 409, 424, 498, 499}
+_TRANSIENT = {408, 409, 424, 498, 499}
 
 # These give the status of an error inside a 200, which has only a type or a code.
 _STATUSES = {
@@ -108,7 +108,7 @@ def classify(
         return CallFailed(f"{CUT_OFF} {said}")
     if status == 429:
         return Throttled(said, _retry_after(headers))
-    if status in _PASSING or status >= 500:
+    if status in _TRANSIENT or status >= 500:
         return Transient(said, _retry_after(headers))
     # An error may quote the request, so its wording alone never stops the work.
     return Rejected(said, _account_fault(chat, status, words, said))

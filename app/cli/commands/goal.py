@@ -66,7 +66,7 @@ def start(
         request["harness"] = harness.removeprefix(f"{version['project']}/")
         created = client.post(f"{version_path(version)}/goals", request, key)
         note(f"Started {created['id']}. It goes on if this command ends.")
-        _see_through(client, created, wait, as_json)
+        _follow_and_report(client, created, wait, as_json)
 
 
 def _read_terms(path: Path) -> dict[str, Any]:
@@ -120,7 +120,7 @@ def watch(goal_id: GoalId, wait: Wait = DAY, as_json: AsJson = False) -> None:
     from app.cli.connection import connect
 
     with connect() as client:
-        _see_through(client, client.get(_path(goal_id)), wait, as_json)
+        _follow_and_report(client, client.get(_path(goal_id)), wait, as_json)
 
 
 @goal.command("say")
@@ -161,10 +161,10 @@ def _act(goal_id: str, action: str, wait: float, as_json: bool) -> None:
     from app.cli.connection import connect
 
     with connect() as client:
-        _see_through(client, client.post(f"{_path(goal_id)}/{action}"), wait, as_json)
+        _follow_and_report(client, client.post(f"{_path(goal_id)}/{action}"), wait, as_json)
 
 
-def _see_through(client: "Client", found: "Document", wait: float, as_json: bool) -> None:
+def _follow_and_report(client: "Client", found: "Document", wait: float, as_json: bool) -> None:
     from app.cli.goal_reports import follow, show_goal
 
     found = follow(client, found, wait) if wait else found

@@ -214,7 +214,7 @@ def run(
         }
         group = client.post(f"{version_path(version)}/run-groups", request, key)
         note(f"Launched {group['id']}. It goes on if this command ends.")
-        _see_through(client, group, wait, as_json)
+        _follow_and_report(client, group, wait, as_json)
 
 
 @harness.command()
@@ -224,7 +224,9 @@ def resume(group_id: GroupId, wait: Wait = DAY, as_json: AsJson = False) -> None
     from app.client.http import segment
 
     with connect() as client:
-        _see_through(client, client.post(f"/run-groups/{segment(group_id)}/resume"), wait, as_json)
+        _follow_and_report(
+            client, client.post(f"/run-groups/{segment(group_id)}/resume"), wait, as_json
+        )
 
 
 @harness.command()
@@ -239,7 +241,7 @@ def cancel(group_id: GroupId, as_json: AsJson = False) -> None:
     print_json(group) if as_json else say(f"Cancelled after {done} executions.")
 
 
-def _see_through(client: "Client", group: "Document", wait: float, as_json: bool) -> None:
+def _follow_and_report(client: "Client", group: "Document", wait: float, as_json: bool) -> None:
     from app.cli.launching import follow, show_group
 
     group = follow(client, group, wait)

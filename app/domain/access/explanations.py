@@ -55,10 +55,8 @@ class Explanation(View):
 
     @classmethod
     def from_checks(cls, name: str, checks: list[AccessCheck]) -> Self:
-        stop_reasons = [c for c in checks if c.passed is False] + [
-            c for c in checks if not c.passed
-        ]
-        decisive = stop_reasons[0] if stop_reasons else checks[-1]
+        not_passed = [c for c in checks if c.passed is False] + [c for c in checks if not c.passed]
+        decisive = not_passed[0] if not_passed else checks[-1]
         return cls(name=name, allowed=decisive.passed, reason=decisive.detail, checks=checks)
 
 

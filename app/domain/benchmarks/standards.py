@@ -26,7 +26,7 @@ class Policy(Content):
     """The Cases that the Policy applies to. The default is every Case."""
 
 
-def _weighty(points: float) -> float:
+def _nonzero(points: float) -> float:
     if abs(points) < 1e-6:
         raise ValueError("must not be zero: positive rewards a criterion, negative penalizes it")
     return points
@@ -51,7 +51,7 @@ class Rubric(Content):
     key: Slug
     policy: Slug
     criterion: Text
-    points: Annotated[float, Field(ge=-1e6, le=1e6), AfterValidator(_weighty)] = 1.0
+    points: Annotated[float, Field(ge=-1e6, le=1e6), AfterValidator(_nonzero)] = 1.0
     """The Rubric's weight, never zero. A Rubric with negative points passes when it is not met."""
     gate: bool = False
     """Whether failing this Rubric caps the Case's score at 0."""

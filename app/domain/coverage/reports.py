@@ -20,7 +20,7 @@ MOST_COMBINATIONS = 20_000
 _COMBINATIONS_A_REPORT = 100_000
 
 Outcome = Literal["met", "not_met", "unknown"]
-_NOBODY: Indexes = np.zeros(0, np.int32)
+_NO_CASES: Indexes = np.zeros(0, np.int32)
 
 
 class CoverageQuery(Params):
@@ -113,7 +113,7 @@ def axes_of(requirement: Requirement, ontology: Ontology) -> list[Axis]:
     return axes
 
 
-def stop_reason_to(requirement: Requirement, axes: Sequence[Axis]) -> str | None:
+def why_uncountable(requirement: Requirement, axes: Sequence[Axis]) -> str | None:
     """Say why a requirement cannot be counted. With no values it would be met by no Cases."""
     for name, axis in zip(requirement.for_each, axes, strict=True):
         if not axis.values:
@@ -126,7 +126,7 @@ def stop_reason_to(requirement: Requirement, axes: Sequence[Axis]) -> str | None
     return None
 
 
-class Census:
+class CoverageCounter:
     """Counts a Snapshot's Cases by the facets that an ontology declares."""
 
     def __init__(self, roster: Roster, ontology: Ontology, limit: int) -> None:
@@ -155,7 +155,7 @@ class Census:
         )
 
     def _count(self, kind: FacetKind, value: str) -> int:
-        return len(self._cases[kind].get(value, _NOBODY))
+        return len(self._cases[kind].get(value, _NO_CASES))
 
     def _facet(self, kind: FacetKind) -> FacetReport:
         meanings, carried = self._ontology.meanings[kind], self._roster.facets[kind]
@@ -182,7 +182,7 @@ class Census:
         total = len(self._roster)
         key, required = requirement.key, requirement.required(total)
         axes = axes_of(requirement, self._ontology)
-        if reason := stop_reason_to(requirement, axes) or self._reserve(axes):
+        if reason := why_uncountable(requirement, axes) or self._reserve(axes):
             return RequirementReport(key=key, outcome="unknown", reason=reason, required=required)
         # The longest axis goes last, where a value costs its own Cases and not a pass over all.
         axes.sort(key=lambda axis: len(axis.values))
@@ -223,7 +223,7 @@ class Census:
             return
         axis, *rest = axes
         for value in axis.values:
-            cases = self._cases[axis.kind].get(axis.name(value), _NOBODY)
+            cases = self._cases[axis.kind].get(axis.name(value), _NO_CASES)
             both = matching.take(cases)
             if rest:
                 both, among = np.zeros_like(matching), both
@@ -232,7 +232,9 @@ class Census:
 
 
 def _with_any(cases: dict[str, Indexes], values: Sequence[str]) -> Indexes:
-    return np.unique(np.concatenate([_NOBODY, *(cases.get(value, _NOBODY) for value in values)]))
+    return np.unique(
+        np.concatenate([_NO_CASES, *(cases.get(value, _NO_CASES) for value in values)])
+    )
 
 
 def _narrowed(where: FacetFilter, axes: Sequence[Axis], values: Sequence[str]) -> FacetFilter:

@@ -18,7 +18,7 @@ _PLAIN_PATH = re.compile(r"(reference|content|metadata|key)[\w.\[\]]*")
 _FILLERS = "\u115f\u1160\u2800\u3164\uffa0"
 
 
-def _says_something(reason: str) -> str:
+def _not_blank(reason: str) -> str:
     if not any(c.isprintable() and not c.isspace() and c not in _FILLERS for c in reason):
         raise ValueError("say why the judgment is wrong; this is blank")
     return reason
@@ -30,7 +30,7 @@ class NewCorrection(Model):
     )
 
     outcome: Literal["pass", "fail"]
-    reason: Annotated[Text, AfterValidator(_says_something)]
+    reason: Annotated[Text, AfterValidator(_not_blank)]
 
 
 class CorrectionOrigin(View):
@@ -85,7 +85,7 @@ class ResultDigest(NamedTuple):
         return (self.response, None) if recorded is None else recorded
 
 
-class Precedent(NamedTuple):
+class PairCorrections(NamedTuple):
     """The corrections that carry over to one Case-Rubric pair of a Version."""
 
     rubric: Rubric

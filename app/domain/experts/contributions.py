@@ -70,7 +70,7 @@ class NewContribution(NewInvitation):
     """The model for chat and interview Tasks. It is required only if there are any."""
 
 
-class Standing(NamedTuple):
+class TaskAvailability(NamedTuple):
     is_recipient: bool
     ready_tasks: int
     reason: str
@@ -104,7 +104,7 @@ class Contribution(View):
         if not self.is_for(actor):
             actor.require("viewer", self.project, ("Contribution", self.id))
 
-    def standing(self, actor: Actor) -> Standing:
+    def standing(self, actor: Actor) -> TaskAvailability:
         mine = self.is_for(actor)
         if self.state == "cancelled":
             why = "a manager cancelled this Contribution"
@@ -116,8 +116,8 @@ class Contribution(View):
             why = f"only the recipient, {self.recipient.name}, can answer"
         else:
             ready = f"Task {self.finished_tasks + 1} of {self.task_count} is ready."
-            return Standing(True, 1, ready)
-        return Standing(mine, 0, f"No tasks available: {why}.")
+            return TaskAvailability(True, 1, ready)
+        return TaskAvailability(mine, 0, f"No tasks available: {why}.")
 
     def task_number(self, task: str | int) -> int:
         if str(task) not in map(str, range(1, self.task_count + 1)):
@@ -211,7 +211,7 @@ class ContributionQuery(Paging):
     state: ContributionState | None = None
 
 
-def naming(candidates: Collection[str]) -> re.Pattern[str]:
+def name_pattern(candidates: Collection[str]) -> re.Pattern[str]:
     """Build a pattern for the candidates' names, except those short enough to be common words."""
     names = sorted((name for name in candidates if len(name) > 2), key=len, reverse=True)
     return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, names)) or '(?!)'})(?!\w)", re.I)

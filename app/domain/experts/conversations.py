@@ -50,7 +50,7 @@ class Conversation(View):
     def lacks_reply(self) -> bool:
         return self.state == "failed" or (self.state == "idle" and not self.messages)
 
-    def require_pause(self) -> None:
+    def require_not_replying(self) -> None:
         if self.state == "replying":
             raise Conflict("model_replying", "The model is still replying. Wait for it first.")
 

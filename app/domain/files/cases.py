@@ -13,7 +13,7 @@ from app.domain.ids import digest_of
 from app.domain.limits import Limits
 from app.domain.model import Name, Params
 
-_USUAL = {
+_ALIASES = {
     "key_column": ["key case_key", "id case_id test_id sample_id example_id question_id"],
     "input_column": ["input question prompt query messages", "text"],
     "materials_column": ["case_materials"],
@@ -54,8 +54,8 @@ class CaseFile:
         limits: Limits | None = None,
     ) -> None:
         self._columns = columns or CaseColumns()
-        self._asked = {option: getattr(self._columns, option) for option in _USUAL}
-        self.table = Table(file, name, limits, plain_names(_USUAL, self._asked.values()))
+        self._asked = {option: getattr(self._columns, option) for option in _ALIASES}
+        self.table = Table(file, name, limits, plain_names(_ALIASES, self._asked.values()))
         self.chosen: dict[str, str] = {}
         """The column of each option that has one."""
         self._own: list[str] = []
@@ -89,7 +89,7 @@ class CaseFile:
             for option in ("dimension_columns", "metadata_columns", "ignore_columns")
         )
         taken = [*self.dimension_columns, *metadata, *ignored]
-        chosen = choose(columns, _USUAL, self._asked, taken)
+        chosen = choose(columns, _ALIASES, self._asked, taken)
         for option, column in self.chosen.items():
             if chosen[option] != column:
                 raise ambiguous([column, chosen[option]], option)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from app.domain.errors import Invalid
 
-Usual = Mapping[str, Sequence[str]]
+ColumnAliases = Mapping[str, Sequence[str]]
 """Each option's usual column names, likeliest first. Names in one string rank equally."""
 
 MOST_COLUMNS = 1000
@@ -17,7 +17,7 @@ def plain(name: str) -> str:
     return _NOISE.sub("", name).casefold()
 
 
-def plain_names(usual: Usual, asked: Iterable[object]) -> set[str]:
+def plain_names(usual: ColumnAliases, asked: Iterable[object]) -> set[str]:
     """Return the normalized names that tell a header row from a title."""
     names = [name for ranks in usual.values() for rank in ranks for name in rank.split()]
     return {plain(name) for name in (*names, *asked) if isinstance(name, str)} - {""}
@@ -43,7 +43,10 @@ def find_named(columns: Collection[str], option: str, name: str) -> str:
 
 
 def choose(
-    columns: Collection[str], usual: Usual, asked: Mapping[str, object], taken: Iterable[str] = ()
+    columns: Collection[str],
+    usual: ColumnAliases,
+    asked: Mapping[str, object],
+    taken: Iterable[str] = (),
 ) -> dict[str, str]:
     """The column for each option that has one: as asked, or else by its usual names."""
     chosen = {

@@ -15,7 +15,7 @@ from app.domain.json_text import parse_json
 from app.domain.limits import Limits
 from app.domain.model import Name, Params
 
-_USUAL = {
+_ALIASES = {
     "id_column": ["case_id", "case_key", "key id case test_id sample_id example_id question_id"],
     "response_column": [
         "response output completion prediction model_response model_output actual_output",
@@ -71,8 +71,8 @@ class ResultFile:
         limits: Limits | None = None,
     ) -> None:
         self._columns = columns or ResultColumns()
-        self._asked = {option: getattr(self._columns, option) for option in _USUAL}
-        self.table = Table(file, name, limits, plain_names(_USUAL, self._asked.values()))
+        self._asked = {option: getattr(self._columns, option) for option in _ALIASES}
+        self.table = Table(file, name, limits, plain_names(_ALIASES, self._asked.values()))
         self.chosen: dict[str, str] = {}
         """The column of each option that has one."""
         self.candidates: dict[str, dict[str, None]] = {}
@@ -92,7 +92,7 @@ class ResultFile:
                     report(at_row(fault, place, self._name(row)), faults)
             yield place, result
         # A named column may first appear in a late JSON row, so names are checked at the end.
-        choose(self.table.columns, _USUAL, self._asked | self.chosen)
+        choose(self.table.columns, _ALIASES, self._asked | self.chosen)
 
     def mapping(self) -> dict[str, Any]:
         """What a Run records of the file, and of the columns met so far."""
@@ -112,7 +112,7 @@ class ResultFile:
             for option, name in self._asked.items()
             if name and plain(name) not in names and not is_csv
         } - {"id_column", "response_column"}
-        usual = {option: ranks for option, ranks in _USUAL.items() if option not in unmet}
+        usual = {option: ranks for option, ranks in _ALIASES.items() if option not in unmet}
         chosen = choose(columns, usual, self._asked, ignored)
         for option, column in self.chosen.items():
             if chosen[option] != column and option != "id_column":
@@ -231,7 +231,7 @@ def _usage(counts: dict[str, Any]) -> dict[str, int]:
     """Read token counts under Trialbook's names or a provider's."""
     return {
         option.removesuffix("_column"): _count(counts[name], name)
-        for option, names in _USUAL.items()
+        for option, names in _ALIASES.items()
         if option.endswith("_tokens_column")
         for name in reversed(names)
         if counts.get(name) is not None

@@ -76,7 +76,7 @@ def family_of(model: str) -> str:
     return re.split(r"[^a-z]", name)[0] or name
 
 
-def breach(
+def direction_violation(
     direction: Direction, options: Options, start: Definition, child: Definition
 ) -> str | None:
     """Say why the child's diff from the starting Version is outside the direction, if it is."""

@@ -11,7 +11,7 @@ from app.domain.plurals import counted
 from app.domain.scores.assessments import Difference
 
 
-class FinalLook(NamedTuple):
+class FinalEvaluation(NamedTuple):
     candidate: GoalCandidate
     measurements: list[Measurement]
     intervals: list[tuple[float, float] | None]
@@ -29,22 +29,22 @@ def outcome_of(measurements: Sequence[Measurement]) -> GoalOutcome:
     return "achieved" if sure else "inconclusive"
 
 
-def make_claim(look: FinalLook) -> Claim:
+def make_claim(final: FinalEvaluation) -> Claim:
     return Claim(
-        outcome=outcome_of(look.measurements),
-        candidate=look.candidate.number,
-        harness=look.candidate.harness or "",
-        harness_id=look.candidate.harness_id or "",
-        measurements=look.measurements,
-        starting_measurements=look.starting,
-        comparison=look.comparison,
-        evidence=list(_evidence(look)),
+        outcome=outcome_of(final.measurements),
+        candidate=final.candidate.number,
+        harness=final.candidate.harness or "",
+        harness_id=final.candidate.harness_id or "",
+        measurements=final.measurements,
+        starting_measurements=final.starting,
+        comparison=final.comparison,
+        evidence=list(_evidence(final)),
     )
 
 
-def _evidence(look: FinalLook) -> Iterator[str]:
+def _evidence(final: FinalEvaluation) -> Iterator[str]:
     for found, interval, before in zip(
-        look.measurements, look.intervals, look.development, strict=True
+        final.measurements, final.intervals, final.development, strict=True
     ):
         yield _finding(found, interval)
         if before.standing == "met" and found.standing == "unmet":
@@ -52,10 +52,10 @@ def _evidence(look: FinalLook) -> Iterator[str]:
                 f"It had {_figure(before.criterion, before.value)} on the development Cases, and "
                 "that did not carry over: it may be fitted to them."
             )
-    yield _against_start(look)
-    if look.other_claims:
+    yield _against_start(final)
+    if final.other_claims:
         yield (
-            f"Other Goals have made {counted(look.other_claims, 'claim')} on this Benchmark. Each "
+            f"Other Goals have made {counted(final.other_claims, 'claim')} on this Benchmark. Each "
             "further look at the same held-out Cases makes a lucky result likelier."
         )
 
@@ -91,10 +91,10 @@ def _finding(found: Measurement, interval: tuple[float, float] | None) -> str:
     return f"{said}."
 
 
-def _against_start(look: FinalLook) -> str:
-    if not look.candidate.number:
+def _against_start(final: FinalEvaluation) -> str:
+    if not final.candidate.number:
         return "No candidate beat the starting Version, so these figures are its own."
-    change = look.comparison
+    change = final.comparison
     if change is None or change.interval is None:
         return "No Case was scored for both it and the starting Version, so they are not compared."
     delta, low, high = (100 * value for value in (change.delta or 0, *change.interval))

@@ -86,7 +86,7 @@ class Criterion(Model):
         return short if short > EPSILON else 0
 
 
-class Readings(NamedTuple):
+class CaseValues(NamedTuple):
     """One Criterion's value in each Case, under the worst and the best unknown outcomes.
 
     NaN marks a Case that it does not apply to or, for cost and latency, one with no record.
@@ -122,7 +122,7 @@ class Measurement(View):
 
 
 def measure(
-    criterion: Criterion, readings: Readings, among: Flags, *, constraint: bool
+    criterion: Criterion, readings: CaseValues, among: Flags, *, constraint: bool
 ) -> Measurement:
     recorded = among & ~np.isnan(readings.worst)
     worst = best = None

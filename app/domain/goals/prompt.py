@@ -19,7 +19,7 @@ from app.domain.harnesses.harnesses import Harness
 from app.domain.model import Model
 from app.domain.models.providers import Chat, Message, Unreadable
 
-Doubt = Literal["wrong_case", "wrong_standard", "coverage_gap"]
+ConcernKind = Literal["wrong_case", "wrong_standard", "coverage_gap"]
 
 _LONGEST_VALUE = 4000
 _MOST_JUDGMENTS = 10
@@ -53,7 +53,7 @@ class Edit(_Reply):
 
 
 class Concern(_Reply):
-    kind: Doubt
+    kind: ConcernKind
     case: str = ""
     explanation: str
 
@@ -65,7 +65,7 @@ class Proposal(_Reply):
     question: str | None = None
 
 
-class Situation(NamedTuple):
+class ProposerContext(NamedTuple):
     """All that a proposer is shown. Its Cases are development Cases."""
 
     contract: Contract
@@ -77,19 +77,19 @@ class Situation(NamedTuple):
     conversation: Sequence[GoalEvent]
 
 
-def proposal_chat(proposer: Proposer, situation: Situation) -> Chat:
-    contract, parent = situation.contract, situation.parent
+def proposal_chat(proposer: Proposer, context: ProposerContext) -> Chat:
+    contract, parent = context.contract, context.parent
     paths = open_paths(contract.direction, contract.options, parent)
     shows_code = any(path.startswith("code.") for path in paths)
     hidden = {"limits"}
     sections = {
-        "brief": situation.brief,
+        "brief": context.brief,
         "instructions": contract.instructions,
-        "conversation": [{event.kind: event.text} for event in situation.conversation],
+        "conversation": [{event.kind: event.text} for event in context.conversation],
         "direction": DIRECTIONS[contract.direction],
         "open_paths": paths,
         "other_models": contract.options.models,
-        "criteria": [{"criterion": m.text, "now": m.value} for m in situation.measurements],
+        "criteria": [{"criterion": m.text, "now": m.value} for m in context.measurements],
         "harness": {
             "prompts": parent.prompts,
             "model": parent.model,
@@ -98,9 +98,9 @@ def proposal_chat(proposer: Proposer, situation: Situation) -> Chat:
         | ({"code": parent.code, "tools": parent.tools} if shows_code else {}),
         "earlier_attempts": [
             {"summary": c.summary, "result": c.reason or c.status}
-            for c in situation.candidates[1:][-_MOST_ATTEMPTS:]
+            for c in context.candidates[1:][-_MOST_ATTEMPTS:]
         ],
-        "failures": [_failure(*f, bool(parent.code)) for f in situation.failures],
+        "failures": [_failure(*f, bool(parent.code)) for f in context.failures],
     }
     text = "".join(quote(tag, to_json(value)) for tag, value in sections.items() if value)
     return Chat(
@@ -138,7 +138,7 @@ def _schema(paths: list[str]) -> dict[str, Any]:
         return {"type": "object", "properties": fields} | closed
 
     text = {"type": "string"}
-    concern = having(kind=text | {"enum": get_args(Doubt)}, case=text, explanation=text)
+    concern = having(kind=text | {"enum": get_args(ConcernKind)}, case=text, explanation=text)
     return having(
         changes={"type": "array", "items": having(path=text | {"enum": paths}, value=text)},
         summary=text,

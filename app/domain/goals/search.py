@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.domain.goals.criteria import Criterion, Measurement, Readings, measure
+from app.domain.goals.criteria import CaseValues, Criterion, Measurement, measure
 from app.domain.goals.goals import (
     Contract,
     EvaluationReceipt,
@@ -26,7 +26,7 @@ from app.domain.ids import digest_of
 from app.domain.scores.scoring import EPSILON
 
 # Screening also runs this many Cases that the parent passed, to catch an obvious regression.
-_GUARDS = 4
+_REGRESSION_CASES = 4
 _FIRST_CASES = 20
 _LEAST_BATCH = 8
 
@@ -54,7 +54,7 @@ def split_cases(keys: dict[int, str], settings: GoalSettings, fitted: Container[
 
 
 class Observation(NamedTuple):
-    """A receipt, with each Criterion's Readings on its Cases. Null stands for NaN."""
+    """A receipt, with each Criterion's CaseValues on its Cases. Null stands for NaN."""
 
     receipt: EvaluationReceipt
     positions: list[int]
@@ -121,7 +121,7 @@ class Search:
         evidence, criteria = self._evidence[number], len(self.contract.criteria)
         return [
             measure(
-                demand, Readings(*evidence.values[row]), evidence.own, constraint=row >= criteria
+                demand, CaseValues(*evidence.values[row]), evidence.own, constraint=row >= criteria
             )
             for row, demand in enumerate(self._demands)
         ]
@@ -146,7 +146,7 @@ class Search:
             if demand.is_usage:
                 # A parent's cost says nothing of its child's.
                 among = shared if (shared := mine.own & theirs.own).any() else mine.own
-            value = measure(demand, Readings(*mine.values[row]), among, constraint=False).value
+            value = measure(demand, CaseValues(*mine.values[row]), among, constraint=False).value
             margin = self.contract.settings.margin if row < criteria else 0
             gaps.append(float(demand.is_usage) if value is None else demand.gap(value, margin))
             lost += 1 - value if value is not None and demand.measure == "score" else 0
@@ -170,23 +170,25 @@ class Search:
     def frontier(self) -> list[int]:
         """The Pareto frontier, Case by Case, of the candidates that meet the constraints."""
         within = [n for n in self._kept if self.cases_measured(n) and not self._rank(n, n)[0]]
-        merits = {number: self._merits(number) for number in within}
+        objectives = {number: self._objectives(number) for number in within}
 
         def dominates(a: int, b: int) -> bool:
-            lead = merits[a] - merits[b]
+            lead = objectives[a] - objectives[b]
             return bool((lead > EPSILON).any() and not (lead < -EPSILON).any())
 
         return [n for n in within if not any(dominates(other, n) for other in within)]
 
-    def _merits(self, number: int) -> Floats:
+    def _objectives(self, number: int) -> Floats:
         """Return a candidate's values for Pareto comparison, signed so that more is better."""
-        values, merits = self._evidence[number].values, list[Floats]()
+        values, objectives = self._evidence[number].values, list[Floats]()
         for row, found in enumerate(self.measurements(number)):
             if found.criterion.is_usage:
-                merits.append(-np.array([found.value], np.float64))
+                objectives.append(-np.array([found.value], np.float64))
             else:
-                merits.append(values[row, 0] * (1 if found.criterion.measure == "score" else -1))
-        return np.concatenate(merits)
+                objectives.append(
+                    values[row, 0] * (1 if found.criterion.measure == "score" else -1)
+                )
+        return np.concatenate(objectives)
 
     def _failing(self, number: int) -> Flags:
         failing = np.zeros(len(self._keys), np.bool_)
@@ -257,4 +259,4 @@ class Search:
         aims = aims if len(aims) else np.flatnonzero(own & failing)[:wanted]
         random = np.random.default_rng([self.contract.settings.seed, candidate.number])
         passes = random.permutation(np.setdiff1d(np.flatnonzero(own & ~failing), aims))
-        return np.concatenate([aims, passes[: _GUARDS + wanted - len(aims)]])
+        return np.concatenate([aims, passes[: _REGRESSION_CASES + wanted - len(aims)]])

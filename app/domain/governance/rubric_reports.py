@@ -39,7 +39,7 @@ class RubricReport(Page[RubricFinding]):
     cases_without_rubric: int
 
 
-class Ask(NamedTuple):
+class NormalizedRubric(NamedTuple):
     """What a Rubric asks, apart from how it is spelled."""
 
     criterion: str
@@ -47,18 +47,18 @@ class Ask(NamedTuple):
     negated: bool
 
 
-def asks_of(documents: Sequence[bytes]) -> list[Ask]:
+def normalize_rubrics(documents: Sequence[bytes]) -> list[NormalizedRubric]:
     """Read stored Rubrics as plain JSON, which is several times quicker than as models."""
     asks = []
     for rubric in map(from_json, documents):
         check = rubric.get("check", {})
         negated = check.pop("negate", False)
         words = " ".join(_WORD.findall(rubric["criterion"].casefold()))
-        asks.append(Ask(words, to_json(check) if check else None, negated))
+        asks.append(NormalizedRubric(words, to_json(check) if check else None, negated))
     return asks
 
 
-def findings_of(pair_index: PairIndex, asks: Sequence[Ask]) -> list[RubricFinding]:
+def findings_of(pair_index: PairIndex, asks: Sequence[NormalizedRubric]) -> list[RubricFinding]:
     keys, rewarded = pair_index.rubric_table.rubric_keys, pair_index.rubric_table.points > 0
     negated = np.array([ask.negated for ask in asks], np.bool_)
     overlaps: dict[Hashable, RubricFinding] = {}
@@ -91,12 +91,12 @@ def _overlaps(
     questions = np.array([first.setdefault(q or r, r) for r, q in enumerate(asked)], np.int64)
     codes = questions[pair_index.pairs.rubrics] * len(pair_index.roster) + pair_index.pairs.cases
     order = np.argsort(codes, kind="stable")
-    twins = np.flatnonzero(np.diff(codes[order]) == 0)
+    repeats = np.flatnonzero(np.diff(codes[order]) == 0)
     ones, others = (
-        pair_index.pairs.rubrics[order[twins]],
-        pair_index.pairs.rubrics[order[twins + 1]],
+        pair_index.pairs.rubrics[order[repeats]],
+        pair_index.pairs.rubrics[order[repeats + 1]],
     )
-    cases, opposed = pair_index.pairs.cases[order[twins]], wanted[ones] != wanted[others]
+    cases, opposed = pair_index.pairs.cases[order[repeats]], wanted[ones] != wanted[others]
     edges = np.flatnonzero(np.diff(questions[ones], prepend=-1, append=-1)).tolist()
     for run in map(slice, edges, edges[1:]):
         rubrics = sorted({*ones[run].tolist(), *others[run].tolist()})

@@ -37,7 +37,7 @@ class ExportQuery(Params):
 
 
 @dataclass(frozen=True)
-class Stretch:
+class ExportBatch:
     """What is recorded of consecutive Cases in one Trial."""
 
     pair_index: PairIndex
@@ -98,7 +98,7 @@ class Stretch:
     def _csv(self) -> bytes:
         text = io.StringIO()
         csv.writer(text).writerows(
-            map(_inert, (*fields.values(), *_answer(result), *_judged(judgments)))
+            map(_escape_formula, (*fields.values(), *_answer(result), *_judged(judgments)))
             for fields, result, judgments in self._rows()
         )
         return text.getvalue().encode()
@@ -119,7 +119,7 @@ def _judged(judgments: list[dict[str, Any]]) -> tuple[str, str]:
     return failed, to_json(judgments).decode()
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(cell, str) and is_formula(cell):
         return "'" + cell

@@ -133,7 +133,7 @@ def in_file_order(faults: Sequence[Cause]) -> list[Cause]:
     return sorted(faults, key=lambda fault: int(fault.location.split()[1]))[:MOST_FAULTS]
 
 
-class Survey:
+class ParsedResults:
     """A file read through, with each result matched to its Case.
 
     A preview counts every row. An import reads no further than the faults that it can report.

@@ -73,7 +73,7 @@ class Run(RunOrigin):
         return self.original_id or self.id
 
 
-def gives_way(representative: Run, counts: Counts) -> bool:
+def is_replaceable(representative: Run, counts: Counts) -> bool:
     """Whether too little of a Run was answered for it to stay its candidate's representative."""
     unanswered = counts.missing + counts.execution_failed
     # A re-evaluation only stands in until the candidate has answered the new Cases.

@@ -11,7 +11,7 @@ from app.domain.groups import Flags, Groups
 from app.domain.plurals import counted
 from app.domain.scores.differences import Change, ChangeArrays
 from app.domain.scores.pairing import Pairing
-from app.domain.scores.regressions import Finding, Ground, Rule
+from app.domain.scores.regressions import Finding, RegressionStatus, Rule
 from app.domain.scores.scoring import EPSILON
 from app.domain.scores.slices import Rows, one_row
 
@@ -51,8 +51,8 @@ class Assessment:
         return cls(rule, pairing, units, ChangeArrays.between(pairing, units))
 
     @cached_property
-    def ground(self) -> Ground:
-        return self.rule.ground(self.changes, self.row)
+    def status(self) -> RegressionStatus:
+        return self.rule.status(self.changes, self.row)
 
     @cached_property
     def change(self) -> Change:
@@ -63,7 +63,7 @@ class Assessment:
         changes, row = self.changes, self.row
         verdict, reason = self.rule.finding(changes, row), None
         if verdict == "inconclusive":
-            only_gain = self.ground is Ground.NO_REAL_DROP
+            only_gain = self.status is RegressionStatus.NO_REAL_DROP
             reason = self._left_open("gain", changes.best[row]) if only_gain else self.reason
         bounds = float(changes.worst[row]), float(changes.best[row])
         return Difference.of(
@@ -79,30 +79,30 @@ class Assessment:
         """Why the candidate did or did not regress. It holds no user's text."""
         rule, change = self.rule, self.change
         cases, delta = change.paired + change.unpaired, change.delta or 0
-        match self.ground:
-            case Ground.INCOMPARABLE:
+        match self.status:
+            case RegressionStatus.INCOMPARABLE:
                 return str(self.pairing.incomparable)
-            case Ground.MOSTLY_UNSEEN:
+            case RegressionStatus.MOSTLY_UNSEEN:
                 return (
                     f"The baseline never saw {self.changes.unseen[self.row]:,} of the {cases:,} "
                     "Cases, so under half are paired. Run its application on this Version."
                 )
-            case Ground.REAL_DROP:
+            case RegressionStatus.REAL_DROP:
                 past = f", and past the tolerance of {rule.tolerance:g}" if rule.tolerance else ""
                 said = "not accepted" if rule.alpha == 1 else "more than noise"
                 return f"The drop is {said}{past}."
-            case Ground.MOSTLY_UNPAIRED if not cases:
+            case RegressionStatus.MOSTLY_UNPAIRED if not cases:
                 return "No Rubric applies to any of these Cases."
-            case Ground.MOSTLY_UNPAIRED:
+            case RegressionStatus.MOSTLY_UNPAIRED:
                 return f"Under half of the {cases:,} Cases are paired. {self._remedies()}"
-            case Ground.UNPROVEN_DROP:
+            case RegressionStatus.UNPROVEN_DROP:
                 past = f" past the tolerance of {rule.tolerance:g}" if rule.tolerance else ""
                 return (
                     f"The drop is more than the margin of {rule.margin:g}{past}, and is not shown "
                     f"to be real. {self._what_would_settle()} If nothing varies from Run to Run, "
                     "set alpha to 1, and every drop counts."
                 )
-            case Ground.POSSIBLE_DROP:
+            case RegressionStatus.POSSIBLE_DROP:
                 return self._left_open("drop", -self.changes.worst[self.row])
         if delta >= -EPSILON:
             return "The score as a whole did not fall."

@@ -169,7 +169,7 @@ def build_comparison(
         ),
         differing_conditions=differing_conditions(sides[0].column, sides[1].column),
         correction_only=int(((uncorrected != 0) & (change == 0)).sum()),
-        worse_policies=[key for key, found in suspects.items() if found.ground.regressed],
+        worse_policies=[key for key, found in suspects.items() if found.status.regressed],
         cases=listed(order),
         gained_cases=listed(order[change[order] > 0]),
         rubrics=_family([g for g in groupings if g.group_by == "rubric"], query, matrix),

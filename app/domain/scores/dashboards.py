@@ -95,9 +95,9 @@ def ranked(
         return int(not is_comparable), -round(summary.bounds[0], 9), -summary.counts.scored
 
     keys = list(map(key, summaries, comparable))
-    ladder = sorted(keys)
+    in_order = sorted(keys)
     return [
-        (index, None if keys[index][0] else bisect_left(ladder, keys[index]) + 1)
+        (index, None if keys[index][0] else bisect_left(in_order, keys[index]) + 1)
         for index in sorted(range(len(keys)), key=lambda index: (keys[index], -index))
     ]
 

@@ -96,9 +96,9 @@ class ChangeArrays:
         worst, best = (np.array([delta, p_value, np.zeros(len(rows))]) for _ in range(2))
         if len(open_rows):
             some = rows.take(open_rows)
-            for end, resolution in ((worst, pairing.worst), (best, pairing.best)):
-                tested = resolution.p_values(some)
-                end[:, open_rows] = resolution.deltas(some), tested.p, tested.slack
+            for end, imputation in ((worst, pairing.worst), (best, pairing.best)):
+                tested = imputation.p_values(some)
+                end[:, open_rows] = imputation.deltas(some), tested.p, tested.slack
         return cls(
             paired,
             rows.sum(pairing.candidate.applicable[members]) - paired,

@@ -26,7 +26,7 @@ class Threshold(Slice):
     """Test this part too for a regression from the baseline, accepting a drop of this much."""
 
     @model_validator(mode="after")
-    def _sets_a_bar(self) -> Self:
+    def _has_a_limit(self) -> Self:
         if self.min_score is None and self.tolerance is None:
             raise ValueError("give `min_score`, `tolerance` or both")
         return self

@@ -25,7 +25,7 @@ from app.domain.scores.gates import (
 )
 from app.domain.scores.matrix import ScoredColumn, matrix_column
 from app.domain.scores.pairing import Pairing
-from app.domain.scores.regressions import Ground, Rule
+from app.domain.scores.regressions import RegressionStatus, Rule
 from app.domain.scores.scoring import EPSILON, Scores
 from app.domain.scores.slices import Rows, one_row
 from app.domain.scores.summaries import Summary, mean_scores, summarize
@@ -70,7 +70,7 @@ class _Finding(NamedTuple):
     broken: bool | None
     """Whether the condition failed, or None if it is inconclusive."""
     reason: str
-    culprits: Indexes
+    examples: Indexes
 
 
 def decide(
@@ -85,22 +85,24 @@ def decide(
     everyone = np.ones(len(pair_index.roster), np.bool_)
     rule = Rule(request.tolerance, request.alpha, request.margin)
     total = against and Assessment.over(rule, against.by_case, everyone)
-    bars = list(_gate_rubrics(pair_index, candidate.cases))
+    overall = list(_gate_rubrics(pair_index, candidate.cases))
     if request.min_score is not None:
-        bars.append(_min_score(candidate.cases, everyone, request.min_score))
+        overall.append(_min_score(candidate.cases, everyone, request.min_score))
     if total and against:
         found = _regression(total)
         if against.baseline.column.id == candidate.column.id:
             found = found._replace(reason=f"The baseline is this very Run. {total.reason}")
-        bars.append(found)
+        overall.append(found)
     elif source:
-        bars.append(_awaiting_reevaluation(pair_index, source))
+        overall.append(_awaiting_reevaluation(pair_index, source))
     # Thresholds are not counted here, or adding one would let an incomplete Run pass.
-    bars.insert(0, _scored(pair_index, candidate, alone=not bars))
+    overall.insert(0, _scored(pair_index, candidate, alone=not overall))
 
-    findings: list[tuple[dict[str, Json], _Finding]] = [({}, found) for found in bars]
+    findings: list[tuple[dict[str, Json], _Finding]] = [({}, found) for found in overall]
     findings += _policies(rule, against) if against else ()
-    findings += [(p.threshold.slice_filter, found) for p in parts for found in _bars(rule, p)]
+    findings += [
+        (p.threshold.slice_filter, found) for p in parts for found in _threshold_findings(rule, p)
+    ]
     conditions = [_condition(pair_index, filter_, found) for filter_, found in findings]
     unmet = [c for v in ("failed", "inconclusive") for c in conditions if c.verdict == v]
     return Gate(
@@ -122,7 +124,7 @@ def decide(
     )
 
 
-def _bars(rule: Rule, part: Part) -> Iterator[_Finding]:
+def _threshold_findings(rule: Rule, part: Part) -> Iterator[_Finding]:
     minimum, tolerance = part.threshold.min_score, part.threshold.tolerance
     if minimum is not None:
         yield _min_score(part.candidate, part.cases, minimum)
@@ -132,14 +134,14 @@ def _bars(rule: Rule, part: Part) -> Iterator[_Finding]:
 
 def _condition(pair_index: PairIndex, filter_: dict[str, Json], found: _Finding) -> GateCondition:
     where = "; ".join(f"{k.replace('_', ' ')} {', '.join(v)}" for k, v in filter_.items())
-    culprits = () if found.broken is False else found.culprits[:_MOST_EXAMPLES]
+    examples = () if found.broken is False else found.examples[:_MOST_EXAMPLES]
     return GateCondition(
         kind=found.kind,
         name=f"{_NAMES[found.kind]} ({where})" if where else _NAMES[found.kind],
         filter=filter_,
         verdict=_VERDICTS[found.broken],
         reason=found.reason,
-        cases=[pair_index.roster.keys[position] for position in culprits],
+        cases=[pair_index.roster.keys[position] for position in examples],
     )
 
 
@@ -214,15 +216,15 @@ def _min_score(scores: Scores, cases: Flags, minimum: float) -> _Finding:
 def _regression(found: Assessment, cases: Indexes | None = None) -> _Finding:
     """`cases` gives each unit's Case, where the units are not the Cases themselves."""
     pairing, units = found.pairing, found.units.members
-    if found.ground in (Ground.POSSIBLE_DROP, Ground.MOSTLY_UNPAIRED):
-        culprits = units[pairing.unknown[units]]
+    if found.status in (RegressionStatus.POSSIBLE_DROP, RegressionStatus.MOSTLY_UNPAIRED):
+        examples = units[pairing.unknown[units]]
     else:
-        culprits = _greatest_drops(pairing.observed.change, units)
+        examples = _greatest_drops(pairing.observed.change, units)
     reason = found.reason
-    if found.ground is not Ground.INCOMPARABLE:
+    if found.status is not RegressionStatus.INCOMPARABLE:
         reason = f"{describe_change(found.change)} {reason}"
-    culprits = culprits if cases is None else cases[culprits]
-    return _Finding("regression", found.ground.regressed, reason, culprits)
+    examples = examples if cases is None else cases[examples]
+    return _Finding("regression", found.status.regressed, reason, examples)
 
 
 def _policies(rule: Rule, against: Against) -> Iterator[tuple[dict[str, Json], _Finding]]:

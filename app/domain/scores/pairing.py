@@ -75,7 +75,7 @@ class TrialScores(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Resolution:
+class Imputation:
     """Each unit's change, under one way of taking the unknown outcomes."""
 
     counted: Flags
@@ -103,7 +103,7 @@ class Resolution:
         least = np.minimum(len(tests) * np.min([test.p for test in tests], axis=0), 1)
         return PValues(least, np.logical_and.reduce([test.exact for test in tests]))
 
-    def repeated(self, trials: int) -> "Resolution":
+    def repeated(self, trials: int) -> "Imputation":
         return replace(self, evidence=[(u, each.repeated(trials)) for u, each in self.evidence])
 
     def _among(self, units: Indexes, rows: Groups) -> Groups:
@@ -131,19 +131,19 @@ class Pairing:
     """Why the two sides' scores cannot be compared, if they cannot."""
 
     @cached_property
-    def observed(self) -> Resolution:
+    def observed(self) -> Imputation:
         """The changes of the units that are scored on both sides."""
         change = changes(self.baseline, self.candidate)
-        return self._resolution(self.compared & ~np.isnan(change), change, best=False)
+        return self._imputation(self.compared & ~np.isnan(change), change, best=False)
 
     @cached_property
-    def worst(self) -> Resolution:
+    def worst(self) -> Imputation:
         """The changes if the candidate's unknown outcomes all fail, and the baseline's pass."""
-        return self._resolution(self.compared, self.candidate.low - self.baseline.high, best=False)
+        return self._imputation(self.compared, self.candidate.low - self.baseline.high, best=False)
 
     @cached_property
-    def best(self) -> Resolution:
-        return self._resolution(self.compared, self.candidate.high - self.baseline.low, best=True)
+    def best(self) -> Imputation:
+        return self._imputation(self.compared, self.candidate.high - self.baseline.low, best=True)
 
     @property
     def unknown(self) -> Flags:
@@ -153,13 +153,13 @@ class Pairing:
     def unseen(self) -> Flags:
         return self.candidate.applicable & ~self.compared
 
-    def _resolution(self, counted: Flags, change: Floats, *, best: bool) -> Resolution:
+    def _imputation(self, counted: Flags, change: Floats, *, best: bool) -> Imputation:
         change = np.where(counted, np.round(change, 12), 0)
         evidence = [(each.units, each.best if best else each.worst) for each in self.trials]
         if not evidence:
             moved = np.flatnonzero(change)
             evidence.append((moved, Observations.single(change[moved])))
-        return Resolution(counted, change, evidence, self.is_mean)
+        return Imputation(counted, change, evidence, self.is_mean)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _MOST_DRAWN = 32
 class Pool(NamedTuple):
     """One unit's observations in order of size, and how many of them are the candidate's."""
 
-    dealt: int
+    drawn: int
     values: tuple[float, ...]
     variance: float
 
@@ -53,7 +53,7 @@ def tail(pools: Pools, total: float, direction: int) -> tuple[float, bool]:
 
 def _sums(pools: Pools) -> _Distribution:
     """The distribution of the total change, when every pool is permuted at random."""
-    return _enumerated(pools) or _convolved(pools) or _drawn(pools)
+    return _enumerated(pools) or _convolved(pools) or _sampled(pools)
 
 
 # Where every Case has Rubrics of its own, thousands of rows have the same few pools.
@@ -61,29 +61,29 @@ _remembered_sums = lru_cache(64)(_sums)
 
 
 @lru_cache(1024)
-def _deals(pool: Pool) -> _Distribution:
-    dealt, values = pool.dealt, np.array(pool.values)
-    totals, ways, exact = _dealt_totals(values, dealt)
-    changes = totals / dealt - (values.sum() - totals) / (len(values) - dealt)
+def _unit_distribution(pool: Pool) -> _Distribution:
+    drawn, values = pool.drawn, np.array(pool.values)
+    totals, ways, exact = _subset_totals(values, drawn)
+    changes = totals / drawn - (values.sum() - totals) / (len(values) - drawn)
     return _Distribution(changes, ways / ways.sum(), exact)
 
 
-def _dealt_totals(values: Floats, dealt: int) -> tuple[Floats, Floats, bool]:
-    """The totals that `dealt` of the values can have, and the number of ways to reach each."""
+def _subset_totals(values: Floats, drawn: int) -> tuple[Floats, Floats, bool]:
+    """The totals that `drawn` of the values can have, and the number of ways to reach each."""
     if (places := _on_grid(values / values[-1])) is not None:
         steps = places // np.gcd.reduce(places)
-        if steps.sum() * dealt <= _LARGEST_TABLE:
+        if steps.sum() * drawn <= _LARGEST_TABLE:
             # The table is indexed by how many values are taken, and by their total in steps.
-            table = np.zeros((dealt + 1, steps.sum() + 1))
+            table = np.zeros((drawn + 1, steps.sum() + 1))
             table[0, 0] = 1
             for step in steps.tolist():
                 table[1:, step:] += table[:-1, : table.shape[1] - step].copy()
-            reached = np.flatnonzero(table[dealt])
-            return reached * values[-1] / steps[-1], table[dealt, reached], True
-    if exact := comb(len(values), dealt) <= _MOST_ENUMERATED:
-        taken = np.array(list(combinations(values, dealt)))
+            reached = np.flatnonzero(table[drawn])
+            return reached * values[-1] / steps[-1], table[drawn, reached], True
+    if exact := comb(len(values), drawn) <= _MOST_ENUMERATED:
+        taken = np.array(list(combinations(values, drawn)))
     else:
-        taken = np.random.default_rng(0).permuted(np.tile(values, (_SAMPLES, 1)), axis=1)[:, :dealt]
+        taken = np.random.default_rng(0).permuted(np.tile(values, (_SAMPLES, 1)), axis=1)[:, :drawn]
     totals, ways = np.unique(np.round(taken.sum(axis=1), 12), return_counts=True)
     return totals, ways.astype(np.float64), exact
 
@@ -96,7 +96,7 @@ def _on_grid(values: Floats) -> Indexes | None:
 def _enumerated(pools: Pools) -> _Distribution | None:
     if sum(count for _, count in pools) > _MOST_UNITS_ENUMERATED:
         return None
-    units = [_deals(pool) for pool, count in pools for _ in range(count)]
+    units = [_unit_distribution(pool) for pool, count in pools for _ in range(count)]
     if prod(len(unit.values) for unit in units) > _MOST_ENUMERATED:
         return None
     sums, chances = np.zeros(1), np.ones(1)
@@ -110,7 +110,7 @@ def _convolved(pools: Pools) -> _Distribution | None:
     """Convolve exactly, if the changes come in few enough even steps. Otherwise return None."""
     terms, lowest, span, step = [], 0.0, 0, 0
     for pool, count in pools:
-        unit = _deals(pool)
+        unit = _unit_distribution(pool)
         if not unit.exact or (places := _on_grid(unit.values - unit.values[0])) is None:
             return None
         span, step = span + count * int(places[-1]), gcd(step, *places.tolist())
@@ -133,14 +133,14 @@ def _convolution_power(chances: Floats, count: int) -> Floats:
     return np.convolve(doubled, chances) if count % 2 else doubled
 
 
-def _drawn(pools: Pools) -> _Distribution:
+def _sampled(pools: Pools) -> _Distribution:
     """Sample the distribution with a fixed seed. The smallest pools become one normal term."""
     random = np.random.default_rng(0)
     ordered = sorted(pools, key=lambda each: -each[0].variance * each[1])
     rest = sum(pool.variance * count for pool, count in ordered[_MOST_DRAWN:])
     sums = random.normal(0, sqrt(rest), DRAWS)
     for pool, count in ordered[:_MOST_DRAWN]:
-        values, chances, _ = _deals(pool)
+        values, chances, _ = _unit_distribution(pool)
         if count > len(values):
             sums += random.multinomial(count, chances, DRAWS) @ values
         else:

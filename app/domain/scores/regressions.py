@@ -18,7 +18,7 @@ MARGIN = 0.05
 Finding = Literal["better", "worse", "no_clear_change", "inconclusive"]
 
 
-class Ground(Enum):
+class RegressionStatus(Enum):
     """The reason for a decision on whether a candidate regressed."""
 
     INCOMPARABLE = auto()
@@ -32,7 +32,7 @@ class Ground(Enum):
     @property
     def regressed(self) -> bool | None:
         """Whether the candidate regressed, or None if that is inconclusive."""
-        return {Ground.REAL_DROP: True, Ground.NO_REAL_DROP: False}.get(self)
+        return {RegressionStatus.REAL_DROP: True, RegressionStatus.NO_REAL_DROP: False}.get(self)
 
 
 @dataclass(frozen=True)
@@ -56,33 +56,36 @@ class Rule:
         # An alpha of 1 says that nothing is noise, in any part.
         return self.alpha if self.alpha == 1 else self.alpha / max(tests, 1)
 
-    def ground(self, changes: ChangeArrays, row: int = 0) -> Ground:
+    def status(self, changes: ChangeArrays, row: int = 0) -> RegressionStatus:
         paired, seen = changes.paired[row], changes.compared[row]
         fewest = max(self.least_paired * (paired + changes.unpaired[row]), 1)
         drop, limit = changes.drop, self.tolerance + self.margin + EPSILON
         if not changes.comparable[row]:
-            return Ground.INCOMPARABLE
+            return RegressionStatus.INCOMPARABLE
         if changes.unseen[row] and seen < fewest:
-            return Ground.MOSTLY_UNSEEN
+            return RegressionStatus.MOSTLY_UNSEEN
         if drop.is_real(self.alpha, self.tolerance)[row]:
-            return Ground.REAL_DROP
+            return RegressionStatus.REAL_DROP
         if paired < fewest:
-            return Ground.MOSTLY_UNPAIRED
+            return RegressionStatus.MOSTLY_UNPAIRED
         if drop.least[row] > limit:
-            return Ground.UNPROVEN_DROP
+            return RegressionStatus.UNPROVEN_DROP
         if drop.most[row] > limit or drop.may_be_real(self.alpha, self.tolerance)[row]:
-            return Ground.POSSIBLE_DROP
-        return Ground.NO_REAL_DROP
+            return RegressionStatus.POSSIBLE_DROP
+        return RegressionStatus.NO_REAL_DROP
 
     def finding(self, changes: ChangeArrays, row: int = 0) -> Finding:
-        ground = self.ground(changes, row)
-        if ground is Ground.REAL_DROP:
+        status = self.status(changes, row)
+        if status is RegressionStatus.REAL_DROP:
             return "worse"
-        if ground in (Ground.INCOMPARABLE, Ground.MOSTLY_UNSEEN):
+        if status in (RegressionStatus.INCOMPARABLE, RegressionStatus.MOSTLY_UNSEEN):
             return "inconclusive"
         if changes.gain.is_real(self.alpha)[row]:
             return "better"
-        settled = ground is Ground.NO_REAL_DROP and not changes.gain.may_be_real(self.alpha)[row]
+        settled = (
+            status is RegressionStatus.NO_REAL_DROP
+            and not changes.gain.may_be_real(self.alpha)[row]
+        )
         return "no_clear_change" if settled else "inconclusive"
 
     def suspects(self, changes: ChangeArrays) -> list[int]:

@@ -144,8 +144,8 @@ def _pools(observed: Observations, rows: Groups) -> Iterable[Pools]:
         np.column_stack([units.counts[1], ordered]), axis=0, return_index=True, return_inverse=True
     )
     pools = [
-        Pool(int(dealt), tuple(value for value in values if value >= 0), round(variance, 12))
-        for (dealt, *values), variance in zip(
+        Pool(int(drawn), tuple(value for value in values if value >= 0), round(variance, 12))
+        for (drawn, *values), variance in zip(
             distinct.tolist(), units.variance[first].tolist(), strict=True
         )
     ]

@@ -56,7 +56,7 @@ async def freeze_version(
     """Freeze a Version. The caller is an editor, holds the Project's lock and sorts `headers`."""
     if new.judge:
         require_provider(tx, new.judge.provider, "judge.provider")
-    policy_headers, rubric_headers, rubrics = await _standard(
+    policy_headers, rubric_headers, rubrics = await _policies_and_rubrics(
         tx, project, headers, new.rubrics is None
     )
     policies = await assets.contents(tx, POLICIES, [header.id for header in policy_headers])
@@ -117,7 +117,7 @@ async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Snaps
     raise Invalid.at("snapshot_id", "unknown_snapshot", message)
 
 
-async def _standard(
+async def _policies_and_rubrics(
     tx: Tx, project: str, headers: Sequence[AssetHeader], by_default: bool
 ) -> tuple[list[AssetHeader], list[AssetHeader], list[Rubric]]:
     """Load the chosen Rubrics and their Policies.
@@ -222,8 +222,8 @@ def _require_matches(rubrics: Sequence[Rubric]) -> None:
 
 async def _require_values(tx: Tx, roster: Roster, rubrics: Sequence[Rubric], pairs: Pairs) -> None:
     """Refuse a `value_from` that finds nothing, since that is no fault of any candidate."""
-    needy = {i: r.check for i, r in enumerate(rubrics) if r.check and needs_case(r.check)}
-    owners, checks = list(needy), list(needy.values())
+    reading_case = {i: r.check for i, r in enumerate(rubrics) if r.check and needs_case(r.check)}
+    owners, checks = list(reading_case), list(reading_case.values())
     kept = np.isin(pairs.rubrics, owners)
     sizes = np.bincount(pairs.cases[kept], minlength=len(roster))
     wanted = np.searchsorted(owners, pairs.rubrics[kept]).tolist()

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from app.domain.coverage.reports import Census, CoverageQuery, CoverageReport
+from app.domain.coverage.reports import CoverageCounter, CoverageQuery, CoverageReport
 from app.services.benchmarks.snapshots import get_snapshot, roster_of
 from app.services.coverage.ontology import current_ontology
 from app.services.coverage.stories import get_story, stories_in_force
@@ -18,5 +18,5 @@ async def report_coverage(tx: Tx, snapshot_id: str, query: CoverageQuery) -> Cov
         stories = await stories_in_force(tx, project, benchmark)
     roster, ontology = await roster_of(tx, snapshot), await current_ontology(tx, project)
     return await asyncio.to_thread(
-        lambda: Census(roster, ontology, query.limit).report(snapshot.id, stories)
+        lambda: CoverageCounter(roster, ontology, query.limit).report(snapshot.id, stories)
     )

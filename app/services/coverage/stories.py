@@ -1,7 +1,7 @@
 """Coverage Stories, which are stored among a Project's assets under their Benchmark's key."""
 
 from app.domain.assets import AssetQuery, Publication
-from app.domain.coverage.reports import axes_of, stop_reason_to
+from app.domain.coverage.reports import axes_of, why_uncountable
 from app.domain.coverage.stories import STORIES, FiledStory, PublishCoverageStories, StoryVersion
 from app.domain.errors import Cause, Invalid, NotFound
 from app.domain.paging import Page, Paging, cursor_at
@@ -26,7 +26,7 @@ async def publish_stories(
         )
         for row, story in enumerate(batch.coverage_stories)
         for place, requirement in enumerate(story.requirements)
-        if (reason := stop_reason_to(requirement, axes_of(requirement, ontology)))
+        if (reason := why_uncountable(requirement, axes_of(requirement, ontology)))
     ]
     if causes:
         raise Invalid.of(causes)

@@ -97,7 +97,7 @@ async def finish_task(tx: Tx, contribution_id: str, number: str | int) -> Contri
     """Freeze the Task's answers, and make the next one ready."""
     contribution, task = await lock_ready_task(tx, contribution_id, number)
     if conversation := await conversation_of(tx, contribution, task):
-        conversation.require_pause()
+        conversation.require_not_replying()
     answered = len((await expert_answers.answered(tx, contribution_id))[task.number])
     if answered < task.answers_needed:
         detail = f"{answered} of {task.answers_needed} answers are given. Give the rest first."

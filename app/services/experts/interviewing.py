@@ -6,7 +6,7 @@ from functools import partial
 from app.domain.benchmarks.cases import Case
 from app.domain.errors import Conflict
 from app.domain.experts.artifacts import MOST_ARTIFACTS, policies_among
-from app.domain.experts.contributions import Contribution, naming
+from app.domain.experts.contributions import Contribution, name_pattern
 from app.domain.experts.conversations import Conversation, NewExpertMessage, ReplyToExpert, TurnKind
 from app.domain.experts.interview_prompt import Reply, interview_chat, parse_reply
 from app.domain.experts.review_screens import ReviewScreen, ShownCase
@@ -29,9 +29,9 @@ async def send_message(
 ) -> TaskScreen:
     contribution, task = await lock_ready_task(tx, contribution_id, number)
     conversation = await _conversation(tx, contribution, task)
-    conversation.require_pause()
+    conversation.require_not_replying()
     conversation.require_room()
-    await _call_on_model(tx, contribution, task, "expert", message.text)
+    await _queue_model_reply(tx, contribution, task, "expert", message.text)
     return await screen_of(tx, contribution, task)
 
 
@@ -39,7 +39,7 @@ async def request_reply(tx: Tx, contribution_id: str, number: str | int) -> Task
     """Have the model open the conversation, or try again. With nothing to do, nothing changes."""
     contribution, task = await lock_ready_task(tx, contribution_id, number)
     if (await _conversation(tx, contribution, task)).lacks_reply:
-        await _call_on_model(tx, contribution, task, "request", "")
+        await _queue_model_reply(tx, contribution, task, "request", "")
     return await screen_of(tx, contribution, task)
 
 
@@ -49,7 +49,7 @@ async def _conversation(tx: Tx, contribution: Contribution, task: ExpertTask) ->
     raise Conflict("wrong_task_type", f"Task {task.number} is not a chat or an interview.")
 
 
-async def _call_on_model(
+async def _queue_model_reply(
     tx: Tx, contribution: Contribution, task: ExpertTask, kind: TurnKind, text: str
 ) -> None:
     await expert_answers.add_turn(tx, contribution.id, task.number, kind, text, tx.actor.name)
@@ -96,7 +96,7 @@ async def _prepare(tx: Tx, contribution_id: str, number: int) -> tuple[Chat, lis
     screen = await review_screen_of(tx, task)
     cases = await assets.documents(tx, [item.case_id for item in task.items])
     brief = await current_brief(tx, contribution.project)
-    candidates = naming({source.candidate for one in tasks for source in one.sources})
+    candidates = name_pattern({source.candidate for one in tasks for source in one.sources})
     background = {
         "objective": contribution.objective,
         "instructions": task.instructions,

@@ -9,7 +9,7 @@ from app.domain.assets import AssetHeader, Kind, R
 from app.domain.benchmarks.cases import CASES
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
-from app.domain.experts.contributions import NewContribution, naming
+from app.domain.experts.contributions import NewContribution, name_pattern
 from app.domain.experts.review_screens import COMPARISON_DIRECTIONS, REVIEW_SCREENS
 from app.domain.experts.tasks import BY_CASE, ExpertTask, NewExpertTask, ResponseSource, TaskItem
 from app.services.assets import select
@@ -181,7 +181,7 @@ def _swaps(count: int) -> list[bool]:
 
 
 def _refuse_candidates_names(prose: Sequence[tuple[str, str]], tasks: Sequence[ExpertTask]) -> None:
-    names = naming({source.candidate for task in tasks for source in task.sources})
+    names = name_pattern({source.candidate for task in tasks for source in task.sources})
     for location, text in prose:
         if found := names.search(text):
             message = f"This names the candidate {found[0]!r}, and the review is blind. Reword it."

@@ -7,7 +7,7 @@ import numpy as np
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.evaluation.outcomes import MISSING
-from app.domain.goals.changes import breach, open_paths, variations
+from app.domain.goals.changes import direction_violation, open_paths, variations
 from app.domain.goals.criteria import LEAST_CASES
 from app.domain.goals.goals import (
     Contract,
@@ -39,7 +39,7 @@ class ProposedContract(NamedTuple):
     """The text of the Goal's first event."""
 
 
-async def draw_up(tx: Tx, pair_index: PairIndex, new: NewGoal) -> ProposedContract:
+async def build_contract(tx: Tx, pair_index: PairIndex, new: NewGoal) -> ProposedContract:
     project = pair_index.version.project
     tx.limits.enforce("run_trials", new.settings.trials, "Trials in a Run", "settings.trials")
     start = await harnesses.named_version(tx, project, new.harness, "harness")
@@ -88,7 +88,7 @@ def _require_a_way_forward(tx: Tx, new: NewGoal, start: HarnessVersion) -> None:
     for location, _, child in tries:
         if start.model is None:
             raise Invalid.at(location, "no_model", f"{start.name} calls no model.")
-        if reason := breach(new.direction, new.options, start, child):
+        if reason := direction_violation(new.direction, new.options, start, child):
             raise Invalid.at(location, "outside_direction", f"{reason} Change one or the other.")
     if not tries and not new.proposer:
         message = "Name a `proposer` model, or list models or settings to try in `options`."

@@ -8,8 +8,8 @@ import numpy as np
 from app.domain.benchmarks.cases import CASES, Case
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.evaluation.judgments import ResultDetail
-from app.domain.goals.claims import FinalLook, make_claim
-from app.domain.goals.criteria import Criterion, Readings, measure
+from app.domain.goals.claims import FinalEvaluation, make_claim
+from app.domain.goals.criteria import CaseValues, Criterion, measure
 from app.domain.goals.goals import Claim, Contract, EvaluationReceipt, Goal, GoalCandidate, Purpose
 from app.domain.goals.search import Observation, Search
 from app.domain.groups import Flags, Floats, Groups
@@ -63,7 +63,7 @@ async def _readings(
     contract: Contract,
     criterion: Criterion,
     positions: Sequence[int],
-) -> Readings:
+) -> CaseValues:
     if criterion.is_usage:
         recorded = await goals.usage(
             *(tx, [trial.id for trial in column.trials], positions),
@@ -72,12 +72,12 @@ async def _readings(
             of_failures=not all(demand.is_usage for demand in contract.demands),
         )
         values = np.array([recorded.get(position) for position in positions], np.float64)
-        return Readings(values, values)
+        return CaseValues(values, values)
     scores = await _scores(tx, pair_index, column, criterion, positions)
     ends: tuple[Floats | Flags, ...] = scores.low, scores.high
     if criterion.measure == "gate_failures":
         ends = scores.gate_failed | scores.gate_unknown, scores.gate_failed
-    return Readings(*(np.where(scores.applicable, end, np.nan) for end in ends))
+    return CaseValues(*(np.where(scores.applicable, end, np.nan) for end in ends))
 
 
 async def _column(tx: Tx, pair_index: PairIndex, run_id: str) -> Column:
@@ -137,7 +137,7 @@ async def claim_of(tx: Tx, goal: Goal, search: Search, finals: Sequence[Observat
     starting, measurements = (
         [
             measure(
-                *(demand, Readings(*np.array(side.readings[row], np.float64)), everything),
+                *(demand, CaseValues(*np.array(side.readings[row], np.float64)), everything),
                 constraint=row >= len(contract.criteria),
             )
             for row, demand in enumerate(contract.demands)
@@ -158,7 +158,7 @@ async def claim_of(tx: Tx, goal: Goal, search: Search, finals: Sequence[Observat
     paired = (await pair_columns(tx, pair_index, *ends)).runs
     units = await _units(pair_index, main, cases)
     pairing = paired.pairing(units, *(side.scores(pair_index, units) for side in paired.sides))
-    look = FinalLook(
+    final = FinalEvaluation(
         candidate=search.candidates[number],
         measurements=measurements,
         intervals=intervals,
@@ -167,4 +167,4 @@ async def claim_of(tx: Tx, goal: Goal, search: Search, finals: Sequence[Observat
         comparison=compare(pairing, everything) if number else None,
         other_claims=await goals.other_claims(tx, goal),
     )
-    return make_claim(look)
+    return make_claim(final)

@@ -21,7 +21,7 @@ from app.domain.ids import new_id
 from app.services.access.projects import require_open_benchmark
 from app.services.benchmarks.versions import open_pair_index
 from app.services.evaluation.evaluations import retry_evaluation
-from app.services.goals.contracts import cases_run, draw_up
+from app.services.goals.contracts import build_contract, cases_run
 from app.services.goals.evidence import observe
 from app.services.goals.views import report_goal
 from app.services.harnesses import run_groups
@@ -35,7 +35,7 @@ async def create_goal(tx: Tx, version_id: str, new: NewGoal) -> GoalReport:
     pair_index = await open_pair_index(tx, version_id, "editor")
     version = pair_index.version
     await require_open_benchmark(tx, version.project, version.benchmark)
-    contract, start, split, opening = await draw_up(tx, pair_index, new)
+    contract, start, split, opening = await build_contract(tx, pair_index, new)
     goal = Goal(
         id=new_id("goal"),
         project=version.project,
@@ -81,7 +81,7 @@ async def send_message(tx: Tx, goal_id: str, message: NewMessage) -> GoalEvent:
     waiting = goal.session.state == "waiting"
     event = await tell(tx, goal, "answer" if waiting else "steering", message.text)
     if waiting:
-        await _go_on(tx, goal)
+        await _resume(tx, goal)
     await tx.audit(goal.project, f"goal.{'answered' if waiting else 'steered'}", goal_id)
     return event
 
@@ -93,7 +93,7 @@ async def resume_goal(tx: Tx, goal_id: str) -> GoalReport:
         raise Conflict("answer_needed", "The Session waits for an answer. Send it a message.")
     if goal.session.state == "paused":
         await tell(tx, goal, "activity", "Resumed.")
-        await _go_on(tx, goal)
+        await _resume(tx, goal)
         await tx.audit(goal.project, "goal.resumed", goal_id)
     return await report_goal(tx, goal_id)
 
@@ -105,7 +105,7 @@ async def conclude_goal(tx: Tx, goal_id: str) -> GoalReport:
         goal = goal.with_session(search_ended="A user ended the search.")
         await tell(tx, goal, "activity", "Ended the search.")
         await tx.audit(goal.project, "goal.concluded", goal_id)
-    await (goals.save(tx, goal) if goal.session.state == "running" else _go_on(tx, goal))
+    await (goals.save(tx, goal) if goal.session.state == "running" else _resume(tx, goal))
     return await report_goal(tx, goal_id)
 
 
@@ -139,7 +139,7 @@ async def stopped(tx: Tx, goal: Goal, how: str) -> Goal:
     return goal.but(outcome="inconclusive")
 
 
-async def _go_on(tx: Tx, goal: Goal) -> None:
+async def _resume(tx: Tx, goal: Goal) -> None:
     if launch := goal.session.launch:
         group = await run_groups.report_run_group(tx, launch.run_group_id)
         if group.state == "stopped":

@@ -6,9 +6,15 @@ from typing import NamedTuple
 
 from app.domain.agents.briefs import BRIEFS
 from app.domain.errors import Invalid, Unavailable
-from app.domain.goals.changes import BadChange, breach, changed, digest_of_parts, variations
+from app.domain.goals.changes import (
+    BadChange,
+    changed,
+    digest_of_parts,
+    direction_violation,
+    variations,
+)
 from app.domain.goals.goals import Goal, GoalCandidate
-from app.domain.goals.prompt import Proposal, Situation, proposal_chat, read_proposal
+from app.domain.goals.prompt import Proposal, ProposerContext, proposal_chat, read_proposal
 from app.domain.goals.search import EndSearch, Observation, Propose, Search
 from app.domain.harnesses.diffs import diff
 from app.domain.harnesses.harnesses import HARNESSES, Harness
@@ -62,7 +68,7 @@ async def prepare_request(
     if not move.failures and not any(demand.is_usage for demand in contract.demands):
         return EndSearch("The only failures left are on Cases that the agent doubts.")
     briefs = await assets.contents(tx, BRIEFS, [contract.brief_id] if contract.brief_id else [])
-    situation = Situation(
+    context = ProposerContext(
         contract=contract,
         brief=briefs[0].text if briefs else None,
         parent=await _harness(tx, search.candidates[move.parent]),
@@ -73,8 +79,8 @@ async def prepare_request(
             tx, goal.id, _MOST_MESSAGES, ["steering", "question", "answer"]
         ),
     )
-    shown = [case.key for case, _ in situation.failures]
-    return Request(proposal_chat(contract.proposer, situation), move.parent, shown)
+    shown = [case.key for case, _ in context.failures]
+    return Request(proposal_chat(contract.proposer, context), move.parent, shown)
 
 
 async def ask_proposer(work: JobContext, request: Request) -> Proposal | CallFailed:
@@ -155,7 +161,7 @@ async def _add_candidate(
     else:
         before, digest = await _harness(tx, earlier[parent]), digest_of_parts(child)
         start, contract = await _harness(tx, earlier[0]), goal.contract
-        reason = breach(contract.direction, contract.options, start, child) or next(
+        reason = direction_violation(contract.direction, contract.options, start, child) or next(
             (f"It is the same as candidate {c.number}." for c in earlier if c.digest == digest),
             None,
         )

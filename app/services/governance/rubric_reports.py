@@ -8,8 +8,8 @@ from app.domain.governance.rubric_reports import (
     FindingQuery,
     RubricFinding,
     RubricReport,
-    asks_of,
     findings_of,
+    normalize_rubrics,
 )
 from app.services.benchmarks.versions import open_pair_index
 from app.services.cache import remember
@@ -28,7 +28,7 @@ async def report_rubrics(tx: Tx, version_id: str, query: FindingQuery) -> Rubric
         ids, asks = pair_index.rubric_table.rubric_ids, []
         for start in range(0, len(ids), _BATCH):
             documents = await assets.documents(tx, ids[start : start + _BATCH])
-            asks += await run_in_thread_if(len(documents) > 200, asks_of, documents)
+            asks += await run_in_thread_if(len(documents) > 200, normalize_rubrics, documents)
         return await run_in_thread_if(
             is_large(pair_index) or len(ids) > _BATCH, findings_of, pair_index, asks
         )

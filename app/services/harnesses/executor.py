@@ -37,7 +37,7 @@ from app.storage import assets
 
 
 @cache
-def _sandbox_turns() -> asyncio.Semaphore:
+def _sandbox_slots() -> asyncio.Semaphore:
     return asyncio.Semaphore(sandbox_settings().count)
 
 
@@ -82,7 +82,7 @@ class Executor:
         """Raise CaseFailed unless the code imports and has its entry point."""
         if self.program:
             limits = self.caller.runtime.settings.limits
-            async with _sandbox_turns(), execution(self.program, limits) as child:
+            async with _sandbox_slots(), execution(self.program, limits) as child:
                 answer = await child.exchange(b"null")
             if "result" not in answer:
                 raise CaseFailed(str(answer.get("error")))
@@ -159,7 +159,7 @@ class _Attempt:
         if (program := self._executor.program) is None:
             system, messages = conversation(self._harness.prompts, content)
             return await self._ask(system, messages, self._harness.configuration.reply)
-        async with _sandbox_turns(), AsyncExitStack() as stack:
+        async with _sandbox_slots(), AsyncExitStack() as stack:
             child = await self._fork(stack, program)
             # Only the content is sent, so that the reference never enters a sandbox.
             request = await child.exchange(to_json({"key": self._case["key"], **content}))

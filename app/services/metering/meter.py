@@ -53,14 +53,14 @@ class Meter:
         try:
             with suppress(Rejected):
                 return await self._retry(provider, chat, read, spending)
-            await self._require_sound_account(provider, chat)
+            await self._probe_account(provider, chat)
             # The error may have cleared before the probe, so only a repeat is the request's.
             return await self._retry(provider, chat, read, spending)
         except Blocked as blocked:
             self._blocked = self._blocked or blocked
             raise
 
-    async def _require_sound_account(self, provider: Provider, chat: Chat) -> None:
+    async def _probe_account(self, provider: Provider, chat: Chat) -> None:
         """Raise Blocked unless a probe succeeds. Errors that arrive together share one."""
         # An earlier probe proves nothing, since the account's credit may have run out since.
         earlier = self._probes_sent

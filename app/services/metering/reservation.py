@@ -22,7 +22,7 @@ _VALID_SECONDS = 2
 _HEADROOM, _LARGEST_PART = 2, 0.25
 _NOTHING = Amount()
 
-Turn = asyncio.Future[None]
+Waiter = asyncio.Future[None]
 
 
 class Reservation:
@@ -35,9 +35,9 @@ class Reservation:
         # A call counts from its start. Its estimate is in flight until its receipt replaces it.
         self._used = self._in_flight = self._block = self._recent = _NOTHING
         self._valid_until, self._needs_prices = 0.0, False
-        self._waiting: dict[Turn, Spending] = {}
+        self._waiting: dict[Waiter, Spending] = {}
         self._renewing, self._is_short = asyncio.Lock(), asyncio.Event()
-        self._keeper: asyncio.Task[None] | None = None
+        self._renewer: asyncio.Task[None] | None = None
 
     @asynccontextmanager
     async def spend(self, estimate: Spending) -> AsyncIterator[Receipt]:
@@ -65,9 +65,9 @@ class Reservation:
             await self._renew()
 
     async def close(self) -> None:
-        if self._keeper:
-            self._keeper.cancel()
-            await asyncio.gather(self._keeper, return_exceptions=True)
+        if self._renewer:
+            self._renewer.cancel()
+            await asyncio.gather(self._renewer, return_exceptions=True)
         await self.settle()
 
     def _begin(self, expected: Amount) -> None:
@@ -86,11 +86,11 @@ class Reservation:
         return bool(self._month or self._waiting or self._in_flight.calls or self._used != _NOTHING)
 
     async def _wait_for_room(self, estimate: Spending) -> None:
-        turn: Turn = asyncio.get_running_loop().create_future()
+        turn: Waiter = asyncio.get_running_loop().create_future()
         self._waiting[turn] = estimate
         self._is_short.set()
-        if self._keeper is None or self._keeper.done():
-            self._keeper = asyncio.create_task(self._keep())
+        if self._renewer is None or self._renewer.done():
+            self._renewer = asyncio.create_task(self._keep_renewing())
         try:
             await turn
         except asyncio.CancelledError:
@@ -100,7 +100,7 @@ class Reservation:
         finally:
             del self._waiting[turn]
 
-    async def _keep(self) -> None:
+    async def _keep_renewing(self) -> None:
         while self._is_open():
             self._is_short.clear()
             await self._renew()
@@ -120,7 +120,7 @@ class Reservation:
                         turn.set_exception(fault)
                 if isinstance(fault, Conflict):
                     # The Project has been purged, and a new one with its key starts with no usage.
-                    self._start_afresh(self._used)
+                    self._reset(self._used)
 
     async def _exchange_block(self) -> None:
         """Record what was used, and reserve for the calls in flight, those waiting and a block."""
@@ -130,14 +130,14 @@ class Reservation:
             report, theirs = await budgets.balance(db, self._project, apart_from=holder)
             self._needs_prices = report.budget.cost is not None
             self._month = self._month or report.month
-            used, has_turned = self._used, self._month != report.month
-            admitted: dict[Turn, Amount] = {}
+            used, is_new_month = self._used, self._month != report.month
+            admitted: dict[Waiter, Amount] = {}
             block = reserved = _NOTHING
-            if not has_turned:
+            if not is_new_month:
                 ours = replace(self._in_flight, calls=0)
                 admitted, block = self._divide(report.plus(used), theirs + ours, waiting)
                 reserved = sum(admitted.values(), ours + block)
-            is_done = has_turned or not (reserved.calls or self._in_flight.calls)
+            is_done = is_new_month or not (reserved.calls or self._in_flight.calls)
             # Calls go on meanwhile, so the block shrinks before the write and grows only after it.
             kept = self._block = self._block.at_most(block)
             await budgets.reserve(db, self._project, holder, self._month, used, reserved)
@@ -148,14 +148,14 @@ class Reservation:
                 self._begin(expected)
                 turn.set_result(None)
         if is_done:
-            self._start_afresh(used)
+            self._reset(used)
             with suppress(Unavailable):
                 async with self._database.connect() as db:
                     await budgets.retire(db, self._project, holder)
 
     def _divide(
-        self, report: BudgetReport, reserved: Amount, waiting: dict[Turn, Spending]
-    ) -> tuple[dict[Turn, Amount], Amount]:
+        self, report: BudgetReport, reserved: Amount, waiting: dict[Waiter, Spending]
+    ) -> tuple[dict[Waiter, Amount], Amount]:
         """Choose the waiting calls that may go and the next block. Refuse those that never fit."""
         free, admitted = report.left() - reserved, {}
         for turn, estimate in waiting.items():
@@ -172,7 +172,7 @@ class Reservation:
         demand = sum(admitted.values(), self._recent.at_least(self._in_flight))
         return admitted, (demand * _HEADROOM).at_most(free.at_least(_NOTHING) * _LARGEST_PART)
 
-    def _start_afresh(self, recorded: Amount) -> None:
+    def _reset(self, recorded: Amount) -> None:
         self._holder, self._month = new_id("holder"), None
         self._used = (self._used - recorded).at_least(_NOTHING)
         self._block, self._valid_until = _NOTHING, 0

@@ -28,7 +28,7 @@ class Throttle:
         self._first_seen: dict[Share, float] = {}
         self._window = float(limit)
         self._share_until = self._paused_until = self._others_paused_until = 0.0
-        self._keeper: asyncio.Task[None] | None = None
+        self._renewer: asyncio.Task[None] | None = None
         self.throttled_since: float | None = None
         """When the rate limiting began, if no call has succeeded since."""
 
@@ -36,8 +36,8 @@ class Throttle:
     async def slot(self) -> AsyncIterator[None]:
         turn = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
-        if self._keeper is None or self._keeper.done():
-            self._keeper = asyncio.create_task(self._keep_share())
+        if self._renewer is None or self._renewer.done():
+            self._renewer = asyncio.create_task(self._keep_share())
         self._let_through()
         try:
             await turn
@@ -61,9 +61,9 @@ class Throttle:
         asyncio.get_running_loop().call_later(seconds + 0.002, self._let_through)
 
     async def close(self) -> None:
-        if self._keeper:
-            self._keeper.cancel()
-            await asyncio.gather(self._keeper, return_exceptions=True)
+        if self._renewer:
+            self._renewer.cancel()
+            await asyncio.gather(self._renewer, return_exceptions=True)
             await self._give_up_share()
 
     def _let_through(self) -> None:

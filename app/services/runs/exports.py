@@ -7,7 +7,7 @@ from typing import NamedTuple
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.groups import split
-from app.domain.runs.exports import CSV_HEADER, Format, Stretch
+from app.domain.runs.exports import CSV_HEADER, ExportBatch, Format
 from app.services.benchmarks.versions import pair_index_of
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.runs.runs import get_run
@@ -36,16 +36,16 @@ async def export_run(caller: Caller, run_id: str, format_: Format) -> Export:
         if format_ == "csv":
             yield CSV_HEADER
         for trial in found:
-            async for stretch in _stretches(caller, pair_index, trial.id, format_):
-                yield await run_in_thread_if(len(stretch.positions) > 50, stretch.render, format_)
+            async for batch in _batches(caller, pair_index, trial.id, format_):
+                yield await run_in_thread_if(len(batch.positions) > 50, batch.render, format_)
 
     state = repr([format_, *((trial.id, trial.revision) for trial in found)])
     return Export(hashlib.sha256(state.encode()).hexdigest()[:32], chunks())
 
 
-async def _stretches(
+async def _batches(
     caller: Caller, pair_index: PairIndex, trial_id: str, format_: Format
-) -> AsyncIterator[Stretch]:
+) -> AsyncIterator[ExportBatch]:
     """Yield a Trial in batches as it was at one revision, whatever arrives meanwhile."""
     async with caller.reading() as tx:
         trial = await trials.get(tx, trial_id)
@@ -62,4 +62,4 @@ async def _stretches(
             (corrected,) = await corrections.within(tx, [trial], pairs)
         if trial.state == "open":
             stored = {position: result for position, result in stored.items() if answers[position]}
-        yield Stretch(pair_index, trial, outcomes, positions, stored, rulings, corrected)
+        yield ExportBatch(pair_index, trial, outcomes, positions, stored, rulings, corrected)

@@ -14,7 +14,7 @@ from app.domain.benchmarks.case_imports import (
 from app.domain.errors import Invalid
 from app.domain.files.results import ResultFile
 from app.domain.runs.awaited import AwaitedTrial, awaited_trials, not_awaited
-from app.domain.runs.imports import ImportPreview, ResultImport, Survey, Upload
+from app.domain.runs.imports import ImportPreview, ParsedResults, ResultImport, Upload
 from app.domain.runs.runs import Run, RunOrigin, RunQuery
 from app.domain.runs.submissions import NewRun, NewTrial, Receipt
 from app.services.benchmarks.cases import publish_cases
@@ -65,14 +65,14 @@ async def preview_results(
     target, run = await _target(tx, version_id, how), None
     if how.candidate and not target:
         run = await preview_run(tx, version_id, how.plan(tx.limits))
-    survey, elsewhere = await _survey(tx, version_id, upload, how, target, preview=True)
+    survey, elsewhere = await _parse(tx, version_id, upload, how, target, preview=True)
     may_lack_cases = how.allow_partial or how.more_parts
     preview = await asyncio.to_thread(survey.preview, elsewhere, may_lack_cases=may_lack_cases)
     same = await _same_trial(tx, target, survey) if target and preview.importable else None
     return preview.but(run=run, same_as_trial=same)
 
 
-async def _same_trial(tx: Tx, target: AwaitedTrial, survey: Survey) -> int | None:
+async def _same_trial(tx: Tx, target: AwaitedTrial, survey: ParsedResults) -> int | None:
     """Find a Trial with these same results, since a repeat would overstate their certainty."""
     for trial in (await trials.of_runs(tx, [target.run.id]))[target.run.id]:
         if trial.number == target.number:
@@ -90,7 +90,7 @@ async def import_results(tx: Tx, version_id: str, upload: Upload, how: ResultImp
     """Store the file's results as a new Run's first Trial, or in a Trial that a Run awaits."""
     target = await _target(tx, version_id, how)
     plan = {} if target else dict(how.plan(tx.limits))
-    survey, elsewhere = await _survey(tx, version_id, upload, how, target, preview=False)
+    survey, elsewhere = await _parse(tx, version_id, upload, how, target, preview=False)
     if faults := await run_in_thread_if(len(survey.results) > 1000, survey.faults, elsewhere):
         raise Invalid.of(faults)
     complete = not (how.more_parts and survey.missing)
@@ -122,7 +122,7 @@ async def _target(tx: Tx, version_id: str, how: ResultImport) -> AwaitedTrial | 
     raise not_awaited(await get_run(tx, how.run), how.trial)
 
 
-async def _survey(
+async def _parse(
     tx: Tx,
     version_id: str,
     upload: Upload,
@@ -130,10 +130,12 @@ async def _survey(
     target: AwaitedTrial | None,
     *,
     preview: bool,
-) -> tuple[Survey, dict[str, str]]:
+) -> tuple[ParsedResults, dict[str, str]]:
     pair_index = await open_pair_index(tx, version_id, "submitter")
     how = how.continuing(target.run, tx.limits) if target else how
-    survey = await asyncio.to_thread(Survey, upload, how, pair_index.roster, tx.limits, preview)
+    survey = await asyncio.to_thread(
+        ParsedResults, upload, how, pair_index.roster, tx.limits, preview
+    )
     if target and target.begun:
         held = np.concatenate(await results.positions(tx, target.begun.id)).tolist()
         repeated = sorted(survey.positions.intersection(held))

@@ -1,7 +1,7 @@
 """Whether a new Run becomes its candidate's representative, which is settled beforehand."""
 
 from app.domain.benchmarks.pair_index import PairIndex
-from app.domain.runs.runs import Reason, Run, RunPlan, RunPreview, gives_way
+from app.domain.runs.runs import Reason, Run, RunPlan, RunPreview, is_replaceable
 from app.services.access.projects import require_open_benchmark
 from app.services.benchmarks.versions import open_pair_index
 from app.services.runs.columns import columns_of, summary_of
@@ -53,4 +53,4 @@ async def reason_to_represent(
     if group_id and (await run_groups.get(tx, group_id)).state == "running":
         return None
     counts = (await summary_of(tx, pair_index, column)).counts
-    return "replaces_incomplete" if gives_way(current, counts) else None
+    return "replaces_incomplete" if is_replaceable(current, counts) else None

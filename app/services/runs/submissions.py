@@ -195,11 +195,11 @@ async def _prepare(
 async def trace_cases(tx: Tx, project: str, case_ids: Sequence[str]) -> dict[str, str]:
     """Say which Version has each of these Case ids, for those that are the Project's."""
     untraced = {header.id for header in await assets.headers_by_id(tx, project, CASES, case_ids)}
-    homes = dict.fromkeys(untraced, "the Project, as another revision")
+    found_in = dict.fromkeys(untraced, "the Project, as another revision")
     for _ in range(_MOST_TRACED):
         if untraced and (version := await versions.newest_holding(tx, project, untraced.pop())):
             held = (await pair_index_of(tx, version.id)).roster.by_id
-            found = {case_id for case_id in homes if case_id in held}
-            homes |= dict.fromkeys(found, f"{version.name} ({version.id})")
+            found = {case_id for case_id in found_in if case_id in held}
+            found_in |= dict.fromkeys(found, f"{version.name} ({version.id})")
             untraced -= found
-    return homes
+    return found_in
