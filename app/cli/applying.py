@@ -32,6 +32,14 @@ _STYLES = {
 _FILE_CHANGES = ("added", "changed", "removed", "proposed")
 # One round publishes and the next freezes. More are needed only if others publish meanwhile.
 _MOST_ROUNDS = 5
+_KEPT = (
+    "What was kept, or kept out, changed on the server after your files were last merged. "
+    "`trialbook pull` brings the files up to date. To undo such a change, pull, edit and apply."
+)
+_OUTDATED = (
+    "A later commit has been applied, so nothing is taken from this one. "
+    "To go back to it on purpose, pass --overwrite."
+)
 _SETTLE_CONFLICTS = (
     "Take their side in your files, or keep yours with --overwrite-conflicts. "
     "--overwrite makes the benchmark exactly your files, and so drops others' additions too."
@@ -53,7 +61,7 @@ class Application:
     ) -> None:
         file.require_judge()
         self._client, self._file, self._dry_run, self._why = client, file, dry_run, why
-        self._lock = LockFile(file.path, writes=locks)
+        self._lock = LockFile(file.paths, writes=locks)
         self._merger = Merger(client, file, self._lock)
         self._options = {"overwrite": overwrite, "note": why}
         self._declared = file.declared
@@ -81,6 +89,8 @@ class Application:
             if merge["state"] == "conflicts":
                 conflicts = list_faults([*describe_conflicts(self._file, merge)])
                 raise CommandError(f"{conflicts}\nNothing was stored. {_how_to_settle(merge)}")
+            if merge["is_outdated"]:
+                note(_OUTDATED, "yellow")
             if round_ == 0 and not self._dry_run:
                 self._amend(merge["amendment"])
             self._take_note(merge)
@@ -245,7 +255,7 @@ class Application:
         if rows:
             table(["Change", "What", "Keys"], rows)
         if any(changes["kept"] or changes["kept_out"] for changes in self._changes.values()):
-            caption("What was kept is not in your files. `trialbook pull` adds what they can hold.")
+            caption(_KEPT)
         if self._lock.is_new:
             caption(f"Wrote {self._lock.path}. Commit it with the other files.")
 

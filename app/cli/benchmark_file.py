@@ -99,6 +99,12 @@ class BenchmarkFile:
         if self._faults:
             raise CommandError(list_faults(self._faults))
 
+    @property
+    def paths(self) -> list[Path]:
+        """The benchmark file, and then the files that it names."""
+        named = self.cases_file[0] if self.cases_file else None, self.brief_file
+        return [self.path, *filter(None, named)]
+
     def require_judge(self) -> None:
         if faults := [
             f"{self._where(rubric)} has no `check`. Give it one, or set a `judge`."

@@ -23,7 +23,7 @@ class Pull:
     """`taken` has the contents to write, and `dropped` the keys to remove, each by part."""
 
     def __init__(self, client: Client, file: BenchmarkFile) -> None:
-        self._client, self._file, self._lock = client, file, LockFile(file.path, writes=True)
+        self._client, self._file, self._lock = client, file, LockFile(file.paths, writes=True)
         self._merger = Merger(client, file, self._lock)
         client.get(self._merger.benchmark)
         merge = self._merger.ask("/merges/preview", {})
@@ -31,7 +31,9 @@ class Pull:
         if unapplied := name_keys({part: found["unapplied"] for part, found in parts.items()}):
             is_proposed = merge["state"] == "awaiting_approval"
             first = (
-                "Wait for a manager's decision" if is_proposed else "Run `trialbook apply` first"
+                "Wait for a manager's decision"
+                if is_proposed
+                else "Apply them first, here or through CI"
             )
             raise CommandError(
                 f"Nothing was written, since the files have edits that are not applied: "
@@ -58,6 +60,7 @@ class Pull:
     def carry_out(self) -> None:
         for path in self.paths:
             replace_file(path, self._written[path])
+            self._lock.note_edit()
         after = Merger(self._client, self._after, self._lock)
         after.give(self.inexact)
         before = {

@@ -68,7 +68,7 @@ def test_ci_goes_on_from_its_last_commit_and_an_old_one_undoes_nothing(
     for number, held in enumerate(commits):
         repository.references = held
         repository.commit(number * minutes_apart)
-        jobs.append(job := repository.clone(CI="true"))
+        jobs.append(job := in_ci(repository))
         job.apply()
         assert references(api, job.version) == held
         assert job.lock.exists() == has_lock
@@ -77,22 +77,100 @@ def test_ci_goes_on_from_its_last_commit_and_an_old_one_undoes_nothing(
             assert old.version == job.version
 
 
-def test_a_commit_that_ci_reaches_late_replaces_nothing_newer(api, checkout):
+def in_ci(repository):
+    """A job's checkout, which is a shallow clone."""
+    job = repository.clone(CI="true")
+    head = job.git("rev-parse", "HEAD")
+    job.cli.write(".git/shallow", head)
+    return job
+
+
+def test_a_commit_that_ci_reaches_late_publishes_nothing(checkout):
     repository, jobs = checkout(), []
-    for minute, reference in enumerate(["1", "late", "newest"]):
-        repository.references["a"] = reference
+    for minute, held in enumerate([{"a": "1", "b": "2"}, {"a": "late"}, {"a": "1", "b": "3"}]):
+        repository.references = held
         repository.commit(minute)
-        jobs.append(repository.clone(CI="true"))
+        jobs.append(in_ci(repository))
     jobs[0].apply()
     jobs[2].apply()
-    assert 'theirs: "newest"' in jobs[1].refused()
+    assert "A later commit has been applied" in jobs[1].cli.within("apply").stderr
+    assert (jobs[2].apply(), jobs[2].version["number"]) == ({}, 2)
+    jobs[1].apply("--overwrite")
+    assert jobs[2].apply() == {("cases", "added"): ["b"], ("cases", "changed"): ["a"]}
 
 
+@pytest.mark.parametrize("next_by", ["a new token of the same name", "a developer"])
+def test_what_ci_applied_is_the_base_of_later_commits(api, project, checkout, next_by):
+    repository = checkout()
+    for minute, held in enumerate([{"a": "1"}, {"a": "2", "f": "3"}]):
+        repository.references = held
+        repository.commit(minute)
+        in_ci(repository).apply()
+    repository.references, name = {"a": "3"}, api.all(f"{project.path}/tokens")[-1]["name"]
+    if next_by == "a developer":
+        name = "developer"
+    else:
+        for minute in (2, 3):
+            repository.commit(minute)
+        repository = in_ci(repository)
+    token = api.post(f"{project.path}/tokens", {"name": name, "role": "manager"})["token"]
+    repository.cli.env["TRIALBOOK_TOKEN"] = token
+    assert repository.apply() == {("cases", "changed"): ["a"], ("cases", "removed"): ["f"]}
+
+
+def test_git_revert_undoes_an_applied_change(ours):
+    ours.commit()
+    ours.references["a"] = "bad"
+    ours.apply()
+    ours.commit(1)
+    ours.git("revert", "--no-edit", "HEAD")
+    ours.references["a"] = "1"
+    assert ours.apply() == {("cases", "changed"): ["a"]}
+
+
+@pytest.mark.parametrize("merged_by", ["a developer", "CI"])
+def test_merged_branches_have_both_their_changes_in_the_base(api, project, ours, merged_by):
+    ours.commit()
+    ours.git("switch", "--create", "feature")
+    project.publish("cases", [case("b", reference="fixed")])
+    ours.references["b"] = "fixed"
+    ours.pull()
+    ours.commit(1)
+    ours.git("switch", "main")
+    ours.references = {"a": "revised", "b": "2", "f": "3"}
+    ours.commit(2)
+    (in_ci(ours) if merged_by == "CI" else ours).apply()
+    ours.commit(3)
+    ours.git("merge", "--strategy-option=theirs", "--no-edit", "feature", minute=4)
+    ours.references = {"a": "again", "b": "too"}
+    ours.commit(5)
+    (last := in_ci(ours) if merged_by == "CI" else ours).apply()
+    assert references(api, last.version) == ours.references
+
+
+def test_a_pull_is_guarded_until_it_is_committed(project, ours):
+    ours.commit()
+    project.publish("cases", [case("x", reference="3")])
+    ours.pull()
+    ours.references |= {"x": "3", "b": "mine"}
+    ours.apply()
+    before = ours.references = {"a": "1", "b": "2"}
+    assert "'x' is as it was before your last pull" in ours.refused()
+    ours.references = before | {"x": "3"}
+    ours.commit(1)
+    ours.apply()
+    ours.references = before
+    assert ours.apply() == {("cases", "removed"): ["x"]}
+
+
+@pytest.mark.parametrize("applied", ["before the commit", "after the commit"])
 @pytest.mark.parametrize("is_tracked", [True, False])
-def test_a_lock_that_git_carries_to_another_branch_is_not_believed(api, ours, is_tracked):
+def test_a_lock_that_git_carries_to_another_branch_is_not_believed(ours, is_tracked, applied):
     ours.commit(paths="." if is_tracked else "benchmark.yaml")
     ours.git("switch", "--create", "feature")
     ours.references["c"] = "3"
+    if applied == "before the commit":
+        ours.apply()
     ours.commit(1, "benchmark.yaml")
     ours.apply()
     ours.git("switch", "main")
@@ -110,7 +188,7 @@ def test_both_sides_of_a_git_conflict_and_other_servers_lines_can_stay(api, ours
     del ours.references["c"]
     assert ours.apply() == {("cases", "removed"): ["c"]}
     kept = [line for line in ours.lock.read_text().splitlines() if not line.startswith("#")]
-    assert (len(kept), kept[0]) == (2, foreign)
+    assert (len(kept), foreign in kept) == (2, True)
 
 
 def test_with_no_base_a_revised_judge_is_not_replaced_unasked(api, project, checkout, ours):

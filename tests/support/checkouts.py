@@ -68,7 +68,7 @@ class Checkout:
         who = "-c", "user.name=Test", "-c", "user.email=test@example.com"
         env = self.cli.env | {"GIT_COMMITTER_DATE": f"2024-01-01T10:{minute:02}:00+02:00"}
         command = ["git", *who, "-c", "commit.gpgsign=false", *arguments]
-        subprocess.run(command, cwd=self.cli.home, env=env, check=True, capture_output=True)
+        return subprocess.check_output(command, cwd=self.cli.home, env=env, text=True)
 
     def commit(self, minute=0, paths="."):
         self.write()

@@ -32,7 +32,7 @@ class NewBrief(Model):
     note: Text | None = None
     """Recorded as the provenance of the new version."""
     expected: Count | None = None
-    """The number of the newest version as you last read it, or 0. A later one refuses this."""
+    """The `number` of the newest version that you saw, or 0. A newer one blocks the request."""
 
 
 class NewMemo(Model):

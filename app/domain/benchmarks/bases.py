@@ -1,7 +1,7 @@
 """The base of a merge: what a checkout's files held when they were last applied or pulled."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple, Self
+from typing import Self
 
 from pydantic import Field
 
@@ -15,14 +15,6 @@ Digests = Mapping[Part, Mapping[str, str]]
 Replacements = Mapping[Part, Mapping[str, str | None]]
 
 
-class BaseHeader(NamedTuple):
-    """A stored base, without its content."""
-
-    id: str
-    holder: str
-    digest: str
-
-
 class Base(Model):
     digests: dict[Part, dict[str, str]] = Field(default_factory=dict)
     is_whole: bool = False
@@ -34,17 +26,31 @@ class Base(Model):
     sent: dict[Part, dict[str, list[str]]] = Field(default_factory=dict)
     """The digests that the checkout has been told to publish since. They are no other's change."""
     before_pull: dict[Part, dict[str, str | None]] = Field(default_factory=dict)
-    """What the last pull replaced, for each kind of item that has not been edited since."""
+    """What the last pull replaced, until the files are merged from a clean commit."""
 
     def without(self, keys: Mapping[Part, Collection[str]]) -> Self:
         """What is left of the base when these items may never have been in the files."""
         digests = replaced(self.digests, {part: dict.fromkeys(keys[part]) for part in keys})
         return self.but(digests=digests, is_whole=False, sent={}, before_pull={})
 
+    def joined(self, other: "Base", fork: "Base") -> Self:
+        """The base of files that hold both lines of work. This one wins where both have changed."""
+        theirs: dict[Part, dict[str, str | None]] = {}
+        for part in KINDS:
+            ours, now, was = (base.digests.get(part, {}) for base in (self, other, fork))
+            changed = (key for key, _ in now.items() ^ was.items())
+            theirs[part] = {key: now.get(key) for key in changed if ours.get(key) == was.get(key)}
+        return self.but(
+            digests=replaced(self.digests, theirs),
+            judge=other.judge if self.judge == fork.judge else self.judge,
+            contents=other.contents | self.contents,
+            before_pull=other.before_pull | self.before_pull,
+        )
+
     def beside(self, own: "Base", file: FileContents) -> Self:
         """Another's base, where what the caller has not changed since `own` counts as unchanged.
 
-        So nobody undoes a change that they have never applied or pulled themselves.
+        Outside version control nothing else shows that the caller has seen the other's changes.
         """
         unchanged: dict[Part, dict[str, str | None]] = {}
         for part in KINDS:
@@ -76,17 +82,20 @@ class Base(Model):
             if key in file.digests.get(part, {})
         }
         wanted = {d for items in digests.values() for d in items.values()} if contents else ()
+        # Once a pull is committed, only a further commit can undo it, and that is deliberate.
+        is_committed = file.checkout.commit and file.checkout.commit.is_clean
+        still_pulled = {
+            part: before
+            for part, before in ({} if is_committed else self.before_pull).items()
+            if not self.lost_pull(part, digests[part])
+        }
         return Base.model_construct(
             digests=digests,
             is_whole=True,
             judge=file.judge,
             described=file.described,
             contents={digest: each for digest, each in contents.items() if digest in wanted},
-            before_pull={
-                part: before
-                for part, before in self.before_pull.items()
-                if digests[part] == self.digests.get(part)
-            },
+            before_pull=still_pulled,
         )
 
 

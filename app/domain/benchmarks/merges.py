@@ -22,21 +22,27 @@ Document = dict[str, Json]
 
 
 class Commit(Model):
+    """The commit that is checked out, and its history."""
+
     id: Name
     made_at: AwareDatetime = Field(strict=False)
     """The committer's date, which tells an older commit from a newer one in a shallow clone."""
+    is_clean: bool = False
+    """Whether the files are exactly as they were committed."""
+    ancestors: list[Name] = Field(default_factory=list, max_length=1000)
+    """The ids of the nearest earlier commits."""
+    earlier_bases: list[Ref] = Field(default_factory=list, max_length=1000)
+    """The ids of the bases that this commit and its ancestors hold."""
 
 
 class Checkout(Model):
     """What a copy of the files knows of its own past."""
 
     bases: list[Ref] = Field(default_factory=list, max_length=100)
-    """The ids that it keeps from earlier answers. Those of other servers are ignored."""
+    """The ids of the bases that it keeps with the files. Those of other servers are ignored."""
     keeps_base: bool = False
-    """It will keep the answer's `base` with the files. Otherwise the server remembers that base
-    for this user or token, as the one that follows `bases`."""
+    """Whether it will keep the answer's `base`. If not, the server remembers that in its place."""
     commit: Commit | None = None
-    """The commit that is checked out, if the files are under version control."""
 
 
 class RecordedBase(View):
@@ -134,7 +140,9 @@ class Merge(View):
     differs: bool
     """The merged Cases, Policies, Rubrics or judge are not those of the newest Version."""
     has_base: bool
-    """This user or token has applied or pulled before. Until then, nothing is removed."""
+    """Whether anything is known of the files' past. With no base, nothing is removed."""
+    is_outdated: bool
+    """Whether a later commit was applied under this name, so that the files change nothing."""
     base: RecordedBase | None
     """The files' new base. It is null in a preview, and when nothing was stored."""
     parts: dict[Part, PartMerge]

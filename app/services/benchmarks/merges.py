@@ -25,7 +25,7 @@ from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.benchmarks.versions import NewVersion
 from app.domain.errors import NotFound
 from app.services.access.projects import get_benchmark, require_open_benchmark
-from app.services.benchmarks.bases import CheckoutBases, find_bases, read_base
+from app.services.benchmarks.bases import CheckoutBases, find_bases
 from app.services.benchmarks.freezing import freeze_version
 from app.services.benchmarks.next_versions import (
     NextPart,
@@ -64,6 +64,8 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, request: MergeReques
     await assets.lock(tx, project)
     plan = await _plan(tx, project, benchmark, request)
     merge, base = plan.merge, plan.base
+    if merge.is_outdated:
+        return merge.but(state="unchanged")
     if merge.state == "needs_publishing":
         sent = {part: _sent_after(base, part, request, merge) for part in KINDS}
         return merge.but(base=await plan.bases.record(base.but(sent=sent)))
@@ -122,10 +124,10 @@ async def _plan(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> 
     _enforce_limits(tx, request)
     newest = await newest_pair_index(tx, project, benchmark)
     bases = await find_bases(tx, project, benchmark, request.checkout)
-    implied = base = await bases.base_for(request)
-    if not base.is_whole:
-        last = await merge_bases.last_settled(tx, project, benchmark)
-        implied = await read_base(tx, last and last.id)
+    is_outdated = bases.history.is_outdated and request.overwrite != "everything"
+    # Against themselves the files have changed nothing, so all that the server holds is kept.
+    base = Base().settled(request, {}) if is_outdated else await bases.base_for(request)
+    implied = base if base.is_whole else await bases.read(bases.history.last_settled)
     selection = await selections.get(tx, project, benchmark)
     selection = selection or await first_selection(tx, project, benchmark, newest, request.digests)
 
@@ -143,7 +145,9 @@ async def _plan(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> 
         await mergers[part].merge()
     await _settle_policies(tx, mergers["policies"], mergers["rubrics"])
     was_revised = not base.is_whole and await merge_bases.judge_was_revised(tx, project, benchmark)
-    merge = _merge_of(request, base, newest, mergers, bases.own is not None, was_revised)
+    merge = _merge_of(request, base, newest, mergers, was_revised).but(
+        has_base=bool(base.digests), is_outdated=is_outdated
+    )
     return _Plan(merge, base, bases, selection, mergers)
 
 
@@ -220,7 +224,6 @@ def _merge_of(
     base: Base,
     newest: PairIndex | None,
     mergers: dict[Part, PartMerger],
-    has_base: bool,
     judge_was_revised: bool,
 ) -> Merge:
     version = newest.version if newest else None
@@ -241,7 +244,8 @@ def _merge_of(
         state=next(state for state, holds in states.items() if holds),
         differs=judge != theirs
         or any(_differs(merger) for part, merger in mergers.items() if part != "briefs"),
-        has_base=has_base,
+        has_base=False,
+        is_outdated=False,
         base=None,
         parts=parts,
         judge=judge,

@@ -1,61 +1,32 @@
-"""The bases that benchmark files are merged against. None is changed once it is written."""
-
-from collections.abc import Sequence
-from typing import Any
+"""The bases that benchmark files are merged against."""
 
 import sqlalchemy as sa
 
-from app.domain.benchmarks.bases import BaseHeader
-from app.domain.benchmarks.merges import Checkout, Commit
+from app.domain.benchmarks.base_history import BaseHeader
+from app.domain.benchmarks.merges import Commit
 from app.domain.benchmarks.next_versions import KINDS, Part
 from app.domain.ids import new_id
 from app.storage.database import Db
 from app.storage.tables.benchmarks import assets, benchmark_versions, merge_bases
 
 _KEPT_FOR_A_HOLDER = 200
+_MOST_COMMITS = 1000
 _NEWEST = merge_bases.c.number.desc()
 
 
-def _headers(project: str, benchmark: str) -> sa.Select[Any]:
-    columns = (merge_bases.c[name] for name in BaseHeader._fields)
-    return sa.select(*columns).filter_by(project=project, benchmark=benchmark)
-
-
-async def _last(db: Db, select: sa.Select[Any], commit: Commit | None) -> BaseHeader | None:
-    """The base of this commit, or else the last one that is not of a later commit."""
-    if commit:
-        made_at = sa.func.coalesce(merge_bases.c.committed_at, commit.made_at)
-        select = select.where(made_at <= commit.made_at).order_by(
-            merge_bases.c.commit.is_distinct_from(commit.id),
-            merge_bases.c.committed_at.desc().nulls_last(),
+async def headers(db: Db, project: str, benchmark: str, commit: Commit | None) -> list[BaseHeader]:
+    """List the Benchmark's bases, newest first, each with how it bears on the commit."""
+    commits, this = merge_bases.c.commits, [commit.id] if commit else []
+    select = (
+        sa.select(
+            *(merge_bases.c[name] for name in BaseHeader._fields[:-2]),
+            commits.overlap(this + commit.ancestors if commit else []),
+            commits.overlap(this),
         )
-    row = await db.row(select.order_by(_NEWEST).limit(1))
-    return BaseHeader(*row) if row else None
-
-
-async def among(db: Db, project: str, benchmark: str, ids: Sequence[str]) -> list[BaseHeader]:
-    """Those of the ids that are this Benchmark's, newest first."""
-    select = _headers(project, benchmark).where(merge_bases.c.id.in_(ids)).order_by(_NEWEST)
-    return [BaseHeader(*row) for row in await db.rows(select)] if ids else []
-
-
-async def last_of(
-    db: Db, project: str, benchmark: str, holder: str, commit: Commit | None
-) -> BaseHeader | None:
-    return await _last(db, _headers(project, benchmark).filter_by(holder=holder), commit)
-
-
-async def last_from(
-    db: Db, project: str, benchmark: str, holder: str, commit: Commit | None, origin: str | None
-) -> BaseHeader | None:
-    """The holder's last base from files that named `origin`, among those that no checkout kept."""
-    select = _headers(project, benchmark).filter_by(holder=holder, origin=origin, kept=False)
-    return await _last(db, select, commit)
-
-
-async def last_settled(db: Db, project: str, benchmark: str) -> BaseHeader | None:
-    """The base of whoever last applied a file to the end, or pulled one."""
-    return await _last(db, _headers(project, benchmark).filter_by(settled=True), None)
+        .filter_by(project=project, benchmark=benchmark)
+        .order_by(_NEWEST)
+    )
+    return [BaseHeader(*row) for row in await db.rows(select)]
 
 
 async def content(db: Db, base_id: str) -> bytes:
@@ -68,31 +39,47 @@ async def add(
     project: str,
     benchmark: str,
     holder: str,
-    checkout: Checkout,
-    origin: str | None,
     base: bytes,
-    digest: str,
     *,
+    author: str,
+    digest: str,
+    parents: list[str],
+    origin: str | None,
+    kept: bool,
     settled: bool,
-) -> BaseHeader:
-    """Store a base, and forget the holder's oldest."""
-    header, commit = BaseHeader(new_id("base"), holder, digest), checkout.commit
-    whose = {"project": project, "benchmark": benchmark, "holder": holder}
+) -> str:
+    """Store a base, forget the holder's oldest, and return the new one's id."""
+    base_id, whose = new_id("base"), {"project": project, "benchmark": benchmark, "holder": holder}
     await db.execute(
         merge_bases.insert().values(
-            **whose | header._asdict(),
+            **whose,
+            id=base_id,
+            author=author,
+            digest=digest,
+            parents=parents,
             origin=origin,
-            kept=checkout.keeps_base,
-            commit=commit and commit.id,
-            committed_at=commit and commit.made_at,
+            kept=kept,
             settled=settled,
+            commits=[],
             base=base,
         )
     )
     held = sa.select(merge_bases.c.id).filter_by(**whose).order_by(_NEWEST)
     oldest = held.offset(_KEPT_FOR_A_HOLDER).correlate(None)
     await db.execute(merge_bases.delete().where(merge_bases.c.id.in_(oldest)))
-    return header
+    return base_id
+
+
+async def add_commit(db: Db, base_id: str, commit: Commit, *, exact: bool) -> None:
+    """Note a commit that was merged at this base. If `exact`, it holds just the base's files."""
+    # A commit that is dated ahead would make those that follow it look old.
+    update = merge_bases.update().values(
+        commit=commit.id, committed_at=sa.func.least(commit.made_at, sa.func.now())
+    )
+    if exact:
+        others = sa.func.array_remove(merge_bases.c.commits[1:_MOST_COMMITS], commit.id)
+        update = update.values(commits=sa.func.array_prepend(commit.id, others))
+    await db.execute(update.filter_by(id=base_id))
 
 
 async def keys_of_others(db: Db, project: str, author: str) -> dict[Part, list[str]]:

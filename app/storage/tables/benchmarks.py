@@ -1,6 +1,7 @@
 """What is versioned in a Project, and what a Benchmark freezes of it."""
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.storage.tables import (
     Key,
@@ -115,16 +116,17 @@ merge_bases = sa.Table(
     id_column(),
     serial("number"),
     *in_benchmark(),
-    # A user, or a Project's token.
+    # BaseHeader describes these columns.
     required("holder", Key),
-    # The base that the files named, if any.
+    required("author", sa.Text),
+    required("parents", ARRAY(sa.Text)),
     sa.Column("origin", Key),
-    # The checkout keeps this base's id with its files.
     required("kept", sa.Boolean),
+    required("settled", sa.Boolean),
+    # These commits hold exactly the base's files. The newest is first.
+    required("commits", ARRAY(sa.Text)),
     sa.Column("commit", sa.Text),
     sa.Column("committed_at", Moment),
-    # The apply or the pull came to its end.
-    required("settled", sa.Boolean),
     required("digest", sa.Text),
     required("base", sa.LargeBinary),
     sa.Index("merge_bases_of_holder", "project", "benchmark", "holder"),
