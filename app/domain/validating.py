@@ -1,4 +1,4 @@
-"""Validating users' JSON against a model, at a cost that its number of faults cannot raise."""
+"""Validates users' JSON in bounded time and memory, however many faults it has."""
 
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -11,10 +11,11 @@ M = TypeVar("M", bound=Model)
 
 
 def validate_sparingly(model: type[M], document: Any, context: object = None) -> M:
-    """As `model_validate`, but finding only the first unknown field of each object, and the first
-    fault of each list or mapping inside an item.
+    """Validate parsed JSON as `model_validate` does, but report fewer faults.
 
-    Pydantic collects every fault, at half a kilobyte each, and a body can hold a million.
+    Pydantic collects every fault, at half a kilobyte each, and a body can hold a million. This
+    reports only the first unknown field of each object, and the first fault of each mapping and of
+    each list inside an item.
     """
     validated: M = _sparing_validator(model).validate_python(document, context=context)
     return validated
@@ -23,12 +24,11 @@ def validate_sparingly(model: type[M], document: Any, context: object = None) ->
 @cache
 def _sparing_validator(model: type[Model]) -> SchemaValidator:
     model.model_rebuild()
-    # Otherwise each model inside would bring the validator that it has already.
-    return SchemaValidator(_sparing(model.__pydantic_core_schema__, 0), _use_prebuilt=False)
+    return SchemaValidator(_sparing(model.__pydantic_core_schema__, 0))
 
 
 def _sparing(schema: Any, depth: int) -> Any:
-    """A copy of a part of a core schema that lies inside `depth` models."""
+    """Copy a part of a core schema, which lies inside `depth` models, so that it stops early."""
     if isinstance(schema, list):
         return [_sparing(part, depth) for part in schema]
     if not isinstance(schema, dict):
@@ -47,11 +47,22 @@ def _sparing(schema: Any, depth: int) -> Any:
         fields = schema["fields"]
         names = {*fields, *(field.get("validation_alias") for field in fields.values())}
         return core_schema.no_info_before_validator_function(partial(_trimmed, names), copy)
+    if kind == "model":
+        copy["cls"] = _factory_for(schema["cls"])
     return copy
 
 
+def _factory_for(model: type[Model]) -> type:
+    """Return a plain class whose constructor gives an empty instance of the model.
+
+    A schema that named the model itself would be validated by the model's own validator, and the
+    changes in the copy would be ignored.
+    """
+    return type(model.__name__, (), {"__new__": lambda _: model.__new__(model)})
+
+
 def _trimmed(names: set[str], value: Any) -> Any:
-    """Without its unknown fields, other than the first."""
+    """Drop every unknown field of an object but the first, which is enough to refuse it."""
     if type(value) is not dict or value.keys() <= names:
         return value
     first = next(name for name in value if name not in names)
