@@ -413,7 +413,7 @@ def test_a_rationale_is_one_short_line(spec):
         ({"type": "length"}, "give min"),
         ({"type": "length", "min": 2, "max": 1}, "above max"),
         ({"type": "regex", "pattern": "("}, "Python pattern"),
-        ({"type": "regex", "pattern": "(x(?<=a+))*b"}, "fixed width"),
+        ({"type": "regex", "pattern": "(x(?<=a+))*b"}, "fixed-width"),
         ({"type": "regex", "pattern": "a{99999999999999}"}, "too large"),
         ({"type": "regex", "pattern": "[[:alpha:]]"}, "POSIX"),
         ({"type": "regex", "pattern": "(" * 4000 + ")" * 4000}, "too deeply"),

@@ -1,18 +1,16 @@
-"""Patterns, paths and schemas, vetted when they are written so that they can run later."""
+"""Patterns, paths and schemas are vetted when they are written, so that they can run later."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
-from importlib import import_module
 from time import thread_time
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, StringConstraints, ValidationInfo
 
 from app.domain.checks.paths import selector
+from app.domain.checks.patterns import vet_pattern
 from app.domain.checks.schemas import try_schema
-from app.domain.checks.values import as_json, brief
+from app.domain.checks.values import as_json
 from app.domain.errors import Invalid
 from app.domain.model import STORED, Json
 
@@ -22,23 +20,20 @@ MAX_PATTERN_CHARACTERS = 10_000
 MAX_SCHEMA_CHARACTERS = 100_000
 MAX_SCHEMA_UNICODE_CLASSES = 100
 
-# Parsing is quick for any pattern, while re.compile visits every character of every range.
-_parser = import_module("re._parser")
-
 
 @dataclass
 class Vetting:
     """The context in which a request is validated.
 
-    Compiling a schema holds the interpreter, so it is left to another process: validate once to
-    learn the `schemas`, give each its fault or None, and validate again.
+    Compiling a schema holds the interpreter lock, so another process does it. The caller validates
+    once to collect the `schemas`, records the fault of each, and validates again.
     """
 
     seconds: float
-    """Of processor time, for all of the request's patterns, paths and schemas."""
+    """The processor time that all of the request's patterns, paths and schemas may take."""
     spent: float = 0
     schemas: dict[str, str | None] = field(default_factory=dict)
-    """By their JSON text."""
+    """Maps each schema's JSON text to its fault, or to None if it is usable."""
 
 
 def too_slow(seconds: float) -> Invalid:
@@ -49,44 +44,17 @@ def too_slow(seconds: float) -> Invalid:
     return Invalid.at("body", "limit_exceeded", message)
 
 
-def _parts(tree: Any) -> Iterator[Any]:
-    """Every part of a parsed pattern or of a JSON value."""
-    pending = [tree]
+def _schema_patterns(schema: Json) -> Iterator[str]:
+    pending = [schema]
     while pending:
-        yield (part := pending.pop())
-        if isinstance(part, list | tuple | _parser.SubPattern):
+        if isinstance(part := pending.pop(), list):
             pending.extend(part)
         elif isinstance(part, dict):
             pending.extend(part.values())
-
-
-def _schema_patterns(schema: Json) -> Iterator[str]:
-    for part in _parts(schema):
-        if isinstance(part, dict):
             if isinstance(part.get("pattern"), str):
                 yield part["pattern"]
             if isinstance(part.get("patternProperties"), dict):
                 yield from part["patternProperties"]
-
-
-@lru_cache(maxsize=1024)
-def vet_pattern(pattern: str) -> None:
-    if re.search(r"\[\^?\[:[a-z]+:\]", pattern):
-        raise ValueError(r"uses a POSIX class, which Python lacks; write \d, \s, \w or [A-Za-z]")
-    try:
-        tree = _parser.parse(pattern)
-        for part in _parts(tree) if "(?<" in pattern else ():
-            match part:
-                case (_parser.ASSERT | _parser.ASSERT_NOT, (-1, behind)):
-                    if len(set(behind.getwidth())) > 1:
-                        raise re.error("look-behind requires a fixed width")
-    except RecursionError:
-        raise ValueError("is nested too deeply; use fewer groups") from None
-    except (re.error, OverflowError, ValueError) as error:
-        raise ValueError(
-            f"is not a valid Python pattern ({brief(str(error), 160)}); "
-            "correct it, or put a backslash before a character that is meant literally"
-        ) from None
 
 
 def _vet_schema(schema: Json, vetting: Vetting | None) -> None:
@@ -107,7 +75,7 @@ def _vet_schema(schema: Json, vetting: Vetting | None) -> None:
 
 
 def is_stored(info: ValidationInfo) -> bool:
-    """What was accepted once must open for good, so no new refusal may apply to it."""
+    """Tell whether the value comes from storage, where it must open even if a rule is newer."""
     # Users' JSON is parsed before it is validated, so JSON text here is a stored document.
     return info.context is STORED or info.mode == "json"
 
