@@ -9,12 +9,37 @@ from typing import Annotated
 
 import typer
 
+from app.cli.commands import (
+    agents,
+    agreement,
+    benchmarks,
+    exports,
+    goal,
+    harness,
+    login,
+    responses,
+    results,
+    server,
+    verdicts,
+)
 from app.cli.errors import CommandError
 from app.client.errors import ClientError
 from app.client.text import visible
-from app.discovery import modules_in
 
-_FIRST_PANELS = ("Set up", "Evaluate a candidate", "Read the results")
+# The help lists the commands in this order.
+_GROUPS = (
+    benchmarks.commands,
+    login.commands,
+    responses.commands,
+    agreement.commands,
+    exports.commands,
+    results.commands,
+    verdicts.commands,
+    agents.commands,
+    goal.commands,
+    harness.commands,
+    server.commands,
+)
 
 
 def build() -> typer.Typer:
@@ -25,8 +50,7 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     root.callback()(_root_options)
-    groups = [module.commands for module in modules_in("app.cli.commands")]
-    for group in sorted(groups, key=_place_in_help):
+    for group in _GROUPS:
         # Typer does not hand a nameless group's panel down to its commands.
         for command in group.registered_commands:
             command.rich_help_panel = group.rich_help_panel
@@ -50,24 +74,17 @@ def _root_options(
     pass
 
 
-def _place_in_help(group: typer.Typer) -> int:
-    panel = group.rich_help_panel
-    return _FIRST_PANELS.index(panel) if panel in _FIRST_PANELS else len(_FIRST_PANELS)
-
-
 def main() -> None:
-    # Modules and rows are no garbage, yet the collector would walk them again and again.
+    # Most objects live until the command ends, so frequent garbage collection only wastes time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # httpx would load Click, Rich and Pygments for a command line of its own: half its import.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, TextIOWrapper):
-        # Whatever the locale, since JSON is UTF-8 and a Case can be in any language.
+        # Output is UTF-8 in any locale, since JSON is UTF-8 and a Case can be in any language.
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         build()(prog_name="trialbook")
     except SystemExit as ending:
-        # Typer exits with 1 when the reader, such as `head`, has gone.
+        # Typer exits with 1 when the reader, such as `head`, has closed the pipe.
         if isinstance(ending.__context__, BrokenPipeError):
             sys.exit(128 + signal.SIGPIPE)
         raise

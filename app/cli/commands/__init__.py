@@ -1,1 +1,4 @@
-"""The commands. Each module here has a `commands` Typer, and imports little until one runs."""
+"""Each module here has a Typer named `commands`, which `app.cli.main` lists.
+
+A command imports what it needs when it runs, so that the others start quickly.
+"""
