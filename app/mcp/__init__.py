@@ -1,1 +1,1 @@
-"""`trialbook mcp`: Trialbook for a coding agent to read."""
+"""`trialbook mcp` lets a coding agent read from Trialbook."""

@@ -1,4 +1,4 @@
-"""The manual, as tools."""
+"""These tools search and read the manual."""
 
 import re
 
@@ -17,7 +17,7 @@ def _pages() -> dict[str, str]:
 
 
 def search_manual(query: str = "") -> str:
-    """Find the sections of Trialbook's manual that hold these words. With none, list its pages."""
+    """Search Trialbook's manual for sections with these words. An empty query lists its pages."""
     pages, words = _pages(), set(re.findall(r"\w+", query.casefold()))
     if not words:
         titles = {name: text.partition("\n")[0].lstrip("# ") for name, text in pages.items()}

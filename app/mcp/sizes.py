@@ -1,4 +1,4 @@
-"""Keeping an answer small enough for a model's context."""
+"""Keeps each answer small enough for a model's context."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -8,26 +8,28 @@ from pydantic import Field
 from app.client.http import Document
 from app.client.text import json_text
 
-# About 6,000 tokens.
+# This is about 6,000 tokens.
 PAGE_CHARACTERS = 24_000
 _BEGINNING, _END = 1000, 500
 
 VersionName = Annotated[str, Field(description="project/benchmark@3, @latest, or a Version's id.")]
 RunName = Annotated[str, Field(description="A Run's id, a candidate's name, or name@revision.")]
-Limit = Annotated[int, Field(ge=1, le=100, description="A page of long items holds fewer.")]
+Limit = Annotated[
+    int, Field(ge=1, le=100, description="The most items to return. Fewer come if they are long.")
+]
 Cursor = Annotated[str | None, Field(description="The `next_cursor` of the page before.")]
 Offset = Annotated[int, Field(ge=0, description="The `next_offset` of the part before.")]
 
 
 def fitted(read_page: Callable[[int], Document], limit: int) -> Document:
-    """The page, read again with fewer items until it fits, so that its cursor stays true."""
+    """Read a page with ever fewer items until it fits. Cutting it would make its cursor wrong."""
     while (size := len(json_text(page := read_page(limit)))) > PAGE_CHARACTERS and limit > 1:
         limit = max(min(limit * PAGE_CHARACTERS // size, limit * 3 // 4), 1)
     return page
 
 
 def clipped(value: Any) -> Any:
-    """A long value says that it was cut, and keeps its end: the last turn, or the answer."""
+    """Cut the middle out of a long value. Its end often holds the last turn or the answer."""
     text = value if isinstance(value, str) else json_text(value)
     if (left_out := len(text) - _BEGINNING - _END) <= 0:
         return value

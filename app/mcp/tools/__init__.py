@@ -1,5 +1,9 @@
-"""The tools. Each module here has `TOOLS`: read-only functions whose first parameter is a Client.
+"""Each module here lists its read-only tools in `TOOLS`, which `app.mcp.server` serves.
 
-A tool's docstring and other parameters are what the model sees. It returns any JSON value, and
-raises `ClientError` to refuse.
+A tool's first parameter is a Client. The model sees its docstring and its other parameters. It
+returns any JSON value, and raises `ClientError` to refuse.
 """
+
+from collections.abc import Callable
+
+Tool = Callable[..., object]

@@ -1,10 +1,11 @@
-"""What is being measured."""
+"""These tools read Benchmarks, with their Cases and criteria."""
 
 from typing import Any, Literal
 
 from app.client.http import Client, Document, segment
 from app.client.names import find_version, version_name, version_path
 from app.mcp.sizes import Cursor, Limit, Offset, VersionName, fitted, part_of, picked
+from app.mcp.tools import Tool
 
 _CRITERIA = (
     "key",
@@ -28,14 +29,14 @@ def _page(client: Client, path: str, limit: int, cursor: str | None, *fields: st
 
 
 def list_benchmarks(client: Client, project: str | None = None, cursor: Cursor = None) -> Document:
-    """List a Project's Benchmarks, with the newest Version of each. With none, list Projects."""
+    """List a Project's Benchmarks and their newest Versions. Omit `project` to list Projects."""
     path = f"/projects/{segment(project)}/benchmarks" if project else "/projects"
     fields = ("project", "key", "name", "description", "latest_version")
     return _page(client, path, 100, cursor, *fields)
 
 
 def get_context(client: Client, version: VersionName, offset: Offset = 0) -> Document:
-    """A Version's size and judge, and the team's Agent Brief about the application."""
+    """Get a Version's size and judge, and the team's Agent Brief about the application."""
     found = find_version(client, version)
     brief = client.find(f"/projects/{found['project']}/brief")
     counts = ("case_count", "policy_count", "rubric_count")
@@ -53,7 +54,7 @@ def get_criteria(
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Document:
-    """The Rubrics that a Version judges by, or their Policies. Negative points mark a fault."""
+    """List a Version's Rubrics or their Policies. A Rubric with negative points marks a fault."""
     path = f"{version_path(find_version(client, version))}/{kind}"
     return _page(client, path, limit, cursor, *_CRITERIA)
 
@@ -61,13 +62,13 @@ def get_criteria(
 def list_cases(
     client: Client, version: VersionName, limit: Limit = 20, cursor: Cursor = None
 ) -> Document:
-    """The Cases that a candidate must answer, without their references."""
+    """List the Cases that a candidate must answer, without their references."""
     path = f"{version_path(find_version(client, version))}/manifest"
     return _page(client, path, limit, cursor, "key", "case_id", "content")
 
 
 def get_instructions(client: Client, version: VersionName) -> Document:
-    """How to evaluate a candidate against a Version: by the `trialbook` command, or by HTTP."""
+    """Get the steps to evaluate a candidate against a Version, by `trialbook` or over HTTP."""
     found = find_version(client, version)
     steps: list[Any] = client.get(f"{version_path(found)}/instructions")["steps"]
     name = version_name(found)
@@ -82,4 +83,4 @@ def get_instructions(client: Client, version: VersionName) -> Document:
     }
 
 
-TOOLS = [list_benchmarks, get_context, get_criteria, list_cases, get_instructions]
+TOOLS: list[Tool] = [list_benchmarks, get_context, get_criteria, list_cases, get_instructions]

@@ -1,4 +1,4 @@
-"""What Goals have tried and found."""
+"""These tools read what Goals have tried and found."""
 
 from typing import Annotated
 
@@ -8,6 +8,7 @@ from app.client.errors import ClientError
 from app.client.http import Client, Document, segment
 from app.client.text import json_text
 from app.mcp.sizes import Cursor, Limit, Offset, clipped, fitted, part_of, picked
+from app.mcp.tools import Tool
 
 GoalId = Annotated[str, Field(description="A Goal's id, from `list_goals`.")]
 
@@ -20,7 +21,7 @@ def _head(goal: Document) -> Document:
 
 
 def list_goals(client: Client, project: str, limit: Limit = 20, cursor: Cursor = None) -> Document:
-    """A Project's Goals, newest first. Each improves a Harness toward a measured target."""
+    """List a Project's Goals, newest first. Each improves a Harness toward a measured target."""
 
     def read(limit: int) -> Document:
         page: Document = client.get(
@@ -32,7 +33,7 @@ def list_goals(client: Client, project: str, limit: Limit = 20, cursor: Cursor =
 
 
 def get_goal(client: Client, goal: GoalId) -> Document:
-    """A Goal's state, frontier and latest events, and its claim on the held-out Cases."""
+    """Get a Goal's state, frontier and latest events, and its claim on the held-out Cases."""
     path = f"/goals/{segment(goal)}"
     found, candidates = client.get(path), client.get(f"{path}/evolution")["candidates"]
     return (
@@ -52,11 +53,11 @@ def get_goal(client: Client, goal: GoalId) -> Document:
 
 
 def get_goal_candidate(client: Client, goal: GoalId, number: int, offset: Offset = 0) -> Document:
-    """One candidate of a Goal, as JSON text: its parent, diff, measurements and receipts."""
+    """Get a Goal's candidate as JSON text, with its parent, diff, measurements and receipts."""
     candidates = client.get(f"/goals/{segment(goal)}/evolution")["candidates"]
     if number not in range(len(candidates)):
         raise ClientError(f"The Goal's candidates are numbered 0 to {len(candidates) - 1}.")
     return part_of(json_text(candidates[number]), offset)
 
 
-TOOLS = [list_goals, get_goal, get_goal_candidate]
+TOOLS: list[Tool] = [list_goals, get_goal, get_goal_candidate]

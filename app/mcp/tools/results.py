@@ -1,4 +1,4 @@
-"""How candidates did."""
+"""These tools read and compare candidates' results."""
 
 from functools import cache
 from typing import Annotated, Literal
@@ -27,6 +27,7 @@ from app.mcp.sizes import (
     part_of,
     picked,
 )
+from app.mcp.tools import Tool
 
 Where = Annotated[
     dict[Literal["policy", "rubric", "topic", "topic_group", "scenario", "dimension"], list[str]]
@@ -63,7 +64,7 @@ def _filter(where: Where) -> Document:
 def list_runs(
     client: Client, version: VersionName, limit: Limit = 20, cursor: Cursor = None
 ) -> Document:
-    """A Version's Runs, newest first, with their settings and scores."""
+    """List a Version's Runs, newest first, with their settings and scores."""
     path = f"{version_path(find_version(client, version))}/runs"
     fields = (
         "id",
@@ -92,7 +93,10 @@ def get_results(
     limit: Limit = 30,
     cursor: Cursor = None,
 ) -> Document:
-    """Scores in rows, the weakest first, with a cell for each Run or else each candidate."""
+    """Get scores in rows, the weakest first.
+
+    A row has a cell for each of `runs`, or for each candidate if `runs` is omitted.
+    """
     found = find_version(client, version)
     ids = [find_run(client, found, name).id for name in runs or ()]
     query = _filter(where) | {"runs": ids, "group_by": group_by, "sort": "score", "cursor": cursor}
@@ -119,14 +123,15 @@ def get_failures(
     limit: Limit = 10,
     cursor: Cursor = None,
 ) -> Document:
-    """The Cases that a Run did not pass, the worst first: input, response and rationales.
+    """List the Cases that a Run did not pass, the worst first.
 
-    Long values are cut, and say so. get_case has them whole.
+    Each has its input, response and rationales. Long values are cut and marked as cut; get_case
+    returns them whole.
     """
     found = find_version(client, version)
     named = find_run(client, found, run)
 
-    # A page that is read again, to make it fit, costs one request.
+    # Cases are cached, so that reading a page again to make it fit costs only one request.
     @cache
     def brief(case_id: str) -> Document:
         case = read_failure(client, found, named.id, case_id)
@@ -147,9 +152,9 @@ def get_failures(
 def get_case(
     client: Client, version: VersionName, run: RunName, case: str, offset: Offset = 0
 ) -> Document:
-    """One Case, by its key, with its whole response, trajectory and judgments in each Trial.
+    """Get a Case by its key, with its whole response, trajectory and judgments in each Trial.
 
-    One that is too long comes as parts of its JSON text. For one Trial, give its id as `run`.
+    A long Case comes as parts of its JSON text. To read only one Trial, give its id as `run`.
     """
     found = find_version(client, version)
     path = f"{version_path(found)}/cases/{segment(case)}"
@@ -173,7 +178,7 @@ def compare_runs(
     where: Where = None,
     limit: Limit = 10,
 ) -> Document:
-    """Whether the candidate beats the baseline, and which Cases, Rubrics and slices changed."""
+    """Tell if the candidate beats the baseline, and which Cases, Rubrics and slices changed."""
     found = find_version(client, version)
     after = find_run(client, found, candidate)
     before = baseline_to_compare(client, found, baseline, after.id)
@@ -199,4 +204,4 @@ def compare_runs(
     return fitted(read, limit)
 
 
-TOOLS = [list_runs, get_results, get_failures, get_case, compare_runs]
+TOOLS: list[Tool] = [list_runs, get_results, get_failures, get_case, compare_runs]
