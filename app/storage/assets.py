@@ -28,7 +28,7 @@ def _record(row: Row) -> dict[str, Any]:
 
 
 def _revision(kind: Kind[Any, R], row: Row) -> R:
-    return kind.revision.of(row, **from_json(row["content"]), **_record(row))
+    return kind.revision.of(dict(row) | from_json(row["content"]), **_record(row))
 
 
 async def lock(db: Db, project: str) -> None:

@@ -6,6 +6,7 @@ Each function writes as little as it can, since the handler's fuller ending may 
 from contextlib import suppress
 
 from app.domain.evaluation.evaluations import StopReason
+from app.domain.harnesses.run_groups import GroupState
 from app.services.runtime import Tx
 from app.services.work import JobContext
 from app.storage import jobs, notifications
@@ -49,7 +50,7 @@ async def _stop_evaluation(work: JobContext, tx: Tx, cause: StopReason) -> None:
 
 async def _stop_run_group(work: JobContext, tx: Tx, cause: StopReason) -> None:
     group = await run_groups.lock(tx, work.job.subject)
-    state = "stopped" if await _finish_last(work, tx) else "running"
+    state: GroupState = "stopped" if await _finish_last(work, tx) else "running"
     if group.state == "running":
         await run_groups.save(tx, group.but(state=state, cause=cause))
 

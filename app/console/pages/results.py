@@ -1,7 +1,7 @@
 """A Version's results: its dashboard, the matrix, the comparison and the arena."""
 
 from collections.abc import Collection
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import Field
 
@@ -60,7 +60,8 @@ async def show_matrix(tx: Tx, version: str, query: MatrixQuery, picked: Picked) 
         given = getattr(query, field)
         if values and given and (unknown := set(given).difference(values)):
             mistyped[field] = min(unknown)
-            query = query.but(**{field: [value for value in given if value not in unknown]})
+            changes: dict[str, Any] = {field: [value for value in given if value not in unknown]}
+            query = query.but(**changes)
     found = await matrix.read_matrix(tx, version, query)
     return Screen(
         "results/matrix.html",

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 from pydantic import Field
@@ -242,5 +242,6 @@ def _narrowed(where: FacetFilter, axes: Sequence[Axis], values: Sequence[str]) -
         if axis.dimension:
             where = where.but(dimensions=where.dimensions | {axis.dimension: [value]})
         else:
-            where = where.but(**{f"{axis.kind}s": [value]})
+            changes: dict[str, Any] = {f"{axis.kind}s": [value]}
+            where = where.but(**changes)
     return where

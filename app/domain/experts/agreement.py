@@ -7,7 +7,7 @@ import numpy as np
 from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, PASS, PENDING, Outcomes, Verdicts
 from app.domain.experts.labels import Label, LabelOrigin, Maker
 from app.domain.groups import Indexes
-from app.domain.model import Ref, View
+from app.domain.model import FieldOf, Ref, View
 from app.domain.paging import Page, Paging
 
 LabelSet = Literal["human", "expert", "model"]
@@ -83,7 +83,7 @@ class Agreement(View):
     """The number of pairs, compared or not, on which the labellers disagreed."""
 
     @classmethod
-    def counting(cls, cells: Indexes, contested: int, **more: object) -> Self:
+    def counting(cls, cells: Indexes, contested: int, **more: FieldOf[Self]) -> Self:
         counts = dict(zip(CELLS, cells.tolist(), strict=True))
         confusion = Confusion.of(counts)
         compared, agreed = int(cells[:4].sum()), confusion.both_pass + confusion.both_fail

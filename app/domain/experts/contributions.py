@@ -155,7 +155,7 @@ class Contribution(View):
 
     def finish_task(self) -> Self:
         finished = self.finished_tasks + 1
-        state = "completed" if finished == self.task_count else "open"
+        state: ContributionState = "completed" if finished == self.task_count else "open"
         return self.but(finished_tasks=finished, state=state)
 
     def cancel(self) -> Self:

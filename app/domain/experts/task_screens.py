@@ -96,5 +96,6 @@ def record_of(
         if item and one.answer.preferred in ("left", "right"):
             preferred = task.sources[(one.answer.preferred == "right") != item.swapped]
             wins[preferred.trial_id] += one.in_force
-        answers.append(RecordedAnswer.of(one, case_id=item and item.case_id, preferred=preferred))
+        case_id = item.case_id if item else None
+        answers.append(RecordedAnswer.of(one, case_id=case_id, preferred=preferred))
     return TaskRecord.of(task, answers=answers, wins=wins, candidates=candidates, turns=turns)

@@ -11,8 +11,9 @@ from app.domain.agents.directions import Direction
 from app.domain.errors import causes_of, describe
 from app.domain.goals.goals import Options
 from app.domain.harnesses.diffs import diff
-from app.domain.harnesses.harnesses import Definition, Harness, ModelChoice
+from app.domain.harnesses.harnesses import Configuration, Definition, Harness, ModelChoice
 from app.domain.ids import digest_of
+from app.domain.model import FieldOf
 
 _SAMPLING = ("configuration.temperature", "configuration.max_tokens")
 # Each direction may change these paths or prefixes, and never limits, tools or dependencies.
@@ -109,7 +110,7 @@ def open_paths(direction: Direction, options: Options, harness: Definition) -> l
 def variations(options: Options, parent: Harness) -> Iterator[tuple[str, str, Harness]]:
     """Yield each option's location in the Goal, its description, and the parent with it applied."""
 
-    def configured(**values: object) -> Harness:
+    def configured(**values: FieldOf[Configuration]) -> Harness:
         return parent.but(configuration=parent.configuration.but(**values))
 
     for row, model in enumerate(options.models):

@@ -12,7 +12,7 @@ from app.domain.harnesses.diffs import HarnessDiff
 from app.domain.harnesses.harnesses import ModelChoice
 from app.domain.harnesses.run_groups import Spent
 from app.domain.jobs import JobPayload
-from app.domain.model import Many, Model, Name, Ref, Text, View
+from app.domain.model import FieldOf, Many, Model, Name, Ref, Text, View
 from app.domain.models.providers import Spending
 from app.domain.scores.assessments import Difference
 from app.domain.scores.columns import SnapshotRevision
@@ -196,7 +196,7 @@ class Goal(View):
     author: str
     created_at: datetime
 
-    def with_session(self, **changes: object) -> "Goal":
+    def with_session(self, **changes: FieldOf[Session]) -> "Goal":
         return self.but(session=self.session.but(**changes))
 
     def after_launch(self, spent: Spent) -> "Goal":

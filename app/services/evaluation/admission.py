@@ -48,7 +48,7 @@ async def admit(work: JobContext, _task: AdmitEvaluation) -> None:
             parts = _chunks(pair_index, to_judge, sizes, _JUDGE_PAIRS)
             tasks += [RunJudge(start=part.start, stop=part.stop) for part in parts]
         await tx.enqueue(trial.project, trial.id, tasks)
-        expected = forecast and forecast.estimate
+        expected = forecast.estimate if forecast else None
         running = trial.require_evaluation().but(state="running", estimate=expected)
         trial = trial.but(evaluation=running, measurements=await results.measure(tx, [trial.id]))
         await finish(

@@ -12,6 +12,7 @@ from app.domain.experts.contributions import (
     Interviewer,
     NewContribution,
     Reach,
+    Recipient,
 )
 from app.domain.experts.tasks import ExpertTask
 from app.domain.ids import new_id
@@ -28,7 +29,7 @@ _SELECT = f"""SELECT {", ".join(column.name for column in _COLUMNS)}, {_ARCHIVED
 
 
 def _contribution(row: Row) -> Contribution:
-    recipient = {"name": row["recipient_name"], "user": row["recipient_user"]}
+    recipient = Recipient.of({"name": row["recipient_name"], "user": row["recipient_user"]})
     return Contribution.of(row, recipient=recipient)
 
 

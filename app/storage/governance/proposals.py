@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from app.domain.assets import Decision
+from app.domain.assets import Decision, Provenance
 from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.governance.proposals import DecidedProposal, Proposal
 from app.domain.paging import Page, Paging
@@ -24,7 +24,11 @@ async def page(db: Db, project: str, paging: Paging) -> Page[Proposal]:
     )
     rows, cursor = await db.page_rows(select, assets.c.id, paging)
     items = [
-        Proposal.of(row, content=from_json(row["content"]), provenance=row["provenance"] or {})
+        Proposal.of(
+            row,
+            content=from_json(row["content"]),
+            provenance=Provenance.of(row["provenance"] or {}),
+        )
         for row in rows
     ]
     return Page(items=items, next_cursor=cursor)

@@ -6,7 +6,7 @@ from app.domain.errors import NotFound
 from app.domain.evaluation.evaluations import Attempt, Evaluation
 from app.domain.ids import new_id
 from app.domain.runs.runs import Run
-from app.domain.runs.trials import Trial
+from app.domain.runs.trials import Trial, TrialCounts
 from app.storage import notifications
 from app.storage.database import Db, Row
 from app.storage.tables.runs import evaluation_attempts, trials
@@ -14,9 +14,9 @@ from app.storage.tables.runs import evaluation_attempts, trials
 
 def _trial(row: Row) -> Trial:
     expected, submitted, failed = row["expected"], row["submitted"], row["failed"]
-    counts = {"expected": expected, "submitted": submitted, "failed": failed}
-    state = "completed" if row["completed_at"] else "open"
-    return Trial.of(row, state=state, counts=counts | {"missing": expected - submitted})
+    missing = expected - submitted
+    counts = TrialCounts(expected=expected, submitted=submitted, failed=failed, missing=missing)
+    return Trial.of(row, state="completed" if row["completed_at"] else "open", counts=counts)
 
 
 async def add(
