@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from importlib.metadata import version
 from typing import Any
 
@@ -56,6 +56,8 @@ def _connected(tool: Tool) -> Callable[..., str]:
     In JSON, text that users wrote stays inside a string and cannot pass for the server's own words.
     """
 
+    # The server reads the signature of the wrapped function, which must not show the client.
+    @wraps(partial(tool, None), assigned=())
     @wraps(tool)
     def call(**arguments: Any) -> str:
         try:
@@ -65,6 +67,4 @@ def _connected(tool: Tool) -> Callable[..., str]:
             _client.cache_clear()
             raise ToolError(json_text(str(error))) from None
 
-    _, *parameters = inspect.signature(tool).parameters.values()
-    call.__signature__ = inspect.Signature(parameters, return_annotation=str)  # type: ignore[attr-defined]
     return call
