@@ -2,8 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+LOWEST := .venv/lowest
+IN_PARALLEL := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: run test soak fuzz lint bench contract
+.PHONY: run test lowest soak fuzz lint bench contract
 
 run: .venv/.installed
 	@exec $(BIN)/trialbook serve --demo $(ARGS)
@@ -11,7 +13,12 @@ run: .venv/.installed
 # Compiled first, since the tests start hundreds of processes, which may be told to cache nothing.
 test: .venv/.installed-dev
 	@$(BIN)/python -m compileall -q app migrations
-	$(BIN)/pytest $(or $(ARGS),--numprocesses=3 --dist=loadfile --no-loadscope-reorder)
+	$(BIN)/pytest $(or $(ARGS),$(IN_PARALLEL))
+
+# Runs the tests on the lowest release of each dependency that pyproject.toml allows.
+lowest: $(LOWEST)/.installed
+	@$(LOWEST)/bin/python -m compileall -q app migrations
+	$(LOWEST)/bin/pytest $(or $(ARGS),$(IN_PARALLEL))
 
 soak: .venv/.installed-dev
 	SOAK_RESULTS=1000000 SOAK_KILLS=200 $(BIN)/pytest -s tests/e2e/test_faults.py
@@ -43,6 +50,18 @@ contract: .venv/.installed
 	@echo "Installing Trialbook and its development tools into .venv" >&2
 	@$(INSTALL) -e '.[dev]'
 	@touch .venv/.installed $@
+
+# The releases are chosen before the development tools are added, so that no tool can raise one.
+$(LOWEST)/.installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing Trialbook with its lowest dependencies into $(LOWEST)" >&2
+	@$(INSTALL) uv
+	@rm -rf $(LOWEST)
+	@$(BIN)/uv venv --quiet --seed --python $(BIN)/python $(LOWEST)
+	@$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct \
+	  --output-file $(LOWEST)/versions.txt pyproject.toml
+	@$(BIN)/uv pip install --quiet --python $(LOWEST) --compile-bytecode \
+	  --constraints $(LOWEST)/versions.txt --editable '.[dev]'
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
