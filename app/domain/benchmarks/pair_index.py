@@ -1,6 +1,6 @@
 """A Version's applicable (Case, Rubric) pairs, in the order that result snapshots follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
@@ -36,7 +36,7 @@ class RubricTable:
         return {key: index for index, key in enumerate(self.policy_keys)}
 
     def pack(self) -> bytes:
-        stored = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        stored = {field.name: getattr(self, field.name) for field in fields(self)}
         return to_json(stored, fallback=np.ndarray.tolist)
 
     @classmethod

@@ -1,7 +1,7 @@
 """Case scores from outcomes. Every aggregate in the product starts here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -65,7 +65,7 @@ class Scores:
 
     @classmethod
     def joining(cls, parts: Sequence[Self]) -> Self:
-        arrays = list(cls.__dataclass_fields__)[1:-1]
+        arrays = [field.name for field in fields(cls)[1:-1]]
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays
         }
