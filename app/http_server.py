@@ -6,14 +6,15 @@ from contextlib import contextmanager
 import uvicorn
 
 from app.api.application import create_app
-from app.console.serving import add_console
+from app.console import router as console
 from app.services.runtime import Runtime
 
 
 class HttpServer(uvicorn.Server):
     def __init__(self, runtime: Runtime) -> None:
         proxies = [str(network) for network in runtime.settings.trusted_proxies]
-        add_console(app := create_app(runtime))
+        app = create_app(runtime)
+        app.include_router(console.router)
         config = uvicorn.Config(
             app,
             lifespan="off",

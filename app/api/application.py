@@ -4,12 +4,11 @@ from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from app.api import health, problems
+from app.api import problems
 from app.api.bodies import Bodies
 from app.api.contract import contract_json
 from app.api.observing import Observed
-from app.api.operations import all_operations
-from app.api.serving import add_operation
+from app.api.router import router
 from app.domain.errors import Problem
 from app.services.runtime import Runtime
 
@@ -25,10 +24,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.add_middleware(Observed)
     for kind in (Problem, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, problems.handle)
-    # Routes are tried in order, and those that take results are called far the most often.
-    for operation in sorted(all_operations(), key=lambda operation: not operation.needs_key):
-        add_operation(app, operation)
-    app.include_router(health.router)
+    app.include_router(router)
 
     @app.get("/openapi.json")
     async def get_contract() -> Response:

@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+from fastapi import APIRouter
 from pydantic import create_model
 
-from app.api.operations import Routes
+from app.api.deps import InQuery, ReadTx, WriteTx, require
 from app.domain.assets import AssetQuery, C, Kind, Note, Publication, Publishing, Status
 from app.domain.paging import Page, Paging
 from app.services import assets
@@ -30,11 +31,11 @@ _DECISIONS: dict[str, list[tuple[str, Status, str]]] = {
 
 
 def add_asset_routes(
-    routes: Routes, kind: Kind[C, Any], publisher: Publisher[C] | None = None
+    router: APIRouter, kind: Kind[C, Any], publisher: Publisher[C] | None = None
 ) -> None:
     """Publish, list, read, history and decisions. `publisher` adds the kind's own rules."""
-    add_publishing_route(routes, kind, publisher)
-    add_reading_routes(routes, kind)
+    add_publishing_route(router, kind, publisher)
+    add_reading_routes(router, kind)
 
 
 def _base(kind: Kind[Any, Any]) -> str:
@@ -42,7 +43,7 @@ def _base(kind: Kind[Any, Any]) -> str:
 
 
 def add_publishing_route(
-    routes: Routes, kind: Kind[C, Any], publisher: Publisher[C] | None
+    router: APIRouter, kind: Kind[C, Any], publisher: Publisher[C] | None
 ) -> None:
     content: Any = kind.content
     examples = (content.model_config.get("json_schema_extra") or {}).get("examples", [])
@@ -56,40 +57,53 @@ def add_publishing_route(
         },
         **fields,
     )
-    summary = f"Append a version of each {kind.noun}, by key. Unchanged content is a no-op."
+    description = f"Append a version of each {kind.noun}, by key. Unchanged content is a no-op."
     if kind.lifecycle == "approval":
-        summary += " A manager's are approved at once; an editor's are proposed."
+        description += " A manager's are approved at once; an editor's are proposed."
 
-    @routes.post(_base(kind), "editor", status=201, name=f"publish_{kind.plural}", summary=summary)
-    async def publish(tx: Tx, project: str, batch: body) -> Publication:
+    @router.post(
+        _base(kind),
+        status_code=201,
+        dependencies=[require("editor")],
+        name=f"publish_{kind.plural}",
+        description=description,
+    )
+    async def publish(tx: WriteTx, project: str, batch: body) -> Publication:
         if publisher:
             return await publisher(tx, project, getattr(batch, kind.plural), batch)
         return await assets.publish(tx, project, kind, getattr(batch, kind.plural), batch)
 
 
-def add_reading_routes(routes: Routes, kind: Kind[Any, Any]) -> None:
+def add_reading_routes(router: APIRouter, kind: Kind[Any, Any]) -> None:
     revision: Any = kind.revision
     noun, one = kind.noun.lower().replace(" ", "_"), f"{_base(kind)}/{{key:path}}"
 
-    @routes.get(_base(kind), "viewer", name=f"list_{kind.plural}")
-    async def page(tx: Tx, project: str, query: AssetQuery) -> Page[revision]:
+    @router.get(_base(kind), dependencies=[require("viewer")], name=f"list_{kind.plural}")
+    async def page(tx: ReadTx, project: str, query: InQuery[AssetQuery]) -> Page[revision]:
         """The newest version of each key, in key order."""
         return await assets.page(tx, project, kind, query)
 
     # Before the route below, whose key may hold slashes and would take `/history` too.
-    @routes.get(f"{one}/history", "viewer", name=f"list_{noun}_history")
-    async def history(tx: Tx, project: str, key: str, paging: Paging) -> Page[revision]:
+    @router.get(f"{one}/history", dependencies=[require("viewer")], name=f"list_{noun}_history")
+    async def history(
+        tx: ReadTx, project: str, key: str, paging: InQuery[Paging]
+    ) -> Page[revision]:
         """Every version of a key, newest first."""
         return await assets.history(tx, project, kind, key, paging)
 
-    @routes.get(one, "viewer", name=f"get_{noun}")
-    async def get(tx: Tx, project: str, key: str) -> revision:
+    @router.get(one, dependencies=[require("viewer")], name=f"get_{noun}")
+    async def get(tx: ReadTx, project: str, key: str) -> revision:
         """A key's newest version, or the exact version with an id."""
         return await assets.get(tx, project, kind, key)
 
-    def add_decision(verb: str, status: Status, summary: str) -> None:
-        @routes.post(f"{one}/{verb}", kind.decider, name=f"{verb}_{noun}", summary=summary)
-        async def decide(tx: Tx, project: str, key: str, why: Note = _NO_NOTE) -> revision:
+    def add_decision(verb: str, status: Status, description: str) -> None:
+        @router.post(
+            f"{one}/{verb}",
+            dependencies=[require(kind.decider)],
+            name=f"{verb}_{noun}",
+            description=description,
+        )
+        async def decide(tx: WriteTx, project: str, key: str, why: Note = _NO_NOTE) -> revision:
             return await assets.decide(tx, project, kind, key, status, why.note)
 
     for decision in _DECISIONS[kind.lifecycle]:

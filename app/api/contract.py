@@ -1,19 +1,17 @@
 """The OpenAPI contract. Running this module prints it."""
 
-import inspect
 import json
 import re
 from functools import cache
 from importlib.metadata import version
-from typing import Any, get_args
+from typing import Any
 
-from fastapi import FastAPI, Response
-from starlette.routing import compile_path
+from fastapi.openapi.utils import get_openapi
+from fastapi.routing import iter_route_contexts
 
-from app.api import health
-from app.api.operations import Operation, all_operations
 from app.api.problems import MEDIA_TYPE, ProblemDocument
-from app.api.serving import add_operation
+from app.api.route import Route
+from app.api.router import router
 from app.bundled import bundled
 from app.storage.access.owners import path_tables
 
@@ -55,20 +53,16 @@ _PATH_PARAMETERS = {
 
 
 def contract() -> dict[str, Any]:
-    app = FastAPI(
+    document = get_openapi(
         title="Trialbook",
         version=version("trialbook"),
         description=_DESCRIPTION,
+        routes=router.routes,
     )
-    operations = all_operations()
-    for operation in operations:
-        add_operation(app, operation, **_documentation(operation))
-    app.include_router(health.router)
-    document = app.openapi()
-    for operation in operations:
-        _complete(
-            document["paths"][compile_path(operation.path)[1]][operation.method.lower()], operation
-        )
+    for context in iter_route_contexts(router.routes):
+        if isinstance(route := context.original_route, Route):
+            (method,) = route.methods or ()
+            _complete(document["paths"][route.path_format][method.lower()], route)
     document["paths"]["/readyz"]["get"]["responses"]["503"] = _error(503)
 
     components = document["components"]
@@ -96,50 +90,34 @@ def _with_published_names(document: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def contract_json() -> bytes:
-    """As it was last written, since generating it takes seconds."""
+    """Return the contract as it was last written, since generating it takes seconds."""
     return (bundled("openapi") / "openapi.json").read_bytes()
 
 
-def _documentation(operation: Operation) -> dict[str, Any]:
-    name = operation.name or operation.endpoint.__name__
-    returns = inspect.signature(operation.endpoint).return_annotation
-    # An endpoint that can also answer with other media returns `Model | Response`.
-    returns = next(iter(get_args(returns)), returns)
-    is_raw = returns is None or (inspect.isclass(returns) and issubclass(returns, Response))
-    others = {media: {"schema": {"type": "string"}} for media in operation.media}
-    return {
-        "name": name,
-        "operation_id": name,
-        "summary": name.replace("_", " ").capitalize(),
-        "description": operation.summary or inspect.getdoc(operation.endpoint),
-        "tags": [operation.tag],
-        "responses": {operation.status: {"content": others}} if others else None,
-    } | ({"response_class": Response} if is_raw else {"response_model": returns})
-
-
-def _complete(described: dict[str, Any], operation: Operation) -> None:
-    """Add what the serving layer does for the operation, which FastAPI cannot see."""
-    described["security"], described["x-role"] = [{"token": []}], operation.role or "any"
+def _complete(described: dict[str, Any], route: Route) -> None:
+    """Add what `Route` does for the operation, which FastAPI cannot see."""
+    described["summary"] = described["summary"].capitalize()
+    described["security"], described["x-role"] = [{"token": []}], route.access.role
     parameters, responses = described.setdefault("parameters", []), described["responses"]
     for parameter in parameters:
         if parameter["in"] == "path":
             name = parameter["name"]
             noun = path_tables().get(name, ("", name.removesuffix("_id").replace("_", " ")))[1]
             parameter["description"] = _PATH_PARAMETERS.get(name, f"Names the {noun}.")
-    success = responses[str(operation.status)]
-    if operation.takes_key:
+    success = responses[str(route.status_code or 200)]
+    if route.takes_key:
         text = "Sent again with the same request, it replays the first answer. It never expires."
-        parameters.append(_header("Idempotency-Key", text, required=operation.needs_key))
+        parameters.append(_header("Idempotency-Key", text, required=route.key.required))
         success["headers"] = {"Idempotent-Replayed": _header_out("`true` in a replay.")}
-    if operation.method == "GET":
+    if route.is_get:
         parameters.append(_header("If-None-Match", "An earlier answer's `ETag`.", required=False))
         success["headers"] = {"ETag": _header_out("Changes whenever the answer does.")}
         responses["304"] = {"description": "The answer has not changed."}
 
     statuses = {401, 403, 404, 409, 422, 503}
-    statuses |= {400} if operation.takes_key or operation.upload else set()
-    statuses |= {408, 413, 429} if operation.body or operation.upload else set()
-    statuses |= {415} if operation.body else set()
+    statuses |= {400} if route.takes_key or route.form else set()
+    statuses |= {408, 413, 429} if route.json or route.form else set()
+    statuses |= {415} if route.json else set()
     responses |= {str(status): _error(status) for status in sorted(statuses)}
 
 

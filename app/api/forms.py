@@ -1,19 +1,45 @@
-"""Reading a multipart form that carries one file."""
+"""Reading a multipart form that carries one file, and validating a form's fields."""
 
 from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from io import BytesIO
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from fastapi import Request
+from pydantic import ValidationError
 from python_multipart.multipart import parse_options_header
 from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from app.api.problems import invalid_request
 from app.domain.errors import Invalid, Malformed
 from app.domain.limits import Limits
+from app.domain.model import Model
+
+M = TypeVar("M", bound=Model)
 
 _HOW = "Send it as multipart/form-data, as `curl -F file=@results.csv` does."
+
+
+def validated(model: type[M], /, **values: Any) -> M:
+    """Build a request, or refuse it with the API's own errors."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise invalid_request(error.errors(include_url=False, include_input=False)) from None
+
+
+def form_as(model: type[M], form: FormData) -> M:
+    lists = {name for name, field in model.model_fields.items() if is_list(field.annotation)}
+    return validated(model, **{n: form.getlist(n) if n in lists else form[n] for n in form})
+
+
+def is_list(annotation: Any) -> bool:
+    if get_origin(annotation) in (Union, UnionType, Annotated):
+        return any(map(is_list, get_args(annotation)))
+    return get_origin(annotation) is list
 
 
 @asynccontextmanager

@@ -1,12 +1,14 @@
 """A JSON body as its endpoint's model."""
 
 import codecs
+from inspect import Parameter
 from typing import Any
 
 from pydantic import ValidationError
 
+from app.api.problems import invalid_request
 from app.domain.checks.vetting import Vetting
-from app.domain.errors import Invalid, WrongMediaType, causes_of, describe
+from app.domain.errors import Invalid, WrongMediaType
 from app.domain.json_text import parse_and_count
 from app.domain.limits import Limits
 from app.domain.model import Model
@@ -21,8 +23,13 @@ _MOST_FAULTS = 50_000
 
 
 async def parse_body(
-    runtime: Runtime, body: bytes, content_type: str, model: type[Model], *, slow: bool
+    runtime: Runtime, body: bytes, content_type: str, parameter: Parameter, *, slow: bool
 ) -> Model:
+    model: type[Model] = parameter.annotation
+    if not body:
+        if isinstance(parameter.default, model):
+            return parameter.default
+        raise invalid_request([{"type": "missing", "loc": ()}])
     media = content_type.partition(";")[0].strip().lower()
     if media != "application/json" and not media.endswith("+json"):
         detail = "Send the body as JSON, with the header `Content-Type: application/json`."
@@ -48,8 +55,7 @@ def _parse(body: bytes, model: type[Model], limits: Limits, vetting: Vetting) ->
         if error.error_count() > _MOST_FAULTS:
             message = f"The body has {error.error_count():,} faults. Try it with a single item."
             raise Invalid.at("body", "invalid_request", message) from None
-        causes = causes_of(error.errors(include_url=False, include_input=False))
-        raise Invalid("invalid_request", describe(causes), causes) from None
+        raise invalid_request(error.errors(include_url=False, include_input=False)) from None
 
 
 def _require_few_items(document: Any, limits: Limits) -> None:

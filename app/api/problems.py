@@ -1,7 +1,8 @@
 """Errors as RFC 9457 problem documents."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -25,12 +26,17 @@ class ProblemDocument(View):
     title: str
     status: int
     code: str
-    """Stable, for programs to act on."""
+    """It is stable, so programs can act on it."""
     detail: str
-    """What happened and what to do, for people."""
+    """It tells a person what happened and what to do."""
     errors: list[Cause]
     request_id: str
-    """Finds this request in the server's log."""
+    """It finds this request in the server's log."""
+
+
+def invalid_request(faults: Sequence[Mapping[str, Any]]) -> Invalid:
+    causes = causes_of(faults)
+    return Invalid("invalid_request", describe(causes), causes)
 
 
 def problem_response(
@@ -54,7 +60,6 @@ async def handle(request: Request, error: Exception) -> Response:
         detail = f"{error.detail}: {request.method} {request.url.path}. See /docs for the routes."
         return problem_response(request, Problem(code, detail), error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
-        causes = causes_of([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
-        error = Invalid("invalid_request", describe(causes), causes)
+        error = invalid_request([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
     assert isinstance(error, Problem)
     return problem_response(request, error)

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Self
 
+from fastapi import Response
 from starlette.datastructures import ImmutableMultiDict
 
 from app.console.inputs import Fields
 from app.console.rendering import Screen
-from app.console.routing import Answer
 from app.domain.errors import Conflict, Invalid
 from app.services.runtime import Caller, Tx
 
@@ -53,8 +53,8 @@ def faults_on(card: str) -> Iterator[None]:
 
 
 async def or_shown_again(
-    caller: Caller, attempt: Awaitable[Answer], show: Callable[[Tx], Awaitable[Screen]]
-) -> Answer:
+    caller: Caller, attempt: Awaitable[Response], show: Callable[[Tx], Awaitable[Screen]]
+) -> Response:
     """If the attempt is refused, the page as it was sent, with the `problem`."""
     try:
         return await attempt

@@ -2,32 +2,21 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 from fastapi import Request
-from pydantic import ValidationError
 from starlette.datastructures import FormData, ImmutableMultiDict
 
 from app.api.bodies import LARGE_BYTES, Bodies
-from app.api.forms import read_form
-from app.domain.errors import Invalid, Malformed, causes_of, describe
+from app.api.forms import is_list, read_form, validated
+from app.domain.errors import Malformed
 from app.domain.limits import Limits
 from app.domain.model import Model, Name
 from app.services.threads import run_in_thread_if
 
 M = TypeVar("M", bound=Model)
 Fields = ImmutableMultiDict[str, Any]
-
-
-def validated(model: type[M], /, **values: Any) -> M:
-    """Build a request, and refuse it in the API's words."""
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        causes = causes_of(error.errors(include_url=False, include_input=False))
-        raise Invalid("invalid_request", describe(causes), causes) from None
 
 
 def model_from(model: type[M], fields: Fields) -> M:
@@ -38,25 +27,19 @@ def model_from(model: type[M], fields: Fields) -> M:
         if field.rebuild_annotation() in (Name, Name | None):
             sent = [value.strip() if isinstance(value, str) else value for value in sent]
         if given := [value for value in sent if value != ""]:
-            values[name] = given if _is_list(field.annotation) else given[-1]
+            values[name] = given if is_list(field.annotation) else given[-1]
     return validated(model, **values)
 
 
 def lines_in(text: str) -> list[str]:
-    """What a text area lists, one a line."""
+    """Return the items that a text area lists, one a line."""
     return [line.strip() for line in text.split("\n") if line.strip()]
-
-
-def _is_list(annotation: Any) -> bool:
-    if get_origin(annotation) in (Union, UnionType, Annotated):
-        return any(map(_is_list, get_args(annotation)))
-    return get_origin(annotation) is list
 
 
 @asynccontextmanager
 async def posted(request: Request, bodies: Bodies, *, upload: bool) -> AsyncIterator[FormData]:
     limits: Limits = request.app.state.runtime.settings.limits
-    async with bodies.read(request, upload=upload) as body:
+    async with bodies.read_form(request, upload=upload) as body:
         if upload:
             async with read_form(request, body, limits) as form:
                 yield form

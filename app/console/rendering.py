@@ -24,11 +24,12 @@ if TYPE_CHECKING:
 STATIC = Path(__file__).with_name("static")
 
 
-class Screen:
-    """A page that is yet to be rendered."""
+class Screen(Response):
+    """A page that `PageRoute` renders once its transaction has ended."""
 
     def __init__(self, template: str, /, http_status: int = 200, **values: Any) -> None:
-        self.template, self.status, self.values = template, http_status, values
+        super().__init__(status_code=http_status)
+        self.template, self.values = template, values
 
 
 def see_other(path: str) -> Response:
@@ -90,4 +91,4 @@ def render(screen: Screen, request: Request, frame: dict[str, Any]) -> Response:
     html = environment.get_template(screen.template).render(values)
     # A browser would drop U+0000 without a sign.
     body = html.replace("\0", "\N{SYMBOL FOR NULL}").encode(errors="replace")
-    return Response(body, screen.status, media_type="text/html")
+    return Response(body, screen.status_code, media_type="text/html")

@@ -6,8 +6,9 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationError
 
+from app.api.forms import validated
 from app.console.entries import Entries, faults_on
-from app.console.inputs import model_from, validated
+from app.console.inputs import model_from
 from app.domain.errors import Invalid, causes_of
 from app.domain.experts.answers import ExpertAnswer
 from app.domain.experts.artifacts import Artifact, ArtifactDraft

@@ -1,4 +1,7 @@
-"""Finding the Project that a URL belongs to, before anything in the request is read."""
+"""Checking a caller's role in the Project that a URL belongs to, before the request is read."""
+
+from collections.abc import Mapping
+from typing import Literal
 
 from cachetools import LRUCache
 
@@ -8,25 +11,27 @@ from app.storage.access import owners
 from app.storage.database import Db
 from app.storage.experts import contributions
 
+# With `any`, every valid token passes, but a Contribution opens only to members and its recipient.
+RequiredRole = Role | Literal["admin", "any"]
+
 # An issued id never moves to another Project.
 _owners: LRUCache[tuple[str, str], str] = LRUCache(10_000)
 
 
-def names_owner(parameter: str) -> bool:
-    return parameter == "project" or parameter in owners.path_tables()
-
-
-async def enter(db: Db, actor: Actor, role: Role | None, parameter: str, value: str) -> str:
-    """The Project that owns what a URL parameter names, if the actor has `role` in it."""
-    noun = "Project" if parameter == "project" else owners.path_tables()[parameter][1]
-    project = _owners.get((parameter, value)) or await owners.project_of(db, parameter, value)
-    if project is None:
-        raise NotFound(noun, value)
-    if parameter != "project":
-        _owners[parameter, value] = project
-    if role is None and not (await contributions.get(db, value)).is_for(actor):
-        # Only a Contribution opens without a role, and only to its recipient.
-        role = "viewer"
-    if role:
-        actor.require(role, project, (noun, value))
+async def authorize(db: Db, actor: Actor, role: RequiredRole, path: Mapping[str, str]) -> str:
+    """Refuse an actor without `role`, and return the Project that the path names, or "" if none."""
+    project, tables = "", owners.path_tables()
+    if parameter := next((name for name in path if name == "project" or name in tables), None):
+        value = path[parameter]
+        thing = ("Project" if parameter == "project" else tables[parameter][1], value)
+        found = _owners.get((parameter, value)) or await owners.project_of(db, parameter, value)
+        if not (project := found or ""):
+            raise NotFound(*thing)
+        if parameter != "project":
+            _owners[parameter, value] = project
+        if role != "any" or not (await contributions.get(db, value)).is_for(actor):
+            actor.require("viewer" if role in ("admin", "any") else role, project, thing)
+    # A Project's role cannot be held outside any Project, so such a route fails closed.
+    if role == "admin" or (role != "any" and not project):
+        actor.require_admin()
     return project

@@ -1,14 +1,7 @@
-import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from starlette.requests import Request
 
-from app.api.operations import all_operations
-from app.domain.access.actors import Actor
-from app.domain.errors import Forbidden, NotFound
-from app.services.runtime import Caller, open_runtime
-from app.settings import Settings
 from app.storage.access.owners import path_tables
 from tests.support.api import Api, cases
 from tests.support.contract import routes
@@ -16,7 +9,6 @@ from tests.support.everything import contribution, one_of_everything
 from tests.support.processes import eventually
 
 ROLES = ["viewer", "submitter", "editor", "manager", "admin"]
-OPERATIONS = {op.name or op.endpoint.__name__: op for op in all_operations()}
 
 # What any token may call outside a Project. Each answers about the caller alone.
 OWN = {
@@ -72,11 +64,6 @@ def test_every_route_refuses_a_stranger_as_if_nothing_were_there(api, owned, pro
     assert [p["key"] for p in stranger.all("/v1/projects")] == visible
 
 
-def example_of(operation):
-    body = operation.body
-    return body and body.annotation.model_config["json_schema_extra"]["examples"][0]
-
-
 def test_a_link_opens_its_contribution_and_nothing_else(api, owned):
     asked = contribution(owned[0])
     recipient, values = Api(api.url, asked["invitation"]["token"]), owned[1].copy()
@@ -99,55 +86,6 @@ def test_every_route_takes_the_role_that_the_contract_gives_it(api, owned, role)
             status = client.send(route.method, route.at(values) + "?unknown=1").status_code
             allowed = ROLES.index(role) >= ROLES.index(route.role)
             assert status == (422 if allowed else 403), route.name
-
-
-def arguments_for(operation, values):
-    scope = {"type": "http", "path": "/", "headers": [], "server": ("localhost", 80)}
-    arguments = {}
-    for parameter in operation.parameters[1:]:
-        kind = parameter.annotation
-        if parameter == operation.body:
-            arguments[parameter.name] = kind.model_validate(example_of(operation))
-        elif parameter == operation.query:
-            needed = [name for name, field in kind.model_fields.items() if field.is_required()]
-            arguments[parameter.name] = kind.model_construct(**dict.fromkeys(needed, "absent"))
-        elif parameter.name == "request":
-            arguments["request"] = Request(scope | {"query_string": b""})
-        else:
-            arguments[parameter.name] = values.get(parameter.name, "absent")
-    return arguments
-
-
-def test_every_service_itself_refuses_the_next_lesser_role(server, owned):
-    """The console calls services directly, where no route's declaration protects them."""
-    project, values = owned
-
-    async def outcome(runtime, operation):
-        rank = ROLES.index(operation.role)
-        lesser = {project.key: ROLES[rank - 1]} if rank else {}
-        caller = Caller(runtime, Actor(name="lesser", roles=lesser))
-        arguments = arguments_for(operation, values)
-        try:
-            async with caller.transaction(read_only=operation.read_only) as tx:
-                await operation.endpoint(tx if operation.in_transaction else caller, **arguments)
-        except Forbidden:
-            return None
-        except NotFound as refusal:
-            # Not for want of something that was never there.
-            return repr(refusal) if lesser or "'absent'" in refusal.detail else None
-        except Exception as error:
-            return repr(error)
-        return "allowed"
-
-    async def outcomes():
-        urls = server.settings["database_url"], server.settings["redis_url"]
-        async with open_runtime(Settings(), *urls) as runtime:
-            # An upload's endpoint reads its form before it reaches a service.
-            tried = {name: op for name, op in OPERATIONS.items() if op.role and not op.upload}
-            return {name: await outcome(runtime, op) for name, op in tried.items()}
-
-    faults = [f"{name}: {fault}" for name, fault in asyncio.run(outcomes()).items() if fault]
-    assert not faults, "\n".join(faults)
 
 
 def test_only_a_manager_chooses_the_representative_run(project):

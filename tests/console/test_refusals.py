@@ -3,7 +3,7 @@
 import pytest
 from pydantic import Field
 
-from app.console.inputs import validated
+from app.api.forms import validated
 from app.console.refusals import pieces_of, whereabouts
 from app.domain.errors import Cause, Invalid
 from app.domain.model import Name, Params

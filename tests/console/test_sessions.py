@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from fastapi import UploadFile
 
-from app.console.routing import all_routes
 from app.domain.access.tokens import hash_secret
 from tests.support.api import Project, cases
-from tests.support.console import Visitor
+from tests.support.console import Visitor, pages
 
 COOKIE = "trialbook_session"
 
@@ -119,11 +119,11 @@ def test_every_page_of_a_project_is_hidden_from_outsiders(server, api, project):
     outsider, stranger = (
         Visitor(server.url, t) for t in (Project(api).client("manager").token, "")
     )
-    routes = [route for route in all_routes() if route.owner in ids]
+    routes = [route for route in pages() if route.param_convertors.keys() & ids]
     assert len(routes) > 10
     for route in routes:
         path = route.path_format.format_map(defaultdict(lambda: "c000", ids))
-        if route.method == "GET":
+        if route.is_get:
             assert outsider.get(path).status_code == 404, path
             assert stranger.get(path).url.params["next"] == path
         else:
@@ -169,7 +169,7 @@ def test_a_form_needs_its_role_and_its_own_csrf_token(server, api, project, corr
 
 def test_an_upload_needs_the_csrf_token_too(server, api, project):
     version, admin = project.version(cases(1)), Visitor(server.url, api.token)
-    uploads = [r for r in all_routes() if "file" in r.parameters and r.owner == "version"]
+    uploads = [route for route in pages() if UploadFile in route.annotations]
     assert uploads
     for route in uploads:
         path, files = route.path.format(version=version.id), {"file": ("a.csv", b"id,response")}

@@ -3,6 +3,14 @@
 import re
 
 import httpx
+from fastapi.routing import iter_route_contexts
+
+from app.console.router import router
+
+
+def pages():
+    """The route of every page. The static files have none."""
+    return [one.original_route for one in iter_route_contexts(router.routes) if one.methods]
 
 
 class Visitor:

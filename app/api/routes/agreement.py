@@ -1,4 +1,7 @@
-from app.api.operations import Routes
+from fastapi import APIRouter
+
+from app.api.deps import InQuery, ReadTx, WriteTx, require
+from app.api.route import Route
 from app.domain.experts.agreement import (
     AgreementQuery,
     AgreementReport,
@@ -8,25 +11,26 @@ from app.domain.experts.agreement import (
 from app.domain.experts.labels import LabelImport, LabelReceipt
 from app.domain.paging import Page
 from app.services.experts import agreement, labels
-from app.services.runtime import Tx
 
-routes = Routes("Judge agreement")
+router = APIRouter(tags=["Judge agreement"], route_class=Route)
 TRIAL = "/v1/trials/{trial}"
 
 
-@routes.post(f"{TRIAL}/labels", "editor", status=201)
-async def import_labels(tx: Tx, trial: str, batch: LabelImport) -> LabelReceipt:
+@router.post(f"{TRIAL}/labels", status_code=201, dependencies=[require("editor")])
+async def import_labels(tx: WriteTx, trial: str, batch: LabelImport) -> LabelReceipt:
     """Add labels that were made elsewhere, saying who made them. They change no score."""
     return await labels.import_labels(tx, trial, batch)
 
 
-@routes.get(f"{TRIAL}/agreement", "viewer")
-async def get_agreement(tx: Tx, trial: str, query: AgreementQuery) -> AgreementReport:
+@router.get(f"{TRIAL}/agreement", dependencies=[require("viewer")])
+async def get_agreement(tx: ReadTx, trial: str, query: InQuery[AgreementQuery]) -> AgreementReport:
     """How far the original judgments agree with the labels, overall and for each Rubric."""
     return await agreement.report_agreement(tx, trial, query)
 
 
-@routes.get(f"{TRIAL}/disagreements", "viewer")
-async def list_disagreements(tx: Tx, trial: str, query: DisagreementQuery) -> Page[Disagreement]:
+@router.get(f"{TRIAL}/disagreements", dependencies=[require("viewer")])
+async def list_disagreements(
+    tx: ReadTx, trial: str, query: InQuery[DisagreementQuery]
+) -> Page[Disagreement]:
     """Where the AI judge and the labels differ. Name a `rubric` to read those of a check."""
     return await agreement.list_disagreements(tx, trial, query)

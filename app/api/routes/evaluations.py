@@ -1,6 +1,8 @@
+from fastapi import APIRouter
 from pydantic import Field
 
-from app.api.operations import Routes
+from app.api.deps import CurrentCaller, InQuery, ReadTx, WriteTx, require
+from app.api.route import Route
 from app.domain.evaluation.evaluations import Attempt
 from app.domain.evaluation.previews import EstimateQuery, Forecast
 from app.domain.model import Params
@@ -11,9 +13,8 @@ from app.domain.runs.trials import Trial
 from app.services.evaluation import admission, evaluations
 from app.services.goals import steering
 from app.services.models import budgets
-from app.services.runtime import Caller, Tx
 
-routes = Routes("Evaluation")
+router = APIRouter(tags=["Evaluation"], route_class=Route)
 EVALUATION = "/v1/trials/{trial}/evaluation"
 
 
@@ -22,55 +23,59 @@ class Waiting(Params):
     """Hold the request until the evaluation ends, for this many seconds at most."""
 
 
-@routes.get("/v1/trials/{trial}", "viewer")
-async def get_trial(caller: Caller, trial: str, query: Waiting) -> Trial:
+@router.get("/v1/trials/{trial}", dependencies=[require("viewer")])
+async def get_trial(caller: CurrentCaller, trial: str, query: InQuery[Waiting]) -> Trial:
     """A Trial's counts, and the state and progress of its evaluation."""
     return await evaluations.wait_for_trial(caller, trial, query.wait)
 
 
-@routes.post(f"{EVALUATION}/retry", "submitter")
-async def retry_evaluation(tx: Tx, trial: str) -> Trial:
+@router.post(f"{EVALUATION}/retry", dependencies=[require("submitter")])
+async def retry_evaluation(tx: WriteTx, trial: str) -> Trial:
     """Evaluate what lacks a verdict. It never touches a response and never redoes a verdict."""
     return await steering.retry_evaluation(tx, trial)
 
 
-@routes.post(f"{EVALUATION}/cancel", "submitter")
-async def cancel_evaluation(tx: Tx, trial: str) -> Trial:
+@router.post(f"{EVALUATION}/cancel", dependencies=[require("submitter")])
+async def cancel_evaluation(tx: WriteTx, trial: str) -> Trial:
     """Stop evaluating. The verdicts so far are kept, and a retry resumes from them."""
     return await evaluations.cancel_evaluation(tx, trial)
 
 
-@routes.get(f"{EVALUATION}/attempts", "viewer")
-async def list_evaluation_attempts(tx: Tx, trial: str, paging: Paging) -> Page[Attempt]:
+@router.get(f"{EVALUATION}/attempts", dependencies=[require("viewer")])
+async def list_evaluation_attempts(
+    tx: ReadTx, trial: str, paging: InQuery[Paging]
+) -> Page[Attempt]:
     """How each attempt ended, oldest first."""
     return await evaluations.list_attempts(tx, trial, paging)
 
 
-@routes.get(f"{EVALUATION}/estimate", "viewer")
-async def estimate_trial(tx: Tx, trial: str) -> Forecast:
+@router.get(f"{EVALUATION}/estimate", dependencies=[require("viewer")])
+async def estimate_trial(tx: ReadTx, trial: str) -> Forecast:
     """The judge calls that the results so far still need, after reuse."""
     return await admission.forecast_trial(tx, trial)
 
 
-@routes.get("/v1/benchmark-versions/{version}/estimate", "viewer")
-async def estimate_run(tx: Tx, version: str, query: EstimateQuery) -> Forecast:
+@router.get("/v1/benchmark-versions/{version}/estimate", dependencies=[require("viewer")])
+async def estimate_run(tx: ReadTx, version: str, query: InQuery[EstimateQuery]) -> Forecast:
     """The judge calls that a whole Run would need, and whether it would be admitted."""
     return await admission.forecast_version(tx, version, query)
 
 
-@routes.get("/v1/projects/{project}/budget", "viewer")
-async def get_budget(tx: Tx, project: str) -> BudgetReport:
+@router.get("/v1/projects/{project}/budget", dependencies=[require("viewer")])
+async def get_budget(tx: ReadTx, project: str) -> BudgetReport:
     """The Project's monthly budget for model calls, and what it has used."""
     return await budgets.get_budget(tx, project)
 
 
-@routes.put("/v1/projects/{project}/budget", "manager")
-async def set_budget(tx: Tx, project: str, budget: Budget) -> BudgetReport:
+@router.put("/v1/projects/{project}/budget", dependencies=[require("manager")])
+async def set_budget(tx: WriteTx, project: str, budget: Budget) -> BudgetReport:
     """Replace the budget."""
     return await budgets.set_budget(tx, project, budget)
 
 
-@routes.get("/v1/projects/{project}/providers", "viewer")
-async def list_providers(caller: Caller, project: str, paging: Paging) -> Page[ProviderInfo]:
+@router.get("/v1/projects/{project}/providers", dependencies=[require("viewer")])
+async def list_providers(
+    caller: CurrentCaller, project: str, paging: InQuery[Paging]
+) -> Page[ProviderInfo]:
     """The model providers that the operator has configured, for the Project to name."""
     return budgets.list_providers(caller, project, paging)

@@ -1,7 +1,10 @@
+from fastapi import APIRouter
 from pydantic import Field
 
 from app.api.asset_routes import add_asset_routes
-from app.api.operations import Routes
+from app.api.deps import CurrentCaller, InQuery, ReadTx, WriteTx, require
+from app.api.idempotency import KEY_REQUIRED
+from app.api.route import Route
 from app.domain.assets import Note
 from app.domain.harnesses.diffs import DiffQuery, HarnessDiff
 from app.domain.harnesses.harnesses import (
@@ -21,17 +24,16 @@ from app.domain.paging import Page, Paging
 from app.services.goals import steering
 from app.services.harnesses import drafts as harness_drafts
 from app.services.harnesses import harnesses, run_groups
-from app.services.runtime import Caller, Tx
 
-routes = Routes("Harnesses")
-add_asset_routes(routes, HARNESSES, harnesses.publish_harnesses)
+router = APIRouter(tags=["Harnesses"], route_class=Route)
+add_asset_routes(router, HARNESSES, harnesses.publish_harnesses)
 
-resources = Routes("Worlds, tools and weights")
+resources = APIRouter(tags=["Worlds, tools and weights"], route_class=Route)
 add_asset_routes(resources, WORLDS)
 add_asset_routes(resources, TOOLS)
 add_asset_routes(resources, WEIGHTS)
 
-launches = Routes("Run Groups")
+launches = APIRouter(tags=["Run Groups"], route_class=Route)
 
 DRAFTS = "/v1/projects/{project}/harness-drafts"
 DRAFT = f"{DRAFTS}/{{key}}"
@@ -44,87 +46,95 @@ class GroupWaiting(Params):
     """Hold the request until it has stopped or been evaluated, for this many seconds at most."""
 
 
-@routes.get("/v1/projects/{project}/harness-diff", "viewer")
-async def diff_harnesses(tx: Tx, project: str, query: DiffQuery) -> HarnessDiff:
+@router.get("/v1/projects/{project}/harness-diff", dependencies=[require("viewer")])
+async def diff_harnesses(tx: ReadTx, project: str, query: InQuery[DiffQuery]) -> HarnessDiff:
     """What differs between two saved Versions, classed as code, prompts, model or configuration."""
     return await harnesses.diff_versions(tx, project, query)
 
 
-@routes.get(DRAFTS, "viewer")
-async def list_harness_drafts(tx: Tx, project: str, paging: Paging) -> Page[HarnessDraft]:
+@router.get(DRAFTS, dependencies=[require("viewer")])
+async def list_harness_drafts(
+    tx: ReadTx, project: str, paging: InQuery[Paging]
+) -> Page[HarnessDraft]:
     """In key order."""
     return await harness_drafts.list_drafts(tx, project, paging)
 
 
-@routes.put(DRAFT, "editor")
+@router.put(DRAFT, dependencies=[require("editor")])
 async def save_harness_draft(
-    tx: Tx, project: str, key: str, definition: Definition
+    tx: WriteTx, project: str, key: str, definition: Definition
 ) -> HarnessDraft:
     """Create or replace a Harness's Draft. Its saved Versions are unchanged."""
     return await harness_drafts.save_draft(tx, project, key, definition)
 
 
-@routes.get(DRAFT, "viewer")
-async def get_harness_draft(tx: Tx, project: str, key: str) -> HarnessDraft:
+@router.get(DRAFT, dependencies=[require("viewer")])
+async def get_harness_draft(tx: ReadTx, project: str, key: str) -> HarnessDraft:
     """The Draft as it was last saved."""
     return await harness_drafts.get_draft(tx, project, key)
 
 
-@routes.delete(DRAFT, "editor", status=204)
-async def discard_harness_draft(tx: Tx, project: str, key: str) -> None:
+@router.delete(DRAFT, status_code=204, dependencies=[require("editor")])
+async def discard_harness_draft(tx: WriteTx, project: str, key: str) -> None:
     """Delete the Draft. Its saved Versions stay."""
     await harness_drafts.discard_draft(tx, project, key)
 
 
-@routes.post(f"{DRAFT}/validate", "editor", writes=False)
-async def validate_harness_draft(caller: Caller, project: str, key: str) -> Validation:
+@router.post(f"{DRAFT}/validate", dependencies=[require("editor")])
+async def validate_harness_draft(caller: CurrentCaller, project: str, key: str) -> Validation:
     """Check what it names, install its dependencies and load its code. No model is called."""
     return await harness_drafts.validate_draft(caller, project, key)
 
 
-@routes.post(f"{DRAFT}/debug", "editor")
+@router.post(f"{DRAFT}/debug", dependencies=[require("editor")])
 async def debug_harness_draft(
-    caller: Caller, project: str, key: str, debugging: Debugging = _FIRST_CASES
+    caller: CurrentCaller, project: str, key: str, debugging: Debugging = _FIRST_CASES
 ) -> DebugReport:
     """Execute the Draft on a few Cases, without a Run. Only the model usage is recorded."""
     return await harness_drafts.debug_draft(caller, project, key, debugging)
 
 
-@routes.post(f"{DRAFT}/publish", "editor", status=201)
+@router.post(f"{DRAFT}/publish", status_code=201, dependencies=[require("editor")])
 async def publish_harness_draft(
-    tx: Tx, project: str, key: str, why: Note = _NO_NOTE
+    tx: WriteTx, project: str, key: str, why: Note = _NO_NOTE
 ) -> HarnessVersion:
     """Save the Draft as an immutable Version, which is not activated. Unchanged is a no-op."""
     return await harness_drafts.publish_draft(tx, project, key, why.note)
 
 
 @launches.post(
-    "/v1/benchmark-versions/{version}/run-groups", "submitter", status=201, needs_key=True
+    "/v1/benchmark-versions/{version}/run-groups",
+    status_code=201,
+    dependencies=[require("submitter"), KEY_REQUIRED],
 )
-async def launch_run_group(tx: Tx, version: str, new: NewRunGroup) -> RunGroupReport:
+async def launch_run_group(tx: WriteTx, version: str, new: NewRunGroup) -> RunGroupReport:
     """Start a Run of each of these active Harness Versions."""
     return await run_groups.create_run_group(tx, version, new)
 
 
-@launches.get("/v1/benchmark-versions/{version}/run-groups", "viewer")
-async def list_run_groups(tx: Tx, version: str, query: RunGroupQuery) -> Page[RunGroupReport]:
+@launches.get("/v1/benchmark-versions/{version}/run-groups", dependencies=[require("viewer")])
+async def list_run_groups(
+    tx: ReadTx, version: str, query: InQuery[RunGroupQuery]
+) -> Page[RunGroupReport]:
     """Newest first."""
     return await run_groups.list_run_groups(tx, version, query)
 
 
-@launches.get(GROUP, "viewer")
-async def get_run_group(caller: Caller, run_group: str, query: GroupWaiting) -> RunGroupReport:
+@launches.get(GROUP, dependencies=[require("viewer")])
+async def get_run_group(
+    caller: CurrentCaller, run_group: str, query: InQuery[GroupWaiting]
+) -> RunGroupReport:
     """Its state, its progress and what it has spent."""
     return await run_groups.wait_for_run_group(caller, run_group, query.wait)
 
 
-@launches.post(f"{GROUP}/cancel", "submitter")
-async def cancel_run_group(tx: Tx, run_group: str) -> RunGroupReport:
+@launches.post(f"{GROUP}/cancel", dependencies=[require("submitter")])
+async def cancel_run_group(tx: WriteTx, run_group: str) -> RunGroupReport:
     """Stop for good. The results so far are evaluated, and the other Cases stay missing."""
     return await steering.cancel_run_group(tx, run_group)
 
 
-@launches.post(f"{GROUP}/resume", "submitter")
-async def resume_run_group(tx: Tx, run_group: str) -> RunGroupReport:
+@launches.post(f"{GROUP}/resume", dependencies=[require("submitter")])
+async def resume_run_group(tx: WriteTx, run_group: str) -> RunGroupReport:
     """Go on with a stopped Run Group, and the Goal that it paused. No Case is executed twice."""
     return await steering.resume_run_group(tx, run_group)

@@ -1,4 +1,7 @@
-from app.api.operations import Routes
+from fastapi import APIRouter
+
+from app.api.deps import ReadTx, WriteTx, require
+from app.api.route import Route
 from app.domain.benchmarks.merges import (
     Merge,
     MergeRequest,
@@ -8,20 +11,19 @@ from app.domain.benchmarks.merges import (
     RevisionIds,
 )
 from app.services.benchmarks import merges
-from app.services.runtime import Tx
 
-routes = Routes("Benchmark files")
+router = APIRouter(tags=["Benchmark files"], route_class=Route)
 BENCHMARK = "/v1/projects/{project}/benchmarks/{benchmark}"
 
 
-@routes.post(f"{BENCHMARK}/merges/preview", "viewer", writes=False)
-async def preview_merge(tx: Tx, project: str, benchmark: str, file: MergeRequest) -> Merge:
+@router.post(f"{BENCHMARK}/merges/preview", dependencies=[require("viewer")])
+async def preview_merge(tx: ReadTx, project: str, benchmark: str, file: MergeRequest) -> Merge:
     """How a benchmark file differs from the next Version, and which side changed each item."""
     return await merges.preview_merge(tx, project, benchmark, file)
 
 
-@routes.post(f"{BENCHMARK}/merges", "editor")
-async def apply_merge(tx: Tx, project: str, benchmark: str, file: MergeRequest) -> Merge:
+@router.post(f"{BENCHMARK}/merges", dependencies=[require("editor")])
+async def apply_merge(tx: WriteTx, project: str, benchmark: str, file: MergeRequest) -> Merge:
     """Merge a benchmark file with the next Version, and freeze that once nothing is left to do.
 
     Send it again after giving the `contested` contents, and after publishing `to_publish`.
@@ -29,13 +31,13 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, file: MergeRequest) 
     return await merges.apply_merge(tx, project, benchmark, file)
 
 
-@routes.put(f"{BENCHMARK}/merge-base", "viewer")
-async def record_pull(tx: Tx, project: str, benchmark: str, file: PulledFiles) -> RecordedBase:
+@router.put(f"{BENCHMARK}/merge-base", dependencies=[require("viewer")])
+async def record_pull(tx: WriteTx, project: str, benchmark: str, file: PulledFiles) -> RecordedBase:
     """Record what your files hold after a pull, as the base of your next merge."""
     return await merges.record_pull(tx, project, benchmark, file)
 
 
-@routes.post("/v1/projects/{project}/revision-contents", "viewer", writes=False)
-async def read_revisions(tx: Tx, project: str, wanted: RevisionIds) -> RevisionContents:
+@router.post("/v1/projects/{project}/revision-contents", dependencies=[require("viewer")])
+async def read_revisions(tx: ReadTx, project: str, wanted: RevisionIds) -> RevisionContents:
     """The contents of many revisions of Cases, Policies, Rubrics and the like, by id."""
     return await merges.read_revisions(tx, project, wanted)

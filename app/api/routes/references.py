@@ -1,9 +1,10 @@
 from typing import Annotated
 
-from fastapi import Form, UploadFile
+from fastapi import APIRouter, Form, UploadFile
 
 from app.api.asset_routes import add_reading_routes
-from app.api.operations import Routes
+from app.api.deps import InQuery, ReadTx, WriteTx, require
+from app.api.route import Route
 from app.domain.coverage.references import (
     MATERIALS,
     Block,
@@ -15,9 +16,8 @@ from app.domain.coverage.references import (
 from app.domain.paging import Page
 from app.services.coverage import references
 from app.services.coverage.reference_uploads import upload_material
-from app.services.runtime import Tx
 
-routes = Routes("Reference Materials")
+router = APIRouter(tags=["Reference Materials"], route_class=Route)
 PROJECT = "/v1/projects/{project}"
 
 
@@ -26,31 +26,33 @@ class MaterialForm(MaterialUpload):
     """Text, Markdown or PDF."""
 
 
-@routes.post(f"{PROJECT}/reference-materials", "editor", status=201, upload=True)
+@router.post(f"{PROJECT}/reference-materials", status_code=201, dependencies=[require("editor")])
 async def upload_reference_material(
-    tx: Tx, project: str, form: Annotated[MaterialForm, Form(media_type="multipart/form-data")]
+    tx: WriteTx, project: str, form: Annotated[MaterialForm, Form(media_type="multipart/form-data")]
 ) -> MaterialGeneration:
     """Split a file into blocks, as its key's next generation. Unchanged content is a no-op."""
     name, data = form.file.filename or "", await form.file.read()
     return await upload_material(tx, project, name, data, form)
 
 
-add_reading_routes(routes, MATERIALS)
+add_reading_routes(router, MATERIALS)
 
 
-@routes.get(f"{PROJECT}/reference-blocks", "viewer")
-async def list_reference_blocks(tx: Tx, project: str, query: BlockQuery) -> Page[Block]:
+@router.get(f"{PROJECT}/reference-blocks", dependencies=[require("viewer")])
+async def list_reference_blocks(
+    tx: ReadTx, project: str, query: InQuery[BlockQuery]
+) -> Page[Block]:
     """The blocks of one generation, in reading order."""
     return await references.list_blocks(tx, project, query)
 
 
-@routes.get(f"{PROJECT}/reference-blocks/{{block}}", "viewer")
-async def get_reference_block(tx: Tx, project: str, block: str) -> Block:
+@router.get(f"{PROJECT}/reference-blocks/{{block}}", dependencies=[require("viewer")])
+async def get_reference_block(tx: ReadTx, project: str, block: str) -> Block:
     """One block, of any generation."""
     return await references.get_block(tx, project, block)
 
 
-@routes.get(f"{PROJECT}/reference-search", "viewer")
-async def search_references(tx: Tx, project: str, search: Search) -> Page[Block]:
+@router.get(f"{PROJECT}/reference-search", dependencies=[require("viewer")])
+async def search_references(tx: ReadTx, project: str, search: InQuery[Search]) -> Page[Block]:
     """The blocks that match best, in one page."""
     return await references.search_blocks(tx, project, search)

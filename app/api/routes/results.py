@@ -1,7 +1,9 @@
-from fastapi import Response
+from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
-from app.api.operations import Routes
+from app.api.deps import CurrentCaller, InQuery, ReadTx, WriteTx, require
+from app.api.responses import text_responses
+from app.api.route import Route
 from app.domain import json_lines
 from app.domain.evaluation.corrections import NewCorrection
 from app.domain.evaluation.judgments import ExplainedJudgment, ResultDetail
@@ -17,10 +19,9 @@ from app.domain.scores.gate_reports import junit, markdown
 from app.domain.scores.gates import Gate, GateQuery, GateRequest
 from app.domain.scores.matrix import Matrix, MatrixQuery
 from app.services.runs import exports, names, results, runs
-from app.services.runtime import Caller, Tx
 from app.services.scores import case_views, comparisons, dashboards, gates, matrix
 
-routes = Routes("Results")
+router = APIRouter(tags=["Results"], route_class=Route)
 VERSION = "/v1/benchmark-versions/{version}"
 RESULT = "/v1/trials/{trial}/results/{case_id:path}"
 XML, MARKDOWN = "application/xml", "text/markdown"
@@ -29,69 +30,80 @@ EXPORTS = {"jsonl": json_lines.MEDIA_TYPE, "csv": "text/csv"}
 _NO_BARS = GateRequest()
 
 
-@routes.get("/v1/runs/{run}", "viewer")
-async def get_run(tx: Tx, run: str) -> RunReport:
+@router.get("/v1/runs/{run}", dependencies=[require("viewer")])
+async def get_run(tx: ReadTx, run: str) -> RunReport:
     """A Run, its Trials and its score."""
     return await runs.report_run(tx, run)
 
 
-@routes.get(f"{VERSION}/runs", "viewer")
-async def list_runs(tx: Tx, version: str, query: RunQuery) -> Page[RunReport]:
+@router.get(f"{VERSION}/runs", dependencies=[require("viewer")])
+async def list_runs(tx: ReadTx, version: str, query: InQuery[RunQuery]) -> Page[RunReport]:
     """A Version's Runs, newest first."""
     return await runs.list_runs(tx, version, query)
 
 
-@routes.get(f"{VERSION}/representatives", "viewer")
-async def list_representatives(tx: Tx, version: str, paging: Paging) -> Page[Representation]:
+@router.get(f"{VERSION}/representatives", dependencies=[require("viewer")])
+async def list_representatives(
+    tx: ReadTx, version: str, paging: InQuery[Paging]
+) -> Page[Representation]:
     """Every change of a candidate's representative Run, newest first."""
     return await runs.list_representations(tx, version, paging)
 
 
-@routes.get(f"{VERSION}/representative", "viewer")
-async def find_representative(tx: Tx, version: str, query: NameQuery) -> Representative:
+@router.get(f"{VERSION}/representative", dependencies=[require("viewer")])
+async def find_representative(
+    tx: ReadTx, version: str, query: InQuery[NameQuery]
+) -> Representative:
     """The representative Run that a candidate's name stands for."""
     return await names.find_representative(tx, version, query)
 
 
-@routes.get(f"{VERSION}/baseline", "viewer")
-async def find_baseline(tx: Tx, version: str, query: BaselineQuery) -> Baseline:
+@router.get(f"{VERSION}/baseline", dependencies=[require("viewer")])
+async def find_baseline(tx: ReadTx, version: str, query: InQuery[BaselineQuery]) -> Baseline:
     """The Run that a name or an id stands for as a baseline, and whether to re-evaluate it."""
     return await names.read_baseline(tx, version, query)
 
 
-@routes.get(f"{VERSION}/matrix", "viewer")
-async def get_matrix(tx: Tx, version: str, query: MatrixQuery) -> Matrix:
+@router.get(f"{VERSION}/matrix", dependencies=[require("viewer")])
+async def get_matrix(tx: ReadTx, version: str, query: InQuery[MatrixQuery]) -> Matrix:
     """Rows of Cases, Policies, Rubrics or facet values, against columns of Runs or Trials."""
     return await matrix.read_matrix(tx, version, query)
 
 
-@routes.get(f"{VERSION}/cases/{{case_id:path}}", "viewer")
-async def get_case_view(tx: Tx, version: str, case_id: str, query: CaseViewQuery) -> CaseView:
+@router.get(f"{VERSION}/cases/{{case_id:path}}", dependencies=[require("viewer")])
+async def get_case_view(
+    tx: ReadTx, version: str, case_id: str, query: InQuery[CaseViewQuery]
+) -> CaseView:
     """One Case, with its response and judgments in every Trial of each column."""
     return await case_views.view_case(tx, version, case_id, query)
 
 
-@routes.get(f"{VERSION}/comparison", "viewer")
-async def get_comparison(tx: Tx, version: str, query: ComparisonQuery) -> Comparison:
+@router.get(f"{VERSION}/comparison", dependencies=[require("viewer")])
+async def get_comparison(tx: ReadTx, version: str, query: InQuery[ComparisonQuery]) -> Comparison:
     """Two Runs paired by Case: whether the candidate got better, where, and how surely."""
     return await comparisons.read_comparison(tx, version, query)
 
 
-@routes.get(f"{VERSION}/arena", "viewer")
-async def get_arena(tx: Tx, version: str, query: ArenaQuery) -> Arena:
+@router.get(f"{VERSION}/arena", dependencies=[require("viewer")])
+async def get_arena(tx: ReadTx, version: str, query: InQuery[ArenaQuery]) -> Arena:
     """Wins, ties and losses, Case by Case, between every pair of Runs."""
     return await comparisons.read_arena(tx, version, query)
 
 
-@routes.get(f"{VERSION}/dashboard", "viewer")
-async def get_dashboard(tx: Tx, version: str, query: DashboardQuery) -> Dashboard:
+@router.get(f"{VERSION}/dashboard", dependencies=[require("viewer")])
+async def get_dashboard(tx: ReadTx, version: str, query: InQuery[DashboardQuery]) -> Dashboard:
     """Candidates ranked, with latency and cost; the weakest Policies and slices; history."""
     return await dashboards.read_dashboard(tx, version, query)
 
 
-@routes.post("/v1/runs/{run}/gate", "viewer", writes=False, media=(XML, MARKDOWN))
+@router.post(
+    "/v1/runs/{run}/gate",
+    dependencies=[require("viewer")],
+    response_model=Gate,
+    responses=text_responses(XML, MARKDOWN),
+)
 async def check_gate(
-    tx: Tx, run: str, query: GateQuery, bars: GateRequest = _NO_BARS
+    tx: ReadTx, run: str, query: InQuery[GateQuery], bars: GateRequest = _NO_BARS
 ) -> Gate | Response:
     """Whether a Run may ship: passed, failed or inconclusive, with reasons. It changes nothing."""
     gate = await gates.check_gate(tx, run, bars)
@@ -101,8 +113,15 @@ async def check_gate(
     return Response(report, headers={"Trialbook-Verdict": gate.verdict}, media_type=media)
 
 
-@routes.get("/v1/runs/{run}/export", "viewer", media=tuple(EXPORTS.values()))
-async def export_run(caller: Caller, run: str, query: ExportQuery) -> StreamingResponse:
+@router.get(
+    "/v1/runs/{run}/export",
+    dependencies=[require("viewer")],
+    response_class=StreamingResponse,
+    responses=text_responses(*EXPORTS.values()),
+)
+async def export_run(
+    caller: CurrentCaller, run: str, query: InQuery[ExportQuery]
+) -> StreamingResponse:
     """A line for each Trial and Case, with its response or failure and its judgments."""
     tag, chunks = await exports.export_run(caller, run, query.format)
     attachment = f'attachment; filename="{run}.{query.format}"'
@@ -110,15 +129,17 @@ async def export_run(caller: Caller, run: str, query: ExportQuery) -> StreamingR
     return StreamingResponse(chunks, headers=headers, media_type=EXPORTS[query.format])
 
 
-@routes.get(RESULT, "viewer")
-async def get_result(tx: Tx, trial: str, case_id: str) -> ResultDetail:
+@router.get(RESULT, dependencies=[require("viewer")])
+async def get_result(tx: ReadTx, trial: str, case_id: str) -> ResultDetail:
     """One result as it was sent, with each judgment and its rationale."""
     return await results.get_result(tx, trial, case_id)
 
 
-@routes.post(f"{RESULT}/judgments/{{rubric}}/corrections", "manager", status=201)
+@router.post(
+    f"{RESULT}/judgments/{{rubric}}/corrections", status_code=201, dependencies=[require("manager")]
+)
 async def correct_judgment(
-    tx: Tx, trial: str, case_id: str, rubric: str, correction: NewCorrection
+    tx: WriteTx, trial: str, case_id: str, rubric: str, correction: NewCorrection
 ) -> ExplainedJudgment:
     """Overrule a judgment, or supply one that ended in error. The original stays on record."""
     return await results.correct_judgment(tx, trial, case_id, rubric, correction)

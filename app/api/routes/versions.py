@@ -1,7 +1,9 @@
-from fastapi import Request
+from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
 
-from app.api.operations import Routes
+from app.api.deps import CurrentCaller, InQuery, ReadTx, WriteTx, require
+from app.api.responses import text_responses
+from app.api.route import Route
 from app.domain import json_lines
 from app.domain.benchmarks.cases import CaseIds, ManifestItem
 from app.domain.benchmarks.instructions import Instructions
@@ -9,61 +11,71 @@ from app.domain.benchmarks.standards import PolicyVersion, RubricVersion
 from app.domain.benchmarks.versions import NewVersion, Version
 from app.domain.paging import Page, Paging
 from app.services.benchmarks import freezing, versions
-from app.services.runtime import Caller, Tx
 
-routes = Routes("Benchmark Versions")
+router = APIRouter(tags=["Benchmark Versions"], route_class=Route)
 VERSIONS = "/v1/projects/{project}/benchmarks/{benchmark}/versions"
 VERSION = "/v1/benchmark-versions/{version}"
 
 _EVERYTHING = NewVersion()
 
 
-@routes.post(VERSIONS, "editor", status=201)
+@router.post(VERSIONS, status_code=201, dependencies=[require("editor")])
 async def create_version(
-    tx: Tx, project: str, benchmark: str, new: NewVersion = _EVERYTHING
+    tx: WriteTx, project: str, benchmark: str, new: NewVersion = _EVERYTHING
 ) -> Version:
     """Freeze Cases, approved Policies and Rubrics, where each applies, and the judge."""
     return await freezing.create_version(tx, project, benchmark, new)
 
 
-@routes.get(VERSIONS, "viewer")
-async def list_versions(tx: Tx, project: str, benchmark: str, paging: Paging) -> Page[Version]:
+@router.get(VERSIONS, dependencies=[require("viewer")])
+async def list_versions(
+    tx: ReadTx, project: str, benchmark: str, paging: InQuery[Paging]
+) -> Page[Version]:
     """Newest first."""
     return await versions.list_versions(tx, project, benchmark, paging)
 
 
-@routes.get(f"{VERSIONS}/{{number}}", "viewer")
-async def find_version(tx: Tx, project: str, benchmark: str, number: str) -> Version:
+@router.get(f"{VERSIONS}/{{number}}", dependencies=[require("viewer")])
+async def find_version(tx: ReadTx, project: str, benchmark: str, number: str) -> Version:
     """A Version by its number, or `latest`."""
     return await versions.find_version(tx, project, benchmark, number)
 
 
-@routes.get(VERSION, "viewer")
-async def get_version(tx: Tx, version: str) -> Version:
+@router.get(VERSION, dependencies=[require("viewer")])
+async def get_version(tx: ReadTx, version: str) -> Version:
     """A Version by its id."""
     return await versions.get_version(tx, version)
 
 
-@routes.get(f"{VERSION}/policies", "viewer")
-async def list_version_policies(tx: Tx, version: str, paging: Paging) -> Page[PolicyVersion]:
+@router.get(f"{VERSION}/policies", dependencies=[require("viewer")])
+async def list_version_policies(
+    tx: ReadTx, version: str, paging: InQuery[Paging]
+) -> Page[PolicyVersion]:
     """The exact Policy versions that it froze."""
     return await versions.list_policies(tx, version, paging)
 
 
-@routes.get(f"{VERSION}/rubrics", "viewer")
-async def list_version_rubrics(tx: Tx, version: str, paging: Paging) -> Page[RubricVersion]:
+@router.get(f"{VERSION}/rubrics", dependencies=[require("viewer")])
+async def list_version_rubrics(
+    tx: ReadTx, version: str, paging: InQuery[Paging]
+) -> Page[RubricVersion]:
     """The exact Rubric versions that it froze."""
     return await versions.list_rubrics(tx, version, paging)
 
 
-@routes.get(f"{VERSION}/manifest", "viewer")
-async def get_manifest(tx: Tx, version: str, paging: Paging) -> Page[ManifestItem]:
+@router.get(f"{VERSION}/manifest", dependencies=[require("viewer")])
+async def get_manifest(tx: ReadTx, version: str, paging: InQuery[Paging]) -> Page[ManifestItem]:
     """The Cases to answer, in key order and without references. Reading it reserves nothing."""
     return await versions.read_manifest(tx, version, paging)
 
 
-@routes.get(f"{VERSION}/manifest.jsonl", "viewer", media=(json_lines.MEDIA_TYPE,))
-async def stream_manifest(caller: Caller, version: str) -> StreamingResponse:
+@router.get(
+    f"{VERSION}/manifest.jsonl",
+    dependencies=[require("viewer")],
+    response_class=StreamingResponse,
+    responses=text_responses(json_lines.MEDIA_TYPE),
+)
+async def stream_manifest(caller: CurrentCaller, version: str) -> StreamingResponse:
     """The whole manifest, a Case a line."""
     lines = await versions.stream_manifest(caller, version)
     return StreamingResponse(
@@ -71,13 +83,13 @@ async def stream_manifest(caller: Caller, version: str) -> StreamingResponse:
     )
 
 
-@routes.get(f"{VERSION}/case-ids", "viewer")
-async def get_case_ids(tx: Tx, version: str) -> CaseIds:
+@router.get(f"{VERSION}/case-ids", dependencies=[require("viewer")])
+async def get_case_ids(tx: ReadTx, version: str) -> CaseIds:
     """Every Case's id and key without its content, for checking a file before it is sent."""
     return await versions.read_case_ids(tx, version)
 
 
-@routes.get(f"{VERSION}/instructions", "viewer")
-async def get_instructions(tx: Tx, version: str, request: Request) -> Instructions:
+@router.get(f"{VERSION}/instructions", dependencies=[require("viewer")])
+async def get_instructions(tx: ReadTx, version: str, request: Request) -> Instructions:
     """Ready-to-run requests that submit to this Version and read the score."""
     return await versions.get_instructions(tx, version, str(request.base_url).rstrip("/"))

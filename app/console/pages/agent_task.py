@@ -1,11 +1,15 @@
 """Composing a task for a team's own coding agent."""
 
-from fastapi import Request
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from app.console.inputs import validated
+from app.api.deps import ReadTx
+from app.api.forms import validated
+from app.console.deps import fields_as, require
 from app.console.rendering import Screen, see_other, url
-from app.console.routing import Answer, Pages
+from app.console.route import PageRoute
 from app.domain.agents.agent_tasks import TaskRequest
 from app.domain.agents.directions import DIRECTIONS, Direction
 from app.domain.errors import Invalid
@@ -14,9 +18,8 @@ from app.domain.paging import Paging
 from app.services.agents import agent_tasks
 from app.services.benchmarks import versions
 from app.services.runs import run_choices
-from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 _OFFERED = Paging(limit=200)
 
 
@@ -31,8 +34,13 @@ class Composition(Params):
     include_setup: bool = False
 
 
-@pages.get("/console/versions/{version}/agent-task", "viewer")
-async def compose_task(tx: Tx, version: str, query: Composition, request: Request) -> Answer:
+@router.get("/console/versions/{version}/agent-task", dependencies=[require("viewer")])
+async def compose_task(
+    tx: ReadTx,
+    version: str,
+    query: Annotated[Composition, fields_as(Composition)],
+    request: Request,
+) -> Response:
     if query.version_id not in (None, version):
         # Criteria and Runs belong to one Version, so they are left behind.
         other = await versions.get_version(tx, query.version_id or "")

@@ -1,15 +1,19 @@
 """How far the AI judge agrees with labels, and the Cases on which it does not."""
 
+from typing import Annotated
+
+from fastapi import APIRouter
 from pydantic import Field
 
+from app.api.deps import ReadTx
+from app.console.deps import fields_as, require
 from app.console.rendering import Screen
-from app.console.routing import Pages
+from app.console.route import PageRoute
 from app.domain.experts.agreement import AgreementQuery, DisagreementQuery
 from app.domain.model import Ref
 from app.services.experts import agreement
-from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 
 
 class Listing(DisagreementQuery):
@@ -19,8 +23,10 @@ class Listing(DisagreementQuery):
     rubrics_cursor: Ref | None = None
 
 
-@pages.get("/console/versions/{version}/agreement", "viewer")
-async def show_agreement(tx: Tx, version: str, query: Listing) -> Screen:
+@router.get("/console/versions/{version}/agreement", dependencies=[require("viewer")])
+async def show_agreement(
+    tx: ReadTx, version: str, query: Annotated[Listing, fields_as(Listing)]
+) -> Screen:
     trials = await agreement.labelled_trials(tx, version, query.trial)
     report = disagreements = None
     if trial := query.trial or next(iter(trials), None):

@@ -1,15 +1,17 @@
 """The queue of proposed Policies and Rubrics, and the decisions that were made."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import Request
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from app.api.deps import CurrentCaller, ReadTx
+from app.console.deps import Once, SentFields, fields_as, require
 from app.console.entries import Entries, faults_on, or_shown_again
 from app.console.field_changes import FieldChange, field_changes
-from app.console.inputs import Fields, model_from
+from app.console.inputs import model_from
 from app.console.rendering import Screen
-from app.console.routing import Answer, Once, Pages
+from app.console.route import PageRoute
 from app.domain.assets import Kind, Status
 from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.governance.proposals import Proposal
@@ -17,9 +19,9 @@ from app.domain.model import Params, Ref, Text
 from app.domain.paging import Paging
 from app.services import assets
 from app.services.governance import proposals
-from app.services.runtime import Caller, Tx
+from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 APPROVALS = "/console/projects/{project}/approvals"
 
 _KINDS: dict[str, Kind[Any, Any]] = {POLICIES.plural: POLICIES, RUBRICS.plural: RUBRICS}
@@ -43,15 +45,22 @@ class Ruling(Params):
     note: Text | None = None
 
 
-@pages.get(APPROVALS, "viewer")
-async def list_proposals(tx: Tx, project: str, paging: Listing) -> Screen:
+@router.get(APPROVALS, dependencies=[require("viewer")])
+async def list_proposals(
+    tx: ReadTx, project: str, paging: Annotated[Listing, fields_as(Listing)]
+) -> Screen:
     return await _queue(tx, project, paging, Entries())
 
 
-@pages.post(APPROVALS, "manager")
+@router.post(APPROVALS, dependencies=[require("manager")])
 async def decide_proposal(
-    caller: Caller, once: Once, project: str, pressed: Pressed, fields: Fields, request: Request
-) -> Answer:
+    caller: CurrentCaller,
+    once: Once,
+    project: str,
+    pressed: Annotated[Pressed, fields_as(Pressed)],
+    fields: SentFields,
+    request: Request,
+) -> Response:
     """It answers with the queue, so that the notes on the other proposals stay."""
     proposal, entries = pressed.approve or pressed.reject or "", Entries(fields)
     status: Status = "approved" if pressed.approve else "rejected"
@@ -68,8 +77,10 @@ async def decide_proposal(
     return await or_shown_again(caller, once(decide), show)
 
 
-@pages.get(f"{APPROVALS}/decided", "viewer")
-async def list_decided(tx: Tx, project: str, paging: Listing) -> Screen:
+@router.get(f"{APPROVALS}/decided", dependencies=[require("viewer")])
+async def list_decided(
+    tx: ReadTx, project: str, paging: Annotated[Listing, fields_as(Listing)]
+) -> Screen:
     page = await proposals.list_decided(tx, project, paging)
     contents = [_KINDS[item.kind].content.of(item.content) for item in page.items]
     fields = [await field_changes(content, content) for content in contents]

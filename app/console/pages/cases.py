@@ -1,15 +1,17 @@
 """One Case across Runs, and correcting a judgment of it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import parse_qs, quote
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 from pydantic import Field
 
-from app.console.inputs import validated
+from app.api.deps import ReadTx, WriteTx
+from app.api.forms import validated
+from app.console.deps import fields_as, require
 from app.console.matrix_links import choices_of
 from app.console.rendering import Screen, see_other, url
-from app.console.routing import Pages
+from app.console.route import PageRoute
 from app.console.text_diff import diff
 from app.console.transcripts import transcript_of
 from app.domain.evaluation.corrections import NewCorrection
@@ -18,10 +20,9 @@ from app.domain.scores.case_views import CaseViewQuery
 from app.domain.scores.matrix import MatrixQuery
 from app.services.evaluation import evaluations
 from app.services.runs import results
-from app.services.runtime import Tx
 from app.services.scores import case_views, matrix
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 
 
 class CaseQuery(CaseViewQuery):
@@ -44,9 +45,13 @@ class CorrectionForm(Params):
     reason: Text
 
 
-@pages.get("/console/versions/{version}/cases/{case:path}", "viewer")
+@router.get("/console/versions/{version}/cases/{case:path}", dependencies=[require("viewer")])
 async def show_case(
-    tx: Tx, version: str, case: str, query: CaseQuery, listing: MatrixQuery
+    tx: ReadTx,
+    version: str,
+    case: str,
+    query: Annotated[CaseQuery, fields_as(CaseQuery)],
+    listing: Annotated[MatrixQuery, fields_as(MatrixQuery)],
 ) -> Screen:
     view = await case_views.view_case(tx, version, case, query)
     shown = [next(reversed(column.trials[: query.trial]), None) for column in view.columns]
@@ -62,8 +67,10 @@ async def show_case(
     )
 
 
-@pages.post("/console/trials/{trial}/corrections", "manager")
-async def correct_judgment(tx: Tx, trial: str, form: CorrectionForm) -> Response:
+@router.post("/console/trials/{trial}/corrections", dependencies=[require("manager")])
+async def correct_judgment(
+    tx: WriteTx, trial: str, form: Annotated[CorrectionForm, fields_as(CorrectionForm)]
+) -> Response:
     correction = validated(NewCorrection, outcome=form.outcome, reason=form.reason)
     await results.correct_judgment(tx, trial, form.case_id, form.rubric, correction)
     version = (await evaluations.get_trial(tx, trial)).version_id

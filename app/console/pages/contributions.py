@@ -1,15 +1,18 @@
 """A manager's side of Contributions: asking, the link and the record."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from app.api.deps import CurrentCaller, ReadTx, WriteTx
+from app.api.forms import validated
+from app.console.deps import Once, SentFields, fields_as, require
 from app.console.entries import Entries, or_shown_again
 from app.console.excerpts import part_of
-from app.console.inputs import Fields, lines_in, validated
+from app.console.inputs import lines_in
 from app.console.rendering import Screen, see_other
-from app.console.routing import Answer, Once, Pages
+from app.console.route import PageRoute
 from app.console.version_picker import PickQuery, pick_version
 from app.domain.assets import AssetQuery
 from app.domain.benchmarks.cases import CASES
@@ -28,9 +31,9 @@ from app.services.benchmarks import versions
 from app.services.experts import contributions, reconciling, task_screens
 from app.services.models import budgets
 from app.services.runs import run_choices
-from app.services.runtime import Caller, Tx
+from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 LIST = "/console/projects/{project}/contributions"
 ONE = "/console/contributions/{contribution}"
 
@@ -88,8 +91,10 @@ def _questions(text: str) -> list[dict[str, Any]] | None:
     return [{"prompt": prompt, "choices": choices} for prompt, *choices in rows] or None
 
 
-@pages.get(LIST, "viewer")
-async def list_contributions(tx: Tx, project: str, query: ContributionQuery) -> Screen:
+@router.get(LIST, dependencies=[require("viewer")])
+async def list_contributions(
+    tx: ReadTx, project: str, query: Annotated[ContributionQuery, fields_as(ContributionQuery)]
+) -> Screen:
     page = await contributions.list_in_project(tx, project, query)
     return Screen(
         "contributions/list.html",
@@ -99,10 +104,15 @@ async def list_contributions(tx: Tx, project: str, query: ContributionQuery) -> 
     )
 
 
-@pages.get(f"{LIST}/new", "manager")
-@pages.post(f"{LIST}/new", "manager", writes=False)
+@router.get(f"{LIST}/new", dependencies=[require("manager")])
+@router.post(f"{LIST}/new", dependencies=[require("manager")])
 async def show_request_form(
-    tx: Tx, caller: Caller, project: str, query: PickQuery, form: Asking, fields: Fields
+    tx: ReadTx,
+    caller: CurrentCaller,
+    project: str,
+    query: Annotated[PickQuery, fields_as(PickQuery)],
+    form: Annotated[Asking, fields_as(Asking)],
+    fields: SentFields,
 ) -> Screen:
     """It is posted to when another Version is chosen, with all that was entered."""
     pick = await pick_version(tx, project, query)
@@ -126,16 +136,16 @@ async def show_request_form(
     )
 
 
-@pages.post(LIST, "manager")
+@router.post(LIST, dependencies=[require("manager")])
 async def ask_for_contribution(
-    caller: Caller,
+    caller: CurrentCaller,
     once: Once,
     project: str,
-    query: PickQuery,
-    form: Asking,
-    fields: Fields,
+    query: Annotated[PickQuery, fields_as(PickQuery)],
+    form: Annotated[Asking, fields_as(Asking)],
+    fields: SentFields,
     request: Request,
-) -> Answer:
+) -> Response:
     return await or_shown_again(
         caller,
         once(lambda tx: _ask(tx, project, form, str(request.base_url))),
@@ -161,27 +171,27 @@ async def _ask(tx: Tx, project: str, form: Asking, base_url: str) -> Screen:
     return Screen("contributions/link.html", contribution=invited)
 
 
-@pages.post(f"{ONE}/invitation", "manager")
-async def reissue_link(tx: Tx, contribution: str, request: Request) -> Screen:
+@router.post(f"{ONE}/invitation", dependencies=[require("manager")])
+async def reissue_link(tx: WriteTx, contribution: str, request: Request) -> Screen:
     base_url = str(request.base_url)
     invited = await contributions.reissue_invitation(tx, contribution, NewInvitation(), base_url)
     return Screen("contributions/link.html", contribution=invited)
 
 
-@pages.post(f"{ONE}/revoke", "manager")
-async def revoke_link(tx: Tx, contribution: str) -> Response:
+@router.post(f"{ONE}/revoke", dependencies=[require("manager")])
+async def revoke_link(tx: WriteTx, contribution: str) -> Response:
     await contributions.revoke_invitation(tx, contribution)
     return see_other(ONE.format(contribution=contribution))
 
 
-@pages.post(f"{ONE}/cancel", "manager")
-async def cancel_contribution(tx: Tx, contribution: str) -> Response:
+@router.post(f"{ONE}/cancel", dependencies=[require("manager")])
+async def cancel_contribution(tx: WriteTx, contribution: str) -> Response:
     await contributions.cancel_contribution(tx, contribution)
     return see_other(ONE.format(contribution=contribution))
 
 
-@pages.get(f"{ONE}/tasks/{{task}}/record", "viewer")
-async def show_record(tx: Tx, contribution: str, task: str, request: Request) -> Screen:
+@router.get(f"{ONE}/tasks/{{task}}/record", dependencies=[require("viewer")])
+async def show_record(tx: ReadTx, contribution: str, task: str, request: Request) -> Screen:
     record = await task_screens.get_record(tx, contribution, task)
     part = part_of(request.query_params.get("part", ""), record.answers, 10)
     places = {given.item for given in part.items if given.case_id}

@@ -1,13 +1,17 @@
 """An expert's path: from their link, through each Task, to the last Checkpoint."""
 
-from fastapi import Request, Response
+from typing import Annotated
 
+from fastapi import APIRouter, Request, Response
+
+from app.api.deps import CurrentCaller, ReadTx
+from app.api.forms import validated
 from app.console import cookies
+from app.console.deps import PUBLIC, Once, SentFields, Visitor, fields_as, require
 from app.console.entries import Entries, or_shown_again
 from app.console.excerpts import Part, part_of
-from app.console.inputs import Fields, validated
 from app.console.rendering import Screen, see_other, url
-from app.console.routing import Answer, Once, Pages
+from app.console.route import PageRoute
 from app.console.task_form import NEW, Place, Pressed, TaskForm
 from app.domain.errors import Invalid, Unauthenticated
 from app.domain.experts.artifacts import NewConfirmation
@@ -16,9 +20,9 @@ from app.domain.experts.conversations import NewExpertMessage
 from app.domain.experts.task_screens import TaskScreen
 from app.domain.model import Params
 from app.services.experts import answering, contributions, interviewing, task_screens
-from app.services.runtime import Caller, Tx
+from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 CONTRIBUTION = "/console/contributions/{contribution}"
 TASK = f"{CONTRIBUTION}/tasks/{{task}}"
 
@@ -27,8 +31,10 @@ class Link(Params):
     secret: str = ""
 
 
-@pages.get("/console/expert", "public")
-async def welcome_expert(caller: Caller | None, query: ContributionQuery) -> Screen:
+@router.get("/console/expert", dependencies=[PUBLIC])
+async def welcome_expert(
+    caller: Visitor, query: Annotated[ContributionQuery, fields_as(ContributionQuery)]
+) -> Screen:
     """It never redirects, since the address may end in a new link that only the browser sees."""
     own = None
     if caller:
@@ -37,8 +43,8 @@ async def welcome_expert(caller: Caller | None, query: ContributionQuery) -> Scr
     return Screen("expert/welcome.html", own=own, dead=False)
 
 
-@pages.post("/console/expert", "public")
-async def open_link(request: Request, form: Link) -> Answer:
+@router.post("/console/expert", dependencies=[PUBLIC])
+async def open_link(request: Request, form: Annotated[Link, fields_as(Link)]) -> Response:
     try:
         secret, actor = await cookies.sign_in(request, form.secret)
     except Unauthenticated as problem:
@@ -49,35 +55,37 @@ async def open_link(request: Request, form: Link) -> Answer:
     return response
 
 
-@pages.get(CONTRIBUTION, None)
-async def show_contribution(tx: Tx, contribution: str) -> Screen:
+@router.get(CONTRIBUTION, dependencies=[require("any")])
+async def show_contribution(tx: ReadTx, contribution: str) -> Screen:
     overview = await contributions.get_overview(tx, contribution)
     reach = await contributions.reach_of(tx, [overview])
     return Screen("expert/overview.html", contribution=overview, reach=reach[overview.id])
 
 
-@pages.get(TASK, None)
-async def show_task(tx: Tx, contribution: str, task: str, place: Place) -> Screen:
+@router.get(TASK, dependencies=[require("any")])
+async def show_task(
+    tx: ReadTx, contribution: str, task: str, place: Annotated[Place, fields_as(Place)]
+) -> Screen:
     screen = await task_screens.get_screen(tx, contribution, task, place.shown)
     return await _task_screen(tx, TaskForm(screen, Entries()), place)
 
 
-@pages.post(TASK, None)
+@router.post(TASK, dependencies=[require("any")])
 async def work_on_task(
-    caller: Caller,
+    caller: CurrentCaller,
     once: Once,
     contribution: str,
     task: str,
-    place: Place,
-    pressed: Pressed,
-    fields: Fields,
-) -> Answer:
+    place: Annotated[Place, fields_as(Place)],
+    pressed: Annotated[Pressed, fields_as(Pressed)],
+    fields: SentFields,
+) -> Response:
     async def read(tx: Tx) -> TaskForm:
         screen = await task_screens.get_screen(tx, contribution, task, place.shown)
         screen.contribution.require_ready(screen.number)
         return TaskForm(screen, Entries(fields))
 
-    async def press(tx: Tx) -> Answer:
+    async def press(tx: Tx) -> Response:
         await contributions.lock_as_recipient(tx, contribution)
         return await _press(tx, await read(tx), pressed, place)
 
@@ -87,7 +95,7 @@ async def work_on_task(
     return await or_shown_again(caller, once(press), show)
 
 
-async def _press(tx: Tx, form: TaskForm, pressed: Pressed, place: Place) -> Answer:
+async def _press(tx: Tx, form: TaskForm, pressed: Pressed, place: Place) -> Response:
     """A button either leaves the rest of the page as it is, or saves all of it and moves on."""
     screen = form.screen
     contribution, task = screen.contribution.id, screen.number
@@ -162,7 +170,7 @@ async def _decide(tx: Tx, form: TaskForm, artifact: str, *, keep: bool) -> None:
         await answering.confirm_artifact(tx, *where, NewConfirmation(decision="reject"))
 
 
-async def _stay(tx: Tx, before: TaskScreen, entries: Entries, place: Place) -> Answer:
+async def _stay(tx: Tx, before: TaskScreen, entries: Entries, place: Place) -> Response:
     contribution, task = before.contribution.id, before.number
     # Whether a wording is new is judged by the page that was sent.
     unsaved = TaskForm(before, entries)

@@ -1,19 +1,22 @@
 """Goals: the contract and its conversation, the Results, the Evolution and the Harnesses."""
 
-from fastapi import Response
+from typing import Annotated
 
-from app.console.inputs import validated
+from fastapi import APIRouter, Response
+
+from app.api.deps import ReadTx, WriteTx
+from app.api.forms import validated
+from app.console.deps import fields_as, require
 from app.console.rendering import Screen, see_other
-from app.console.routing import Pages
+from app.console.route import PageRoute
 from app.domain.agents.directions import DIRECTIONS
 from app.domain.goals.goals import NewMessage
 from app.domain.model import Params
 from app.domain.paging import Paging
 from app.services.goals import goals
 from app.services.goals import views as goal_views
-from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 GOAL = "/console/goals/{goal}"
 
 
@@ -21,54 +24,58 @@ class Message(Params):
     text: str = ""
 
 
-@pages.get("/console/projects/{project}/goals", "viewer")
-async def list_goals(tx: Tx, project: str, paging: Paging) -> Screen:
+@router.get("/console/projects/{project}/goals", dependencies=[require("viewer")])
+async def list_goals(
+    tx: ReadTx, project: str, paging: Annotated[Paging, fields_as(Paging)]
+) -> Screen:
     return Screen("goals/list.html", goals=await goal_views.list_goals(tx, project, paging))
 
 
-@pages.get(GOAL, "viewer")
-async def show_goal(tx: Tx, goal: str) -> Screen:
+@router.get(GOAL, dependencies=[require("viewer")])
+async def show_goal(tx: ReadTx, goal: str) -> Screen:
     report = await goal_views.report_goal(tx, goal)
     return Screen("goals/goal.html", goal=report, directions=DIRECTIONS)
 
 
-@pages.get(f"{GOAL}/results", "viewer")
-async def show_goal_results(tx: Tx, goal: str) -> Screen:
+@router.get(f"{GOAL}/results", dependencies=[require("viewer")])
+async def show_goal_results(tx: ReadTx, goal: str) -> Screen:
     results = await goal_views.read_results(tx, goal)
     return Screen("goals/results.html", goal=await goal_views.get_goal(tx, goal), results=results)
 
 
-@pages.get(f"{GOAL}/evolution", "viewer")
-async def show_goal_evolution(tx: Tx, goal: str) -> Screen:
+@router.get(f"{GOAL}/evolution", dependencies=[require("viewer")])
+async def show_goal_evolution(tx: ReadTx, goal: str) -> Screen:
     found = await goal_views.read_evolution(tx, goal)
     return Screen("goals/evolution.html", goal=await goal_views.get_goal(tx, goal), evolution=found)
 
 
-@pages.get(f"{GOAL}/harnesses", "viewer")
-async def show_goal_harnesses(tx: Tx, goal: str) -> Screen:
+@router.get(f"{GOAL}/harnesses", dependencies=[require("viewer")])
+async def show_goal_harnesses(tx: ReadTx, goal: str) -> Screen:
     saved = await goal_views.read_harnesses(tx, goal)
     return Screen("goals/harnesses.html", goal=await goal_views.get_goal(tx, goal), saved=saved)
 
 
-@pages.post(f"{GOAL}/messages", "editor")
-async def send_goal_message(tx: Tx, goal: str, form: Message) -> Response:
+@router.post(f"{GOAL}/messages", dependencies=[require("editor")])
+async def send_goal_message(
+    tx: WriteTx, goal: str, form: Annotated[Message, fields_as(Message)]
+) -> Response:
     await goals.send_message(tx, goal, validated(NewMessage, text=form.text))
     return see_other(GOAL.format(goal=goal))
 
 
-@pages.post(f"{GOAL}/resume", "editor")
-async def resume_goal(tx: Tx, goal: str) -> Response:
+@router.post(f"{GOAL}/resume", dependencies=[require("editor")])
+async def resume_goal(tx: WriteTx, goal: str) -> Response:
     await goals.resume_goal(tx, goal)
     return see_other(GOAL.format(goal=goal))
 
 
-@pages.post(f"{GOAL}/conclude", "editor")
-async def conclude_goal(tx: Tx, goal: str) -> Response:
+@router.post(f"{GOAL}/conclude", dependencies=[require("editor")])
+async def conclude_goal(tx: WriteTx, goal: str) -> Response:
     await goals.conclude_goal(tx, goal)
     return see_other(GOAL.format(goal=goal))
 
 
-@pages.post(f"{GOAL}/stop", "editor")
-async def stop_goal(tx: Tx, goal: str) -> Response:
+@router.post(f"{GOAL}/stop", dependencies=[require("editor")])
+async def stop_goal(tx: WriteTx, goal: str) -> Response:
     await goals.stop_goal(tx, goal)
     return see_other(GOAL.format(goal=goal))

@@ -1,13 +1,15 @@
 """Harnesses, their Versions, and the Run Groups that execute them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 from pydantic import Field
 
-from app.console.inputs import validated
+from app.api.deps import ReadTx, WriteTx
+from app.api.forms import validated
+from app.console.deps import fields_as, require
 from app.console.rendering import Screen, see_other, url
-from app.console.routing import Pages
+from app.console.route import PageRoute
 from app.console.version_picker import PickQuery, pick_version
 from app.domain.assets import AssetQuery
 from app.domain.errors import Invalid
@@ -22,9 +24,8 @@ from app.services.goals import steering
 from app.services.goals.views import get_goal
 from app.services.harnesses import harnesses, run_groups
 from app.services.runs.run_choices import has_goal_runs
-from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 LIST = "/console/projects/{project}/harnesses"
 GROUP = "/console/run-groups/{run_group}"
 
@@ -54,15 +55,19 @@ class Launch(Params):
     use_for_score: bool = False
 
 
-@pages.get(LIST, "viewer")
-async def list_harnesses(tx: Tx, project: str, paging: Paging) -> Screen:
+@router.get(LIST, dependencies=[require("viewer")])
+async def list_harnesses(
+    tx: ReadTx, project: str, paging: Annotated[Paging, fields_as(Paging)]
+) -> Screen:
     newest = await assets.page(tx, project, HARNESSES, AssetQuery(**dict(paging)))
     active = await harnesses.active_versions(tx, project)
     return Screen("harnesses/list.html", harnesses=newest, active=active)
 
 
-@pages.get(f"{LIST}/saved/{{key}}", "viewer")
-async def show_harness(tx: Tx, project: str, key: str, query: Shown) -> Screen:
+@router.get(f"{LIST}/saved/{{key}}", dependencies=[require("viewer")])
+async def show_harness(
+    tx: ReadTx, project: str, key: str, query: Annotated[Shown, fields_as(Shown)]
+) -> Screen:
     shown = await assets.get(tx, project, HARNESSES, query.shown or key)
     base = parent = await harnesses.parent_of(tx, project, shown)
     if query.before:
@@ -82,14 +87,18 @@ async def show_harness(tx: Tx, project: str, key: str, query: Shown) -> Screen:
     )
 
 
-@pages.post(f"{LIST}/activation", "editor")
-async def change_activation(tx: Tx, project: str, form: Activation) -> Response:
+@router.post(f"{LIST}/activation", dependencies=[require("editor")])
+async def change_activation(
+    tx: WriteTx, project: str, form: Annotated[Activation, fields_as(Activation)]
+) -> Response:
     changed = await assets.decide(tx, project, HARNESSES, form.harness, form.status)
     return see_other(url(f"{LIST.format(project=project)}/saved/{changed.key}", shown=changed.id))
 
 
-@pages.get(f"{LIST}/run-groups", "viewer")
-async def list_run_groups(tx: Tx, project: str, query: LaunchQuery) -> Screen:
+@router.get(f"{LIST}/run-groups", dependencies=[require("viewer")])
+async def list_run_groups(
+    tx: ReadTx, project: str, query: Annotated[LaunchQuery, fields_as(LaunchQuery)]
+) -> Screen:
     pick = await pick_version(tx, project, query)
     listed = RunGroupQuery.of(query, limit=min(query.limit, 20))
     return Screen(
@@ -102,8 +111,8 @@ async def list_run_groups(tx: Tx, project: str, query: LaunchQuery) -> Screen:
     )
 
 
-@pages.post(f"{LIST}/run-groups", "submitter")
-async def launch_run_group(tx: Tx, form: Launch) -> Response:
+@router.post(f"{LIST}/run-groups", dependencies=[require("submitter")])
+async def launch_run_group(tx: WriteTx, form: Annotated[Launch, fields_as(Launch)]) -> Response:
     if not form.harnesses:
         raise Invalid.at("harnesses", "missing", "Choose at least one Harness Version.")
     new = validated(NewRunGroup, **form.model_dump(exclude={"version_id"}))
@@ -111,20 +120,20 @@ async def launch_run_group(tx: Tx, form: Launch) -> Response:
     return see_other(GROUP.format(run_group=group.id))
 
 
-@pages.get(GROUP, "viewer")
-async def show_run_group(tx: Tx, run_group: str) -> Screen:
+@router.get(GROUP, dependencies=[require("viewer")])
+async def show_run_group(tx: ReadTx, run_group: str) -> Screen:
     group = await run_groups.report_run_group(tx, run_group)
     version = await versions.get_version(tx, group.version_id)
     return Screen("harnesses/run_group.html", group=group, target=version)
 
 
-@pages.post(f"{GROUP}/cancel", "submitter")
-async def cancel_run_group(tx: Tx, run_group: str) -> Response:
+@router.post(f"{GROUP}/cancel", dependencies=[require("submitter")])
+async def cancel_run_group(tx: WriteTx, run_group: str) -> Response:
     await steering.cancel_run_group(tx, run_group)
     return see_other(GROUP.format(run_group=run_group))
 
 
-@pages.post(f"{GROUP}/resume", "submitter")
-async def resume_run_group(tx: Tx, run_group: str) -> Response:
+@router.post(f"{GROUP}/resume", dependencies=[require("submitter")])
+async def resume_run_group(tx: WriteTx, run_group: str) -> Response:
     await steering.resume_run_group(tx, run_group)
     return see_other(GROUP.format(run_group=run_group))

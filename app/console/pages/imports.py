@@ -1,24 +1,26 @@
 """Importing a file of results. The file stays in the browser between preview and import."""
 
 import asyncio
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import Request, Response
-from starlette.datastructures import UploadFile
+from fastapi import APIRouter, Request, Response, UploadFile
 
+from app.api.deps import ReadTx, WriteTx
+from app.api.routes.imports import upload_of
+from app.console.deps import fields_as, require
 from app.console.rendering import Screen, see_other, url
-from app.console.routing import Answer, Pages
+from app.console.route import PageRoute
 from app.domain.errors import Invalid, Problem
 from app.domain.ids import digest_of
 from app.domain.model import Params, Ref
-from app.domain.runs.imports import ResultImport, Upload
+from app.domain.runs.imports import ResultImport
 from app.domain.runs.submissions import Completion
 from app.domain.runs.trials import Trial
 from app.services.benchmarks import versions
 from app.services.runs import imports, representatives, runs, submissions
 from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 IMPORT = "/console/versions/{version}/import"
 
 
@@ -44,16 +46,20 @@ class ImportForm(ResultImport):
         return form.but(allow_partial=self.rest == "missing", more_parts=self.rest == "later")
 
 
-@pages.get(IMPORT, "submitter")
-async def show_import(tx: Tx, version: str, request: Request, to: Destination) -> Answer:
+@router.get(IMPORT, dependencies=[require("submitter")])
+async def show_import(
+    tx: ReadTx, version: str, request: Request, to: Annotated[Destination, fields_as(Destination)]
+) -> Response:
     # The address names the Trial, so that going back to it cannot add a further one.
     if to.run and to.trial is None and (awaited := await imports.list_awaited(tx, version, to.run)):
         return see_other(url(request.url.path, run=to.run, trial=awaited[0].number))
     return await _screen(tx, version, request, ImportForm(**dict(to)))
 
 
-@pages.get(f"{IMPORT}/standing", "submitter")
-async def show_standing(tx: Tx, version: str, form: ImportForm) -> Screen:
+@router.get(f"{IMPORT}/standing", dependencies=[require("submitter")])
+async def show_standing(
+    tx: ReadTx, version: str, form: Annotated[ImportForm, fields_as(ImportForm)]
+) -> Screen:
     """Whether the Run would be used for score, which is asked while its candidate is typed."""
     try:
         standing = await representatives.preview_run(tx, version, form.request().plan(tx.limits))
@@ -63,15 +69,19 @@ async def show_standing(tx: Tx, version: str, form: ImportForm) -> Screen:
     return Screen("import_standing.html", standing=standing, awaited=awaited)
 
 
-@pages.post(f"{IMPORT}/preview", "submitter", writes=False)
+@router.post(f"{IMPORT}/preview", dependencies=[require("submitter")])
 async def preview_import(
-    tx: Tx, version: str, request: Request, file: UploadFile, form: ImportForm
+    tx: ReadTx,
+    version: str,
+    request: Request,
+    file: UploadFile,
+    form: Annotated[ImportForm, fields_as(ImportForm)],
 ) -> Screen:
     try:
-        preview = await imports.preview_results(tx, version, _upload(file), form.request())
+        preview = await imports.preview_results(tx, version, upload_of(file), form.request())
     except Invalid as problem:
         try:
-            columns = await imports.list_columns(tx, version, _upload(file))
+            columns = await imports.list_columns(tx, version, upload_of(file))
         except Invalid:
             columns = []
         return await _screen(tx, version, request, form, problem, columns=columns)
@@ -80,8 +90,10 @@ async def preview_import(
     return await _screen(tx, version, request, form, None, **found)
 
 
-@pages.post(IMPORT, "submitter")
-async def confirm_import(tx: Tx, version: str, file: UploadFile, form: ImportForm) -> Response:
+@router.post(IMPORT, dependencies=[require("submitter")])
+async def confirm_import(
+    tx: WriteTx, version: str, file: UploadFile, form: Annotated[ImportForm, fields_as(ImportForm)]
+) -> Response:
     digest = await asyncio.to_thread(digest_of, await file.read())
     if form.previewed not in (None, digest):
         message = "This is not the file that was previewed, so nothing was imported. Press Preview."
@@ -89,12 +101,12 @@ async def confirm_import(tx: Tx, version: str, file: UploadFile, form: ImportFor
     if not form.again and await imports.find_imported(tx, version, digest):
         message = "This file has been imported already, so nothing was stored. Press Preview."
         raise Invalid.at("file", "already_imported", message)
-    receipt = await imports.import_results(tx, version, _upload(file), form.request())
+    receipt = await imports.import_results(tx, version, upload_of(file), form.request())
     return await _what_follows(tx, receipt.trial)
 
 
-@pages.post("/console/trials/{trial}/complete", "submitter")
-async def complete_without_the_rest(tx: Tx, trial: str) -> Response:
+@router.post("/console/trials/{trial}/complete", dependencies=[require("submitter")])
+async def complete_without_the_rest(tx: WriteTx, trial: str) -> Response:
     receipt = await submissions.complete_trial(tx, trial, Completion(allow_partial=True))
     return await _what_follows(tx, receipt.trial)
 
@@ -104,10 +116,6 @@ async def _what_follows(tx: Tx, trial: Trial) -> Response:
         path = IMPORT.format(version=trial.version_id)
         return see_other(url(path, run=trial.run_id, trial=awaited.number))
     return see_other(f"/console/versions/{trial.version_id}/runs")
-
-
-def _upload(file: UploadFile) -> Upload:
-    return Upload(file.file, (file.filename or "")[-255:])
 
 
 async def _screen(

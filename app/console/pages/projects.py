@@ -1,25 +1,34 @@
 """Projects, their Benchmarks and the Versions of those."""
 
+from typing import Annotated
+
+from fastapi import APIRouter, Response
+
+from app.api.deps import ReadTx
+from app.console.deps import fields_as, require
 from app.console.rendering import Screen, see_other
-from app.console.routing import Answer, Pages
+from app.console.route import PageRoute
 from app.domain.access.projects import ArchiveQuery
 from app.domain.paging import Paging
 from app.services.access import projects
 from app.services.benchmarks import versions
-from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 
 
-@pages.get("/console", None)
-async def list_projects(tx: Tx, query: ArchiveQuery) -> Answer:
+@router.get("/console", dependencies=[require("any")])
+async def list_projects(
+    tx: ReadTx, query: Annotated[ArchiveQuery, fields_as(ArchiveQuery)]
+) -> Response:
     if tx.actor.contribution:
         return see_other("/console/expert")
     return Screen("projects.html", projects=await projects.list_projects(tx, query), query=query)
 
 
-@pages.get("/console/projects/{project}", "viewer")
-async def show_project(tx: Tx, project: str, query: ArchiveQuery) -> Screen:
+@router.get("/console/projects/{project}", dependencies=[require("viewer")])
+async def show_project(
+    tx: ReadTx, project: str, query: Annotated[ArchiveQuery, fields_as(ArchiveQuery)]
+) -> Screen:
     return Screen(
         "project.html",
         project=await projects.get_project(tx, project),
@@ -28,8 +37,10 @@ async def show_project(tx: Tx, project: str, query: ArchiveQuery) -> Screen:
     )
 
 
-@pages.get("/console/projects/{project}/benchmarks/{benchmark}", "viewer")
-async def show_benchmark(tx: Tx, project: str, benchmark: str, paging: Paging) -> Screen:
+@router.get("/console/projects/{project}/benchmarks/{benchmark}", dependencies=[require("viewer")])
+async def show_benchmark(
+    tx: ReadTx, project: str, benchmark: str, paging: Annotated[Paging, fields_as(Paging)]
+) -> Screen:
     return Screen(
         "benchmark.html",
         benchmark=await projects.get_benchmark(tx, project, benchmark),
@@ -37,7 +48,10 @@ async def show_benchmark(tx: Tx, project: str, benchmark: str, paging: Paging) -
     )
 
 
-@pages.get("/console/projects/{project}/benchmarks/{benchmark}/versions/{number}", "viewer")
-async def open_version(tx: Tx, project: str, benchmark: str, number: str) -> Answer:
+@router.get(
+    "/console/projects/{project}/benchmarks/{benchmark}/versions/{number}",
+    dependencies=[require("viewer")],
+)
+async def open_version(tx: ReadTx, project: str, benchmark: str, number: str) -> Response:
     version = await versions.find_version(tx, project, benchmark, number)
     return see_other(f"/console/versions/{version.id}")

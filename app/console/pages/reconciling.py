@@ -1,15 +1,18 @@
 """A manager's queue of artifacts, and the decision on each."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from fastapi import Request
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from app.api.deps import CurrentCaller, ReadTx
+from app.api.forms import validated
+from app.console.deps import Once, SentFields, fields_as, require
 from app.console.entries import Entries, faults_on, or_shown_again
 from app.console.field_changes import FieldChange, field_changes
-from app.console.inputs import Fields, lines_in, model_from, validated
+from app.console.inputs import lines_in, model_from
 from app.console.rendering import Screen
-from app.console.routing import Answer, Once, Pages
+from app.console.route import PageRoute
 from app.domain.assets import AssetQuery
 from app.domain.benchmarks.facets import TOPIC_GROUPS
 from app.domain.benchmarks.standards import POLICIES, RUBRICS
@@ -27,9 +30,9 @@ from app.domain.limits import Limits
 from app.domain.model import Params, Ref, Text
 from app.services import assets
 from app.services.experts import reconciling
-from app.services.runtime import Caller, Tx
+from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 QUEUE = "/console/projects/{project}/contributions/artifacts"
 
 _IN_FORCE = AssetQuery(status="approved")
@@ -115,15 +118,22 @@ class Preview(NamedTuple):
     """The same whether or not the check is kept, since the card shows both."""
 
 
-@pages.get(QUEUE, "viewer")
-async def list_artifacts(tx: Tx, project: str, query: Listing) -> Screen:
+@router.get(QUEUE, dependencies=[require("viewer")])
+async def list_artifacts(
+    tx: ReadTx, project: str, query: Annotated[Listing, fields_as(Listing)]
+) -> Screen:
     return await _queue(tx, project, query, Entries())
 
 
-@pages.post(QUEUE, "manager")
+@router.post(QUEUE, dependencies=[require("manager")])
 async def reconcile_artifact(
-    caller: Caller, once: Once, project: str, pressed: Pressed, fields: Fields, request: Request
-) -> Answer:
+    caller: CurrentCaller,
+    once: Once,
+    project: str,
+    pressed: Annotated[Pressed, fields_as(Pressed)],
+    fields: SentFields,
+    request: Request,
+) -> Response:
     query, entries = model_from(Listing, request.query_params), Entries(fields)
     attempt = once(lambda tx: _decide(tx, project, query, entries, pressed))
     return await or_shown_again(caller, attempt, lambda tx: _queue(tx, project, query, entries))

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from fastapi import APIRouter
+
 from app.api.contract import contract_json
+from app.console.deps import PUBLIC
 from app.console.rendering import Screen
-from app.console.routing import Pages
+from app.console.route import PageRoute
 from app.domain.errors import NotFound
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,12 @@ def _reference() -> Reference:
     return Reference(contract, dict(sorted(topics.items())))
 
 
-@pages.get("/docs", "public")
+@router.get("/docs", dependencies=[PUBLIC])
 async def list_operations() -> Screen:
     return Screen("reference/index.html", reference=_reference(), topic=None)
 
 
-@pages.get("/docs/{topic}", "public")
+@router.get("/docs/{topic}", dependencies=[PUBLIC])
 async def show_operations(topic: str) -> Screen:
     reference = _reference()
     if topic not in reference.topics:
@@ -46,7 +49,7 @@ async def show_operations(topic: str) -> Screen:
     return Screen("reference/topic.html", reference=reference, topic=topic)
 
 
-@pages.get("/docs/schemas/{name}", "public")
+@router.get("/docs/schemas/{name}", dependencies=[PUBLIC])
 async def show_schema(name: str) -> Screen:
     reference = _reference()
     if name not in reference.contract["components"]["schemas"]:

@@ -1,14 +1,17 @@
 """A Version's results: its dashboard, the matrix, the comparison and the arena."""
 
 from collections.abc import Collection
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
+from fastapi import APIRouter, Response
 from pydantic import Field
 
-from app.console.inputs import Fields, model_from
+from app.api.deps import ReadTx
+from app.console.deps import SentFields, fields_as, require
+from app.console.inputs import model_from
 from app.console.matrix_links import choices_of, labels_of
 from app.console.rendering import Screen, see_other, url
-from app.console.routing import Answer, Pages
+from app.console.route import PageRoute
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.model import Params, Ref
@@ -20,10 +23,9 @@ from app.domain.scores.reliability import shown_ks
 from app.domain.scores.slices import FACETS, GroupBy
 from app.services.benchmarks import versions
 from app.services.runs.run_choices import newest_runs
-from app.services.runtime import Tx
 from app.services.scores import comparisons, dashboards, matrix
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 VERSION = "/console/versions/{version}"
 
 
@@ -41,15 +43,22 @@ class Picked(Params):
         return sorted(by_age or self.runs, key=lambda id_: id_ != self.baseline)
 
 
-@pages.get(VERSION, "viewer")
-async def show_dashboard(tx: Tx, version: str, query: DashboardQuery) -> Screen:
+@router.get(VERSION, dependencies=[require("viewer")])
+async def show_dashboard(
+    tx: ReadTx, version: str, query: Annotated[DashboardQuery, fields_as(DashboardQuery)]
+) -> Screen:
     dashboard = await dashboards.read_dashboard(tx, version, query)
     ks = shown_ks([standing.planned_trials for standing in dashboard.candidates])
     return Screen("results/dashboard.html", dashboard=dashboard, query=query, ks=ks)
 
 
-@pages.get(f"{VERSION}/matrix", "viewer")
-async def show_matrix(tx: Tx, version: str, query: MatrixQuery, picked: Picked) -> Answer:
+@router.get(f"{VERSION}/matrix", dependencies=[require("viewer")])
+async def show_matrix(
+    tx: ReadTx,
+    version: str,
+    query: Annotated[MatrixQuery, fields_as(MatrixQuery)],
+    picked: Annotated[Picked, fields_as(Picked)],
+) -> Response:
     if picked.columns or picked.baseline:
         fitted = query.with_columns(picked.columns)
         if picked.baseline or fitted.but(cursor=query.cursor) != query:
@@ -85,8 +94,10 @@ def _filterable(pair_index: PairIndex) -> dict[str, Collection[str]]:
     return {**rules, **facets, "case": roster.keys}
 
 
-@pages.get(f"{VERSION}/arena", "viewer")
-async def show_arena(tx: Tx, version: str, query: ArenaQuery) -> Screen:
+@router.get(f"{VERSION}/arena", dependencies=[require("viewer")])
+async def show_arena(
+    tx: ReadTx, version: str, query: Annotated[ArenaQuery, fields_as(ArenaQuery)]
+) -> Screen:
     arena = await comparisons.read_arena(tx, version, query)
     return Screen(
         "results/arena.html",
@@ -97,8 +108,10 @@ async def show_arena(tx: Tx, version: str, query: ArenaQuery) -> Screen:
     )
 
 
-@pages.get(f"{VERSION}/comparison", "viewer")
-async def show_comparison(tx: Tx, version: str, fields: Fields, picked: Picked) -> Answer:
+@router.get(f"{VERSION}/comparison", dependencies=[require("viewer")])
+async def show_comparison(
+    tx: ReadTx, version: str, fields: SentFields, picked: Annotated[Picked, fields_as(Picked)]
+) -> Response:
     choices = await newest_runs(tx, await versions.get_version(tx, version))
     if "baseline" in fields or "candidate" in fields:
         query = model_from(ComparisonQuery, fields)

@@ -1,10 +1,14 @@
 """A Version's Runs, and retrying or cancelling their evaluation."""
 
-from fastapi import Response
+from typing import Annotated
+
+from fastapi import APIRouter, Response
 from pydantic import Field
 
+from app.api.deps import ReadTx, WriteTx
+from app.console.deps import fields_as, require
 from app.console.rendering import Screen, see_other, url
-from app.console.routing import Pages
+from app.console.route import PageRoute
 from app.domain.model import Params
 from app.domain.runs.runs import RunQuery
 from app.domain.runs.trials import Trial
@@ -12,9 +16,8 @@ from app.services.evaluation import evaluations
 from app.services.goals import steering
 from app.services.runs import runs
 from app.services.runs.run_choices import has_goal_runs
-from app.services.runtime import Tx
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 
 
 class Place(Params):
@@ -31,8 +34,10 @@ class Listing(RunQuery):
     from_goal: bool = False
 
 
-@pages.get("/console/versions/{version}/runs", "viewer")
-async def list_runs(tx: Tx, version: str, query: Listing) -> Screen:
+@router.get("/console/versions/{version}/runs", dependencies=[require("viewer")])
+async def list_runs(
+    tx: ReadTx, version: str, query: Annotated[Listing, fields_as(Listing)]
+) -> Screen:
     return Screen(
         "results/runs.html",
         runs=await runs.list_runs(tx, version, query),
@@ -41,8 +46,8 @@ async def list_runs(tx: Tx, version: str, query: Listing) -> Screen:
     )
 
 
-@pages.get("/console/runs/{run}", "viewer")
-async def open_run(tx: Tx, run: str) -> Response:
+@router.get("/console/runs/{run}", dependencies=[require("viewer")])
+async def open_run(tx: ReadTx, run: str) -> Response:
     found = await runs.get_run(tx, run)
     path = f"/console/versions/{found.version_id}/runs"
     from_goal = "true" if "goal_id" in found.origin else None
@@ -50,18 +55,22 @@ async def open_run(tx: Tx, run: str) -> Response:
     return see_other(f"{url(path, **query)}#{found.id}")
 
 
-@pages.get("/console/trials/{trial}", "viewer")
-async def open_trial(tx: Tx, trial: str) -> Response:
+@router.get("/console/trials/{trial}", dependencies=[require("viewer")])
+async def open_trial(tx: ReadTx, trial: str) -> Response:
     return see_other(f"/console/runs/{(await evaluations.get_trial(tx, trial)).run_id}")
 
 
-@pages.post("/console/trials/{trial}/retry", "submitter")
-async def retry_evaluation(tx: Tx, trial: str, place: Place) -> Response:
+@router.post("/console/trials/{trial}/retry", dependencies=[require("submitter")])
+async def retry_evaluation(
+    tx: WriteTx, trial: str, place: Annotated[Place, fields_as(Place)]
+) -> Response:
     return _back_to(await steering.retry_evaluation(tx, trial), place)
 
 
-@pages.post("/console/trials/{trial}/cancel", "submitter")
-async def cancel_evaluation(tx: Tx, trial: str, place: Place) -> Response:
+@router.post("/console/trials/{trial}/cancel", dependencies=[require("submitter")])
+async def cancel_evaluation(
+    tx: WriteTx, trial: str, place: Annotated[Place, fields_as(Place)]
+) -> Response:
     return _back_to(await evaluations.cancel_evaluation(tx, trial), place)
 
 

@@ -1,18 +1,19 @@
 """Signing in and out."""
 
 import re
+from typing import Annotated
 
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 
 from app.console import cookies
+from app.console.deps import PUBLIC, Visitor, fields_as
 from app.console.rendering import Screen, see_other
-from app.console.routing import Answer, Pages
+from app.console.route import PageRoute
 from app.domain.errors import Unauthenticated
 from app.domain.model import Params
 from app.services.access import sessions
-from app.services.runtime import Caller
 
-pages = Pages()
+router = APIRouter(route_class=PageRoute)
 
 _OWN_PAGE = re.compile(r"/console/[\w/:-]+(\.[\w:-][\w/:-]*)*(\?[!-~]*)?", re.ASCII)
 
@@ -23,18 +24,18 @@ class SignIn(Params):
     link: str = ""
 
 
-@pages.get("/", "public")
+@router.get("/", dependencies=[PUBLIC])
 async def open_console() -> Response:
     return see_other("/console")
 
 
-@pages.get("/console/sign-in", "public")
-async def show_sign_in(query: SignIn) -> Screen:
+@router.get("/console/sign-in", dependencies=[PUBLIC])
+async def show_sign_in(query: Annotated[SignIn, fields_as(SignIn)]) -> Screen:
     return Screen("sign_in.html", next=query.next, problem=None)
 
 
-@pages.post("/console/sign-in", "public")
-async def sign_in(request: Request, form: SignIn) -> Answer:
+@router.post("/console/sign-in", dependencies=[PUBLIC])
+async def sign_in(request: Request, form: Annotated[SignIn, fields_as(SignIn)]) -> Response:
     try:
         secret, _ = await cookies.sign_in(request, form.link or form.token, link=bool(form.link))
     except Unauthenticated as problem:
@@ -44,8 +45,8 @@ async def sign_in(request: Request, form: SignIn) -> Answer:
     return response
 
 
-@pages.post("/console/sign-out", "public")
-async def sign_out(request: Request, caller: Caller | None) -> Response:
+@router.post("/console/sign-out", dependencies=[PUBLIC])
+async def sign_out(request: Request, caller: Visitor) -> Response:
     async with request.app.state.runtime.database.transaction() as db:
         await sessions.sign_out(db, cookies.secret_of(request))
     # An expert has a link, and no token to sign in with.

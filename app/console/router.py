@@ -1,0 +1,52 @@
+"""Every page of the console."""
+
+from fastapi import APIRouter, Response
+from starlette.staticfiles import StaticFiles
+
+from app.console.deps import require
+from app.console.pages import (
+    agent_task,
+    agreement,
+    approvals,
+    cases,
+    contributions,
+    expert,
+    goals,
+    harnesses,
+    imports,
+    projects,
+    reconciling,
+    reference,
+    results,
+    runs,
+    sign_in,
+)
+from app.console.rendering import STATIC, see_other
+from app.console.route import PageRoute
+from app.domain.errors import NotFound
+
+router = APIRouter(route_class=PageRoute)
+router.mount("/console/static", StaticFiles(directory=STATIC))
+router.include_router(agent_task.router)
+router.include_router(agreement.router)
+router.include_router(approvals.router)
+router.include_router(cases.router)
+router.include_router(contributions.router)
+router.include_router(expert.router)
+router.include_router(goals.router)
+router.include_router(harnesses.router)
+router.include_router(imports.router)
+router.include_router(projects.router)
+router.include_router(reconciling.router)
+router.include_router(reference.router)
+router.include_router(results.router)
+router.include_router(runs.router)
+router.include_router(sign_in.router)
+
+
+@router.get("/console/{rest:path}", dependencies=[require("any")])
+@router.post("/console/{rest:path}", dependencies=[require("any")])
+async def refuse_unknown_page(rest: str) -> Response:
+    if not rest:
+        return see_other("/console")
+    raise NotFound("page", f"/console/{rest}")
