@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from app.api import problems
 from app.api.bodies import Bodies
 from app.api.contract import contract_json
-from app.api.observing import Observed
+from app.api.observing import ObservabilityMiddleware
 from app.api.router import router
 from app.domain.errors import Problem
 from app.services.runtime import Runtime
@@ -21,7 +21,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.runtime, app.state.bodies = runtime, Bodies(runtime.settings.limits)
-    app.add_middleware(Observed)
+    app.add_middleware(ObservabilityMiddleware)
     for kind in (Problem, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, problems.handle)
     app.include_router(router)

@@ -15,12 +15,12 @@ from app.services.runtime import Tx
 Publisher = Callable[[Tx, str, Sequence[C], Publishing], Awaitable[Publication]]
 
 _NO_NOTE = Note()
-_RETIRE = "Take it out of force. It stays readable, and Versions that hold it are unchanged."
+_RETIRE = "Retire a version. It stays readable, and Versions that hold it are unchanged."
 _DECISIONS: dict[str, list[tuple[str, Status, str]]] = {
     "immediate": [("retire", "retired", _RETIRE)],
     "approval": [
         ("approve", "approved", "Put a proposed version in force, in place of the one before."),
-        ("reject", "rejected", "Turn down a proposed version."),
+        ("reject", "rejected", "Reject a proposed version."),
         ("retire", "retired", _RETIRE),
     ],
     "activation": [
@@ -33,18 +33,7 @@ _DECISIONS: dict[str, list[tuple[str, Status, str]]] = {
 def add_asset_routes(
     router: APIRouter, kind: Kind[C, Any], publisher: Publisher[C] | None = None
 ) -> None:
-    """Publish, list, read, history and decisions. `publisher` adds the kind's own rules."""
-    add_publishing_route(router, kind, publisher)
-    add_reading_routes(router, kind)
-
-
-def _base(kind: Kind[Any, Any]) -> str:
-    return f"/v1/projects/{{project}}/{kind.plural.replace('_', '-')}"
-
-
-def add_publishing_route(
-    router: APIRouter, kind: Kind[C, Any], publisher: Publisher[C] | None
-) -> None:
+    """Add the routes that publish, read and decide. `publisher` applies the kind's own rules."""
     content: Any = kind.content
     examples = (content.model_config.get("json_schema_extra") or {}).get("examples", [])
     fields: Any = {kind.plural: (list[content], ...)}
@@ -73,6 +62,12 @@ def add_publishing_route(
             return await publisher(tx, project, getattr(batch, kind.plural), batch)
         return await assets.publish(tx, project, kind, getattr(batch, kind.plural), batch)
 
+    add_reading_routes(router, kind)
+
+
+def _base(kind: Kind[Any, Any]) -> str:
+    return f"/v1/projects/{{project}}/{kind.plural.replace('_', '-')}"
+
 
 def add_reading_routes(router: APIRouter, kind: Kind[Any, Any]) -> None:
     revision: Any = kind.revision
@@ -80,20 +75,20 @@ def add_reading_routes(router: APIRouter, kind: Kind[Any, Any]) -> None:
 
     @router.get(_base(kind), dependencies=[require("viewer")], name=f"list_{kind.plural}")
     async def page(tx: ReadTx, project: str, query: InQuery[AssetQuery]) -> Page[revision]:
-        """The newest version of each key, in key order."""
+        """List the newest version of each key, in key order."""
         return await assets.page(tx, project, kind, query)
 
-    # Before the route below, whose key may hold slashes and would take `/history` too.
+    # This precedes the route below, whose key may hold slashes and would take `/history` too.
     @router.get(f"{one}/history", dependencies=[require("viewer")], name=f"list_{noun}_history")
     async def history(
         tx: ReadTx, project: str, key: str, paging: InQuery[Paging]
     ) -> Page[revision]:
-        """Every version of a key, newest first."""
+        """List every version of a key, newest first."""
         return await assets.history(tx, project, kind, key, paging)
 
     @router.get(one, dependencies=[require("viewer")], name=f"get_{noun}")
     async def get(tx: ReadTx, project: str, key: str) -> revision:
-        """A key's newest version, or the exact version with an id."""
+        """Get a key's newest version, or an exact version by its id."""
         return await assets.get(tx, project, kind, key)
 
     def add_decision(verb: str, status: Status, description: str) -> None:

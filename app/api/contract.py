@@ -47,7 +47,7 @@ _PATH_PARAMETERS = {
     "benchmark": "The Benchmark's key.",
     "rubric": "The Rubric's key.",
     "case_id": "The Case's id, or its key.",
-    "key": "A key, for its newest version, or the id of an exact version.",
+    "key": "A key names its newest version, and an id names an exact one.",
     "number": "A number, or `latest`.",
 }
 
@@ -61,7 +61,7 @@ def contract() -> dict[str, Any]:
     )
     for context in iter_route_contexts(router.routes):
         if isinstance(route := context.original_route, Route):
-            (method,) = route.methods or ()
+            method = next(iter(route.methods or ()))
             _complete(document["paths"][route.path_format][method.lower()], route)
     document["paths"]["/readyz"]["get"]["responses"]["503"] = _error(503)
 

@@ -1,4 +1,4 @@
-"""A request id, a log line and metrics for every request."""
+"""Every request gets an id, a log line and metrics."""
 
 import re
 import secrets
@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.adapters.logs import describe, log
 from app.api.problems import problem_response
-from app.api.unread_bodies import Exchange, may_be_long
+from app.api.unread_bodies import BodyDrain, may_be_long
 from app.domain.errors import Problem
 
 REQUEST_SECONDS = Histogram(
@@ -22,14 +22,14 @@ JOBS = Gauge("trialbook_jobs", "Jobs that are queued or running.", ["lane"])
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 
 
-class Observed:
+class ObservabilityMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if may_be_long(headers := dict(scope["headers"])):
-            exchange = Exchange(receive, send)
-            receive, send = exchange.receive, exchange.send
+            drain = BodyDrain(receive, send)
+            receive, send = drain.receive, drain.send
         given = headers.get(b"x-request-id", b"")
         request_id = given.decode() if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
         scope["request_id"], began, status = request_id, time.perf_counter(), 0
@@ -57,7 +57,7 @@ class Observed:
             problem = Problem("internal_error", "Something went wrong here. The log has the cause.")
             await problem_response(Request(scope), problem)(scope, receive, send_with_id)
         finally:
-            # The route's pattern and not its path, which could hold a secret or a user's text.
+            # The route's pattern is logged, since its path could hold a secret or a user's text.
             route = getattr(scope.get("route"), "path_format", "unmatched")
             method, seconds = scope["method"], time.perf_counter() - began
             REQUEST_SECONDS.labels(method, route, status).observe(seconds)

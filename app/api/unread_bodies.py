@@ -17,8 +17,8 @@ def may_be_long(headers: dict[bytes, bytes]) -> bool:
     return b"transfer-encoding" in headers or len(headers.get(b"content-length", b"")) > 6
 
 
-class Exchange:
-    """One request's `receive` and `send`."""
+class BodyDrain:
+    """Wraps a request's `receive` and `send`, to discard some of an unread body and then close."""
 
     def __init__(self, receive: Receive, send: Send) -> None:
         self._receive, self._send = receive, send

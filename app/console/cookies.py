@@ -39,7 +39,7 @@ def set_cookie(request: Request, response: Response, secret: str) -> None:
 
 
 async def sign_in(request: Request, secret: str, *, link: bool = False) -> tuple[str, Actor]:
-    """Open a session for a token or a link, in place of the browser's last. `set_cookie` next."""
+    """Replace the browser's session with one for a token or a link. Call `set_cookie` next."""
     runtime: Runtime = request.app.state.runtime
     open_session = sessions.sign_in_by_link if link else sessions.sign_in
     async with runtime.database.transaction() as db:

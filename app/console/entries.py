@@ -22,7 +22,7 @@ class Entries:
     fields: Fields = field(default_factory=ImmutableMultiDict)
 
     def on(self, card: str) -> Self:
-        """One card's, under their own names."""
+        """Return one card's entries, without the card's prefix."""
         prefix, pairs = f"{card}.", self.fields.multi_items()
         own = [(name.removeprefix(prefix), v) for name, v in pairs if name.startswith(prefix)]
         return type(self)(ImmutableMultiDict(own))
@@ -55,7 +55,7 @@ def faults_on(card: str) -> Iterator[None]:
 async def or_shown_again(
     caller: Caller, attempt: Awaitable[Response], show: Callable[[Tx], Awaitable[Screen]]
 ) -> Response:
-    """If the attempt is refused, the page as it was sent, with the `problem`."""
+    """If the attempt is refused, show the page as it was sent, with the `problem`."""
     try:
         return await attempt
     except (Invalid, Conflict) as problem:

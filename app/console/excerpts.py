@@ -19,7 +19,7 @@ class Part(NamedTuple):
 
 
 def part_of(asked: str, items: Sequence[Any], size: int, around: int = 0) -> Part:
-    """The part that was asked for, or else the one that holds the item at `around`."""
+    """Return the part that was asked for, or else the one that holds the item at `around`."""
     starts = {str(n): start for n, start in enumerate(range(0, len(items), size), 1)}
     start = starts.get(asked, max(around, 0) // size * size)
     return Part(items[start : start + size], start // size + 1, start, len(items))
@@ -28,11 +28,11 @@ def part_of(asked: str, items: Sequence[Any], size: int, around: int = 0) -> Par
 class Turns(NamedTuple):
     shown: list[Any]
     omitted: int
-    """Those after the first that there was no room for."""
+    """This many turns after the first did not fit."""
 
 
 def turns_of(content: Any, room: int) -> Turns | None:
-    """The first chat message and the latest that fit in `room` characters, if it is a chat."""
+    """If it is a chat, return its first message and the latest that fit in `room` characters."""
     turns = (
         content["messages"] if isinstance(content, dict) and [*content] == ["messages"] else content
     )

@@ -18,7 +18,7 @@ class FieldChange(NamedTuple):
 
 
 async def field_changes(before: Content, after: Content) -> list[FieldChange]:
-    """Each field that either sets, but the key."""
+    """Compare each field that either side sets, other than the key."""
     given = {**before.model_dump(exclude_defaults=True), **after.model_dump(exclude_defaults=True)}
     changes = []
     for name in type(after).model_fields:

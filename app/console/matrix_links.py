@@ -10,7 +10,7 @@ from app.domain.scores.matrix import MatrixQuery
 
 
 def choices_of(query: MatrixQuery) -> dict[str, Any]:
-    """What differs from the defaults, for `url`. The page is no part of it."""
+    """Return the choices that differ from the defaults, other than the page, for `url`."""
     given = query.model_dump(
         include={*MatrixQuery.model_fields} - {"cursor"}, exclude_defaults=True
     )
@@ -18,7 +18,7 @@ def choices_of(query: MatrixQuery) -> dict[str, Any]:
 
 
 def labels_of(columns: Sequence[ColumnHead]) -> dict[str, str]:
-    """By each column's id. Those of one candidate are told apart by their place."""
+    """Label each column by its id. One candidate's columns are told apart by their place."""
     labels = [clip(column.candidate.label, 60) for column in columns]
     counts = Counter(labels)
     return {

@@ -21,7 +21,7 @@ class Axis:
 
     @classmethod
     def over(cls, ranges: Iterable[Iterable[float] | None]) -> Self:
-        """The tightest that holds every range, with round ticks."""
+        """Return the tightest axis that holds every range, with round ticks."""
         values = [value for ends in ranges for value in ends or ()] or [0, 1]
         least = max((max(values) - min(values)) / 5, 0.001)
         decade = 10.0 ** math.floor(math.log10(least))
@@ -35,7 +35,7 @@ class Axis:
 
     @property
     def minor_ticks(self) -> list[float]:
-        """Those whose labels give way on a narrow plot. Zero is never among them."""
+        """Return the ticks whose labels are hidden on a narrow plot. Zero is never among them."""
         return self.ticks[(self.first + 1) % 2 :: 2] if len(self.ticks) > 3 else []
 
     def x(self, value: float) -> str:

@@ -73,16 +73,16 @@ class Piece(NamedTuple):
     kind: Literal["text", "code", "name", "id"]
     text: str
     target: str = ""
-    """The field's name or the id, for which a form may have better words than `text`."""
+    """This is the field's name or the id, for which a form may have better words than `text`."""
 
 
 class Whereabouts(NamedTuple):
     path: str
-    """Among the names of a form's fields, as in `tasks[0].run`."""
+    """It locates the fault among a form's fields, as in `tasks[0].run`."""
     title: str
-    """What to call the place where no field shows it."""
+    """It names the place when no field shows the fault."""
     inside: str = ""
-    """Where the fault is in the JSON that the field holds."""
+    """It locates the fault in the JSON that the field holds."""
     is_row: bool = False
 
 
@@ -142,7 +142,7 @@ def _as_asked(path: str) -> str:
 
 
 def _spelled(path: str) -> str:
-    """`tasks[0].review_screen` is "task 1, review screen"."""
+    """Spell `tasks[0].review_screen` as "task 1, review screen"."""
     counted = re.sub(r"s?\[(\d+)\]", lambda index: f" {int(index[1]) + 1}", path)
     counted = re.sub(rf"^{_ID}\.", "", counted)
     return re.sub("[_:]", " ", counted).replace(".", ", ")

@@ -37,13 +37,13 @@ def see_other(path: str) -> Response:
 
 
 def url(path: str, /, **query: Any) -> str:
-    """A list is repeated, and None is left out."""
+    """Add a query to a path. A list is repeated, and None is left out."""
     given = urlencode({name: v for name, v in query.items() if v not in (None, "")}, doseq=True)
     return f"{path}?{given}" if given else path
 
 
 def _here(request: Request, /, **changes: Any) -> str:
-    """This page with some of its query changed, from the start unless a cursor is given."""
+    """Link to this page with its query changed, from the start unless a cursor is given."""
     query = {name: request.query_params.getlist(name) for name in request.query_params}
     return url(quote(request.scope["path"]), **query | {"cursor": None} | changes)
 
@@ -56,7 +56,7 @@ def _static(name: str) -> str:
 
 
 def _for_each(macro: "Macro") -> Callable[[Iterable[Any]], Markup]:
-    """Renders items by a macro that takes their fields by name, and remembers what it gives."""
+    """Render items with a macro that takes their fields by name, and cache its output."""
     fields, remembered = attrgetter(*macro.arguments), lru_cache(2048)(macro)
     return lambda items: Markup("".join([remembered(*fields(item)) for item in items]))
 

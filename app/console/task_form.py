@@ -22,13 +22,13 @@ NEW = "new"
 
 class Place(Params):
     shown: Ref | None = None
-    """The Case that is on the screen."""
+    """This Case is on the screen."""
     part: int | None = None
-    """The page of suggestions that the expert has turned to."""
+    """The expert has turned to this page of suggestions."""
 
 
 class Pressed(Params):
-    """The button. Each sets one of these."""
+    """The button that was pressed sets one of these."""
 
     do: Literal["save", "send", "reply", "add", "finish"] | None = None
     keep: Ref | None = None
@@ -56,7 +56,7 @@ class _DraftForm(Params):
 
     @classmethod
     def showing(cls, draft: ArtifactDraft, policies: list[Artifact]) -> Self:
-        """What a browser sends for a suggestion that nobody touched."""
+        """Return what a browser sends for a suggestion that nobody touched."""
         return cls.of(
             draft,
             text=_as_sent(draft.text),

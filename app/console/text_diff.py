@@ -16,7 +16,7 @@ _MOST_TOKENS = 5000
 
 
 def diff(before: str, after: str) -> list[Piece]:
-    """By words, or by sentences where a long stretch differs, or else that stretch as a whole."""
+    """Compare by words. A long stretch that differs is compared by sentences, or as a whole."""
     pieces = _pieces(before, after, (_WORDS, _SENTENCES))
     runs = groupby((piece for piece in pieces if piece[1]), lambda piece: piece[0])
     return [(mark, "".join(text for _, text in run)) for mark, run in runs]
@@ -42,7 +42,7 @@ def _common_start(old: list[str], new: list[str]) -> list[str]:
 
 
 def _aligned_from_end(old: list[str], new: list[str]) -> Iterator[Piece]:
-    """A longest common subsequence, with each row of its table held in one integer.
+    """Find a longest common subsequence, holding each row of its table in one integer.
 
     Bit j of row i is set where `new[j]` adds nothing to the subsequence of `old[:i]`.
     """

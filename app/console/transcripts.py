@@ -16,7 +16,7 @@ _MOST_WAITING = 200
 @dataclass(eq=False)
 class Exchange:
     call: Call | None
-    """None for an answer whose call is not known."""
+    """It is None for an answer whose call is not known."""
     name: str
     setback: Setback | None = None
     answered: bool = False
@@ -28,14 +28,14 @@ class Turn:
     number: int
     role: str
     contents: list[Any]
-    """Its texts, or the whole step where that was not understood."""
+    """These are its texts, or the whole step where that was not understood."""
     exchanges: list[Exchange] = field(default_factory=list)
 
 
 class Transcript(NamedTuple):
     turns: list[Turn]
     omitted: int
-    """The steps after the first that there was no room for."""
+    """This many steps after the first did not fit."""
 
 
 def transcript_of(trajectory: list[Any], room: int) -> Transcript:
@@ -52,7 +52,7 @@ def transcript_of(trajectory: list[Any], room: int) -> Transcript:
 
 
 def _turn(number: int, step: Any, waiting: list[Exchange]) -> Turn:
-    """Its calls join those that are `waiting`, and its answers go to them."""
+    """Add a step's calls to those that are `waiting`, and match its answers to them."""
     fields = step if isinstance(step, dict) else {}
     role = str(fields.get("role") or fields.get("type") or "step")
     use = ToolUse(step)
@@ -76,7 +76,7 @@ def _turn(number: int, step: Any, waiting: list[Exchange]) -> Turn:
 
 
 def _asked(answer: ToolAnswer, waiting: list[Exchange]) -> Exchange | None:
-    """The call with the answer's id or, without ids, the only one that it can belong to."""
+    """Find the call with the answer's id or, without ids, the only one that it can belong to."""
     calls = [(exchange, exchange.call.reference) for exchange in waiting if exchange.call]
     if answer.reference and (same := [e for e, ref in calls if ref == answer.reference]):
         return same[-1]

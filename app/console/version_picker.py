@@ -24,7 +24,7 @@ class Pick:
 
 
 async def pick_version(tx: Tx, project: str, query: PickQuery) -> Pick:
-    """The one asked for, or else the Benchmark's newest."""
+    """Pick the Version that was asked for, or else the Benchmark's newest."""
     benchmarks = (await projects.list_benchmarks(tx, project, ArchiveQuery(limit=1000))).items
     if not benchmarks:
         return Pick([], None, [], None)

@@ -19,7 +19,7 @@ def number(value: int) -> str:
 
 
 def percent(value: float | None) -> str:
-    """Only nothing is written as 0%, and only everything as 100%."""
+    """Write a share so that only exactly 0 reads 0%, and only exactly 1 reads 100%."""
     if value is None:
         return UNKNOWN
     if 0 < value < 0.0005:
@@ -32,7 +32,7 @@ def percent(value: float | None) -> str:
 
 
 def points(value: float | None) -> str:
-    """A difference of two scores, in percentage points."""
+    """Write a difference of two scores in percentage points."""
     if value is None:
         return UNKNOWN
     if abs(value) <= 1e-12:
@@ -43,7 +43,7 @@ def points(value: float | None) -> str:
 
 
 def _rounded(value: float, digits: int) -> str:
-    """To this many significant digits, and never with an exponent."""
+    """Round to this many significant digits, and never with an exponent."""
     return format(Decimal(f"{value:.{digits}g}"), "f")
 
 
@@ -56,7 +56,7 @@ def words(code: str) -> str:
 
 
 def as_text(value: Any) -> str:
-    """Text as it is, and any other value as JSON."""
+    """Return text as it is, and any other value as JSON."""
     if isinstance(value, str):
         return value
     return json.dumps(value, indent=2, ensure_ascii=False, default=to_jsonable_python)
@@ -81,7 +81,7 @@ def amount(cost: float | None) -> str:
 
 
 def page_of(link: str) -> str:
-    """The page that shows what a link in one of the API's answers leads to."""
+    """Return the page that shows what a link in one of the API's answers leads to."""
     return link.replace("/v1/benchmark-versions/", "/console/versions/", 1)
 
 

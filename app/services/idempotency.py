@@ -11,7 +11,7 @@ from app.storage.access import idempotency
 class Keyed(NamedTuple):
     key: str
     digest: str
-    """Of the request that the key came with."""
+    """It identifies the request that the key came with."""
 
 
 async def once(

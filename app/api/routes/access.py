@@ -13,31 +13,31 @@ router = APIRouter(tags=["Access and audit"], route_class=Route)
 
 @router.get("/v1/me/access", dependencies=[require("any")])
 async def explain_own_access(tx: ReadTx, query: InQuery[OwnAccessQuery]) -> Explanation:
-    """Why this token can or cannot act in a Project, or work on a Contribution."""
+    """Explain why this token can or cannot act in a Project, or work on a Contribution."""
     return await explanations.explain_own_access(tx, query)
 
 
 @router.get("/v1/projects/{project}/access", dependencies=[require("manager")])
 async def explain_access(tx: ReadTx, project: str, query: InQuery[AccessQuery]) -> Explanation:
-    """Why a user, a token or a recipient can or cannot act, check by check."""
+    """Explain, check by check, why a user, a token or a recipient can or cannot act."""
     return await explanations.explain_access(tx, project, query)
 
 
 @router.get("/v1/ip-allowlist", dependencies=[require("admin")])
 async def get_ip_allowlist(tx: ReadTx) -> Allowlist:
-    """The networks that may reach the API. With none, every address may."""
+    """Get the networks that may reach the API. If there are none, every address may."""
     return await allowlist.get_allowlist(tx)
 
 
 @router.put("/v1/ip-allowlist", dependencies=[require("admin")])
 async def set_ip_allowlist(tx: WriteTx, new: Allowlist) -> Allowlist:
-    """Replace the whole list. One that leaves out the caller's own address is refused."""
+    """Replace the allowlist. A list that leaves out the caller's own address is refused."""
     return await allowlist.set_allowlist(tx, new)
 
 
 @router.get("/v1/audit-events", dependencies=[require("admin")])
 async def list_audit_events(tx: ReadTx, query: InQuery[InstanceAuditQuery]) -> Page[AuditEvent]:
-    """The changes to the instance and to every Project, newest first."""
+    """List the changes to the instance and to every Project, newest first."""
     return await audit.list_events(tx, query)
 
 
@@ -45,5 +45,5 @@ async def list_audit_events(tx: ReadTx, query: InQuery[InstanceAuditQuery]) -> P
 async def list_project_audit_events(
     tx: ReadTx, project: str, query: InQuery[AuditQuery]
 ) -> Page[AuditEvent]:
-    """The changes to a Project, newest first."""
+    """List the changes to a Project, newest first."""
     return await audit.list_project_events(tx, project, query)

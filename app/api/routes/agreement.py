@@ -24,7 +24,7 @@ async def import_labels(tx: WriteTx, trial: str, batch: LabelImport) -> LabelRec
 
 @router.get(f"{TRIAL}/agreement", dependencies=[require("viewer")])
 async def get_agreement(tx: ReadTx, trial: str, query: InQuery[AgreementQuery]) -> AgreementReport:
-    """How far the original judgments agree with the labels, overall and for each Rubric."""
+    """Report how far the original judgments agree with the labels, overall and by Rubric."""
     return await agreement.report_agreement(tx, trial, query)
 
 
@@ -32,5 +32,5 @@ async def get_agreement(tx: ReadTx, trial: str, query: InQuery[AgreementQuery]) 
 async def list_disagreements(
     tx: ReadTx, trial: str, query: InQuery[DisagreementQuery]
 ) -> Page[Disagreement]:
-    """Where the AI judge and the labels differ. Name a `rubric` to read those of a check."""
+    """List where the AI judge and the labels differ. Name a `rubric` to list those of a check."""
     return await agreement.list_disagreements(tx, trial, query)

@@ -18,7 +18,7 @@ _EVERY_CASE = NewSnapshot()
 
 @router.post(BENCHMARKS, status_code=201, dependencies=[require("editor")])
 async def create_benchmark(tx: WriteTx, project: str, new: NewBenchmark) -> Benchmark:
-    """A Benchmark is a series of frozen Versions, and the Runs against them."""
+    """Create a Benchmark, which holds a series of frozen Versions and the Runs against them."""
     return await projects.create_benchmark(tx, project, new)
 
 
@@ -26,13 +26,13 @@ async def create_benchmark(tx: WriteTx, project: str, new: NewBenchmark) -> Benc
 async def list_benchmarks(
     tx: ReadTx, project: str, query: InQuery[ArchiveQuery]
 ) -> Page[Benchmark]:
-    """A Project's Benchmarks, in key order."""
+    """List a Project's Benchmarks, in key order."""
     return await projects.list_benchmarks(tx, project, query)
 
 
 @router.get(BENCHMARK, dependencies=[require("viewer")])
 async def get_benchmark(tx: ReadTx, project: str, benchmark: str) -> Benchmark:
-    """One Benchmark."""
+    """Get a Benchmark by its key."""
     return await projects.get_benchmark(tx, project, benchmark)
 
 
@@ -40,7 +40,7 @@ async def get_benchmark(tx: ReadTx, project: str, benchmark: str) -> Benchmark:
 async def amend_benchmark(
     tx: WriteTx, project: str, benchmark: str, amendment: Amendment
 ) -> Benchmark:
-    """Rename, describe, archive or restore it. While archived it takes no new Versions or Runs."""
+    """Rename, describe, archive or restore a Benchmark. Archived, it takes no Versions or Runs."""
     return await projects.amend_benchmark(tx, project, benchmark, amendment)
 
 
@@ -56,13 +56,13 @@ async def create_snapshot(
 async def list_snapshots(
     tx: ReadTx, project: str, benchmark: str, paging: InQuery[Paging]
 ) -> Page[Snapshot]:
-    """Newest first."""
+    """List a Benchmark's Dataset Snapshots, newest first."""
     return await snapshots.list_snapshots(tx, project, benchmark, paging)
 
 
 @router.get("/v1/dataset-snapshots/{snapshot}", dependencies=[require("viewer")])
 async def get_snapshot(tx: ReadTx, snapshot: str) -> Snapshot:
-    """One Dataset Snapshot."""
+    """Get a Dataset Snapshot by its id."""
     return await snapshots.get_snapshot(tx, snapshot)
 
 
@@ -70,5 +70,5 @@ async def get_snapshot(tx: ReadTx, snapshot: str) -> Snapshot:
 async def list_snapshot_cases(
     tx: ReadTx, snapshot: str, paging: InQuery[Paging]
 ) -> Page[CaseRevision]:
-    """Its Cases in key order, references included. A candidate should read the manifest."""
+    """List a Snapshot's Cases by key, with references. A candidate should read the manifest."""
     return await snapshots.list_cases(tx, snapshot, paging)

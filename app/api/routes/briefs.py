@@ -22,7 +22,7 @@ async def publish_brief(tx: WriteTx, project: str, new: NewBrief) -> BriefVersio
 
 @router.get(BRIEF, dependencies=[require("viewer")])
 async def get_brief(tx: ReadTx, project: str) -> BriefVersion:
-    """The Agent Brief in force, or 404 if there is none."""
+    """Get the Agent Brief in force. The answer is 404 if there is none."""
     return await briefs.get_brief(tx, project)
 
 
@@ -30,7 +30,7 @@ async def get_brief(tx: ReadTx, project: str) -> BriefVersion:
 async def list_brief_history(
     tx: ReadTx, project: str, paging: InQuery[Paging]
 ) -> Page[BriefVersion]:
-    """Every version of the Agent Brief, newest first."""
+    """List every version of the Agent Brief, newest first."""
     return await briefs.list_briefs(tx, project, paging)
 
 
@@ -48,7 +48,7 @@ async def save_memo(tx: WriteTx, project: str, new: NewMemo) -> Memo:
 
 @router.get(MEMO, dependencies=[require("manager")])
 async def get_memo(tx: ReadTx, project: str) -> Memo:
-    """The managers' notes on running the Project."""
+    """Get the Project Memo, which holds the managers' notes on running the Project."""
     return await memos.get_memo(tx, project)
 
 
@@ -56,5 +56,5 @@ async def get_memo(tx: ReadTx, project: str) -> Memo:
 async def compose_agent_task(
     tx: ReadTx, version: str, request: Request, task: TaskRequest = _WHOLE_BENCHMARK
 ) -> AgentTask:
-    """Text that has your own coding agent improve the application. It creates no record."""
+    """Compose a task that has your own coding agent improve the application. Nothing is stored."""
     return await agent_tasks.compose_task(tx, version, task, str(request.base_url).rstrip("/"))

@@ -42,7 +42,7 @@ async def create_contribution(
 async def list_contributions(
     tx: ReadTx, project: str, benchmark: str, query: InQuery[ContributionQuery]
 ) -> Page[Contribution]:
-    """A Benchmark's Contributions, newest first."""
+    """List a Benchmark's Contributions, newest first."""
     return await contributions.list_contributions(tx, project, benchmark, query)
 
 
@@ -50,13 +50,13 @@ async def list_contributions(
 async def list_own_contributions(
     tx: ReadTx, query: InQuery[ContributionQuery]
 ) -> Page[Contribution]:
-    """The Contributions whose recipient the caller is, newest first."""
+    """List the Contributions whose recipient is the caller, newest first."""
     return await contributions.list_own_contributions(tx, query)
 
 
 @router.get(CONTRIBUTION, dependencies=[require("any")])
 async def get_contribution(tx: ReadTx, contribution: str) -> ContributionOverview:
-    """For its recipient or a member: the objective, and which Task is ready or why none is."""
+    """As its recipient or a member, get a Contribution and its ready Task, or why none is ready."""
     return await contributions.get_overview(tx, contribution)
 
 
@@ -68,7 +68,7 @@ async def get_contribution(tx: ReadTx, contribution: str) -> ContributionOvervie
 async def reissue_invitation(
     tx: WriteTx, contribution: str, request: Request, new: NewInvitation = _USUAL
 ) -> InvitedContribution:
-    """Issue a new link for the recipient. The one before stops working."""
+    """Issue a new link for the recipient. The previous link stops working."""
     return await contributions.reissue_invitation(tx, contribution, new, str(request.base_url))
 
 
@@ -80,5 +80,5 @@ async def revoke_invitation(tx: WriteTx, contribution: str) -> Contribution:
 
 @router.post(f"{CONTRIBUTION}/cancel", dependencies=[require("manager")])
 async def cancel_contribution(tx: WriteTx, contribution: str) -> Contribution:
-    """Take no more answers, and withdraw its labels. What passed a Checkpoint can be reconciled."""
+    """Cancel a Contribution and withdraw its labels. What passed a Checkpoint can be reconciled."""
     return await contributions.cancel_contribution(tx, contribution)

@@ -44,13 +44,13 @@ async def publish_coverage_stories(
 async def list_coverage_stories(
     tx: ReadTx, project: str, benchmark: str, query: InQuery[AssetQuery]
 ) -> Page[StoryVersion]:
-    """The newest version of each key, in key order."""
+    """List the newest version of each Coverage Story, in key order."""
     return await stories.list_stories(tx, project, benchmark, query)
 
 
 @router.get(f"{STORIES}/{{key}}", dependencies=[require("viewer")])
 async def get_coverage_story(tx: ReadTx, project: str, benchmark: str, key: str) -> StoryVersion:
-    """A key's newest version, or the exact version with an id."""
+    """Get a Coverage Story's newest version by its key, or an exact version by its id."""
     return await stories.get_story(tx, project, benchmark, key)
 
 
@@ -58,7 +58,7 @@ async def get_coverage_story(tx: ReadTx, project: str, benchmark: str, key: str)
 async def list_coverage_story_history(
     tx: ReadTx, project: str, benchmark: str, key: str, paging: InQuery[Paging]
 ) -> Page[StoryVersion]:
-    """Every version of a key, newest first."""
+    """List every version of a Coverage Story, newest first."""
     return await stories.story_history(tx, project, benchmark, key, paging)
 
 
@@ -66,13 +66,13 @@ async def list_coverage_story_history(
 async def retire_coverage_story(
     tx: WriteTx, project: str, benchmark: str, key: str, why: Note = _NO_NOTE
 ) -> StoryVersion:
-    """Leave it out of coverage reports that do not name it."""
+    """Retire a Coverage Story, so that only coverage reports that name it include it."""
     return await stories.retire_story(tx, project, benchmark, key, why.note)
 
 
 @router.get("/v1/dataset-snapshots/{snapshot}/coverage", dependencies=[require("viewer")])
 async def get_coverage(tx: ReadTx, snapshot: str, query: InQuery[CoverageQuery]) -> CoverageReport:
-    """Which requirements the Snapshot meets, its gaps, and facet values that nobody declared."""
+    """Report the requirements that a Snapshot meets, its gaps, and undeclared facet values."""
     return await reports.report_coverage(tx, snapshot, query)
 
 
@@ -84,13 +84,13 @@ async def start_case_drafting(tx: WriteTx, project: str, new: NewDrafting) -> Dr
 
 @router.get(DRAFTINGS, dependencies=[require("viewer")])
 async def list_case_draftings(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Drafting]:
-    """Newest first."""
+    """List a Project's Case Draftings, newest first."""
     return await case_drafts.list_draftings(tx, project, paging)
 
 
 @router.get(DRAFTING, dependencies=[require("viewer")])
 async def get_case_drafting(tx: ReadTx, drafting: str) -> DraftingDetail:
-    """Its state, its drafts so far, and how it ended."""
+    """Get a Case Drafting's state, its drafts so far, and how it ended."""
     return await case_drafts.get_drafting(tx, drafting)
 
 
@@ -104,5 +104,5 @@ async def adopt_case_drafts(tx: WriteTx, drafting: str, adoption: DraftAdoption)
 async def discard_case_drafts(
     tx: WriteTx, drafting: str, discarding: DraftDiscarding
 ) -> DraftingDetail:
-    """Turn drafts down. They stay readable, and can no longer be adopted."""
+    """Discard drafts. They stay readable, and can no longer be adopted."""
     return await case_drafts.discard_drafts(tx, drafting, discarding)

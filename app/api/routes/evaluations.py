@@ -25,7 +25,7 @@ class Waiting(Params):
 
 @router.get("/v1/trials/{trial}", dependencies=[require("viewer")])
 async def get_trial(caller: CurrentCaller, trial: str, query: InQuery[Waiting]) -> Trial:
-    """A Trial's counts, and the state and progress of its evaluation."""
+    """Get a Trial's counts, and the state and progress of its evaluation."""
     return await evaluations.wait_for_trial(caller, trial, query.wait)
 
 
@@ -45,31 +45,31 @@ async def cancel_evaluation(tx: WriteTx, trial: str) -> Trial:
 async def list_evaluation_attempts(
     tx: ReadTx, trial: str, paging: InQuery[Paging]
 ) -> Page[Attempt]:
-    """How each attempt ended, oldest first."""
+    """List how each attempt to evaluate a Trial ended, oldest first."""
     return await evaluations.list_attempts(tx, trial, paging)
 
 
 @router.get(f"{EVALUATION}/estimate", dependencies=[require("viewer")])
 async def estimate_trial(tx: ReadTx, trial: str) -> Forecast:
-    """The judge calls that the results so far still need, after reuse."""
+    """Estimate the judge calls that a Trial's results so far still need, after reuse."""
     return await admission.forecast_trial(tx, trial)
 
 
 @router.get("/v1/benchmark-versions/{version}/estimate", dependencies=[require("viewer")])
 async def estimate_run(tx: ReadTx, version: str, query: InQuery[EstimateQuery]) -> Forecast:
-    """The judge calls that a whole Run would need, and whether it would be admitted."""
+    """Estimate the judge calls that a whole Run would need, and whether it would be admitted."""
     return await admission.forecast_version(tx, version, query)
 
 
 @router.get("/v1/projects/{project}/budget", dependencies=[require("viewer")])
 async def get_budget(tx: ReadTx, project: str) -> BudgetReport:
-    """The Project's monthly budget for model calls, and what it has used."""
+    """Get the Project's monthly budget for model calls, and what it has used."""
     return await budgets.get_budget(tx, project)
 
 
 @router.put("/v1/projects/{project}/budget", dependencies=[require("manager")])
 async def set_budget(tx: WriteTx, project: str, budget: Budget) -> BudgetReport:
-    """Replace the budget."""
+    """Replace the Project's monthly budget for model calls."""
     return await budgets.set_budget(tx, project, budget)
 
 
@@ -77,5 +77,5 @@ async def set_budget(tx: WriteTx, project: str, budget: Budget) -> BudgetReport:
 async def list_providers(
     caller: CurrentCaller, project: str, paging: InQuery[Paging]
 ) -> Page[ProviderInfo]:
-    """The model providers that the operator has configured, for the Project to name."""
+    """List the model providers that the operator has configured, which the Project can name."""
     return budgets.list_providers(caller, project, paging)

@@ -22,7 +22,7 @@ TASK = f"{CONTRIBUTION}/tasks/{{task}}"
 async def get_expert_task(
     caller: CurrentCaller, contribution: str, task: str, query: InQuery[TaskScreenQuery]
 ) -> TaskScreen:
-    """For the recipient or a member: a Task by its number, as far as its Review Screen allows."""
+    """As the recipient or a member, get a Task by its number, as its Review Screen shows it."""
     return await task_screens.wait_for_screen(caller, contribution, task, query)
 
 
@@ -74,7 +74,7 @@ async def finish_expert_task(tx: WriteTx, contribution: str, task: str) -> Contr
 
 @router.get(f"{TASK}/record", dependencies=[require("viewer")])
 async def get_expert_task_record(tx: ReadTx, contribution: str, task: str) -> TaskRecord:
-    """What a Task pinned and all that was said in it, with candidates named and unshuffled."""
+    """Get what a Task pinned and all that was said in it, with candidates named and unshuffled."""
     return await task_screens.get_record(tx, contribution, task)
 
 
@@ -82,7 +82,7 @@ async def get_expert_task_record(tx: ReadTx, contribution: str, task: str) -> Ta
 async def list_artifacts(
     tx: ReadTx, project: str, query: InQuery[ArtifactQuery]
 ) -> Page[QueuedArtifact]:
-    """Contributed artifacts, oldest first. By default, those that wait for a manager."""
+    """List contributed artifacts, oldest first. The default is those that wait for a manager."""
     return await reconciling.list_artifacts(tx, project, query)
 
 

@@ -30,59 +30,59 @@ async def create_goal(tx: WriteTx, version: str, new: NewGoal) -> GoalReport:
 
 @router.get("/v1/projects/{project}/goals", dependencies=[require("viewer")])
 async def list_goals(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Goal]:
-    """Newest first."""
+    """List a Project's Goals, newest first."""
     return await goal_views.list_goals(tx, project, paging)
 
 
 @router.get(GOAL, dependencies=[require("viewer")])
 async def get_goal(caller: CurrentCaller, goal: str, query: InQuery[GoalWaiting]) -> GoalReport:
-    """Its contract, its Session's state, its outcome and its latest events."""
+    """Get a Goal's contract, its Session's state, its outcome and its latest events."""
     return await goal_views.wait_for_goal(caller, goal, query.wait)
 
 
 @router.get(f"{GOAL}/results", dependencies=[require("viewer")])
 async def get_goal_results(tx: ReadTx, goal: str) -> GoalResults:
-    """The claim on the held-out Cases with its receipts, and the current frontier."""
+    """Get a Goal's claim on the held-out Cases with its receipts, and the current frontier."""
     return await goal_views.read_results(tx, goal)
 
 
 @router.get(f"{GOAL}/evolution", dependencies=[require("viewer")])
 async def get_goal_evolution(tx: ReadTx, goal: str) -> Evolution:
-    """Every candidate, with its parent, diff, measurements and receipts."""
+    """Get every candidate of a Goal, with its parent, diff, measurements and receipts."""
     return await goal_views.read_evolution(tx, goal)
 
 
 @router.get(f"{GOAL}/harnesses", dependencies=[require("viewer")])
 async def get_goal_harnesses(tx: ReadTx, goal: str) -> GoalHarnesses:
-    """The starting Harness Version, and those that the Session saved."""
+    """Get a Goal's starting Harness Version, and those that its Session saved."""
     return await goal_views.read_harnesses(tx, goal)
 
 
 @router.get(f"{GOAL}/events", dependencies=[require("viewer")])
 async def list_goal_events(tx: ReadTx, goal: str, paging: InQuery[Paging]) -> Page[GoalEvent]:
-    """The conversation and the chronology, oldest first."""
+    """List a Goal's messages and other events, oldest first."""
     return await goal_views.list_events(tx, goal, paging)
 
 
 @router.post(f"{GOAL}/messages", status_code=201, dependencies=[require("editor")])
 async def send_goal_message(tx: WriteTx, goal: str, message: NewMessage) -> GoalEvent:
-    """Answer the open question, or steer the proposals to come."""
+    """Answer a Goal's open question, or steer its next proposals."""
     return await goals.send_message(tx, goal, message)
 
 
 @router.post(f"{GOAL}/resume", dependencies=[require("editor")])
 async def resume_goal(tx: WriteTx, goal: str) -> GoalReport:
-    """Go on with a paused Session."""
+    """Resume a Goal's paused Session."""
     return await goals.resume_goal(tx, goal)
 
 
 @router.post(f"{GOAL}/conclude", dependencies=[require("editor")])
 async def conclude_goal(tx: WriteTx, goal: str) -> GoalReport:
-    """End the search, and take its best candidate to the held-out Cases."""
+    """End a Goal's search, and test its best candidate on the held-out Cases."""
     return await goals.conclude_goal(tx, goal)
 
 
 @router.post(f"{GOAL}/stop", dependencies=[require("editor")])
 async def stop_goal(tx: WriteTx, goal: str) -> GoalReport:
-    """Stop for good, with no claim. Every candidate, Run and receipt stays."""
+    """Stop a Goal for good, with no claim. Every candidate, Run and receipt stays."""
     return await goals.stop_goal(tx, goal)

@@ -22,13 +22,13 @@ VERSION = "/v1/benchmark-versions/{version}"
 
 @router.get("/v1/projects/{project}/proposals", dependencies=[require("viewer")])
 async def list_proposals(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Proposal]:
-    """All that awaits a manager's approval, oldest first."""
+    """List everything that awaits a manager's approval, oldest first."""
     return await proposals.list_proposals(tx, project, paging)
 
 
 @router.get(f"{VERSION}/diff", dependencies=[require("viewer")])
 async def diff_versions(tx: ReadTx, version: str, query: InQuery[DiffQuery]) -> VersionDiff:
-    """What changed since an earlier Version and, given a Run of each, how that moved the score."""
+    """Show what changed since an earlier Version and, given a Run of each, how the score moved."""
     return await diffs.diff_versions(tx, version, query)
 
 
@@ -36,13 +36,13 @@ async def diff_versions(tx: ReadTx, version: str, query: InQuery[DiffQuery]) -> 
 async def list_version_changes(
     tx: ReadTx, version: str, query: InQuery[ChangeQuery]
 ) -> Page[Change]:
-    """Every Case, Policy or Rubric that changed since an earlier Version, in key order."""
+    """List every Case, Policy or Rubric that changed since an earlier Version, in key order."""
     return await diffs.list_changes(tx, version, query)
 
 
 @router.get(f"{VERSION}/rubric-report", dependencies=[require("viewer")])
 async def report_rubrics(tx: ReadTx, version: str, query: InQuery[FindingQuery]) -> RubricReport:
-    """Rubrics that ask the same thing of the same Case, and Rubrics that apply to no Case."""
+    """Report Rubrics that ask the same thing of the same Case, and those that apply to no Case."""
     return await rubric_reports.report_rubrics(tx, version, query)
 
 

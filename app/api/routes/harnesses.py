@@ -43,12 +43,12 @@ _NO_NOTE, _FIRST_CASES = Note(), Debugging()
 
 class GroupWaiting(Params):
     wait: float = Field(0, ge=0, le=600)
-    """Hold the request until it has stopped or been evaluated, for this many seconds at most."""
+    """Hold the request until the Run Group stops or is evaluated, for at most this many seconds."""
 
 
 @router.get("/v1/projects/{project}/harness-diff", dependencies=[require("viewer")])
 async def diff_harnesses(tx: ReadTx, project: str, query: InQuery[DiffQuery]) -> HarnessDiff:
-    """What differs between two saved Versions, classed as code, prompts, model or configuration."""
+    """Compare two saved Harness Versions by code, prompts, model and configuration."""
     return await harnesses.diff_versions(tx, project, query)
 
 
@@ -56,7 +56,7 @@ async def diff_harnesses(tx: ReadTx, project: str, query: InQuery[DiffQuery]) ->
 async def list_harness_drafts(
     tx: ReadTx, project: str, paging: InQuery[Paging]
 ) -> Page[HarnessDraft]:
-    """In key order."""
+    """List a Project's Harness Drafts, in key order."""
     return await harness_drafts.list_drafts(tx, project, paging)
 
 
@@ -70,7 +70,7 @@ async def save_harness_draft(
 
 @router.get(DRAFT, dependencies=[require("viewer")])
 async def get_harness_draft(tx: ReadTx, project: str, key: str) -> HarnessDraft:
-    """The Draft as it was last saved."""
+    """Get a Harness's Draft as it was last saved."""
     return await harness_drafts.get_draft(tx, project, key)
 
 
@@ -82,7 +82,7 @@ async def discard_harness_draft(tx: WriteTx, project: str, key: str) -> None:
 
 @router.post(f"{DRAFT}/validate", dependencies=[require("editor")])
 async def validate_harness_draft(caller: CurrentCaller, project: str, key: str) -> Validation:
-    """Check what it names, install its dependencies and load its code. No model is called."""
+    """Check what a Draft names, install its dependencies and load its code. No model is called."""
     return await harness_drafts.validate_draft(caller, project, key)
 
 
@@ -98,7 +98,7 @@ async def debug_harness_draft(
 async def publish_harness_draft(
     tx: WriteTx, project: str, key: str, why: Note = _NO_NOTE
 ) -> HarnessVersion:
-    """Save the Draft as an immutable Version, which is not activated. Unchanged is a no-op."""
+    """Save the Draft as an immutable Version, without activating it. No change is a no-op."""
     return await harness_drafts.publish_draft(tx, project, key, why.note)
 
 
@@ -116,7 +116,7 @@ async def launch_run_group(tx: WriteTx, version: str, new: NewRunGroup) -> RunGr
 async def list_run_groups(
     tx: ReadTx, version: str, query: InQuery[RunGroupQuery]
 ) -> Page[RunGroupReport]:
-    """Newest first."""
+    """List a Version's Run Groups, newest first."""
     return await run_groups.list_run_groups(tx, version, query)
 
 
@@ -124,17 +124,17 @@ async def list_run_groups(
 async def get_run_group(
     caller: CurrentCaller, run_group: str, query: InQuery[GroupWaiting]
 ) -> RunGroupReport:
-    """Its state, its progress and what it has spent."""
+    """Get a Run Group's state, its progress and what it has spent."""
     return await run_groups.wait_for_run_group(caller, run_group, query.wait)
 
 
 @launches.post(f"{GROUP}/cancel", dependencies=[require("submitter")])
 async def cancel_run_group(tx: WriteTx, run_group: str) -> RunGroupReport:
-    """Stop for good. The results so far are evaluated, and the other Cases stay missing."""
+    """Stop a Run Group for good. Its results so far are evaluated; other Cases stay missing."""
     return await steering.cancel_run_group(tx, run_group)
 
 
 @launches.post(f"{GROUP}/resume", dependencies=[require("submitter")])
 async def resume_run_group(tx: WriteTx, run_group: str) -> RunGroupReport:
-    """Go on with a stopped Run Group, and the Goal that it paused. No Case is executed twice."""
+    """Resume a stopped Run Group, and the Goal that it paused. No Case is executed twice."""
     return await steering.resume_run_group(tx, run_group)

@@ -17,12 +17,12 @@ CASES = "/v1/projects/{project}/case-imports"
 
 class ResultForm(ResultImport):
     file: UploadFile
-    """CSV, a JSON array or JSON Lines, with a result a row."""
+    """The file is CSV, a JSON array or JSON Lines, with one result in each row."""
 
 
 class CaseForm(CaseImport):
     file: UploadFile
-    """CSV, a JSON array or JSON Lines, with a Case a row."""
+    """The file is CSV, a JSON array or JSON Lines, with one Case in each row."""
 
 
 Results = Annotated[ResultForm, Form(media_type="multipart/form-data")]

@@ -18,7 +18,7 @@ BENCHMARK = "/v1/projects/{project}/benchmarks/{benchmark}"
 
 @router.post(f"{BENCHMARK}/merges/preview", dependencies=[require("viewer")])
 async def preview_merge(tx: ReadTx, project: str, benchmark: str, file: MergeRequest) -> Merge:
-    """How a benchmark file differs from the next Version, and which side changed each item."""
+    """Show how a benchmark file differs from the next Version, and which side changed each item."""
     return await merges.preview_merge(tx, project, benchmark, file)
 
 
@@ -39,5 +39,5 @@ async def record_pull(tx: WriteTx, project: str, benchmark: str, file: PulledFil
 
 @router.post("/v1/projects/{project}/revision-contents", dependencies=[require("viewer")])
 async def read_revisions(tx: ReadTx, project: str, wanted: RevisionIds) -> RevisionContents:
-    """The contents of many revisions of Cases, Policies, Rubrics and the like, by id."""
+    """Get the contents of many revisions of Cases, Policies, Rubrics and the like, by id."""
     return await merges.read_revisions(tx, project, wanted)

@@ -15,30 +15,30 @@ PROJECT = "/v1/projects/{project}"
 
 class Confirmation(Params):
     confirm: str
-    """The Project's key again."""
+    """Repeat the Project's key to confirm."""
 
 
 @router.post("/v1/projects", status_code=201, dependencies=[require("admin")])
 async def create_project(tx: WriteTx, new: NewProject) -> Project:
-    """A Project owns Cases, Policies and Rubrics, and the Benchmarks made of them."""
+    """Create a Project, which owns Cases, Policies, Rubrics and the Benchmarks made of them."""
     return await projects.create_project(tx, new)
 
 
 @router.get("/v1/projects", dependencies=[require("any")])
 async def list_projects(tx: ReadTx, query: InQuery[ArchiveQuery]) -> Page[Project]:
-    """The Projects that this token can see."""
+    """List the Projects that this token can see."""
     return await projects.list_projects(tx, query)
 
 
 @router.get(PROJECT, dependencies=[require("viewer")])
 async def get_project(tx: ReadTx, project: str) -> Project:
-    """One Project."""
+    """Get a Project by its key."""
     return await projects.get_project(tx, project)
 
 
 @router.patch(PROJECT, dependencies=[require("manager")])
 async def amend_project(tx: WriteTx, project: str, amendment: Amendment) -> Project:
-    """Rename, describe, archive or restore it. While archived, nothing is published or begun."""
+    """Rename, describe, archive or restore a Project. Archived, it publishes and begins nothing."""
     return await projects.amend_project(tx, project, amendment)
 
 
@@ -52,17 +52,17 @@ async def purge_project(tx: WriteTx, project: str, confirmation: InQuery[Confirm
     f"{PROJECT}/tokens", status_code=201, dependencies=[require("manager"), shown_once("token")]
 )
 async def issue_project_token(tx: WriteTx, project: str, new: NewToken) -> IssuedToken:
-    """A token that belongs to the Project and not to a user, as for a CI pipeline."""
+    """Issue a token that belongs to the Project and not to a user, as for a CI pipeline."""
     return await tokens.issue_token(tx, project, new)
 
 
 @router.get(f"{PROJECT}/tokens", dependencies=[require("manager")])
 async def list_project_tokens(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Token]:
-    """Every token that was issued for the Project, without its secret."""
+    """List every token that was issued for the Project, without its secret."""
     return await tokens.list_tokens(tx, project, paging)
 
 
 @router.delete(f"{PROJECT}/tokens/{{token_id}}", dependencies=[require("manager")])
 async def revoke_project_token(tx: WriteTx, project: str, token_id: str) -> Token:
-    """It stops working at once, and stays on record."""
+    """Revoke a Project's token. It stops working at once, and stays on record."""
     return await tokens.revoke_token(tx, project, token_id)

@@ -23,7 +23,7 @@ PROJECT = "/v1/projects/{project}"
 
 class MaterialForm(MaterialUpload):
     file: UploadFile
-    """Text, Markdown or PDF."""
+    """The file is text, Markdown or PDF."""
 
 
 @router.post(f"{PROJECT}/reference-materials", status_code=201, dependencies=[require("editor")])
@@ -42,17 +42,17 @@ add_reading_routes(router, MATERIALS)
 async def list_reference_blocks(
     tx: ReadTx, project: str, query: InQuery[BlockQuery]
 ) -> Page[Block]:
-    """The blocks of one generation, in reading order."""
+    """List the blocks of one generation of a Reference Material, in reading order."""
     return await references.list_blocks(tx, project, query)
 
 
 @router.get(f"{PROJECT}/reference-blocks/{{block}}", dependencies=[require("viewer")])
 async def get_reference_block(tx: ReadTx, project: str, block: str) -> Block:
-    """One block, of any generation."""
+    """Get a block of any generation by its id."""
     return await references.get_block(tx, project, block)
 
 
 @router.get(f"{PROJECT}/reference-search", dependencies=[require("viewer")])
 async def search_references(tx: ReadTx, project: str, search: InQuery[Search]) -> Page[Block]:
-    """The blocks that match best, in one page."""
+    """Search the Reference Materials. The blocks that match best come in one page."""
     return await references.search_blocks(tx, project, search)

@@ -32,13 +32,13 @@ _NO_BARS = GateRequest()
 
 @router.get("/v1/runs/{run}", dependencies=[require("viewer")])
 async def get_run(tx: ReadTx, run: str) -> RunReport:
-    """A Run, its Trials and its score."""
+    """Get a Run, its Trials and its score."""
     return await runs.report_run(tx, run)
 
 
 @router.get(f"{VERSION}/runs", dependencies=[require("viewer")])
 async def list_runs(tx: ReadTx, version: str, query: InQuery[RunQuery]) -> Page[RunReport]:
-    """A Version's Runs, newest first."""
+    """List a Version's Runs, newest first."""
     return await runs.list_runs(tx, version, query)
 
 
@@ -46,7 +46,7 @@ async def list_runs(tx: ReadTx, version: str, query: InQuery[RunQuery]) -> Page[
 async def list_representatives(
     tx: ReadTx, version: str, paging: InQuery[Paging]
 ) -> Page[Representation]:
-    """Every change of a candidate's representative Run, newest first."""
+    """List every change of a candidate's representative Run, newest first."""
     return await runs.list_representations(tx, version, paging)
 
 
@@ -54,19 +54,19 @@ async def list_representatives(
 async def find_representative(
     tx: ReadTx, version: str, query: InQuery[NameQuery]
 ) -> Representative:
-    """The representative Run that a candidate's name stands for."""
+    """Find the representative Run that a candidate's name stands for."""
     return await names.find_representative(tx, version, query)
 
 
 @router.get(f"{VERSION}/baseline", dependencies=[require("viewer")])
 async def find_baseline(tx: ReadTx, version: str, query: InQuery[BaselineQuery]) -> Baseline:
-    """The Run that a name or an id stands for as a baseline, and whether to re-evaluate it."""
+    """Find the Run that a name or an id stands for as a baseline, and whether to re-evaluate it."""
     return await names.read_baseline(tx, version, query)
 
 
 @router.get(f"{VERSION}/matrix", dependencies=[require("viewer")])
 async def get_matrix(tx: ReadTx, version: str, query: InQuery[MatrixQuery]) -> Matrix:
-    """Rows of Cases, Policies, Rubrics or facet values, against columns of Runs or Trials."""
+    """Get scores by Case, Policy, Rubric or facet value, with a column for each Run or Trial."""
     return await matrix.read_matrix(tx, version, query)
 
 
@@ -74,25 +74,25 @@ async def get_matrix(tx: ReadTx, version: str, query: InQuery[MatrixQuery]) -> M
 async def get_case_view(
     tx: ReadTx, version: str, case_id: str, query: InQuery[CaseViewQuery]
 ) -> CaseView:
-    """One Case, with its response and judgments in every Trial of each column."""
+    """Get one Case, with its response and judgments in every Trial of each column."""
     return await case_views.view_case(tx, version, case_id, query)
 
 
 @router.get(f"{VERSION}/comparison", dependencies=[require("viewer")])
 async def get_comparison(tx: ReadTx, version: str, query: InQuery[ComparisonQuery]) -> Comparison:
-    """Two Runs paired by Case: whether the candidate got better, where, and how surely."""
+    """Compare two Runs Case by Case: whether the candidate got better, where, and how surely."""
     return await comparisons.read_comparison(tx, version, query)
 
 
 @router.get(f"{VERSION}/arena", dependencies=[require("viewer")])
 async def get_arena(tx: ReadTx, version: str, query: InQuery[ArenaQuery]) -> Arena:
-    """Wins, ties and losses, Case by Case, between every pair of Runs."""
+    """Count the wins, ties and losses, Case by Case, between every pair of Runs."""
     return await comparisons.read_arena(tx, version, query)
 
 
 @router.get(f"{VERSION}/dashboard", dependencies=[require("viewer")])
 async def get_dashboard(tx: ReadTx, version: str, query: InQuery[DashboardQuery]) -> Dashboard:
-    """Candidates ranked, with latency and cost; the weakest Policies and slices; history."""
+    """Get ranked candidates with latency and cost, the weakest Policies and slices, and history."""
     return await dashboards.read_dashboard(tx, version, query)
 
 
@@ -105,7 +105,7 @@ async def get_dashboard(tx: ReadTx, version: str, query: InQuery[DashboardQuery]
 async def check_gate(
     tx: ReadTx, run: str, query: InQuery[GateQuery], bars: GateRequest = _NO_BARS
 ) -> Gate | Response:
-    """Whether a Run may ship: passed, failed or inconclusive, with reasons. It changes nothing."""
+    """Decide whether a Run may ship: passed, failed or inconclusive, and why. Nothing changes."""
     gate = await gates.check_gate(tx, run, bars)
     if query.format == "json":
         return gate
@@ -122,7 +122,7 @@ async def check_gate(
 async def export_run(
     caller: CurrentCaller, run: str, query: InQuery[ExportQuery]
 ) -> StreamingResponse:
-    """A line for each Trial and Case, with its response or failure and its judgments."""
+    """Export a line for each Trial and Case, with its response or failure and its judgments."""
     tag, chunks = await exports.export_run(caller, run, query.format)
     attachment = f'attachment; filename="{run}.{query.format}"'
     headers = {"etag": f'"{tag}"', "content-disposition": attachment}
@@ -131,7 +131,7 @@ async def export_run(
 
 @router.get(RESULT, dependencies=[require("viewer")])
 async def get_result(tx: ReadTx, trial: str, case_id: str) -> ResultDetail:
-    """One result as it was sent, with each judgment and its rationale."""
+    """Get one result as it was sent, with each judgment and its rationale."""
     return await results.get_result(tx, trial, case_id)
 
 

@@ -58,7 +58,7 @@ async def create_run(tx: WriteTx, version: str, new: NewRun) -> Receipt:
 
 @router.get("/v1/benchmark-versions/{version}/run-preview", dependencies=[require("submitter")])
 async def preview_run(tx: ReadTx, version: str, query: InQuery[RunPreviewQuery]) -> RunPreview:
-    """Whether such a Run would be accepted, and used for score, if it were created now."""
+    """Check whether such a Run would be accepted, and used for score, if it were created now."""
     return await representatives.preview_run(tx, version, query.plan)
 
 

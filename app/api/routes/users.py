@@ -24,49 +24,49 @@ USER, GROUP, MEMBERS = "/v1/users/{user}", "/v1/groups/{group}", "/v1/projects/{
 
 @router.get("/v1/me", dependencies=[require("any")])
 async def get_me(caller: CurrentCaller) -> Me:
-    """Who this token acts as, and its role in each Project."""
+    """Get who this token acts as, and its role in each Project."""
     return tokens.describe_caller(caller.actor)
 
 
 @router.post("/v1/me/tokens", status_code=201, dependencies=[require("any"), shown_once("token")])
 async def issue_own_token(tx: WriteTx, new: NewUserToken) -> IssuedToken:
-    """Another token for this user. It is never wider than this one, and never lives longer."""
+    """Issue another token for this user. It is never wider than this one, and never outlives it."""
     return await tokens.issue_own_token(tx, new)
 
 
 @router.get("/v1/me/tokens", dependencies=[require("any")])
 async def list_own_tokens(tx: ReadTx, paging: InQuery[Paging]) -> Page[Token]:
-    """This user's tokens. A narrowed token sees only itself."""
+    """List this user's tokens. A narrowed token sees only itself."""
     return await tokens.list_own_tokens(tx, paging)
 
 
 @router.delete("/v1/me/tokens/{token_id}", dependencies=[require("any")])
 async def revoke_own_token(tx: WriteTx, token_id: str) -> Token:
-    """It stops working at once, and stays on record."""
+    """Revoke one of this user's tokens. It stops working at once, and stays on record."""
     return await tokens.revoke_own_token(tx, token_id)
 
 
 @router.post("/v1/users", status_code=201, dependencies=[require("admin")])
 async def create_user(tx: WriteTx, new: NewUser) -> User:
-    """A user can act once they have a token and a role in a Project."""
+    """Create a user, who can act once they have a token and a role in a Project."""
     return await users.create_user(tx, new)
 
 
 @router.get("/v1/users", dependencies=[require("admin")])
 async def list_users(tx: ReadTx, query: InQuery[ArchiveQuery]) -> Page[User]:
-    """The instance's users, in key order."""
+    """List the instance's users, in key order."""
     return await users.list_users(tx, query)
 
 
 @router.get(USER, dependencies=[require("admin")])
 async def get_user(tx: ReadTx, user: str) -> User:
-    """One user."""
+    """Get a user by their key."""
     return await users.get_user(tx, user)
 
 
 @router.patch(USER, dependencies=[require("admin")])
 async def amend_user(tx: WriteTx, user: str, amendment: UserAmendment) -> User:
-    """Rename, promote, demote, archive or restore them. The last admin cannot be lost."""
+    """Rename, promote, demote, archive or restore a user. One admin must always remain."""
     return await users.amend_user(tx, user, amendment)
 
 
@@ -74,43 +74,43 @@ async def amend_user(tx: WriteTx, user: str, amendment: UserAmendment) -> User:
     f"{USER}/tokens", status_code=201, dependencies=[require("admin"), shown_once("token")]
 )
 async def issue_user_token(tx: WriteTx, user: str, new: NewUserToken) -> IssuedToken:
-    """A token that acts as this user, such as their first."""
+    """Issue a token that acts as this user, such as their first."""
     return await tokens.issue_user_token(tx, user, new)
 
 
 @router.get(f"{USER}/tokens", dependencies=[require("admin")])
 async def list_user_tokens(tx: ReadTx, user: str, paging: InQuery[Paging]) -> Page[Token]:
-    """Every token of this user, without its secret."""
+    """List every token of this user, without its secret."""
     return await tokens.list_user_tokens(tx, user, paging)
 
 
 @router.delete(f"{USER}/tokens/{{token_id}}", dependencies=[require("admin")])
 async def revoke_user_token(tx: WriteTx, user: str, token_id: str) -> Token:
-    """It stops working at once, and stays on record."""
+    """Revoke a user's token. It stops working at once, and stays on record."""
     return await tokens.revoke_user_token(tx, user, token_id)
 
 
 @router.post("/v1/groups", status_code=201, dependencies=[require("admin")])
 async def create_group(tx: WriteTx, new: NewGroup) -> Group:
-    """A group's users hold every role that a Project gives the group."""
+    """Create a group. Its users hold every role that a Project gives the group."""
     return await users.create_group(tx, new)
 
 
 @router.get("/v1/groups", dependencies=[require("admin")])
 async def list_groups(tx: ReadTx, paging: InQuery[Paging]) -> Page[Group]:
-    """The instance's groups, in key order."""
+    """List the instance's groups, in key order."""
     return await users.list_groups(tx, paging)
 
 
 @router.delete(GROUP, dependencies=[require("admin")])
 async def delete_group(tx: WriteTx, group: str) -> Group:
-    """Its users stay, and lose the roles that they held through it."""
+    """Delete a group. Its users stay, and lose the roles that they held through it."""
     return await users.delete_group(tx, group)
 
 
 @router.get(f"{GROUP}/users", dependencies=[require("admin")])
 async def list_group_users(tx: ReadTx, group: str, paging: InQuery[Paging]) -> Page[User]:
-    """The users in a group."""
+    """List the users in a group."""
     return await users.list_group_users(tx, group, paging)
 
 
@@ -134,11 +134,11 @@ async def set_member(tx: WriteTx, project: str, membership: Membership) -> Membe
 
 @router.get(MEMBERS, dependencies=[require("viewer")])
 async def list_members(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Member]:
-    """The users and groups that have a role in the Project."""
+    """List the users and groups that have a role in the Project."""
     return await users.list_members(tx, project, paging)
 
 
 @router.delete(f"{MEMBERS}/{{member_id}}", dependencies=[require("manager")])
 async def remove_member(tx: WriteTx, project: str, member_id: str) -> Member:
-    """The role ends at once, for tokens that were already issued too."""
+    """Remove a member. The role ends at once, even for tokens that were already issued."""
     return await users.remove_member(tx, project, member_id)

@@ -31,19 +31,19 @@ async def create_version(
 async def list_versions(
     tx: ReadTx, project: str, benchmark: str, paging: InQuery[Paging]
 ) -> Page[Version]:
-    """Newest first."""
+    """List a Benchmark's Versions, newest first."""
     return await versions.list_versions(tx, project, benchmark, paging)
 
 
 @router.get(f"{VERSIONS}/{{number}}", dependencies=[require("viewer")])
 async def find_version(tx: ReadTx, project: str, benchmark: str, number: str) -> Version:
-    """A Version by its number, or `latest`."""
+    """Find a Version by its number, or as `latest`."""
     return await versions.find_version(tx, project, benchmark, number)
 
 
 @router.get(VERSION, dependencies=[require("viewer")])
 async def get_version(tx: ReadTx, version: str) -> Version:
-    """A Version by its id."""
+    """Get a Version by its id."""
     return await versions.get_version(tx, version)
 
 
@@ -51,7 +51,7 @@ async def get_version(tx: ReadTx, version: str) -> Version:
 async def list_version_policies(
     tx: ReadTx, version: str, paging: InQuery[Paging]
 ) -> Page[PolicyVersion]:
-    """The exact Policy versions that it froze."""
+    """List the exact Policy versions that a Version froze."""
     return await versions.list_policies(tx, version, paging)
 
 
@@ -59,13 +59,13 @@ async def list_version_policies(
 async def list_version_rubrics(
     tx: ReadTx, version: str, paging: InQuery[Paging]
 ) -> Page[RubricVersion]:
-    """The exact Rubric versions that it froze."""
+    """List the exact Rubric versions that a Version froze."""
     return await versions.list_rubrics(tx, version, paging)
 
 
 @router.get(f"{VERSION}/manifest", dependencies=[require("viewer")])
 async def get_manifest(tx: ReadTx, version: str, paging: InQuery[Paging]) -> Page[ManifestItem]:
-    """The Cases to answer, in key order and without references. Reading it reserves nothing."""
+    """List the Cases to answer, in key order and without references. This reserves nothing."""
     return await versions.read_manifest(tx, version, paging)
 
 
@@ -76,7 +76,7 @@ async def get_manifest(tx: ReadTx, version: str, paging: InQuery[Paging]) -> Pag
     responses=text_responses(json_lines.MEDIA_TYPE),
 )
 async def stream_manifest(caller: CurrentCaller, version: str) -> StreamingResponse:
-    """The whole manifest, a Case a line."""
+    """Download the whole manifest, with one Case on each line."""
     lines = await versions.stream_manifest(caller, version)
     return StreamingResponse(
         lines, headers={"etag": f'"{version}"'}, media_type=json_lines.MEDIA_TYPE
@@ -85,11 +85,11 @@ async def stream_manifest(caller: CurrentCaller, version: str) -> StreamingRespo
 
 @router.get(f"{VERSION}/case-ids", dependencies=[require("viewer")])
 async def get_case_ids(tx: ReadTx, version: str) -> CaseIds:
-    """Every Case's id and key without its content, for checking a file before it is sent."""
+    """Get every Case's id and key without its content, to check a file before it is sent."""
     return await versions.read_case_ids(tx, version)
 
 
 @router.get(f"{VERSION}/instructions", dependencies=[require("viewer")])
 async def get_instructions(tx: ReadTx, version: str, request: Request) -> Instructions:
-    """Ready-to-run requests that submit to this Version and read the score."""
+    """Get ready-to-run requests that submit to this Version and read the score."""
     return await versions.get_instructions(tx, version, str(request.base_url).rstrip("/"))

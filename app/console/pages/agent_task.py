@@ -28,7 +28,7 @@ class Composition(Params):
     policies: list[str] = Field(default_factory=list)
     rubrics: list[str] = Field(default_factory=list)
     more_rubrics: str = ""
-    """Keys that the list is too short to offer, with spaces or commas between them."""
+    """It holds keys that the list does not offer, with spaces or commas between them."""
     reference_run: str | None = None
     direction: Direction = "supported_practices"
     include_setup: bool = False

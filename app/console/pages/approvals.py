@@ -32,14 +32,14 @@ class Listing(Paging):
 
 
 class Pressed(Params):
-    """The button. Each sets one of these to its proposal's id."""
+    """The button that was pressed sets one of these to its proposal's id."""
 
     approve: Ref | None = None
     reject: Ref | None = None
 
 
 class Ruling(Params):
-    """One proposal's card."""
+    """The fields of one proposal's card."""
 
     kind: Literal["policies", "rubrics"]
     note: Text | None = None
@@ -94,7 +94,7 @@ async def _queue(tx: Tx, project: str, paging: Paging, entries: Entries) -> Scre
 
 
 async def _changes(tx: Tx, project: str, proposal: Proposal) -> list[FieldChange]:
-    """Each field, marked where it differs from the version in force."""
+    """Return each field, marked where it differs from the version in force."""
     kind = _KINDS[proposal.kind]
     before = after = kind.content.of(proposal.content)
     if proposal.in_force_id:

@@ -27,18 +27,18 @@ router = APIRouter(route_class=PageRoute)
 
 class CaseQuery(CaseViewQuery):
     trial: int = Field(1, ge=1)
-    """Which of each column's Trials is shown. A column with fewer shows its last."""
+    """This Trial of each column is shown. A column with fewer shows its last."""
     diff: bool | None = None
     """The default is to mark differences when there are two columns."""
     part: int | None = None
-    """Which page of the Rubrics is shown."""
+    """This page of the Rubrics is shown."""
     place: int | None = Field(None, ge=0)
-    """Where the Case stood in the matrix before it was corrected."""
+    """The Case stood here in the matrix before it was corrected."""
 
 
 class CorrectionForm(Params):
     view: str = Field("", max_length=60_000)
-    """The query string of the page to return to."""
+    """This is the query string of the page to return to."""
     case_id: Ref
     rubric: Ref
     outcome: Literal["pass", "fail"]

@@ -57,7 +57,7 @@ class Asking(Params):
     runs: list[str] = Field(default_factory=list)
     direction: str | None = None
     question: str = ""
-    """What to compare along, when no saved Comparison Direction is chosen."""
+    """Responses are compared on this question when no saved Comparison Direction is chosen."""
     topics: str = ""
     provider: str | None = None
     model: str = ""
@@ -86,7 +86,7 @@ class Asking(Params):
 
 
 def _questions(text: str) -> list[dict[str, Any]] | None:
-    """One a line, with any choices after it, as in `Is it fair? | Yes | No`."""
+    """Read a question a line, with any choices after it, as in `Is it fair? | Yes | No`."""
     rows = [[part.strip() for part in line.split(" | ")] for line in lines_in(text)]
     return [{"prompt": prompt, "choices": choices} for prompt, *choices in rows] or None
 

@@ -32,9 +32,9 @@ GROUP = "/console/run-groups/{run_group}"
 
 class Shown(Paging):
     shown: Ref | None = None
-    """The id of the Version to show. The default is the newest."""
+    """The Version with this id is shown. The default is the newest."""
     before: Ref | None = None
-    """The id of the one to compare it with. The default is its parent."""
+    """It is compared with the Version with this id. The default is its parent."""
 
 
 class Activation(Params):

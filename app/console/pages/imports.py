@@ -31,9 +31,9 @@ class Destination(Params):
 
 class ImportForm(ResultImport):
     rest: Literal["missing", "later"] | None = None
-    """What becomes of the Cases that have no row."""
+    """It says what becomes of the Cases that have no row."""
     previewed: str | None = None
-    """The SHA-256 of the file that the page shows."""
+    """This is the SHA-256 of the file that the page shows."""
     again: bool = False
     """Import the file although a Run was made from it."""
 
@@ -60,7 +60,7 @@ async def show_import(
 async def show_standing(
     tx: ReadTx, version: str, form: Annotated[ImportForm, fields_as(ImportForm)]
 ) -> Screen:
-    """Whether the Run would be used for score, which is asked while its candidate is typed."""
+    """Show whether the Run would be used for score. The page asks while its candidate is typed."""
     try:
         standing = await representatives.preview_run(tx, version, form.request().plan(tx.limits))
     except Invalid:

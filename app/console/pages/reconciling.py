@@ -67,7 +67,7 @@ class Scope(Params):
 
 
 class Pressed(Params):
-    """The button. Each sets one of these to its artifact's id."""
+    """The button that was pressed sets one of these to its artifact's id."""
 
     accept: Ref | None = None
     merge: Ref | None = None
@@ -80,7 +80,7 @@ class Pressed(Params):
 
 
 class Deciding(Params):
-    """One artifact's card."""
+    """The fields of one artifact's card."""
 
     contribution: Ref
     key: str | None = None
@@ -89,14 +89,14 @@ class Deciding(Params):
     policy: str | None = None
     points: float | None = None
     check: Text | None = None
-    """As JSON."""
+    """It is written as JSON."""
     note: str | None = None
     keep_check: bool = False
     previewed: str = ""
-    """The digest of the merge that the card showed."""
+    """This is the digest of the merge that the card showed."""
 
     def publication(self, current: ArtifactDraft, scope: Scope, limits: Limits) -> dict[str, Any]:
-        """The fields of a reconciliation that say what to publish."""
+        """Return the fields of a reconciliation that say what to publish."""
         given = self.model_dump(include={"key", "policy", "points"})
         wording = {"text": self.text or current.text, "expected": self.expected or current.expected}
         if (edited := validated(ArtifactDraft, **dict(current) | wording)) != current:
@@ -115,7 +115,7 @@ class Preview(NamedTuple):
     can_keep_check: bool
     """The new wording would cost the Rubric its check."""
     digest: str
-    """The same whether or not the check is kept, since the card shows both."""
+    """It is the same whether or not the check is kept, since the card shows both."""
 
 
 @router.get(QUEUE, dependencies=[require("viewer")])
@@ -164,7 +164,7 @@ async def _decide(
 
 
 async def _require_groups(tx: Tx, project: str, new: NewReconciliation) -> None:
-    """A mistyped one would leave the Rubric with no Case to apply to."""
+    """A mistyped Topic Group would leave the Rubric with no Case to apply to."""
     if keys := new.applies_to and new.applies_to.topic_groups:
         await assets.select(tx, project, TOPIC_GROUPS, keys)
 
@@ -172,7 +172,7 @@ async def _require_groups(tx: Tx, project: str, new: NewReconciliation) -> None:
 async def _preview(
     tx: Tx, artifact_id: str, form: Deciding, new: NewReconciliation
 ) -> tuple[NewReconciliation, Preview]:
-    """The request that would merge just this, and what it would change."""
+    """Return the request that would make this merge, and what it would change."""
     merge = await reconciling.preview_merge(tx, form.contribution, artifact_id, new)
     digest = digest_of([merge.newest, *(digest_of(content.stored()) for content in merge[:2])])
     loses_check = bool(getattr(merge.before, "check", None) and not merge.after.check)

@@ -21,7 +21,7 @@ router = APIRouter(route_class=PageRoute)
 class Reference:
     contract: dict[str, Any]
     topics: dict[str, list[dict[str, Any]]]
-    """Operations, each with its method, path and tag, by the tag's name in a URL."""
+    """A tag's name in a URL maps to its operations, each with its method, path and tag."""
 
 
 @cache

@@ -31,9 +31,9 @@ VERSION = "/console/versions/{version}"
 
 class Picked(Params):
     runs: list[Ref] = Field(default_factory=list)
-    """In order, the baseline first."""
+    """They are in order, with the baseline first."""
     ticked: list[Ref] = Field(default_factory=list)
-    """On the Runs page, whose order says nothing of which is the baseline."""
+    """They were ticked on the Runs page, whose order says nothing of which is the baseline."""
     baseline: Ref | None = None
 
     @property
@@ -87,7 +87,7 @@ async def show_matrix(
 
 
 def _filterable(pair_index: PairIndex) -> dict[str, Collection[str]]:
-    """The values that each filter can take."""
+    """Return the values that each filter can take."""
     rubric_table, roster = pair_index.rubric_table, pair_index.roster
     rules = {"policy": rubric_table.policy_keys, "rubric": rubric_table.rubric_keys}
     facets = {str(kind): values for kind, values in roster.facets.items() if kind in FACETS}

@@ -21,7 +21,7 @@ router = APIRouter(route_class=PageRoute)
 
 
 class Place(Params):
-    """Where in the list the form was."""
+    """The place in the list that the form was sent from."""
 
     candidate: str | None = None
     cursor: str | None = None
@@ -30,7 +30,7 @@ class Place(Params):
 
 class Listing(RunQuery):
     limit: int = Field(40, ge=1, le=100)
-    """Fewer than the API gives, since each Run can bring 100 Trials."""
+    """It is lower than the API's, since each Run can bring 100 Trials."""
     from_goal: bool = False
 
 
