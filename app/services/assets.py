@@ -39,7 +39,6 @@ async def publish(
     origin: dict[str, str] | None = None,
 ) -> Publication:
     """Append a version of each item whose content has changed."""
-    tx.actor.require("editor", project)
     how = how or Publishing()
     _refuse_repeated_keys(kind, contents)
     await assets.lock(tx, project)
@@ -188,12 +187,10 @@ async def require_unrejected_policies(tx: Tx, project: str, rubrics: Mapping[str
 
 
 async def get(tx: Tx, project: str, kind: Kind[Any, R], ref: str) -> R:
-    tx.actor.require("viewer", project)
     return await assets.get(tx, project, kind, ref)
 
 
 async def page(tx: Tx, project: str, kind: Kind[Any, R], query: AssetQuery) -> Page[R]:
-    tx.actor.require("viewer", project)
     return await assets.page(tx, project, kind, query)
 
 

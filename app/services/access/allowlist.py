@@ -7,12 +7,10 @@ from app.storage.access import allowlist
 
 
 async def get_allowlist(tx: Tx) -> Allowlist:
-    tx.actor.require_admin()
     return await allowlist.get(tx)
 
 
 async def set_allowlist(tx: Tx, new: Allowlist) -> Allowlist:
-    tx.actor.require_admin()
     await allowlist.replace(tx, new, tx.actor.name)
     if not await allowlist.admits(tx, tx.actor.address):
         detail = (

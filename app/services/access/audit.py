@@ -7,10 +7,8 @@ from app.storage.access import audit
 
 
 async def list_project_events(tx: Tx, project: str, query: AuditQuery) -> Page[AuditEvent]:
-    tx.actor.require("manager", project)
     return await audit.page(tx, project, query)
 
 
 async def list_events(tx: Tx, query: InstanceAuditQuery) -> Page[AuditEvent]:
-    tx.actor.require_admin()
     return await audit.page(tx, query.project, query)

@@ -27,7 +27,6 @@ async def explain_own_access(tx: Tx, query: OwnAccessQuery) -> Explanation:
 
 
 async def explain_access(tx: Tx, project: str, query: AccessQuery) -> Explanation:
-    tx.actor.require("manager", project)
     if query.user:
         actor, token = await _as_user(tx, project, query.user)
     elif query.token_id:

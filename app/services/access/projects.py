@@ -16,7 +16,6 @@ from app.storage.benchmarks import benchmarks
 
 
 async def create_project(tx: Tx, new: NewProject) -> Project:
-    tx.actor.require_admin()
     if not (project := await projects.add(tx, new, tx.actor.name)):
         raise Conflict("already_exists", f"A Project with the key {new.key!r} already exists.")
     await tx.audit(project.key, "project.created", project.key)
@@ -28,19 +27,16 @@ async def list_projects(tx: Tx, query: ArchiveQuery) -> Page[Project]:
 
 
 async def get_project(tx: Tx, key: str) -> Project:
-    tx.actor.require("viewer", key)
     return await projects.get(tx, key)
 
 
 async def amend_project(tx: Tx, key: str, amendment: Amendment) -> Project:
-    tx.actor.require("manager", key)
     await projects.amend(tx, key, amendment)
     await tx.audit(key, "project.amended", key, **amendment.model_dump(exclude_unset=True))
     return await projects.get(tx, key)
 
 
 async def purge_project(tx: Tx, key: str, confirmation: str) -> Project:
-    tx.actor.require_admin()
     project = await projects.get(tx, key)
     if confirmation != key:
         message = f"A purge cannot be undone. To go ahead, repeat the Project's key, {key!r}."
@@ -51,7 +47,6 @@ async def purge_project(tx: Tx, key: str, confirmation: str) -> Project:
 
 
 async def create_benchmark(tx: Tx, project: str, new: NewBenchmark) -> Benchmark:
-    tx.actor.require("editor", project)
     await require_open_project(tx, project)
     if not (benchmark := await benchmarks.add(tx, project, new, tx.actor.name)):
         raise Conflict("already_exists", f"A Benchmark with the key {new.key!r} already exists.")
@@ -60,17 +55,14 @@ async def create_benchmark(tx: Tx, project: str, new: NewBenchmark) -> Benchmark
 
 
 async def list_benchmarks(tx: Tx, project: str, query: ArchiveQuery) -> Page[Benchmark]:
-    tx.actor.require("viewer", project)
     return await benchmarks.page(tx, project, query)
 
 
 async def get_benchmark(tx: Tx, project: str, key: str) -> Benchmark:
-    tx.actor.require("viewer", project)
     return await benchmarks.get(tx, project, key)
 
 
 async def amend_benchmark(tx: Tx, project: str, key: str, amendment: Amendment) -> Benchmark:
-    tx.actor.require("manager", project)
     await benchmarks.amend(tx, project, key, amendment)
     await tx.audit(project, "benchmark.amended", key, **amendment.model_dump(exclude_unset=True))
     return await benchmarks.get(tx, project, key)

@@ -78,7 +78,6 @@ def describe_caller(actor: Actor) -> Me:
 
 
 async def issue_token(tx: Tx, project: str, new: NewToken) -> IssuedToken:
-    tx.actor.require("manager", project)
     return await _issue(tx, None, NewUserToken(project=project, name=new.name).but(**dict(new)))
 
 
@@ -87,7 +86,6 @@ async def issue_own_token(tx: Tx, new: NewUserToken) -> IssuedToken:
 
 
 async def issue_user_token(tx: Tx, user: str, new: NewUserToken) -> IssuedToken:
-    tx.actor.require_admin()
     if (await users.get(tx, user)).archived:
         raise Conflict("archived", f"User {user!r} is archived. Set `archived` to false first.")
     return await _issue(tx, user, new.within(tx.actor))
@@ -121,13 +119,11 @@ async def list_own_tokens(tx: Tx, paging: Paging) -> Page[Token]:
 
 
 async def list_user_tokens(tx: Tx, user: str, paging: Paging) -> Page[Token]:
-    tx.actor.require_admin()
     await users.get(tx, user)
     return await tokens.page(tx, paging, user_key=user)
 
 
 async def list_tokens(tx: Tx, project: str, paging: Paging) -> Page[Token]:
-    tx.actor.require("manager", project)
     return await tokens.page(tx, paging, project=project)
 
 
@@ -137,13 +133,11 @@ async def revoke_own_token(tx: Tx, token_id: str) -> Token:
 
 
 async def revoke_user_token(tx: Tx, user: str, token_id: str) -> Token:
-    tx.actor.require_admin()
     async with tokens.keeping_an_admin(tx):
         return await _revoke(tx, token_id, {"user_key": user})
 
 
 async def revoke_token(tx: Tx, project: str, token_id: str) -> Token:
-    tx.actor.require("manager", project)
     return await _revoke(tx, token_id, {"project": project})
 
 

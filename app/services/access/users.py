@@ -17,7 +17,6 @@ from app.storage.access import projects, tokens, users
 
 
 async def create_user(tx: Tx, new: NewUser) -> User:
-    tx.actor.require_admin()
     if not (user := await users.add(tx, new, tx.actor.name)):
         raise Conflict("already_exists", f"A user with the key {new.key!r} already exists.")
     await tx.audit(None, "user.created", user.key, admin=user.admin)
@@ -25,17 +24,14 @@ async def create_user(tx: Tx, new: NewUser) -> User:
 
 
 async def list_users(tx: Tx, query: ArchiveQuery) -> Page[User]:
-    tx.actor.require_admin()
     return await users.page(tx, query)
 
 
 async def get_user(tx: Tx, key: str) -> User:
-    tx.actor.require_admin()
     return await users.get(tx, key)
 
 
 async def amend_user(tx: Tx, key: str, amendment: UserAmendment) -> User:
-    tx.actor.require_admin()
     async with tokens.keeping_an_admin(tx):
         await users.amend(tx, key, amendment)
         if amendment.archived:
@@ -45,7 +41,6 @@ async def amend_user(tx: Tx, key: str, amendment: UserAmendment) -> User:
 
 
 async def create_group(tx: Tx, new: NewGroup) -> Group:
-    tx.actor.require_admin()
     if not (group := await users.add_group(tx, new, tx.actor.name)):
         raise Conflict("already_exists", f"A group with the key {new.key!r} already exists.")
     await tx.audit(None, "group.created", group.key)
@@ -53,12 +48,10 @@ async def create_group(tx: Tx, new: NewGroup) -> Group:
 
 
 async def list_groups(tx: Tx, paging: Paging) -> Page[Group]:
-    tx.actor.require_admin()
     return await users.page_groups(tx, paging)
 
 
 async def delete_group(tx: Tx, key: str) -> Group:
-    tx.actor.require_admin()
     group = await _lock_group(tx, key)
     for member in await users.remove_members(tx, group_key=key):
         await _audit_member(tx, "member.removed", member)
@@ -68,7 +61,6 @@ async def delete_group(tx: Tx, key: str) -> Group:
 
 
 async def list_group_users(tx: Tx, group: str, paging: Paging) -> Page[User]:
-    tx.actor.require_admin()
     await users.get_group(tx, group)
     return await users.page_in_group(tx, group, paging)
 
@@ -95,7 +87,6 @@ async def _lock_group(tx: Tx, key: str) -> Group:
 
 
 async def set_member(tx: Tx, project: str, membership: Membership) -> Member:
-    tx.actor.require("manager", project)
     await projects.hold(tx, project)
     if membership.user:
         await users.get(tx, membership.user)
@@ -107,12 +98,10 @@ async def set_member(tx: Tx, project: str, membership: Membership) -> Member:
 
 
 async def list_members(tx: Tx, project: str, paging: Paging) -> Page[Member]:
-    tx.actor.require("viewer", project)
     return await users.page_members(tx, project, paging)
 
 
 async def remove_member(tx: Tx, project: str, member_id: str) -> Member:
-    tx.actor.require("manager", project)
     if not (removed := await users.remove_members(tx, project=project, id=member_id)):
         raise NotFound("member", member_id)
     await _audit_member(tx, "member.removed", removed[0])

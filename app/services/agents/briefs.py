@@ -11,7 +11,6 @@ from app.storage import assets as stored_assets
 
 async def current_brief(tx: Tx, project: str) -> BriefVersion | None:
     """The Brief in force, if the Project has one."""
-    tx.actor.require("viewer", project)
     return await stored_assets.find(tx, project, BRIEFS, BRIEF_KEY, "approved")
 
 
@@ -30,7 +29,6 @@ async def get_brief(tx: Tx, project: str) -> BriefVersion:
 
 
 async def list_briefs(tx: Tx, project: str, paging: Paging) -> Page[BriefVersion]:
-    tx.actor.require("viewer", project)
     return await stored_assets.history(tx, project, BRIEFS, BRIEF_KEY, paging)
 
 

@@ -6,11 +6,9 @@ from app.storage.agents import memos
 
 
 async def get_memo(tx: Tx, project: str) -> Memo:
-    tx.actor.require("manager", project)
     return await memos.get(tx, project)
 
 
 async def save_memo(tx: Tx, project: str, new: NewMemo) -> Memo:
-    tx.actor.require("manager", project)
     await tx.audit(project, "memo.saved", project)
     return await memos.save(tx, project, new.text, tx.actor.name)

@@ -32,7 +32,6 @@ async def publish_cases(
     how: Publishing | None = None,
     origin: dict[str, str] | None = None,
 ) -> Publication:
-    tx.actor.require("editor", project)
     # Locked so that no new schema can come between the check and the write.
     await assets.lock(tx, project)
     if schema := await assets.find(tx, project, INPUT_SCHEMAS, "default", "approved"):

@@ -37,7 +37,6 @@ _MOST_CAUSES = 1000
 
 
 async def create_version(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Version:
-    tx.actor.require("editor", project)
     await require_open_benchmark(tx, project, benchmark)
     await assets.lock(tx, project)
     cases = await _cases(tx, project, benchmark, new)

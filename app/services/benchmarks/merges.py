@@ -53,13 +53,11 @@ class _Plan:
 
 async def preview_merge(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> Merge:
     """What applying the file would do. The Benchmark need not exist yet."""
-    tx.actor.require("viewer", project)
     return (await _plan(tx, project, benchmark, request)).merge
 
 
 async def apply_merge(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> Merge:
     """Freeze the merged Version, or say what must be published or settled before that."""
-    tx.actor.require("editor", project)
     await require_open_benchmark(tx, project, benchmark)
     await assets.lock(tx, project)
     plan = await _plan(tx, project, benchmark, request)
@@ -100,7 +98,6 @@ async def record_pull(tx: Tx, project: str, benchmark: str, file: PulledFiles) -
 
 
 async def read_revisions(tx: Tx, project: str, wanted: RevisionIds) -> RevisionContents:
-    tx.actor.require("viewer", project)
     sizes, ids, room = await assets.sizes(tx, project, wanted.ids), [], 4 * BATCH_BYTES
     for revision_id in wanted.ids:
         if revision_id not in sizes:

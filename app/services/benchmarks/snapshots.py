@@ -59,7 +59,6 @@ async def store_snapshot(tx: Tx, project: str, benchmark: str, draft: SnapshotDr
 
 
 async def create_snapshot(tx: Tx, project: str, benchmark: str, new: NewSnapshot) -> Snapshot:
-    tx.actor.require("editor", project)
     await require_open_benchmark(tx, project, benchmark)
     await assets.lock(tx, project)
     draft = await draft_snapshot(

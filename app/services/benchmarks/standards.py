@@ -18,7 +18,6 @@ async def publish_rubrics(
     how: Publishing | None = None,
     origin: dict[str, str] | None = None,
 ) -> Publication:
-    tx.actor.require("editor", project)
     wanted = list({rubric.policy for rubric in rubrics})
     policies = {header.key for header in await headers(tx, project, POLICIES, wanted)}
     causes = [

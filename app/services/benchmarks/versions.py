@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 
 from pydantic_core import from_json, to_json
 
-from app.domain.access.actors import Role
 from app.domain.benchmarks.cases import CaseIds, ManifestItem
 from app.domain.benchmarks.instructions import Instructions, instructions_for
 from app.domain.benchmarks.pair_index import PairIndex, Pairs, RubricTable
@@ -22,9 +21,9 @@ from app.storage import assets
 from app.storage.benchmarks import snapshots, versions
 
 
-async def get_version(tx: Tx, version_id: str, role: Role = "viewer") -> Version:
+async def get_version(tx: Tx, version_id: str) -> Version:
     version = await versions.get(tx, version_id)
-    tx.actor.require(role, version.project, ("Benchmark Version", version_id))
+    tx.actor.require("viewer", version.project, ("Benchmark Version", version_id))
     return version
 
 
@@ -43,8 +42,8 @@ async def list_versions(tx: Tx, project: str, benchmark: str, paging: Paging) ->
     return await versions.page(tx, project, benchmark, paging)
 
 
-async def open_pair_index(tx: Tx, version_id: str, role: Role = "viewer") -> PairIndex:
-    await get_version(tx, version_id, role)
+async def open_pair_index(tx: Tx, version_id: str) -> PairIndex:
+    await get_version(tx, version_id)
     return await pair_index_of(tx, version_id)
 
 

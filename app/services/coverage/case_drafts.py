@@ -35,7 +35,6 @@ _BLOCKS_SHOWN = 8
 
 
 async def start_drafting(tx: Tx, project: str, new: NewDrafting) -> DraftingDetail:
-    tx.actor.require("editor", project)
     await require_open_project(tx, project)
     sources = await _gather_sources(tx, project, new)
     try:
@@ -82,7 +81,6 @@ async def get_drafting(tx: Tx, drafting_id: str) -> DraftingDetail:
 
 
 async def list_draftings(tx: Tx, project: str, paging: Paging) -> Page[Drafting]:
-    tx.actor.require("viewer", project)
     return await case_drafts.page(tx, project, paging)
 
 
@@ -134,7 +132,6 @@ async def _lock_proposed(
     tx: Tx, drafting_id: str, ids: Sequence[str]
 ) -> tuple[Drafting, list[Case]]:
     drafting = await case_drafts.get(tx, drafting_id)
-    tx.actor.require("editor", drafting.project, ("Case Drafting", drafting_id))
     # Publishing takes this lock too, so no key can be taken between the check and the write.
     await assets.lock(tx, drafting.project)
     drafts = {draft.id: draft for draft in await case_drafts.drafts_of(tx, drafting_id)}

@@ -11,7 +11,6 @@ from app.storage import assets
 
 
 async def current_ontology(tx: Tx, project: str) -> Ontology:
-    tx.actor.require("viewer", project)
     digests: list[list[str]] = []
 
     async def declared(kind: Kind[C, Any]) -> list[C]:

@@ -26,7 +26,6 @@ async def upload_material(
     tx: Tx, project: str, name: str, data: bytes, upload: MaterialUpload
 ) -> MaterialGeneration:
     """The generation that holds the file, which is new unless the current one reads the same."""
-    tx.actor.require("editor", project)
     name = file_name(name)
     key, form, pages = upload.key or default_key(name), format_of(name, data), []
     if form == "pdf":

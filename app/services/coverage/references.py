@@ -12,21 +12,18 @@ from app.storage.coverage import references
 
 
 async def get_block(tx: Tx, project: str, block_id: str) -> Block:
-    tx.actor.require("viewer", project)
     if block := (await references.by_id(tx, project, [block_id])).get(block_id):
         return block
     raise NotFound("block", block_id)
 
 
 async def list_blocks(tx: Tx, project: str, query: BlockQuery) -> Page[Block]:
-    tx.actor.require("viewer", project)
     material = await assets.get(tx, project, MATERIALS, query.material)
     window, cursor = query.window(material.block_count)
     return Page(items=await references.between(tx, material.id, window), next_cursor=cursor)
 
 
 async def search_blocks(tx: Tx, project: str, search: Search) -> Page[Block]:
-    tx.actor.require("viewer", project)
     if search.material:
         ids = [(await assets.get(tx, project, MATERIALS, search.material)).id]
     else:

@@ -15,7 +15,6 @@ from app.storage import assets as stored_assets
 async def publish_stories(
     tx: Tx, project: str, benchmark: str, batch: PublishCoverageStories
 ) -> Publication:
-    tx.actor.require("editor", project)
     await require_open_benchmark(tx, project, benchmark)
     ontology = await current_ontology(tx, project)
     causes = [
@@ -43,7 +42,6 @@ def _shown(story: StoryVersion) -> StoryVersion:
 
 async def get_story(tx: Tx, project: str, benchmark: str, ref: str) -> StoryVersion:
     """A key's newest version, or the exact version with an id."""
-    tx.actor.require("viewer", project)
     for name in (f"{benchmark}/{ref}", ref):
         story = await stored_assets.find(tx, project, STORIES, name)
         if story and story.key.startswith(f"{benchmark}/"):
@@ -79,7 +77,6 @@ async def retire_story(
 
 
 async def stories_in_force(tx: Tx, project: str, benchmark: str) -> list[StoryVersion]:
-    tx.actor.require("viewer", project)
     headers = await stored_assets.in_force(tx, project, STORIES)
     ids = [header.id for header in headers if header.key.startswith(f"{benchmark}/")]
     return [_shown(story) for story in await stored_assets.revisions(tx, STORIES, ids)]

@@ -19,16 +19,16 @@ async def get_trial(tx: Tx, trial_id: str) -> Trial:
     return trial
 
 
-async def lock_trial(tx: Tx, trial_id: str, role: Role) -> Trial:
+async def lock_trial(tx: Tx, trial_id: str) -> Trial:
     """Lock a Trial, so that nothing else changes its results or outcomes until the commit."""
     trial = await trials.lock(tx, trial_id)
-    tx.actor.require(role, trial.project, ("Trial", trial_id))
+    tx.actor.require("viewer", trial.project, ("Trial", trial_id))
     return trial
 
 
 async def _lock_to_control(tx: Tx, trial_id: str) -> Trial:
     """Lock a Trial to cancel or retry its evaluation. A Goal's Trial needs an editor."""
-    trial = await lock_trial(tx, trial_id, "submitter")
+    trial = await lock_trial(tx, trial_id)
     if "goal_id" in (await runs.get(tx, trial.run_id)).origin:
         tx.actor.require("editor", trial.project)
     return trial

@@ -24,7 +24,6 @@ Examples = Sequence[tuple[Case, StoredResult]]
 
 
 async def preview_rubric(caller: Caller, project: str, draft: RubricTrial) -> RubricPreview:
-    caller.actor.require("editor", project)
     async with caller.reading() as tx:
         await require_blocks(tx, project, {"rubric.cites": draft.rubric.cites})
         examples = [

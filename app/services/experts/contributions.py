@@ -63,7 +63,6 @@ async def create_contribution(
     tx: Tx, project: str, benchmark: str, new: NewContribution, base_url: str
 ) -> InvitedContribution:
     """It takes a manager, since its link shows Cases to someone outside the Project."""
-    tx.actor.require("manager", project)
     await require_open_benchmark(tx, project, benchmark)
     user = new.recipient.user
     if user and await contributions.user_reads(tx, user, project) is None:
@@ -164,7 +163,6 @@ async def list_contributions(
 
 
 async def list_in_project(tx: Tx, project: str, query: ContributionQuery) -> Page[Contribution]:
-    tx.actor.require("viewer", project)
     return await contributions.page(tx, query, project=project)
 
 

@@ -14,7 +14,6 @@ from app.storage.experts import labels
 async def import_labels(tx: Tx, trial_id: str, batch: LabelImport) -> LabelReceipt:
     """Import all of the labels, or none."""
     trial = await get_trial(tx, trial_id)
-    tx.actor.require("editor", trial.project)
     pair_index = await pair_index_of(tx, trial.version_id)
     await require_open_benchmark(tx, trial.project, pair_index.version.benchmark)
     stored = await run_in_thread_if(len(batch.labels) > 1000, _resolve, pair_index, batch)

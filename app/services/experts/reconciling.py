@@ -31,7 +31,6 @@ _OUTCOMES = {"accept": "accepted", "merge": "merged", "reject": "rejected"}
 
 
 async def list_artifacts(tx: Tx, project: str, query: ArtifactQuery) -> Page[QueuedArtifact]:
-    tx.actor.require("viewer", project)
     return await artifacts.page(tx, project, query)
 
 
@@ -43,7 +42,6 @@ async def get_artifact(tx: Tx, contribution_id: str, artifact_id: str) -> Queued
 
 async def benchmarks_without_judge(tx: Tx, project: str, keys: Collection[str]) -> set[str]:
     """Those whose next Version could not hold a Rubric with no check, as they stand."""
-    tx.actor.require("viewer", project)
     newest = {key: await versions.numbered(tx, project, key, None) for key in keys}
     return {key for key, version in newest.items() if not (version and version.judge)}
 

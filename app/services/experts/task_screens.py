@@ -161,7 +161,6 @@ async def _criteria(tx: Tx, task: ExpertTask, item: TaskItem) -> list[ShownCrite
 
 async def get_record(tx: Tx, contribution_id: str, task: str | int) -> TaskRecord:
     contribution = await contributions.get(tx, contribution_id)
-    tx.actor.require("viewer", contribution.project, ("Contribution", contribution_id))
     number, user = contribution.task_number(task), contribution.recipient.user
     if user and user == tx.actor.user and contribution.state == "open":
         detail = "The record names the candidates, and you are the recipient. Finish it first."

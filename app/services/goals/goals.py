@@ -32,7 +32,7 @@ from app.storage.goals import goals
 
 async def create_goal(tx: Tx, version_id: str, new: NewGoal) -> GoalReport:
     """Pin a Goal's contract, and start its Improvement Session."""
-    pair_index = await open_pair_index(tx, version_id, "editor")
+    pair_index = await open_pair_index(tx, version_id)
     version = pair_index.version
     await require_open_benchmark(tx, version.project, version.benchmark)
     contract, start, split, opening = await build_contract(tx, pair_index, new)

@@ -32,7 +32,6 @@ async def get_goal(tx: Tx, goal_id: str) -> Goal:
 
 async def list_goals(tx: Tx, project: str, paging: Paging) -> Page[Goal]:
     """Newest first."""
-    tx.actor.require("viewer", project)
     return await goals.page(tx, project, paging)
 
 

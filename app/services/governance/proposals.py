@@ -7,11 +7,9 @@ from app.storage.governance import proposals
 
 
 async def list_proposals(tx: Tx, project: str, paging: Paging) -> Page[Proposal]:
-    tx.actor.require("viewer", project)
     return await proposals.page(tx, project, paging)
 
 
 async def list_decided(tx: Tx, project: str, paging: Paging) -> Page[DecidedProposal]:
     """The newest decision first."""
-    tx.actor.require("viewer", project)
     return await proposals.decided(tx, project, paging)

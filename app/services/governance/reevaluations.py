@@ -20,7 +20,6 @@ from app.storage.runs import runs, trials
 
 async def reevaluate(tx: Tx, run_id: str, request: NewReevaluation) -> Reevaluation:
     source = await get_run(tx, run_id)
-    tx.actor.require("submitter", source.project)
     old = await pair_index_of(tx, source.version_id)
     latest = await find_version(tx, source.project, old.version.benchmark, "latest")
     new = await pair_index_in_project(

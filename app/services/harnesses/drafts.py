@@ -38,7 +38,6 @@ _FIRST = AssetQuery(status="approved", limit=3)
 
 
 async def save_draft(tx: Tx, project: str, key: str, definition: Definition) -> HarnessDraft:
-    tx.actor.require("editor", project)
     try:
         TypeAdapter(Slug).validate_python(key)
     except ValidationError as error:
@@ -48,12 +47,10 @@ async def save_draft(tx: Tx, project: str, key: str, definition: Definition) -> 
 
 
 async def get_draft(tx: Tx, project: str, key: str) -> HarnessDraft:
-    tx.actor.require("viewer", project)
     return await harnesses.get_draft(tx, project, key)
 
 
 async def list_drafts(tx: Tx, project: str, paging: Paging) -> Page[HarnessDraft]:
-    tx.actor.require("viewer", project)
     return await harnesses.drafts(tx, project, paging)
 
 
@@ -117,7 +114,6 @@ async def debug_draft(caller: Caller, project: str, key: str, request: Debugging
 
 
 async def _editable(tx: Tx, project: str, key: str) -> HarnessDraft:
-    tx.actor.require("editor", project)
     return await harnesses.get_draft(tx, project, key)
 
 

@@ -28,7 +28,6 @@ async def publish_harnesses(
     origin: dict[str, str] | None = None,
 ) -> Publication:
     """Save a Version of each, with its weights pinned. None is activated."""
-    tx.actor.require("editor", project)
     pinned = []
     for harness in contents:
         await require_runnable(tx, project, harness)
@@ -55,7 +54,6 @@ async def save_version(
 
 async def get_version(tx: Tx, project: str, ref: str) -> HarnessVersion:
     """By its id, or as `KEY@NUMBER`."""
-    tx.actor.require("viewer", project)
     if found := await harnesses.exact_id(tx, project, ref):
         return (await stored.revisions(tx, HARNESSES, [found]))[0]
     raise NotFound("Harness Version", ref)
@@ -70,7 +68,6 @@ async def parent_of(tx: Tx, project: str, version: HarnessVersion) -> HarnessVer
 
 async def active_versions(tx: Tx, project: str) -> list[harnesses.ActiveVersion]:
     """In key order, and each key's newest first."""
-    tx.actor.require("viewer", project)
     return await harnesses.active(tx, project)
 
 

@@ -43,7 +43,9 @@ _MOST_EXECUTIONS = 2_000_000
 
 async def create_run_group(tx: Tx, version_id: str, new: NewRunGroup) -> RunGroupReport:
     """Launch exact Harness Versions, all of which must be active, on every Case."""
-    project = (await get_version(tx, version_id, "submitter")).project
+    project = (await get_version(tx, version_id)).project
+    # The console's form can name a Version outside the Project that its route checked.
+    tx.actor.require("submitter", project)
     chosen: list[HarnessVersion] = []
     for row, ref in enumerate(new.harnesses):
         harness = await harnesses.named_version(tx, project, ref, f"harnesses[{row}]")
@@ -67,7 +69,7 @@ async def launch(
     origin: dict[str, str] | None = None,
 ) -> RunGroupReport:
     """Start a Run of each Version, active or not, on the Cases at `positions` or else on all."""
-    pair_index = await open_pair_index(tx, version_id, "submitter")
+    pair_index = await open_pair_index(tx, version_id)
     project, everything = pair_index.version.project, range(len(pair_index.roster))
     wanted = list(everything) if positions is None else sorted({int(p) for p in positions})
     if not (chosen and wanted and wanted[0] in everything and wanted[-1] in everything):

@@ -9,19 +9,16 @@ from app.storage.models import budgets
 
 
 async def get_budget(tx: Tx, project: str) -> BudgetReport:
-    tx.actor.require("viewer", project)
     return await budgets.report(tx, project)
 
 
 async def set_budget(tx: Tx, project: str, budget: Budget) -> BudgetReport:
-    tx.actor.require("manager", project)
     await budgets.save(tx, project, budget)
     await tx.audit(project, "budget.set", project, **dict(budget))
     return await budgets.report(tx, project)
 
 
 def list_providers(caller: Caller, project: str, paging: Paging) -> Page[ProviderInfo]:
-    caller.actor.require("viewer", project)
     return Page.cut(caller.runtime.gateway.describe(), paging)
 
 

@@ -32,14 +32,12 @@ _ROWS_COMPARED = 500
 
 async def list_columns(tx: Tx, version_id: str, upload: Upload) -> list[str]:
     """List a file's columns, for the user to choose from when a preview cannot."""
-    await get_version(tx, version_id, "submitter")
     source = await asyncio.to_thread(ResultFile, upload.file, upload.name, None, tx.limits)
     return list(source.table.columns)
 
 
 async def list_awaited(tx: Tx, version_id: str, run_id: str | None = None) -> list[AwaitedTrial]:
     """List the Trials that one Run still needs, or else that the Version's newest Runs do."""
-    await get_version(tx, version_id, "submitter")
     found = [await get_run(tx, run_id)] if run_id else await _newest_runs(tx, version_id)
     if any(run.version_id != version_id for run in found):
         raise Invalid.at("run", "run_of_other_version", "This Run is of another Version.")
@@ -49,7 +47,6 @@ async def list_awaited(tx: Tx, version_id: str, run_id: str | None = None) -> li
 
 async def find_imported(tx: Tx, version_id: str, digest: str) -> Run | None:
     """One of the Version's newest Runs that was made from the file with this SHA-256."""
-    await get_version(tx, version_id, "submitter")
     newest = await _newest_runs(tx, version_id)
     return next((run for run in newest if (run.mapping or {}).get("sha256") == digest), None)
 
@@ -131,7 +128,7 @@ async def _parse(
     *,
     preview: bool,
 ) -> tuple[ParsedResults, dict[str, str]]:
-    pair_index = await open_pair_index(tx, version_id, "submitter")
+    pair_index = await open_pair_index(tx, version_id)
     how = how.continuing(target.run, tx.limits) if target else how
     survey = await asyncio.to_thread(
         ParsedResults, upload, how, pair_index.roster, tx.limits, preview
@@ -147,13 +144,11 @@ async def _parse(
 
 async def preview_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) -> CaseImportPreview:
     """What importing the file would do. It stores nothing."""
-    tx.actor.require("editor", project)
     survey = await asyncio.to_thread(CaseSurvey, upload, how, tx.limits, preview=True)
     return survey.preview(await publish_cases(tx, project, survey.cases, Publishing(dry_run=True)))
 
 
 async def import_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) -> ImportedCases:
-    tx.actor.require("editor", project)
     survey = await asyncio.to_thread(CaseSurvey, upload, how, tx.limits, preview=False)
     if survey.faults:
         raise Invalid.of(survey.faults)

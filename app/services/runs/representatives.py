@@ -12,7 +12,7 @@ from app.storage.runs import runs
 
 async def preview_run(tx: Tx, version_id: str, plan: RunPlan) -> RunPreview:
     """Refuse what creating this Run would refuse, so that no application runs in vain."""
-    pair_index = await open_pair_index(tx, version_id, "submitter")
+    pair_index = await open_pair_index(tx, version_id)
     await require_startable(tx, pair_index, plan)
     current = await runs.representative(tx, version_id, plan.candidate)
     reason = await reason_to_represent(tx, pair_index, plan, current)
@@ -25,7 +25,8 @@ async def preview_run(tx: Tx, version_id: str, plan: RunPlan) -> RunPreview:
 
 async def require_startable(tx: Tx, pair_index: PairIndex, plan: RunPlan) -> None:
     version = pair_index.version
-    tx.actor.require("manager" if plan.use_for_score else "submitter", version.project)
+    if plan.use_for_score:
+        tx.actor.require("manager", version.project)
     tx.limits.enforce("run_trials", plan.planned_trials, "Trials in a Run", "planned_trials")
     await require_open_benchmark(tx, version.project, version.benchmark)
 

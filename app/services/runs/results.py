@@ -85,7 +85,7 @@ async def correct_judgment(
     tx: Tx, trial_id: str, case: str, rubric: str, correction: NewCorrection
 ) -> ExplainedJudgment:
     """Overrule a judgment, or supply one that ended in error. The original stays."""
-    trial = await lock_trial(tx, trial_id, "manager")
+    trial = await lock_trial(tx, trial_id)
     pair_index = await pair_index_of(tx, trial.version_id)
     position = position_of(pair_index, case)
     if (pair := pair_index.find_pair(position, rubric)) is None:

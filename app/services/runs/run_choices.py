@@ -13,7 +13,6 @@ _NEWEST = RunQuery(limit=40, from_goal=False)
 
 async def newest_runs(tx: Tx, version: Version) -> Page[Run]:
     """Without a Goal's own, which are many and cover only some of the Cases."""
-    tx.actor.require("viewer", version.project, ("Benchmark Version", version.id))
     key = ("newest runs", version.id, await runs.count(tx, version.id))
     return await derived(tx, key, lambda: runs.page(tx, version.id, _NEWEST), _weight)
 

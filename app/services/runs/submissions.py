@@ -41,7 +41,7 @@ async def create_run(
     tx: Tx, version_id: str, new: NewRun, origin: RunOrigin | None = None
 ) -> Receipt:
     """Create a Run and its first Trial together, from at least one result."""
-    pair_index = await open_pair_index(tx, version_id, "submitter")
+    pair_index = await open_pair_index(tx, version_id)
     stored = await _prepare(tx, pair_index, new.results)
     run = await start_run(tx, pair_index, new, origin or RunOrigin(mapping=new.mapping))
     return await _submit(tx, await start_trial(tx, run, pair_index), stored, new)
@@ -49,7 +49,6 @@ async def create_run(
 
 async def add_trial(tx: Tx, run_id: str, new: NewTrial) -> Receipt:
     run = await runs.get(tx, run_id)
-    tx.actor.require("submitter", run.project, ("Run", run_id))
     await _require_imported(tx, run_id)
     pair_index = await pair_index_of(tx, run.version_id)
     stored = await _prepare(tx, pair_index, new.results)
@@ -92,7 +91,7 @@ async def complete_trial(tx: Tx, trial_id: str, completion: Completion) -> Recei
 
 
 async def _lock_imported(tx: Tx, trial_id: str) -> Trial:
-    trial = await lock_trial(tx, trial_id, "submitter")
+    trial = await lock_trial(tx, trial_id)
     await _require_imported(tx, trial.run_id)
     return trial
 
