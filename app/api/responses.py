@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
 
 from app.domain.model import Model
 
@@ -24,6 +25,8 @@ def text_responses(*media_types: str) -> dict[int | str, dict[str, Any]]:
 def apply_etag(request: Request, response: Response) -> Response:
     """Tag the answer, and replace it with a 304 if the client already holds it."""
     if "etag" not in response.headers:
+        if isinstance(response, StreamingResponse):
+            return response
         response.headers["etag"] = f'"{hashlib.sha256(response.body).hexdigest()[:32]}"'
     headers = {"etag": response.headers["etag"], "cache-control": "private, no-cache"}
     known = request.headers.get("if-none-match", "").split(",")

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial, wraps
 from typing import Any, get_args
 
-from fastapi import Request, Response, params
+from fastapi import Request, Response, UploadFile, params
 from fastapi.routing import APIRoute
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
@@ -55,12 +55,14 @@ class Route(APIRoute):
 
         parameters = inspect.signature(endpoint).parameters.values()
         self.annotations = [parameter.annotation for parameter in parameters]
-        self.is_get, self.writes = options["methods"] == ["GET"], WriteTx in self.annotations
+        self.is_get, self.writes = self.methods == {"GET"}, WriteTx in self.annotations
         self.in_transaction = self.writes or ReadTx in self.annotations
-        self.takes_key = self.writes and options["methods"] == ["POST"]
+        self.takes_key = self.writes and self.methods == {"POST"}
         self.takes_query = any(_is_marked(p, params.Query) for p in parameters)
         self.form = next((p for p in parameters if _is_marked(p, params.Form)), None)
         self.json = next((p for p in parameters if _is_model(p)), None)
+        if self.body_field and not (self.json or self.form or UploadFile in self.annotations):
+            raise TypeError(f"{path} must take its body as one `Model`, or it would go unread.")
 
     def get_route_handler(self) -> Handler:
         return partial(self.answer, super().get_route_handler())

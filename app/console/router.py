@@ -44,8 +44,8 @@ router.include_router(runs.router)
 router.include_router(sign_in.router)
 
 
-@router.get("/console/{rest:path}", dependencies=[require("any")])
 @router.post("/console/{rest:path}", dependencies=[require("any")])
+@router.get("/console/{rest:path}", dependencies=[require("any")])
 async def refuse_unknown_page(rest: str) -> Response:
     if not rest:
         return see_other("/console")

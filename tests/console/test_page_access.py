@@ -1,0 +1,93 @@
+"""Every page takes the role that it should, whatever its services check."""
+
+from collections import defaultdict
+
+import pytest
+
+from app.console.deps import PublicAccess
+from app.domain.access.actors import ROLES
+from tests.support.api import Project
+from tests.support.console import Visitor, pages
+from tests.support.everything import contribution, one_of_everything
+
+# A page that is not listed must be a GET that takes a viewer.
+PAGES_BY_ROLE = {
+    "public": """open_console show_sign_in sign_in sign_out welcome_expert open_link
+        list_operations show_operations show_schema""",
+    "any": "list_projects show_contribution show_task work_on_task refuse_unknown_page",
+    "submitter": """show_import show_standing preview_import confirm_import launch_run_group
+        complete_without_the_rest retry_evaluation cancel_evaluation cancel_run_group
+        resume_run_group""",
+    "editor": "send_goal_message resume_goal conclude_goal stop_goal change_activation",
+    "manager": """decide_proposal correct_judgment show_request_form ask_for_contribution
+        reissue_link revoke_link cancel_contribution reconcile_artifact""",
+}
+EXPECTED = {name: role for role, names in PAGES_BY_ROLE.items() for name in names.split()}
+
+
+@pytest.fixture(scope="module")
+def owned(server):
+    return one_of_everything(server.admin)
+
+
+def send(visitor, page, values):
+    """A POST has no CSRF token, which is checked after the role, so that nothing is changed."""
+    path = page.path_format.format_map(defaultdict(lambda: "absent", values))
+    return visitor.http.request("GET" if page.is_get else "POST", path, follow_redirects=False)
+
+
+def test_every_page_states_its_role():
+    assert {page.name for page in pages()} >= EXPECTED.keys()
+    for page in pages():
+        stated = "public" if isinstance(page.access, PublicAccess) else page.access.role
+        assert stated == EXPECTED.get(page.name, page.is_get and "viewer"), page.path
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_every_page_refuses_a_lesser_role_and_no_other(server, owned, role):
+    project, values = owned
+    visitor = Visitor(server.url, project.client(role).token)
+    for page in pages():
+        if page.access.role in ROLES:
+            is_lesser = ROLES.index(role) < ROLES.index(page.access.role)
+            answer = send(visitor, page, values)
+            assert answer.status_code < 500, page.path
+            assert ("insufficient_role" in answer.text) == is_lesser, page.path
+
+
+@pytest.mark.parametrize("who", ["outsider", "recipient of another Contribution"])
+def test_every_page_of_a_project_is_absent_for_a_stranger(server, owned, project, who):
+    token = project.client("manager").token
+    if who != "outsider":
+        token = contribution(owned[0])["invitation"]["token"]
+    visitor = Visitor(server.url, token)
+    for page in pages():
+        if page.param_convertors.keys() & owned[1]:
+            assert send(visitor, page, owned[1]).status_code == 404, page.path
+
+
+def test_every_page_that_is_not_public_needs_a_session(server, owned):
+    nobody = Visitor(server.url)
+    for page in pages():
+        if not isinstance(page.access, PublicAccess):
+            answer = send(nobody, page, owned[1])
+            if page.is_get:
+                assert answer.headers["location"].startswith("/console/sign-in"), page.path
+            else:
+                assert answer.status_code == 401, page.path
+
+
+def test_a_form_cannot_carry_a_role_into_another_project(server, api, owned):
+    other, values = owned
+    own = Project(api)
+    api.post("/v1/users", {"key": own.key})
+    api.post(f"{own.path}/members", {"user": own.key, "role": "manager"})
+    api.post(f"{other.path}/members", {"user": own.key, "role": "viewer"})
+    token = api.post(f"/v1/users/{own.key}/tokens", {"name": "browser"})["token"]
+    forms = {
+        "harnesses/run-groups": {"version_id": values["version"], "harnesses": "app@1"},
+        "contributions/artifacts": {"reject": "a", "a.contribution": values["contribution"]},
+    }
+    for path, form in forms.items():
+        answer = Visitor(server.url, token).post(f"/console/projects/{own.key}/{path}", **form)
+        assert (answer.status_code, "insufficient_role" in answer.text) == (403, True), path
