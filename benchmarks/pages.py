@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 
 import aiohttp
+from fastapi.routing import iter_route_contexts
 
-from app.console.routing import all_routes
+from app.console.router import router
 from benchmarks.timing import timed
 from benchmarks.trialbook import ADMIN_TOKEN
 from benchmarks.web import Client
@@ -13,7 +14,8 @@ from benchmarks.web import Client
 
 async def time_pages(url: str, names: Mapping[str, str]) -> dict[str, float]:
     """The seconds of each page for whose path `names` has all the parameters."""
-    paths = [route.path.replace(":path", "") for route in all_routes() if route.method == "GET"]
+    routes = iter_route_contexts(router.routes)
+    paths = [route.path_format or "" for route in routes if route.methods == {"GET"}]
     async with Client(url, {"Cookie": await session_cookie(url)}) as browser:
         return {
             path: (await timed(browser.download(path.format(**names))))[0]
