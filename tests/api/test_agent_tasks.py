@@ -104,4 +104,8 @@ def test_nothing_that_builds_a_prompt_can_reach_the_memo():
         for path in (ROOT / "app").rglob("*.py")
         if reads_memo.search(path.read_text()) and "console" not in path.parts
     }
-    assert readers == {"storage/memos.py", "services/agents/memos.py", "api/routes/briefs.py"}
+    assert readers == {
+        "storage/agents/memos.py",
+        "services/agents/memos.py",
+        "api/routes/briefs.py",
+    }
