@@ -1,6 +1,5 @@
 """Following, retrying and cancelling a Trial's evaluation."""
 
-from app.domain.access.actors import Role
 from app.domain.evaluation.evaluations import Attempt
 from app.domain.evaluation.outcomes import JUDGE_ERROR, PENDING
 from app.domain.jobs import AdmitEvaluation

@@ -18,7 +18,7 @@ from app.domain.runs.imports import ImportPreview, ParsedResults, ResultImport, 
 from app.domain.runs.runs import Run, RunOrigin, RunQuery
 from app.domain.runs.submissions import NewRun, NewTrial, Receipt
 from app.services.benchmarks.cases import publish_cases
-from app.services.benchmarks.versions import get_version, open_pair_index
+from app.services.benchmarks.versions import open_pair_index
 from app.services.runs import submissions
 from app.services.runs.representatives import preview_run
 from app.services.runs.runs import get_run
