@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from app.storage.tables import all_tables
+from app.storage.schema import metadata
 
-context.configure(connection=context.config.attributes["connection"], target_metadata=all_tables())
+context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
 context.run_migrations()

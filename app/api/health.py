@@ -34,10 +34,9 @@ async def get_health() -> Health:
 
 @router.get("/readyz", operation_id="get_readiness", summary="Get readiness")
 async def get_readiness(request: Request) -> Readiness:
-    """The database answers, so requests can be served."""
+    """The database answers and takes writes. A 503 says if it is read-only or its disk is full."""
     runtime: Runtime = request.app.state.runtime
-    async with runtime.database.connect() as db:
-        await db.value("SELECT 1")
+    await runtime.database.require_writable()
     return Readiness(redis="up" if await runtime.queue.is_up() else "down")
 
 
@@ -49,7 +48,7 @@ async def get_readiness(request: Request) -> Readiness:
     responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
 )
 async def get_metrics(request: Request) -> Response:
-    """This process's metrics, for Prometheus."""
+    """Read this process's metrics, in Prometheus's format."""
     with suppress(Unavailable):
         async with request.app.state.runtime.database.connect() as db:
             backlog = await jobs.backlog(db)

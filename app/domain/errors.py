@@ -52,7 +52,7 @@ class NotFound(Problem):
     status = 404
 
     def __init__(self, noun: str, name: object) -> None:
-        # An outsider hears the same words whether or not the thing exists.
+        # An outsider gets the same answer whether or not the thing exists.
         super().__init__("not_found", f"There is no {noun} {name!r} that this token can see.")
 
 
@@ -90,13 +90,31 @@ class Unavailable(Problem):
     status = 503
 
 
+class DatabaseReadOnly(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            "database_read_only",
+            "The database is read-only, so nothing can be saved. Reading still works. Ask the "
+            "operator whether it is a standby or has `default_transaction_read_only` on.",
+        )
+
+
+class DatabaseFull(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            "database_full",
+            "The database's disk is full, so nothing can be saved. Reading still works. Ask the "
+            "operator to make room, then send the request again.",
+        )
+
+
 def describe(causes: Sequence[Cause]) -> str:
     first = f"{causes[0].location}: {causes[0].message}"
     return first if len(causes) == 1 else f"{len(causes):,} faults. The first is at {first}"
 
 
 def causes_of(faults: Sequence[Mapping[str, Any]]) -> list[Cause]:
-    """Pydantic's findings in our words, without the input, which may be large or private."""
+    """Reword Pydantic's findings, without the input, which may be large or private."""
     return [
         Cause(
             # Pydantic also names the branch of a union that it tried, which users never wrote.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,16 +12,36 @@ from app.domain.assets import AssetHeader, AssetQuery, C, Kind, Provenance, R, R
 from app.domain.errors import NotFound
 from app.domain.paging import Page, Paging
 from app.storage.database import Db, Row
-from app.storage.tables.benchmarks import assets
+from app.storage.engine import dump_json
+from app.storage.queries import Select, among, paginate
+from app.storage.tables.assets import assets
 
-_HEADER = "id, key, number, status, digest, octet_length(content) AS size"
+_SIZE = sa.func.octet_length(assets.c.content).label("size")
+_HEADER = (*assets.c["id", "key", "number", "status", "digest"], _SIZE)
+# OFFSET 0 makes this one index lookup for each key, even if the statistics are stale.
+_VERSIONS_OF_KEYS = """
+    SELECT id, key, number, status, digest, size
+    FROM unnest(CAST(:keys AS text[])) AS wanted (name),
+    LATERAL (SELECT id, key, number, status, digest, octet_length(content) AS size {}
+             FROM assets WHERE project = :project AND kind = :kind AND key = wanted.name
+             OFFSET 0) AS versions"""
+_CURRENT_HEADERS = sa.text(
+    _VERSIONS_OF_KEYS.format(", row_number() OVER (ORDER BY number DESC) AS age")
+    + " WHERE age = 1 OR status IN ('approved', 'proposed') ORDER BY number"
+)
+_ALL_HEADERS = sa.text(_VERSIONS_OF_KEYS.format("") + " ORDER BY number")
 _DECISIONS: sa.Label[Any] = sa.literal_column(
     "(SELECT json_agg(d ORDER BY d.id) FROM asset_decisions d WHERE d.asset_id = assets.id)"
 ).label("decisions")
 
 
-def _of_kind(project: str, kind: Kind[Any, Any]) -> Any:
+def _of_kind(project: str, kind: Kind[Any, Any]) -> Select:
     return sa.select(assets, _DECISIONS).filter_by(project=project, kind=kind.plural)
+
+
+def _by_id(ids: Sequence[str], *columns: Any) -> Select:
+    """Select by id alone. With stale statistics, a filter on the Project would read all of it."""
+    return sa.select(*columns).where(among(assets.c.id, ids))
 
 
 def _record(row: Row) -> dict[str, Any]:
@@ -45,7 +66,7 @@ async def add(
     author: str,
 ) -> None:
     columns = [*AssetHeader._fields[:5], "content", "project", "kind", "provenance", "author"]
-    common = (project, kind.plural, provenance, author)
+    common = (project, kind.plural, provenance and dump_json(provenance), author)
     await db.copy(
         assets, columns, [(*header[:5], content, *common) for header, content in versions]
     )
@@ -53,32 +74,25 @@ async def add(
 
 async def set_status(db: Db, ids: Sequence[str], status: Status) -> None:
     if ids:
-        await db.execute("UPDATE assets SET status = $2 WHERE id = ANY($1)", ids, status)
+        await db.execute(assets.update().where(among(assets.c.id, ids)).values(status=status))
 
 
 async def decide(db: Db, ids: Sequence[str], status: Status, note: str | None, author: str) -> None:
     if ids:
         await set_status(db, ids, status)
-        await db.execute(
+        statement = sa.text(
             """INSERT INTO asset_decisions (asset_id, status, note, author)
-               SELECT unnest($1::text[]), $2, $3, $4""",
-            *(ids, status, note, author),
+               SELECT unnest(CAST(:ids AS text[])), :status, :note, :author"""
         )
+        await db.execute(statement, {"ids": ids, "status": status, "note": note, "author": author})
 
 
 async def headers(
     db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str]
 ) -> list[AssetHeader]:
-    """Of each key, oldest first, the newest version and any that is in force or proposed."""
-    # A lateral join keeps to the index even when a bulk load has left the statistics stale.
-    rows = await db.rows(
-        f"""SELECT {", ".join(AssetHeader._fields)}
-            FROM unnest($3::text[]) AS wanted (name), LATERAL (
-                SELECT {_HEADER}, row_number() OVER (ORDER BY number DESC) AS age FROM assets
-                WHERE project = $1 AND kind = $2 AND key = wanted.name
-            ) AS versions
-            WHERE age = 1 OR status IN ('approved', 'proposed') ORDER BY number""",
-        *(project, kind.plural, keys),
+    """List each key's newest version and any that is in force or proposed, oldest first."""
+    rows = await db.execute(
+        _CURRENT_HEADERS, {"project": project, "kind": kind.plural, "keys": keys}
     )
     return [AssetHeader(*row) for row in rows]
 
@@ -86,66 +100,57 @@ async def headers(
 async def every_header(
     db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str]
 ) -> list[AssetHeader]:
-    """All the versions of these keys, oldest first."""
-    rows = await db.rows(
-        f"""SELECT versions.* FROM unnest($3::text[]) AS wanted (name), LATERAL (
-                SELECT {_HEADER} FROM assets WHERE project = $1 AND kind = $2 AND key = wanted.name
-                OFFSET 0
-            ) AS versions ORDER BY number""",
-        *(project, kind.plural, keys),
-    )
+    """List all the versions of these keys, oldest first."""
+    rows = await db.execute(_ALL_HEADERS, {"project": project, "kind": kind.plural, "keys": keys})
     return [AssetHeader(*row) for row in rows]
 
 
 async def homes(db: Db, project: str, kind: Kind[Any, Any]) -> list[tuple[str, str, str]]:
-    """The id, the key and the Benchmark of each version that was published for one."""
-    rows = await db.rows(
+    """List the id, the key and the Benchmark of each version that was published for one."""
+    query = sa.text(
         """SELECT id, key, provenance->'origin'->>'benchmark' FROM assets
-           WHERE project = $1 AND kind = $2 AND provenance->'origin'->'benchmark' IS NOT NULL""",
-        *(project, kind.plural),
+           WHERE project = :project AND kind = :kind
+             AND provenance->'origin'->'benchmark' IS NOT NULL"""
     )
-    return [(row[0], row[1], row[2]) for row in rows]
+    rows = await db.execute(query, {"project": project, "kind": kind.plural})
+    return [(asset_id, key, benchmark) for asset_id, key, benchmark in rows]
 
 
 async def in_force_before(db: Db, project: str, kind: Kind[Any, Any], moment: datetime) -> set[str]:
-    """The keys whose version in force was so already at that moment."""
-    rows = await db.rows(
+    """Find the keys whose version in force was so already at that moment."""
+    query = sa.text(
         """SELECT key FROM assets
-           WHERE project = $1 AND kind = $2 AND status = 'approved' AND created_at < $3
+           WHERE project = :project AND kind = :kind AND status = 'approved'
+           AND created_at < :moment
            AND NOT EXISTS (SELECT FROM asset_decisions d
-                           WHERE asset_id = assets.id AND d.created_at >= $3)""",
-        *(project, kind.plural, moment),
+                           WHERE asset_id = assets.id AND d.created_at >= :moment OFFSET 0)"""
     )
-    return {row[0] for row in rows}
+    return set(await db.scalars(query, {"project": project, "kind": kind.plural, "moment": moment}))
 
 
 async def sizes(db: Db, project: str, ids: Sequence[str]) -> dict[str, int]:
-    """The bytes of those of these versions that are the Project's."""
-    query = "SELECT id, octet_length(content), project FROM assets WHERE id = ANY($1)"
-    return {row[0]: row[1] for row in await db.rows(query, ids) if row[2] == project}
+    """Count the bytes of those of these versions that are the Project's."""
+    rows = await db.execute(_by_id(ids, assets.c.id, _SIZE, assets.c.project))
+    return {asset_id: size for asset_id, size, owner in rows if owner == project}
 
 
 async def headers_by_id(
     db: Db, project: str, kind: Kind[Any, Any], ids: Sequence[str]
 ) -> list[AssetHeader]:
-    rows = await db.rows(f"SELECT {_HEADER}, project, kind FROM assets WHERE id = ANY($1)", ids)
+    rows = await db.execute(_by_id(ids, *_HEADER, assets.c.project, assets.c.kind))
     return [AssetHeader(*row[:6]) for row in rows if row[6:] == (project, kind.plural)]
 
 
 async def in_force(db: Db, project: str, kind: Kind[Any, Any]) -> list[AssetHeader]:
-    """Each key's approved version, in key order."""
-    rows = await db.rows(
-        f"""SELECT {_HEADER} FROM assets
-            WHERE project = $1 AND kind = $2 AND status = 'approved' ORDER BY key""",
-        *(project, kind.plural),
-    )
-    return [AssetHeader(*row) for row in rows]
+    """List each key's approved version, in key order."""
+    select = sa.select(*_HEADER).filter_by(project=project, kind=kind.plural, status="approved")
+    return [AssetHeader(*row) for row in (await db.execute(select.order_by(assets.c.key))).all()]
 
 
 async def documents(db: Db, ids: Sequence[str]) -> list[bytes]:
-    """The stored JSON of versions that are known to exist, in the order asked."""
-    found = await db.rows("SELECT id, content FROM assets WHERE id = ANY($1)", ids)
-    by_id = {row[0]: row[1] for row in found}
+    """Read the stored JSON of versions that are known to exist, in the order asked."""
+    rows = (await db.execute(_by_id(ids, assets.c.id, assets.c.content))).all()
+    by_id = {row[0]: row[1] for row in rows}
     return [by_id[asset_id] for asset_id in ids]
 
 
@@ -154,30 +159,26 @@ async def contents(db: Db, kind: Kind[C, Any], ids: Sequence[str]) -> list[C]:
 
 
 async def revisions(db: Db, kind: Kind[Any, R], ids: Sequence[str]) -> list[R]:
-    """Versions that are known to exist, in the order asked."""
-    found = await db.rows(
-        f"SELECT *, {_DECISIONS} AS decisions FROM assets WHERE id = ANY($1)", ids
-    )
-    by_id = {row["id"]: _revision(kind, row) for row in found}
+    """Read versions that are known to exist, in the order asked."""
+    rows = (await db.execute(_by_id(ids, assets, _DECISIONS))).mappings()
+    by_id = {row["id"]: _revision(kind, row) for row in rows}
     return [by_id[asset_id] for asset_id in ids]
 
 
 async def without_content(db: Db, ids: Sequence[str]) -> list[Revision]:
-    rows = await db.rows(
-        f"""SELECT id, key, number, status, digest, author, created_at, provenance,
-                   {_DECISIONS} AS decisions FROM assets WHERE id = ANY($1)""",
-        ids,
-    )
+    columns = (column for column in assets.c if column is not assets.c.content)
+    rows = (await db.execute(_by_id(ids, *columns, _DECISIONS))).mappings()
     return [Revision.of(row, **_record(row)) for row in rows]
 
 
 async def find(
     db: Db, project: str, kind: Kind[Any, R], ref: str, status: Status | None = None
 ) -> R | None:
-    """A key's newest version, of `status` if one is given, or else the version with this id."""
+    """Find a key's newest version, of `status` if one is given, or else the one with this id."""
     select = _of_kind(project, kind).filter_by(**({"status": status} if status else {}))
-    row = await db.row(select.filter_by(key=ref).order_by(assets.c.number.desc()).limit(1))
-    row = row or await db.row(select.filter_by(id=ref))
+    newest = select.filter_by(key=ref).order_by(assets.c.number.desc()).limit(1)
+    row = (await db.execute(newest)).mappings().first()
+    row = row or (await db.execute(select.filter_by(id=ref))).mappings().first()
     return _revision(kind, row) if row else None
 
 
@@ -195,11 +196,11 @@ async def page(db: Db, project: str, kind: Kind[Any, R], query: AssetQuery) -> P
         select = select.filter_by(status=query.status)
         is_newer.append(newer.c.status == query.status)
     newest = sa.select(sa.func.max(newer.c.number)).where(*is_newer).scalar_subquery()
-    rows, cursor = await db.page_rows(select.where(assets.c.number == newest), assets.c.key, query)
-    return Page(items=[_revision(kind, row) for row in rows], next_cursor=cursor)
+    select = select.where(assets.c.number == newest)
+    return await paginate(db, partial(_revision, kind), select, assets.c.key, query)
 
 
 async def history(db: Db, project: str, kind: Kind[Any, R], key: str, paging: Paging) -> Page[R]:
     select = _of_kind(project, kind).filter_by(key=key)
-    rows, cursor = await db.page_rows(select, assets.c.number, paging, newest_first=True)
-    return Page(items=[_revision(kind, row) for row in rows], next_cursor=cursor)
+    build = partial(_revision, kind)
+    return await paginate(db, build, select, assets.c.number, paging, newest_first=True)

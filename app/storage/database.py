@@ -1,170 +1,169 @@
-"""Connections and transactions.
+"""Connections and transactions."""
 
-SQLAlchemy describes the tables and composes queries that vary. Statements run on asyncpg itself,
-which costs a fraction of the time on the paths that take one result a request.
-"""
+import asyncio
+import math
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from typing import Any, TypeAlias
 
-import json
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from typing import Any, TypeAlias, TypeVar
-
-import asyncpg
 import sqlalchemy as sa
-from pydantic_core import to_json
-from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
+import structlog
+from sqlalchemy.ext.asyncio import AsyncConnection
 
-from app.domain.errors import Conflict, Unavailable
-from app.domain.model import Model
-from app.domain.paging import Page, Paging, cursor_at
+from app.domain.errors import Conflict, DatabaseFull, DatabaseReadOnly, Unavailable
+from app.storage.engine import create_engine
+from app.storage.outages import (
+    DRIVER_ERRORS,
+    FOREIGN_KEY_VIOLATION,
+    outage_of,
+    sqlstate,
+    unavailable,
+)
 
-M = TypeVar("M", bound=Model)
-Row: TypeAlias = asyncpg.Record
-Query: TypeAlias = str | sa.ClauseElement
+Row: TypeAlias = sa.RowMapping
+Parameters: TypeAlias = Mapping[str, Any]
 
-_DIALECT = PGDialect_asyncpg()  # type: ignore[no-untyped-call]
-_WAIT_SECONDS = 10
-# Those who may wait for each connection. More would only wait in vain, each holding its request.
-_QUEUE_A_CONNECTION = 50
-_SESSION = {
-    # A process that is paused must not keep its locks for ever.
-    "idle_in_transaction_session_timeout": "60s",
-    # A plan that was made while a table was empty is still in use after a bulk load.
-    "enable_seqscan": "off",
-    "jit": "off",
-}
+# More than this many waiting for each connection would wait in vain, each holding its request.
+_WAITERS_PER_CONNECTION = 50
+# An outage is logged once in this time, and a full disk is taken to last this long.
+_OUTAGE_SECONDS = 10
+_CLOSE_SECONDS = 2
 
-# What a database that is down, restarting or full raises. The request may be sent again.
-OUTAGES = (
-    OSError,
-    asyncpg.InterfaceError,
-    asyncpg.InternalClientError,
-    asyncpg.PostgresConnectionError,
-    asyncpg.OperatorInterventionError,
-    asyncpg.InsufficientResourcesError,
-    asyncpg.TransactionRollbackError,
-    asyncpg.IdleInTransactionSessionTimeoutError,
+_READING = {"isolation_level": "REPEATABLE READ", "postgresql_readonly": True}
+_WRITING = {"isolation_level": "READ COMMITTED"}
+# A pooler keeps no settings for a session, so each transaction makes its own. A paused process
+# must not keep its locks for ever. A plan that was kept from when a table was small would scan
+# all of it after a bulk load. Compiling a query takes longer than any of ours takes to run.
+_SETTINGS = sa.text(
+    """SELECT set_config('idle_in_transaction_session_timeout', '60s', true),
+              set_config('plan_cache_mode', 'force_custom_plan', true),
+              set_config('jit', 'off', true)"""
+)
+_LOCK = sa.text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
+_ANY_PURGED = sa.text(
+    """SELECT EXISTS (SELECT FROM audit_events
+                      WHERE project IS NULL AND action = 'project.purged' AND subject = ANY(:keys)
+                        AND subject NOT IN (SELECT key FROM projects))"""
 )
 
 
-def _compiled(query: Query, args: tuple[Any, ...]) -> tuple[Any, ...]:
-    if isinstance(query, str):
-        return query, *args
-    compiled: Any = query.compile(dialect=_DIALECT, compile_kwargs={"render_postcompile": True})
-    params = compiled.params
-    return compiled.string, *(params[name] for name in compiled.positiontup)
-
-
 class Db:
-    """One connection. A query is SQL text with its arguments, or a SQLAlchemy statement."""
+    """SQLAlchemy's connection, with two things that are PostgreSQL's own: locks and COPY."""
 
-    def __init__(self, connection: Any) -> None:
-        self.connection: asyncpg.Connection[Row] = connection
+    def __init__(self, connection: AsyncConnection) -> None:
+        self.connection = connection
 
-    async def rows(self, query: Query, *args: Any) -> list[Row]:
-        return await self.connection.fetch(*_compiled(query, args))
+    async def execute(
+        self, statement: sa.Executable, parameters: Parameters | Sequence[Parameters] | None = None
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
+        return await self.connection.execute(statement, parameters)
 
-    async def row(self, query: Query, *args: Any) -> Row | None:
-        return await self.connection.fetchrow(*_compiled(query, args))
+    async def scalar(self, statement: sa.Executable, parameters: Parameters | None = None) -> Any:
+        return await self.connection.scalar(statement, parameters)
 
-    async def one(self, query: Query, *args: Any) -> Row:
-        (row,) = await self.rows(query, *args)
-        return row
-
-    async def value(self, query: Query, *args: Any) -> Any:
-        return await self.connection.fetchval(*_compiled(query, args))
-
-    async def execute(self, query: Query, *args: Any) -> None:
-        await self.connection.execute(*_compiled(query, args))
-
-    async def insert(self, table: sa.Table, /, **values: Any) -> Row:
-        return await self.one(table.insert().values(values).returning(*table.c))
-
-    async def copy(self, table: sa.Table, columns: Sequence[str], records: Sequence[Any]) -> None:
-        if records:
-            await self.connection.copy_records_to_table(
-                table.name, columns=columns, records=records
-            )
+    async def scalars(
+        self, statement: sa.Executable, parameters: Parameters | None = None
+    ) -> sa.ScalarResult[Any]:
+        return await self.connection.scalars(statement, parameters)
 
     async def lock(self, *name: object) -> None:
         """Hold a named lock until the transaction ends."""
-        await self.execute("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", repr(name))
+        await self.execute(_LOCK, {"name": repr(name)})
 
-    async def page_rows(
-        self, query: Any, by: Any, paging: Paging, *, newest_first: bool = False
-    ) -> tuple[list[Row], str | None]:
-        """A page of a SELECT, ordered by one unique column of text or integers."""
-        if (after := paging.after(by.type.python_type)) is not None:
-            after = sa.literal(after, sa.BigInteger if isinstance(after, int) else by.type)
-            query = query.where(by < after if newest_first else by > after)
-        query = query.order_by(by.desc() if newest_first else by).limit(paging.limit + 1)
-        rows = await self.rows(query)
-        page = rows[: paging.limit]
-        return page, cursor_at(page[-1][by.name]) if len(rows) > paging.limit else None
-
-    async def page(
-        self, model: type[M], query: Any, by: Any, paging: Paging, *, newest_first: bool = False
-    ) -> Page[M]:
-        rows, cursor = await self.page_rows(query, by, paging, newest_first=newest_first)
-        return Page(items=[model.of(row) for row in rows], next_cursor=cursor)
+    async def copy(self, table: sa.Table, columns: Sequence[str], records: Sequence[Any]) -> None:
+        """Insert rows in bulk, on the driver's connection. A JSON column takes its text."""
+        if records:
+            driver: Any = (await self.connection.get_raw_connection()).driver_connection
+            await driver.copy_records_to_table(table.name, columns=columns, records=records)
 
 
 class Database:
+    """A pool of connections. Its blocks raise Unavailable when the database is at fault."""
+
     def __init__(self, url: str, size: int) -> None:
-        self.url = url
-        self._room = size * (1 + _QUEUE_A_CONNECTION)
-        self._pool = asyncpg.create_pool(
-            url,
-            min_size=0,
-            max_size=size,
-            init=_prepare,
-            reset=_keep,
-            timeout=_WAIT_SECONDS,
-            server_settings=_SESSION,
-        )
+        self._engine = create_engine(url, size)
+        # SQLAlchemy's pool limits how long a caller waits, but not how many do.
+        self._room = size * (1 + _WAITERS_PER_CONNECTION)
+        self._failed_at = defaultdict[type[Unavailable], float](lambda: -math.inf)
+        self._logged_at = self._failed_at.copy()
 
-    async def open(self) -> None:
-        await self._pool
+    async def close(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                await self._engine.dispose()
 
-    def close(self) -> None:
-        self._pool.terminate()
-
-    @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Db]:
-        if not self._room:
-            raise _unavailable()
-        self._room -= 1
-        try:
-            async with self._pool.acquire(timeout=_WAIT_SECONDS) as connection:
-                yield Db(connection)
-        except asyncpg.ForeignKeyViolationError as error:
-            raise Conflict("purged", "What this belongs to has just been removed.") from error
-        except OUTAGES as error:
-            raise _unavailable() from error
-        finally:
-            self._room += 1
+    def connect(self) -> AbstractAsyncContextManager[Db]:
+        """Open no transaction, so that each statement commits by itself."""
+        return self._connect(may_write=True)
 
     @asynccontextmanager
     async def transaction(self, *, read_only: bool = False) -> AsyncIterator[Db]:
         """A reader sees one snapshot throughout. A writer sees what its locks waited for."""
-        isolation: Any = "repeatable_read" if read_only else "read_committed"
-        async with (
-            self.connect() as db,
-            db.connection.transaction(isolation=isolation, readonly=read_only),
-        ):
+        async with self._connect(may_write=not read_only) as db:
+            options: dict[str, Any] = _READING if read_only else _WRITING
+            await db.connection.execution_options(**options)
+            # This also sends BEGIN, which a COPY on the driver's connection would not.
+            await db.execute(_SETTINGS)
             yield db
+            await db.connection.commit()
+
+    async def require_writable(self) -> None:
+        """Raise Unavailable, naming the cause, unless the database takes writes."""
+        async with self.connect() as db:
+            if await db.scalar(sa.text("SHOW transaction_read_only")) == "on":
+                raise self._record(DatabaseReadOnly())
+        # No query tells how much room is left, so this goes by the last write that found none.
+        if time.monotonic() - self._failed_at[DatabaseFull] < _OUTAGE_SECONDS:
+            raise DatabaseFull
+
+    @asynccontextmanager
+    async def _connect(self, *, may_write: bool) -> AsyncIterator[Db]:
+        if not self._room:
+            raise self._record(unavailable())
+        self._room -= 1
+        connected = False
+        try:
+            async with self._engine.connect() as connection:
+                connected = True
+                try:
+                    yield Db(connection)
+                except DRIVER_ERRORS as error:
+                    connected = await _is_open(connection)
+                    if sqlstate(error) == FOREIGN_KEY_VIOLATION:
+                        await _refuse_if_purged(connection, error)
+                    raise
+        except DRIVER_ERRORS as error:
+            connected &= not getattr(error, "connection_invalidated", False)
+            if outage := outage_of(error, connected=connected, may_write=may_write):
+                raise self._record(outage, error) from error
+            raise
+        finally:
+            self._room += 1
+
+    def _record(self, outage: Unavailable, cause: Exception | None = None) -> Unavailable:
+        """Remember when an outage was last met, log it now and then, and return it."""
+        kind, now = type(outage), time.monotonic()
+        self._failed_at[kind] = now
+        if now - self._logged_at[kind] >= _OUTAGE_SECONDS:
+            self._logged_at[kind] = now
+            # The cause's message is left out, since it may quote a user's data.
+            why = {"error": type(cause).__name__, "sqlstate": sqlstate(cause)} if cause else {}
+            structlog.get_logger().error(outage.detail, code=outage.code, **why)
+        return outage
 
 
-def _unavailable() -> Unavailable:
-    detail = "The database is busy or out of reach. Send the request again shortly."
-    return Unavailable("unavailable", detail)
+async def _is_open(connection: AsyncConnection) -> bool:
+    if connection.invalidated:
+        return False
+    driver: Any = (await connection.get_raw_connection()).driver_connection
+    return not driver.is_closed()
 
 
-async def _prepare(connection: "asyncpg.Connection[Row]") -> None:
-    await connection.set_type_codec(
-        "json", schema="pg_catalog", format="binary", encoder=to_json, decoder=json.loads
-    )
-
-
-async def _keep(connection: "asyncpg.Connection[Row]") -> None:
-    """Nothing outlives a transaction here, so a connection needs no reset."""
+async def _refuse_if_purged(connection: AsyncConnection, violation: Exception) -> None:
+    """A broken foreign key is our bug, unless the statement names a Project that was purged."""
+    values = getattr(violation, "params", None) or ()
+    await connection.rollback()
+    if await connection.scalar(_ANY_PURGED, {"keys": [v for v in values if isinstance(v, str)]}):
+        raise Conflict("purged", "The Project has just been purged.") from violation

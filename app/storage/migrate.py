@@ -1,55 +1,72 @@
 """Bringing a database's schema up to this release's."""
 
-import asyncpg
+import ssl
+
 import sqlalchemy as sa
 
 from app.bundled import bundled
+from app.domain.errors import DatabaseFull, DatabaseReadOnly
+from app.storage.engine import create_engine
+from app.storage.outages import DRIVER_ERRORS, outage_of
+from app.storage.urls import UrlError
 
 MIGRATIONS = bundled("migrations")
 
-
-class SchemaError(Exception):
-    pass
+_UNUSABLE = "Cannot use the database (TRIALBOOK_DATABASE_URL):"
 
 
-async def is_current(url: str) -> bool:
-    """Whether the schema is this release's. It refuses one that a later release has made."""
+class MigrationError(Exception):
+    """The database cannot be used. The message tells the operator why."""
+
+
+async def migrate(url: str) -> None:
+    """Upgrade the schema. One that is current is only read, so the database may be read-only.
+
+    Raises DatabaseReadOnly or DatabaseFull if an upgrade has to wait, and else MigrationError.
+    """
+    try:
+        engine = create_engine(url, 1)
+        try:
+            async with engine.execution_options(isolation_level="READ COMMITTED").begin() as db:
+                await db.run_sync(_upgrade)
+        finally:
+            await engine.dispose()
+    except ssl.SSLCertVerificationError as error:
+        raise MigrationError(
+            f"{_UNUSABLE} its certificate was refused: {error.verify_message}. `sslrootcert` "
+            "names the authority to trust, and `channel_binding=require` also checks the host name."
+        ) from None
+    except TimeoutError:
+        raise MigrationError(f"{_UNUSABLE} it did not answer within `connect_timeout`.") from None
+    except (UrlError, *DRIVER_ERRORS) as error:
+        if isinstance(outage := outage_of(error, connected=True), DatabaseFull | DatabaseReadOnly):
+            raise outage from error
+        raise MigrationError(f"{_UNUSABLE} {getattr(error, 'orig', error)}") from None
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    if _is_current(connection):
+        return
+    from alembic import command
+    from alembic.config import Config
+
+    # Processes that start together take turns, and the later ones find nothing to do.
+    connection.execute(sa.text("SELECT pg_advisory_xact_lock(hashtextextended('migrate', 0))"))
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def _is_current(connection: sa.Connection) -> bool:
+    """Tell whether the schema is this release's, and refuse one that a later release has made."""
     # Revisions are numbered in their file names, which spares a start the import of Alembic.
     known = sorted(path.name[:4] for path in MIGRATIONS.glob("versions/*.py"))
-    connection = await asyncpg.connect(url, timeout=10)
-    try:
-        revision = await connection.fetchval("SELECT version_num FROM alembic_version")
-    except asyncpg.UndefinedTableError:
+    if not sa.inspect(connection).has_table("alembic_version"):
         return False
-    finally:
-        await connection.close()
+    revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
     if revision is not None and revision not in known:
-        raise SchemaError(
+        raise MigrationError(
             f"The database has schema {revision}, which is newer than this release's {known[-1]}. "
             "Upgrade Trialbook, or restore a backup that this release made."
         )
     return bool(revision == known[-1])
-
-
-async def migrate(url: str) -> None:
-    if await is_current(url):
-        return
-    from alembic import command
-    from alembic.config import Config
-    from sqlalchemy.ext.asyncio import create_async_engine
-
-    def upgrade(connection: sa.Connection) -> None:
-        # Processes that start together take turns, and the later ones find nothing to do.
-        connection.execute(sa.text("SELECT pg_advisory_xact_lock(hashtextextended('migrate', 0))"))
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        command.upgrade(config, "head")
-
-    engine = create_async_engine(
-        "postgresql+asyncpg://", async_creator=lambda: asyncpg.connect(url)
-    )
-    try:
-        async with engine.begin() as connection:
-            await connection.run_sync(upgrade)
-    finally:
-        await engine.dispose()

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from app.storage.tables import all_tables
+from app.storage.schema import metadata
 from tests.support.api import SAYS_YES, Project, cases, new_key, results
 from tests.support.console import Visitor
 from tests.support.everything import MODEL, one_of_everything
@@ -16,7 +16,7 @@ def rows_naming(server, *names):
         f"""SELECT '{name}', count(*) FROM {name} t WHERE EXISTS (
                 SELECT FROM (VALUES {", ".join(f'(t."{c}")' for c in texts)}) AS v (text)
                 WHERE text = ANY($1))"""
-        for name, table in all_tables().tables.items()
+        for name, table in metadata.tables.items()
         if (texts := [c.name for c in table.c if str(c.type).startswith("TEXT")])
     ]
     return {name: n for name, n in server.sql(" UNION ALL ".join(counts), list(names)) if n}
@@ -39,7 +39,7 @@ def test_a_purge_can_reach_every_table():
         direct = table.name == "projects" or "project" in table.c or "trial_id" in table.c
         return direct or any(reached(parent) for parent in followed if parent is not table)
 
-    assert {t.name for t in all_tables().tables.values() if not reached(t)} == INSTANCE_TABLES
+    assert {t.name for t in metadata.tables.values() if not reached(t)} == INSTANCE_TABLES
 
 
 def test_a_purge_leaves_one_audit_event_and_other_projects_whole(api, server, provider):

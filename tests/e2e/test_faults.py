@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+import sqlalchemy as sa
 
 from app.domain.benchmarks.pair_index import PairIndex, Pairs, RubricTable
 from app.domain.benchmarks.snapshots import Roster
@@ -58,19 +59,18 @@ def submit(cluster, version, run):
 
 async def audit(url, version, trial_ids):
     database = Database(url, 2)
-    await database.open()
     async with database.transaction(read_only=True) as db:
         standard, pairs = await versions.packed(db, version.id)
         roster = Roster.unpack(await snapshots.packed_roster(db, version.document["snapshot_id"]))
         frozen = await versions.get(db, version.id)
         pair_index = PairIndex(frozen, roster, RubricTable.unpack(standard), Pairs.unpack(pairs))
-        count = "SELECT count(*) FROM trials WHERE version_id = $1"
-        assert await db.value(count, version.id) == len(trial_ids)
-        assert await db.value("SELECT count(*) FROM jobs") == 0
+        count = "SELECT count(*) FROM trials WHERE version_id = :id"
+        assert await db.scalar(sa.text(count), {"id": version.id}) == len(trial_ids)
+        assert await db.scalar(sa.text("SELECT count(*) FROM jobs")) == 0
         for run, trial_id in enumerate(trial_ids):
             sent = list(responses_of(run).values())
-            query = "SELECT response FROM results WHERE trial_id = $1 ORDER BY position"
-            assert [row[0] for row in await db.rows(query, trial_id)] == [
+            query = "SELECT response FROM results WHERE trial_id = :id ORDER BY position"
+            assert list(await db.scalars(sa.text(query), {"id": trial_id})) == [
                 f'"{r}"'.encode() for r in sent
             ]
             stored = (await result_snapshots.get_many(db, [trial_id]))[trial_id].tolist()
@@ -79,7 +79,7 @@ async def audit(url, version, trial_ids):
                 PASS if "yes" in sent[position] else FAIL for position in pair_index.pairs.cases
             ]
             assert stored == rebuilt.tolist() == truth
-    database.close()
+    await database.close()
 
 
 def test_every_acknowledged_result_is_kept_once_and_evaluated(cluster, provider):

@@ -6,13 +6,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy.ext.asyncio import create_async_engine
 
-from app.storage.migrate import is_current, migrate
-from app.storage.tables import all_tables
+from app.storage.migrate import MIGRATIONS, migrate
+from app.storage.schema import metadata
 from tests.support.api import cases
 from tests.support.processes import new_database, sql
 
 PERMANENT = [
-    table for table in all_tables().sorted_tables if table.info.keys() & {"append_only", "mutable"}
+    table for table in metadata.sorted_tables if table.info.keys() & {"append_only", "mutable"}
 ]
 
 
@@ -24,7 +24,7 @@ def test_the_migrations_make_the_tables_that_the_code_describes(server):
         )
         async with engine.connect() as connection:
             found = await connection.run_sync(
-                lambda sync: compare_metadata(MigrationContext.configure(sync), all_tables())
+                lambda sync: compare_metadata(MigrationContext.configure(sync), metadata)
             )
         await engine.dispose()
         return found
@@ -66,7 +66,8 @@ def test_processes_that_start_together_migrate_once(servers, start):
     url = new_database(servers.database_url)
     processes = [start("migrate", database_url=url) for _ in range(3)]
     assert [process.popen.wait() for process in processes] == [0, 0, 0]
-    assert asyncio.run(is_current(url))
+    newest = max(path.name[:4] for path in MIGRATIONS.glob("versions/*.py"))
+    assert sql(url, "SELECT version_num FROM alembic_version") == [(newest,)]
     asyncio.run(migrate(url))
 
 

@@ -12,13 +12,12 @@ from tests.support.processes import sql
 async def gateway(database_url, settings):
     """It has one provider, `local`."""
     database = Database(database_url, 4)
-    await database.open()
     opened = Gateway({"local": ProviderSettings(**settings)}, database)
     try:
         yield opened
     finally:
         await opened.close()
-        database.close()
+        await database.close()
 
 
 def chat(model, text="Hello."):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import asyncpg
 import sqlalchemy as sa
 
 from app.domain.access.actors import Actor
@@ -10,20 +9,21 @@ from app.domain.access.audit import AuditEvent, AuditQuery
 from app.domain.errors import NotFound
 from app.domain.paging import Page
 from app.storage.database import Db
+from app.storage.outages import FOREIGN_KEY_VIOLATION, sqlstate
+from app.storage.queries import paginate
 from app.storage.tables.access import audit_events as events
 
 
 async def add(
     db: Db, actor: Actor, project: str | None, action: str, subject: str, details: dict[str, Any]
 ) -> None:
+    event = {"project": project, "action": action, "subject": subject, "details": details}
+    by = {"author": actor.name, "token_id": actor.token_id, "address": actor.address}
     try:
-        await db.execute(
-            """INSERT INTO audit_events
-                   (project, action, subject, details, author, token_id, address)
-               VALUES ($1, $2, $3, $4, $5, $6, $7)""",
-            *(project, action, subject, details, actor.name, actor.token_id, actor.address),
-        )
-    except asyncpg.ForeignKeyViolationError:
+        await db.execute(events.insert(), event | by)
+    except sa.exc.IntegrityError as error:
+        if sqlstate(error) != FOREIGN_KEY_VIOLATION:
+            raise
         # It was purged while this request was under way.
         raise NotFound("Project", project) from None
 
@@ -38,4 +38,4 @@ async def page(db: Db, project: str | None, query: AuditQuery) -> Page[AuditEven
         select = select.where(events.c.created_at >= query.since)
     if query.until:
         select = select.where(events.c.created_at < query.until)
-    return await db.page(AuditEvent, select, events.c.id, query, newest_first=True)
+    return await paginate(db, AuditEvent.of, select, events.c.id, query, newest_first=True)

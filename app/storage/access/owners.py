@@ -2,21 +2,25 @@
 
 from functools import cache
 
+import sqlalchemy as sa
+
 from app.storage.database import Db
-from app.storage.tables import all_tables
+from app.storage.schema import metadata
+from app.storage.tables.access import projects
 
 
 @cache
 def path_tables() -> dict[str, tuple[str, str]]:
-    """The table and the noun for each URL parameter that holds an issued id."""
-    named = (table for table in all_tables().tables.values() if "path" in table.info)
+    """Name the table and the noun for each URL parameter that holds an issued id."""
+    named = (table for table in metadata.tables.values() if "path" in table.info)
     return {table.info["path"][0]: (table.name, table.info["path"][1]) for table in named}
 
 
 async def project_of(db: Db, parameter: str, value: str) -> str | None:
     if parameter == "project":
-        query = "SELECT key FROM projects WHERE key = $1"
+        select = sa.select(projects.c.key).filter_by(key=value)
     else:
-        query = f"SELECT project FROM {path_tables()[parameter][0]} WHERE id = $1"
-    project: str | None = await db.value(query, value)
+        table = metadata.tables[path_tables()[parameter][0]]
+        select = sa.select(table.c.project).filter_by(id=value)
+    project: str | None = await db.scalar(select)
     return project

@@ -2,37 +2,40 @@
 
 from datetime import timedelta
 
+import sqlalchemy as sa
+
 from app.storage.database import Db
+from app.storage.tables.access import console_sessions as sessions
+from app.storage.tables.access import tokens
+
+_OF_TOKEN = sessions.c.token_id == tokens.c.id
+_IS_LIVE = sessions.c.expires_at > sa.func.now()
 
 
 async def add(db: Db, secret_hash: bytes, token_hash: bytes, life: timedelta, link: bool) -> None:
-    await db.execute("DELETE FROM console_sessions WHERE expires_at <= now()")
-    await db.execute(
+    await db.execute(sessions.delete().where(~_IS_LIVE))
+    # The lock waits for a purge that is removing the token, and then finds none.
+    statement = sa.text(
         """INSERT INTO console_sessions (hash, token_id, is_link, expires_at)
-           SELECT $1, id, $3, now() + $4 FROM tokens WHERE hash = $2""",
-        *(secret_hash, token_hash, link, life),
+           SELECT :hash, id, :link, now() + :life FROM tokens WHERE hash = :token FOR KEY SHARE"""
+    )
+    await db.execute(
+        statement, {"hash": secret_hash, "token": token_hash, "link": link, "life": life}
     )
 
 
 async def token_hash(db: Db, secret_hash: bytes) -> bytes | None:
-    found: bytes | None = await db.value(
-        """SELECT t.hash FROM console_sessions s JOIN tokens t ON t.id = s.token_id
-           WHERE s.hash = $1 AND NOT s.is_link AND s.expires_at > now()""",
-        secret_hash,
-    )
+    is_session = sessions.c.hash == secret_hash, ~sessions.c.is_link, _IS_LIVE
+    found: bytes | None = await db.scalar(sa.select(tokens.c.hash).where(_OF_TOKEN, *is_session))
     return found
 
 
 async def use_link(db: Db, secret_hash: bytes) -> bytes | None:
     """Remove a link, and return the hash of its token."""
-    found: bytes | None = await db.value(
-        """DELETE FROM console_sessions s USING tokens t
-           WHERE s.hash = $1 AND s.is_link AND s.expires_at > now() AND t.id = s.token_id
-           RETURNING t.hash""",
-        secret_hash,
-    )
+    used = sessions.delete().filter_by(hash=secret_hash, is_link=True).where(_IS_LIVE, _OF_TOKEN)
+    found: bytes | None = await db.scalar(used.returning(tokens.c.hash))
     return found
 
 
 async def remove(db: Db, secret_hash: bytes) -> None:
-    await db.execute("DELETE FROM console_sessions WHERE hash = $1", secret_hash)
+    await db.execute(sessions.delete().filter_by(hash=secret_hash))

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.access.actors import Actor, Role
 from app.domain.access.tokens import Token
@@ -13,9 +14,10 @@ from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
 from app.storage.access.allowlist import ADMITS
 from app.storage.database import Db, Row
-from app.storage.tables.access import tokens
+from app.storage.queries import paginate
+from app.storage.tables.access import tokens, users
 
-_IDENTIFY = f"""
+_IDENTIFY = sa.text(f"""
     SELECT {ADMITS} AS admitted,
            t.id, t.name, t.user_key, t.project, t.role, t.contribution, t.expires_at, u.admin,
            t.revoked_at IS NOT NULL OR u.archived AS revoked,
@@ -26,24 +28,28 @@ _IDENTIFY = f"""
                    SELECT group_key FROM group_members WHERE user_key = t.user_key)
            ) AS grants
     FROM (SELECT) AS one
-    LEFT JOIN tokens t ON t.hash = $2
+    LEFT JOIN tokens t ON t.hash = :hash
     LEFT JOIN users u ON u.key = t.user_key
-"""
-_WORKING = "revoked_at IS NULL AND coalesce(expires_at > now(), true) AND contribution IS NULL"
+""")
+_IS_WORKING = sa.and_(
+    tokens.c.revoked_at.is_(None),
+    sa.func.coalesce(tokens.c.expires_at > sa.func.now(), True),
+    tokens.c.contribution.is_(None),
+)
 # Issuing and revoking take turns, or a token issued during a revocation would escape it.
 _ISSUING = "issuing tokens"
 
 
 async def identify(db: Db, token_hash: bytes, address: str | None) -> Row:
-    """Whether the address is admitted and, with a null id if it is unknown, the token."""
-    return await db.one(_IDENTIFY, address, token_hash)
+    """Tell whether the address is admitted, and read the token. An unknown one has a null id."""
+    return (await db.execute(_IDENTIFY, {"address": address, "hash": token_hash})).mappings().one()
 
 
 async def newest_hash(db: Db, **where: str) -> bytes | None:
     # Ids follow the clock, which may have been set back since a revoked one was issued.
     order = tokens.c.revoked_at.is_not(None), tokens.c.id.desc()
     select = sa.select(tokens.c.hash).filter_by(**where).order_by(*order).limit(1)
-    found: bytes | None = await db.value(select)
+    found: bytes | None = await db.scalar(select)
     return found
 
 
@@ -64,10 +70,9 @@ async def add(
     issuer_id = issuer.token_id if issuer and issuer.narrowed else None
     if issuer_id:
         await db.lock(_ISSUING)
-        if await db.value(sa.select(tokens.c.revoked_at).filter_by(id=issuer_id)):
+        if await db.scalar(sa.select(tokens.c.revoked_at).filter_by(id=issuer_id)):
             raise Unauthenticated("token_revoked", "This token is revoked. Ask for a new one.")
-    row = await db.insert(
-        tokens,
+    statement = tokens.insert().values(
         id=new_id("tok"),
         hash=token_hash,
         name=name,
@@ -79,11 +84,11 @@ async def add(
         expires_at=expires_at,
         issuer_id=issuer_id,
     )
-    return Token.of(row)
+    return Token.of((await db.execute(statement.returning(tokens))).mappings().one())
 
 
 async def page(db: Db, paging: Paging, **where: str) -> Page[Token]:
-    return await db.page(Token, sa.select(tokens).filter_by(**where), tokens.c.id, paging)
+    return await paginate(db, Token.of, sa.select(tokens).filter_by(**where), tokens.c.id, paging)
 
 
 async def revoke(db: Db, **where: str) -> list[Token]:
@@ -95,13 +100,13 @@ async def revoke(db: Db, **where: str) -> list[Token]:
         revoked_at=sa.func.coalesce(tokens.c.revoked_at, sa.func.now())
     )
     revoked = revoked.where(tokens.c.id.in_(sa.select(ended.c.id)))
-    return [Token.of(row) for row in await db.rows(revoked.returning(*tokens.c))]
+    return [Token.of(row) for row in (await db.execute(revoked.returning(tokens))).mappings()]
 
 
 async def any_working(db: Db, user: str, project: str) -> bool:
-    query = f"""SELECT true FROM tokens
-                WHERE user_key = $1 AND coalesce(project = $2, true) AND {_WORKING} LIMIT 1"""
-    return bool(await db.value(query, user, project))
+    reaches = tokens.c.project.is_(None) | (tokens.c.project == project)
+    exists = sa.exists().where(tokens.c.user_key == user, reaches, _IS_WORKING)
+    return bool(await db.scalar(exists.select()))
 
 
 @asynccontextmanager
@@ -110,19 +115,14 @@ async def keeping_an_admin(db: Db) -> AsyncIterator[None]:
     # Or else two admins could each remove the other.
     await db.lock("admins")
     yield
-    if not await db.value(
-        f"""SELECT true FROM users JOIN tokens ON user_key = key
-            WHERE admin AND NOT archived AND project IS NULL AND {_WORKING} LIMIT 1"""
-    ):
+    admins = sa.select(users.c.key).join(tokens).where(users.c.admin, ~users.c.archived)
+    if not await db.scalar(admins.where(tokens.c.project.is_(None), _IS_WORKING).limit(1)):
         detail = "This would leave no admin with a working token. Issue one to an admin first."
         raise Conflict("last_admin", detail)
 
 
 async def add_first_admin(db: Db, key: str, author: str) -> None:
     """Create the user, or restore them as an admin."""
-    await db.execute(
-        """INSERT INTO users (key, admin, author) VALUES ($1, true, $2)
-           ON CONFLICT (key) DO UPDATE SET admin = true, archived = false""",
-        key,
-        author,
-    )
+    statement = insert(users).values(key=key, admin=True, author=author)
+    restored = {"admin": True, "archived": False}
+    await db.execute(statement.on_conflict_do_update(index_elements=["key"], set_=restored))

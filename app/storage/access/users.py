@@ -17,25 +17,26 @@ from app.domain.errors import NotFound
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
 from app.storage.database import Db
+from app.storage.queries import paginate
 from app.storage.tables.access import group_members, groups, members, users
 
 
 async def add(db: Db, new: NewUser, author: str) -> User | None:
-    """None when the key is taken."""
+    """Return None when the key is taken."""
     statement = insert(users).values(**dict(new), author=author).on_conflict_do_nothing()
-    row = await db.row(statement.returning(*users.c))
+    row = (await db.execute(statement.returning(users))).mappings().first()
     return User.of(row) if row else None
 
 
 async def get(db: Db, key: str) -> User:
-    if row := await db.row("SELECT * FROM users WHERE key = $1", key):
+    if row := (await db.execute(sa.select(users).filter_by(key=key))).mappings().first():
         return User.of(row)
     raise NotFound("user", key)
 
 
 async def page(db: Db, query: ArchiveQuery) -> Page[User]:
     select = sa.select(users).filter_by(archived=query.archived)
-    return await db.page(User, select, users.c.key, query)
+    return await paginate(db, User.of, select, users.c.key, query)
 
 
 async def amend(db: Db, key: str, amendment: UserAmendment) -> None:
@@ -44,41 +45,41 @@ async def amend(db: Db, key: str, amendment: UserAmendment) -> None:
 
 
 async def add_group(db: Db, new: NewGroup, author: str) -> Group | None:
-    """None when the key is taken."""
+    """Return None when the key is taken."""
     statement = insert(groups).values(**dict(new), author=author).on_conflict_do_nothing()
-    row = await db.row(statement.returning(*groups.c))
+    row = (await db.execute(statement.returning(groups))).mappings().first()
     return Group.of(row) if row else None
 
 
 async def get_group(db: Db, key: str) -> Group:
-    if row := await db.row("SELECT * FROM groups WHERE key = $1", key):
+    if row := (await db.execute(sa.select(groups).filter_by(key=key))).mappings().first():
         return Group.of(row)
     raise NotFound("group", key)
 
 
 async def page_groups(db: Db, paging: Paging) -> Page[Group]:
-    return await db.page(Group, sa.select(groups), groups.c.key, paging)
+    return await paginate(db, Group.of, sa.select(groups), groups.c.key, paging)
 
 
 async def delete_group(db: Db, key: str) -> None:
-    await db.execute("DELETE FROM groups WHERE key = $1", key)
+    await db.execute(groups.delete().filter_by(key=key))
 
 
 async def page_in_group(db: Db, group: str, paging: Paging) -> Page[User]:
     select = sa.select(users).join(group_members).where(group_members.c.group_key == group)
-    return await db.page(User, select, users.c.key, paging)
+    return await paginate(db, User.of, select, users.c.key, paging)
 
 
 async def join_group(db: Db, group: str, user: str) -> bool:
-    """Whether they were not in it yet."""
+    """Return False if the user was in the group already."""
     statement = insert(group_members).values(group_key=group, user_key=user)
-    return bool(await db.value(statement.on_conflict_do_nothing().returning(sa.true())))
+    return bool(await db.scalar(statement.on_conflict_do_nothing().returning(sa.true())))
 
 
 async def leave_group(db: Db, group: str, user: str) -> bool:
-    """Whether they were in it."""
+    """Return False if the user was not in the group."""
     statement = group_members.delete().filter_by(group_key=group, user_key=user)
-    return bool(await db.value(statement.returning(sa.true())))
+    return bool(await db.scalar(statement.returning(sa.true())))
 
 
 async def set_member(db: Db, project: str, membership: Membership, author: str) -> Member:
@@ -86,24 +87,22 @@ async def set_member(db: Db, project: str, membership: Membership, author: str) 
     grant = {"role": membership.role, "author": author, "created_at": sa.func.now()}
     statement = insert(members).values(id=new_id("mem"), project=project, **holder, **grant)
     upsert = statement.on_conflict_do_update(index_elements=[*holder, "project"], set_=grant)
-    return Member.of(await db.one(upsert.returning(*members.c)))
+    return Member.of((await db.execute(upsert.returning(members))).mappings().one())
 
 
 async def page_members(db: Db, project: str, paging: Paging) -> Page[Member]:
     select = sa.select(members).filter_by(project=project)
-    return await db.page(Member, select, members.c.id, paging)
+    return await paginate(db, Member.of, select, members.c.id, paging)
 
 
 async def remove_members(db: Db, **where: str) -> list[Member]:
-    removed = await db.rows(members.delete().filter_by(**where).returning(*members.c))
-    return [Member.of(row) for row in removed]
+    removed = await db.execute(members.delete().filter_by(**where).returning(members))
+    return [Member.of(row) for row in removed.mappings()]
 
 
 async def memberships(db: Db, project: str, user: str) -> list[Member]:
-    """The user's own, and those of their groups."""
-    rows = await db.rows(
-        """SELECT * FROM members WHERE project = $1 AND (user_key = $2 OR group_key IN (
-               SELECT group_key FROM group_members WHERE user_key = $2)) ORDER BY id""",
-        *(project, user),
-    )
-    return [Member.of(row) for row in rows]
+    """List the user's own memberships, and those of their groups."""
+    their_groups = sa.select(group_members.c.group_key).filter_by(user_key=user)
+    is_theirs = (members.c.user_key == user) | members.c.group_key.in_(their_groups)
+    select = sa.select(members).filter_by(project=project).where(is_theirs).order_by(members.c.id)
+    return [Member.of(row) for row in (await db.execute(select)).mappings()]

@@ -1,18 +1,20 @@
 """Project Memos."""
 
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
 from app.domain.agents.briefs import Memo
 from app.storage.database import Db
+from app.storage.tables.agents import memos
 
 
 async def get(db: Db, project: str) -> Memo:
-    return Memo.of(await db.row("SELECT * FROM memos WHERE project = $1", project) or {})
+    result = await db.execute(sa.select(memos).filter_by(project=project))
+    return Memo.of(result.mappings().first() or {})
 
 
 async def save(db: Db, project: str, text: str, author: str) -> Memo:
-    row = await db.one(
-        """INSERT INTO memos VALUES ($1, $2, $3, now())
-           ON CONFLICT (project) DO UPDATE SET text = $2, author = $3, updated_at = now()
-           RETURNING *""",
-        *(project, text, author),
-    )
-    return Memo.of(row)
+    memo = {"text": text, "author": author, "updated_at": sa.func.now()}
+    statement = insert(memos).values(project=project, **memo)
+    upsert = statement.on_conflict_do_update(index_elements=["project"], set_=memo)
+    return Memo.of((await db.execute(upsert.returning(memos))).mappings().one())

@@ -7,6 +7,8 @@ from app.domain.access.projects import Amendment, ArchiveQuery, Benchmark, NewBe
 from app.domain.errors import NotFound
 from app.domain.paging import Page
 from app.storage.database import Db
+from app.storage.queries import paginate
+from app.storage.tables.access import projects
 from app.storage.tables.benchmarks import benchmark_versions as versions
 from app.storage.tables.benchmarks import benchmarks
 
@@ -20,31 +22,31 @@ _SELECT = sa.select(
 
 
 async def add(db: Db, project: str, new: NewBenchmark, author: str) -> Benchmark | None:
-    """None when the key is taken."""
+    """Return None when the key is taken."""
     statement = insert(benchmarks).values(**dict(new), project=project, author=author)
-    row = await db.row(statement.on_conflict_do_nothing().returning(*benchmarks.c))
+    result = await db.execute(statement.on_conflict_do_nothing().returning(benchmarks))
+    row = result.mappings().first()
     return Benchmark.of(row) if row else None
 
 
 async def get(db: Db, project: str, key: str) -> Benchmark:
-    if row := await db.row(_SELECT.filter_by(project=project, key=key)):
+    if row := (await db.execute(_SELECT.filter_by(project=project, key=key))).mappings().first():
         return Benchmark.of(row)
     raise NotFound("Benchmark", key)
 
 
 async def is_archived(db: Db, project: str, key: str) -> bool | None:
-    """Whether it or its Project is archived. None when there is no such Benchmark."""
-    archived: bool | None = await db.value(
-        """SELECT b.archived OR p.archived FROM benchmarks b JOIN projects p ON p.key = b.project
-           WHERE b.project = $1 AND b.key = $2""",
-        *(project, key),
+    """Tell whether it or its Project is archived. Return None if there is no such Benchmark."""
+    select = sa.select(benchmarks.c.archived | projects.c.archived).join_from(benchmarks, projects)
+    archived: bool | None = await db.scalar(
+        select.where(benchmarks.c.project == project, benchmarks.c.key == key)
     )
     return archived
 
 
 async def page(db: Db, project: str, query: ArchiveQuery) -> Page[Benchmark]:
     select = _SELECT.filter_by(project=project, archived=query.archived)
-    return await db.page(Benchmark, select, benchmarks.c.key, query)
+    return await paginate(db, Benchmark.of, select, benchmarks.c.key, query)
 
 
 async def amend(db: Db, project: str, key: str, amendment: Amendment) -> None:

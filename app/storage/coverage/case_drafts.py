@@ -11,52 +11,51 @@ from app.domain.evaluation.evaluations import StopReason
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
 from app.storage.database import Db
+from app.storage.queries import paginate
 from app.storage.tables.coverage import case_draftings as draftings
 from app.storage.tables.coverage import case_drafts as drafts
 
 
 async def add(db: Db, **values: object) -> Drafting:
-    return Drafting.of(await db.insert(draftings, id=new_id("dfg"), state="queued", **values))
+    statement = draftings.insert().values(id=new_id("dfg"), state="queued", **values)
+    return Drafting.of((await db.execute(statement.returning(draftings))).mappings().one())
 
 
 async def get(db: Db, drafting_id: str) -> Drafting:
-    if row := await db.row(sa.select(draftings).filter_by(id=drafting_id)):
+    if row := (await db.execute(sa.select(draftings).filter_by(id=drafting_id))).mappings().first():
         return Drafting.of(row)
     raise NotFound("Case Drafting", drafting_id)
 
 
 async def page(db: Db, project: str, paging: Paging) -> Page[Drafting]:
     select = sa.select(draftings).filter_by(project=project)
-    return await db.page(Drafting, select, draftings.c.id, paging, newest_first=True)
+    return await paginate(db, Drafting.of, select, draftings.c.id, paging, newest_first=True)
 
 
 async def set_state(
     db: Db, drafting_id: str, state: DraftingState, outcome: StopReason | None = None
 ) -> None:
     await db.execute(
-        "UPDATE case_draftings SET state = $2, outcome = $3 WHERE id = $1",
-        *(drafting_id, state, outcome),
+        draftings.update().filter_by(id=drafting_id).values(state=state, outcome=outcome)
     )
 
 
 async def add_draft(db: Db, drafting_id: str, case: Case | None, fault: StopReason | None) -> None:
     values = {"content": case, "fault": fault, "status": "invalid" if fault else "proposed"}
-    await db.insert(drafts, id=new_id("draft"), drafting_id=drafting_id, **values)
+    await db.execute(drafts.insert().values(id=new_id("draft"), drafting_id=drafting_id, **values))
 
 
 async def drafts_of(db: Db, drafting_id: str) -> list[CaseDraft]:
-    rows = await db.rows(
-        "SELECT * FROM case_drafts WHERE drafting_id = $1 ORDER BY id", drafting_id
-    )
-    return [CaseDraft.of(row) for row in rows]
+    select = sa.select(drafts).filter_by(drafting_id=drafting_id).order_by(drafts.c.id)
+    return [CaseDraft.of(row) for row in (await db.execute(select)).mappings()]
 
 
 async def decide(
     db: Db, ids: Sequence[str], status: DraftStatus, author: str, case_ids: Sequence[str] = ()
 ) -> None:
-    await db.execute(
-        """UPDATE case_drafts SET status = $1, decided_by = $2, case_id = decided.case_id
-           FROM unnest($3::text[], $4::text[]) AS decided (id, case_id)
-           WHERE case_drafts.id = decided.id""",
-        *(status, author, ids, case_ids),
+    statement = sa.text(
+        """UPDATE case_drafts SET status = :status, decided_by = :author, case_id = decided.case_id
+           FROM unnest(CAST(:ids AS text[]), CAST(:cases AS text[])) AS decided (id, case_id)
+           WHERE case_drafts.id = decided.id"""
     )
+    await db.execute(statement, {"status": status, "author": author, "ids": ids, "cases": case_ids})

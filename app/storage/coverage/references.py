@@ -2,14 +2,22 @@
 
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
 from app.domain.coverage.passages import Passage
 from app.domain.coverage.references import Block, Language, MaterialGeneration
 from app.domain.ids import new_ids
 from app.storage.database import Db
+from app.storage.queries import among
+from app.storage.tables.assets import assets
+from app.storage.tables.coverage import reference_blocks as blocks
 
-_BLOCKS = """SELECT b.id, a.key AS material, b.material_id, a.number AS generation,
-                    a.status = 'approved' AS current, b.position, b.file, b.page, b.heading, b.text
-             FROM reference_blocks b JOIN assets a ON a.id = b.material_id"""
+_BLOCKS = sa.select(
+    *blocks.c["id", "material_id", "position", "file", "page", "heading", "text"],
+    assets.c.key.label("material"),
+    assets.c.number.label("generation"),
+    (assets.c.status == "approved").label("current"),
+).join_from(blocks, assets)
 
 
 async def add(
@@ -19,43 +27,53 @@ async def add(
     passages: Sequence[Passage],
     words: Sequence[str],
 ) -> None:
-    await db.execute(
+    statement = sa.text(
         """INSERT INTO reference_blocks
                (id, project, material_id, position, file, page, heading, text, words)
-           SELECT id, $1, $2, place - 1, $3, page, heading, text,
-                  to_tsvector($4::text::regconfig, words)
-           FROM unnest($5::text[], $6::text[], $7::text[], $8::int[], $9::text[])
-                WITH ORDINALITY AS new (id, words, text, page, heading, place)""",
-        *(project, material.id, material.file, material.language),
-        *(new_ids("blk", len(passages)), words, *zip(*passages, strict=True)),
+           SELECT id, :project, :material, place - 1, :file, page, heading, text,
+                  to_tsvector(CAST(:language AS text)::regconfig, words)
+           FROM unnest(CAST(:ids AS text[]), CAST(:words AS text[]), CAST(:texts AS text[]),
+                       CAST(:pages AS int[]), CAST(:headings AS text[]))
+                WITH ORDINALITY AS new (id, words, text, page, heading, place)"""
     )
+    texts, pages, headings = zip(*passages, strict=True)
+    source = {"material": material.id, "file": material.file, "language": material.language}
+    columns = {"words": words, "texts": texts, "pages": pages, "headings": headings}
+    ids = new_ids("blk", len(passages))
+    await db.execute(statement, {"project": project, "ids": ids, **source, **columns})
 
 
 async def by_id(db: Db, project: str, ids: Sequence[str]) -> dict[str, Block]:
-    """Those of the ids that are this Project's."""
-    rows = await db.rows(f"{_BLOCKS} WHERE b.project = $1 AND b.id = ANY($2)", project, ids)
-    return {row["id"]: Block.of(row) for row in rows}
+    """Read those of the blocks that are this Project's."""
+    select = _BLOCKS.where(blocks.c.project == project, among(blocks.c.id, ids))
+    return {row["id"]: Block.of(row) for row in (await db.execute(select)).mappings()}
 
 
 async def between(db: Db, material_id: str, positions: range) -> list[Block]:
-    rows = await db.rows(
-        f"""{_BLOCKS} WHERE b.material_id = $1 AND b.position >= $2::bigint AND b.position < $3
-            ORDER BY b.position""",
-        *(material_id, positions.start, positions.stop),
+    # A cursor can name a position beyond the column's range.
+    start, stop = (sa.literal(end, sa.BigInteger) for end in (positions.start, positions.stop))
+    select = _BLOCKS.where(
+        blocks.c.material_id == material_id, blocks.c.position >= start, blocks.c.position < stop
     )
-    return [Block.of(row) for row in rows]
+    return [
+        Block.of(row) for row in (await db.execute(select.order_by(blocks.c.position))).mappings()
+    ]
 
 
 async def search(
     db: Db, material_ids: Sequence[str], language: Language, query: str, limit: int
 ) -> list[tuple[float, Block]]:
-    """The best matches among generations of one language, each with its rank."""
-    rows = await db.rows(
-        f"""WITH best AS (
-                SELECT id, ts_rank(words, query, 1) AS rank
-                FROM reference_blocks, websearch_to_tsquery($2::text::regconfig, $3) AS query
-                WHERE material_id = ANY($1) AND words @@ query ORDER BY rank DESC, id LIMIT $4
-            ) SELECT * FROM best JOIN ({_BLOCKS}) AS blocks USING (id)""",
-        *(material_ids, language, query, limit),
+    """Find the best matches among generations of one language, each with its rank."""
+    best = (
+        sa.text(
+            """SELECT id, ts_rank(words, query, 1) AS rank FROM reference_blocks,
+                      websearch_to_tsquery(CAST(:language AS text)::regconfig, :query) AS query
+               WHERE material_id = ANY(:materials) AND words @@ query
+               ORDER BY rank DESC, id LIMIT :limit"""
+        )
+        .columns(sa.column("id"), sa.column("rank"))
+        .cte("best")
     )
-    return [(row["rank"], Block.of(row)) for row in rows]
+    select = _BLOCKS.add_columns(best.c.rank).join(best, best.c.id == blocks.c.id)
+    values = {"materials": material_ids, "language": language, "query": query, "limit": limit}
+    return [(row["rank"], Block.of(row)) for row in (await db.execute(select, values)).mappings()]

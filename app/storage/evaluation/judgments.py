@@ -3,37 +3,41 @@
 from collections.abc import Sequence
 
 import numpy as np
+import sqlalchemy as sa
 
 from app.domain.evaluation.judgments import JudgeCall, Ruling
 from app.domain.evaluation.outcomes import Verdicts
 from app.domain.groups import Indexes
 from app.storage.database import Db
-from app.storage.tables.runs import judge_errors, judgments
+from app.storage.engine import dump_json
+from app.storage.tables.evaluation import judge_errors, judgments
 
-_WITHIN = "trial_id = ANY($1) AND pair >= $2 AND pair < $3"
+_PLACE = "array_position(CAST(:trials AS text[]), trial_id)"
+_WITHIN = "trial_id = ANY(:trials) AND pair >= :start AND pair < :stop"
+_RULINGS = sa.text(
+    f"""(SELECT {_PLACE}, pair, NULL AS passed, rationale, judge FROM judge_errors
+         WHERE {_WITHIN} ORDER BY attempt)
+        UNION ALL
+        SELECT {_PLACE}, pair, passed, rationale, judge FROM judgments WHERE {_WITHIN}"""
+)
 
 
 async def add(db: Db, trial_id: str, attempt: int, rulings: Sequence[Ruling]) -> None:
     verdicts, errors = [], []
     for pair, passed, rationale, judge in rulings:
-        text = rationale.encode(errors="replace")
+        text, call = rationale.encode(errors="replace"), judge and dump_json(judge)
         if passed is None:
-            errors.append((trial_id, pair, attempt, text, judge))
+            errors.append((trial_id, pair, attempt, text, call))
         else:
-            verdicts.append((trial_id, pair, passed, text, judge))
+            verdicts.append((trial_id, pair, passed, text, call))
     await db.copy(judgments, judgments.c.keys(), verdicts)
     await db.copy(judge_errors, judge_errors.c.keys(), errors)
 
 
 async def rulings(db: Db, trial_ids: Sequence[str], pairs: range) -> list[dict[int, Ruling]]:
-    """For each Trial, each pair's judgment or, where it has none, its latest error."""
-    place = "array_position($1, trial_id)"
-    rows = await db.rows(
-        f"""(SELECT {place}, pair, NULL AS passed, rationale, judge FROM judge_errors
-             WHERE {_WITHIN} ORDER BY attempt)
-            UNION ALL
-            SELECT {place}, pair, passed, rationale, judge FROM judgments WHERE {_WITHIN}""",
-        *(trial_ids, pairs.start, pairs.stop),
+    """For each Trial, read each pair's judgment or, where it has none, its latest error."""
+    rows = await db.execute(
+        _RULINGS, {"trials": trial_ids, "start": pairs.start, "stop": pairs.stop}
     )
     by_trial: list[dict[int, Ruling]] = [{} for _ in trial_ids]
     for number, pair, passed, rationale, judge in rows:
@@ -44,11 +48,12 @@ async def rulings(db: Db, trial_ids: Sequence[str], pairs: range) -> list[dict[i
 
 
 async def verdicts(db: Db, trial_id: str) -> Verdicts:
-    """Every original judgment of a Trial."""
-    query = "SELECT array_agg(pair), array_agg(passed) FROM judgments WHERE trial_id = $1"
-    return Verdicts.of(*await db.one(query, trial_id))
+    """Read every original judgment of a Trial."""
+    select = sa.select(sa.func.array_agg(judgments.c.pair), sa.func.array_agg(judgments.c.passed))
+    return Verdicts.of(*(await db.execute(select.where(judgments.c.trial_id == trial_id))).one())
 
 
 async def errors(db: Db, trial_id: str, attempt: int) -> Indexes:
-    query = "SELECT array_agg(pair) FROM judge_errors WHERE trial_id = $1 AND attempt = $2"
-    return np.array(await db.value(query, trial_id, attempt) or [], np.int32)
+    select = sa.select(sa.func.array_agg(judge_errors.c.pair))
+    pairs = await db.scalar(select.filter_by(trial_id=trial_id, attempt=attempt))
+    return np.array(pairs or [], np.int32)

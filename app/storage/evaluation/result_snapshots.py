@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
+import sqlalchemy as sa
 
 from app.domain.evaluation.outcomes import Outcomes
 from app.storage.database import Db
+from app.storage.queries import among
+from app.storage.tables.evaluation import result_snapshots as snapshots
+
+_SAVE = sa.text(
+    """INSERT INTO result_snapshots VALUES (:trial, :outcomes)
+       ON CONFLICT (trial_id) DO UPDATE SET outcomes = excluded.outcomes"""
+)
 
 
 async def get_many(db: Db, trial_ids: Sequence[str]) -> dict[str, Outcomes]:
-    query = "SELECT trial_id, outcomes FROM result_snapshots WHERE trial_id = ANY($1)"
-    return {row[0]: np.frombuffer(row[1], np.uint8) for row in await db.rows(query, trial_ids)}
+    rows = await db.execute(sa.select(snapshots).where(among(snapshots.c.trial_id, trial_ids)))
+    return {row.trial_id: np.frombuffer(row.outcomes, np.uint8) for row in rows}
 
 
 async def save(db: Db, trial_id: str, outcomes: Outcomes) -> None:
-    await db.execute(
-        """INSERT INTO result_snapshots VALUES ($1, $2)
-           ON CONFLICT (trial_id) DO UPDATE SET outcomes = excluded.outcomes""",
-        *(trial_id, outcomes.tobytes()),
-    )
+    await db.execute(_SAVE, {"trial": trial_id, "outcomes": outcomes.tobytes()})

@@ -2,22 +2,33 @@
 
 from collections.abc import Collection, Mapping
 
+import sqlalchemy as sa
+
 from app.domain.evaluation.verdicts import Verdict
 from app.storage.database import Db
+
+# OFFSET 0 makes this one index lookup for each fingerprint, even if the statistics are stale.
+_FIND = sa.text(
+    """SELECT wanted, met, rationale, trial_id
+       FROM unnest(CAST(:fingerprints AS bytea[])) AS wanted,
+       LATERAL (SELECT * FROM verdicts WHERE project = :project AND fingerprint = wanted
+                OFFSET 0) AS known"""
+)
+_ADD = sa.text(
+    """INSERT INTO verdicts (project, trial_id, fingerprint, met, rationale)
+       SELECT :project, :trial, * FROM unnest(
+           CAST(:fingerprints AS bytea[]), CAST(:met AS bool[]), CAST(:rationales AS bytea[]))
+       ON CONFLICT DO NOTHING RETURNING fingerprint"""
+)
 
 
 async def find(
     db: Db, project: str, fingerprints: Collection[bytes]
 ) -> dict[bytes, tuple[Verdict, str]]:
-    """Each known verdict, with the Trial that it was first given for."""
+    """Find each known verdict, with the Trial that it was first given for."""
     if not fingerprints:
         return {}
-    rows = await db.rows(
-        """SELECT wanted, met, rationale, trial_id FROM unnest($2::bytea[]) AS wanted, LATERAL (
-               SELECT * FROM verdicts WHERE project = $1 AND fingerprint = wanted LIMIT 1
-           ) AS known""",
-        *(project, list(fingerprints)),
-    )
+    rows = await db.execute(_FIND, {"project": project, "fingerprints": list(fingerprints)})
     return {row[0]: (Verdict(row[1], row[2].decode()), row[3]) for row in rows}
 
 
@@ -27,14 +38,12 @@ async def add(
     """Keep new verdicts, and return the earlier ones that another evaluation got in first."""
     if not verdicts:
         return {}
-    # In order, so that two evaluations of the same responses cannot deadlock.
+    # They go in order, so that two evaluations of the same responses cannot deadlock.
     fingerprints = sorted(verdicts)
-    added = await db.rows(
-        """INSERT INTO verdicts (project, trial_id, fingerprint, met, rationale)
-           SELECT $1, $2, * FROM unnest($3::bytea[], $4::bool[], $5::bytea[])
-           ON CONFLICT DO NOTHING RETURNING fingerprint""",
-        *(project, trial_id, fingerprints),
-        [verdicts[fingerprint].met for fingerprint in fingerprints],
-        [verdicts[fingerprint].rationale.encode() for fingerprint in fingerprints],
-    )
-    return await find(db, project, verdicts.keys() - {row[0] for row in added})
+    columns = {
+        "fingerprints": fingerprints,
+        "met": [verdicts[fingerprint].met for fingerprint in fingerprints],
+        "rationales": [verdicts[fingerprint].rationale.encode() for fingerprint in fingerprints],
+    }
+    added = await db.scalars(_ADD, {"project": project, "trial": trial_id, **columns})
+    return await find(db, project, verdicts.keys() - set(added))

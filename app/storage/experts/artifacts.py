@@ -10,6 +10,7 @@ from app.domain.experts.reconciliations import ArtifactQuery, QueuedArtifact, su
 from app.domain.ids import new_id
 from app.domain.paging import Page
 from app.storage.database import Db, Row
+from app.storage.queries import paginate
 from app.storage.tables import Key
 from app.storage.tables.experts import artifact_confirmations, artifact_reconciliations, artifacts
 
@@ -34,6 +35,7 @@ _SELECT = """
 """
 _FILTERS = ("id", "project", "benchmark", "contribution_id", "kind", "state")
 _QUEUE = sa.text(_SELECT).columns(*(sa.column(name, Key) for name in _FILTERS)).subquery("queue")
+_ALL = sa.select(sa.text("*")).select_from(_QUEUE)
 
 
 def _queued(row: Row) -> QueuedArtifact:
@@ -45,8 +47,7 @@ def _queued(row: Row) -> QueuedArtifact:
 async def add(
     db: Db, contribution_id: str, task: int, proposal: ArtifactDraft, proposed_by: str, author: str
 ) -> str:
-    await db.insert(
-        artifacts,
+    statement = artifacts.insert().values(
         id=(artifact_id := new_id("art")),
         contribution_id=contribution_id,
         task=task,
@@ -54,27 +55,30 @@ async def add(
         proposal=proposal,
         author=author,
     )
+    await db.execute(statement)
     return artifact_id
 
 
 async def confirm(db: Db, artifact_id: str, task: int, new: NewConfirmation, author: str) -> None:
     where = {"artifact_id": artifact_id, "task": task}
-    await db.insert(artifact_confirmations, **where, **dict(new), author=author)
+    await db.execute(artifact_confirmations.insert().values(**where, **dict(new), author=author))
 
 
 async def reconcile(db: Db, artifact_id: str, **reconciliation: Any) -> None:
-    await db.insert(artifact_reconciliations, artifact_id=artifact_id, **reconciliation)
+    await db.execute(
+        artifact_reconciliations.insert(), {"artifact_id": artifact_id, **reconciliation}
+    )
 
 
 async def of_contribution(db: Db, contribution_id: str) -> list[Artifact]:
-    """As the expert may see them, without a manager's words."""
-    rows = await db.rows(f"{_SELECT} WHERE a.contribution_id = $1 ORDER BY a.id", contribution_id)
-    return [Artifact.of(row) for row in rows]
+    """List the artifacts as the expert may see them, without a manager's words."""
+    select = _ALL.filter_by(contribution_id=contribution_id).order_by(_QUEUE.c.id)
+    return [Artifact.of(row) for row in (await db.execute(select)).mappings()]
 
 
 async def get(db: Db, contribution_id: str, artifact_id: str) -> QueuedArtifact:
-    query = f"{_SELECT} WHERE a.contribution_id = $1 AND a.id = $2"
-    if row := await db.row(query, contribution_id, artifact_id):
+    select = _ALL.filter_by(contribution_id=contribution_id, id=artifact_id)
+    if row := (await db.execute(select)).mappings().first():
         return _queued(row)
     raise NotFound("artifact", artifact_id)
 
@@ -82,6 +86,4 @@ async def get(db: Db, contribution_id: str, artifact_id: str) -> QueuedArtifact:
 async def page(db: Db, project: str, query: ArtifactQuery) -> Page[QueuedArtifact]:
     wanted = dict(query, project=project, state=None if query.state == "any" else query.state)
     filters = [_QUEUE.c[name] == wanted[name] for name in _FILTERS if wanted.get(name)]
-    select = sa.select(sa.text("*")).select_from(_QUEUE).where(*filters)
-    rows, cursor = await db.page_rows(select, _QUEUE.c.id, query)
-    return Page(items=[_queued(row) for row in rows], next_cursor=cursor)
+    return await paginate(db, _queued, _ALL.where(*filters), _QUEUE.c.id, query)

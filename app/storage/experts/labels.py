@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+import sqlalchemy as sa
 
 from app.domain.evaluation.judgments import Ruling
 from app.domain.evaluation.outcomes import Verdicts
@@ -17,12 +18,13 @@ from app.storage.database import Db
 from app.storage.tables.experts import labels
 
 _IN_FORCE = """(SELECT DISTINCT ON (pair, labeller, made_by) * FROM labels
-                WHERE trial_id = $1 AND made_by = ANY($2) {} AND NOT (made_by = 'expert' AND (
+                WHERE trial_id = :trial AND made_by = ANY(:makers) {}
+                AND NOT (made_by = 'expert' AND (
                     SELECT state = 'cancelled' FROM contributions WHERE id = labels.source))
                 ORDER BY pair, labeller, made_by, id DESC) AS in_force"""
-# A lateral join keeps to the index even when a bulk load has left the statistics stale.
-_JUDGED = """FROM unnest($2::int[]) AS wanted, LATERAL (
-                 SELECT * FROM judgments WHERE trial_id = $1 AND pair = wanted LIMIT 1) AS found"""
+# OFFSET 0 makes this one index lookup for each pair, even if the statistics are stale.
+_JUDGED = """FROM unnest(CAST(:pairs AS int[])) AS wanted, LATERAL (
+    SELECT * FROM judgments WHERE trial_id = :trial AND pair = wanted OFFSET 0) AS found"""
 
 
 async def add(
@@ -41,58 +43,59 @@ async def add(
 
 
 async def labelled_trials(db: Db, version_id: str, most: int) -> list[str]:
-    """The ids of a Version's Trials that have any label, newest first."""
-    rows = await db.rows(
-        """SELECT t.id FROM runs r JOIN trials t ON t.run_id = r.id
-           WHERE r.version_id = $1 AND EXISTS (SELECT FROM labels WHERE trial_id = t.id)
-           ORDER BY t.id DESC LIMIT $2""",
-        *(version_id, most),
+    """List the ids of a Version's Trials that have any label, newest first."""
+    # Sorting by the index keeps a scan of all labels from looking like a quick way to find one.
+    query = sa.text(
+        """SELECT t.id FROM runs r JOIN trials t ON t.run_id = r.id,
+           LATERAL (SELECT FROM labels WHERE trial_id = t.id ORDER BY pair LIMIT 1) AS labelled
+           WHERE r.version_id = :version ORDER BY t.id DESC LIMIT :most"""
     )
-    return [row[0] for row in rows]
+    return list(await db.scalars(query, {"version": version_id, "most": most}))
 
 
 async def votes(db: Db, trial_id: str, makers: Sequence[Maker]) -> Votes:
-    row = await db.one(
+    query = sa.text(
         f"""SELECT array_agg(pair), array_agg(passes), array_agg(fails) FROM (
                 SELECT pair, count(*) FILTER (WHERE passed) AS passes,
                        count(*) FILTER (WHERE NOT passed) AS fails
-                FROM {_IN_FORCE.format("")} GROUP BY pair ORDER BY pair) AS by_pair""",
-        *(trial_id, makers),
+                FROM {_IN_FORCE.format("")} GROUP BY pair ORDER BY pair) AS by_pair"""
     )
+    row = (await db.execute(query, {"trial": trial_id, "makers": makers})).one()
     return Votes(*(np.array(column or [], np.int32) for column in row))
 
 
 async def origins(db: Db, trial_id: str, makers: Sequence[Maker]) -> list[LabelOrigin]:
-    rows = await db.rows(
+    query = sa.text(
         f"""SELECT made_by, source, bool_and(blind) AS blind, count(*) AS labels,
                    count(DISTINCT labeller) AS labellers
-            FROM {_IN_FORCE.format("")} GROUP BY made_by, source ORDER BY made_by, source""",
-        *(trial_id, makers),
+            FROM {_IN_FORCE.format("")} GROUP BY made_by, source ORDER BY made_by, source"""
     )
+    rows = (await db.execute(query, {"trial": trial_id, "makers": makers})).mappings()
     return [LabelOrigin.of(row) for row in rows]
 
 
 async def on_pairs(
     db: Db, trial_id: str, makers: Sequence[Maker], pairs: Sequence[int]
 ) -> dict[int, list[Label]]:
-    rows = await db.rows(
+    query = sa.text(
         f"""SELECT *, CASE WHEN passed THEN 'pass' WHEN NOT passed THEN 'fail' ELSE 'unsure' END
-                      AS outcome FROM {_IN_FORCE.format("AND pair = ANY($3)")}""",
-        *(trial_id, makers, pairs),
+                      AS outcome FROM {_IN_FORCE.format("AND pair = ANY(:pairs)")}"""
     )
+    rows = await db.execute(query, {"trial": trial_id, "makers": makers, "pairs": pairs})
     by_pair = defaultdict(list)
-    for row in rows:
+    for row in rows.mappings():
         by_pair[row["pair"]].append(Label.of(row))
     return by_pair
 
 
 async def judgments_of(db: Db, trial_id: str, pairs: Sequence[int]) -> dict[int, Ruling]:
-    """The original judgments of labelled pairs, which lie scattered through a Trial."""
-    rows = await db.rows(f"SELECT pair, passed, rationale {_JUDGED}", trial_id, pairs)
+    """Read the original judgments of labelled pairs, which lie scattered through a Trial."""
+    query = sa.text(f"SELECT pair, passed, rationale {_JUDGED}")
+    rows = await db.execute(query, {"trial": trial_id, "pairs": pairs})
     return {pair: Ruling(pair, passed, rationale.decode()) for pair, passed, rationale in rows}
 
 
 async def verdicts_of(db: Db, trial_id: str, pairs: Sequence[int]) -> Verdicts:
-    """As `judgments_of`, without the rationales."""
-    query = f"SELECT array_agg(pair), array_agg(passed) {_JUDGED}"
-    return Verdicts.of(*await db.one(query, trial_id, pairs))
+    """Read what `judgments_of` does, without the rationales."""
+    query = sa.text(f"SELECT array_agg(pair), array_agg(passed) {_JUDGED}")
+    return Verdicts.of(*(await db.execute(query, {"trial": trial_id, "pairs": pairs})).one())

@@ -4,79 +4,78 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
 from app.domain.errors import NotFound
 from app.domain.goals.goals import EvaluationReceipt, EventKind, Goal, GoalCandidate, GoalEvent
 from app.domain.goals.search import Observation, Split
 from app.domain.paging import Page, Paging
 from app.storage import notifications
 from app.storage.database import Db
-from app.storage.tables.goals import goal_events, goal_receipts, goals
+from app.storage.queries import among, paginate
+from app.storage.tables.goals import goal_candidates, goal_events, goal_receipts, goals
+from app.storage.tables.runs import results
 
-_COLUMNS = ", ".join(Goal.model_fields)
+_SELECT = sa.select(*(goals.c[name] for name in Goal.model_fields))
 
 
 async def add(db: Db, goal: Goal, split: Split) -> None:
     await db.execute(goals.insert().values(dict(goal, split=list(split))))
 
 
-async def get(db: Db, goal_id: str, locking: str = "") -> Goal:
-    if row := await db.row(f"SELECT {_COLUMNS} FROM goals WHERE id = $1 {locking}", goal_id):
+async def get(db: Db, goal_id: str, *, lock: bool = False) -> Goal:
+    select = _SELECT.filter_by(id=goal_id)
+    if lock:
+        select = select.with_for_update(key_share=True)
+    if row := (await db.execute(select)).mappings().first():
         return Goal.of(row)
     raise NotFound("Goal", goal_id)
 
 
 async def lock(db: Db, goal_id: str) -> Goal:
     """Whatever changes a Goal, or adds to its chronology, takes this first."""
-    return await get(db, goal_id, "FOR NO KEY UPDATE")
+    return await get(db, goal_id, lock=True)
 
 
 async def split(db: Db, goal_id: str) -> Split:
-    return Split(*await db.value("SELECT split FROM goals WHERE id = $1", goal_id))
+    return Split(*await db.scalar(sa.select(goals.c.split).filter_by(id=goal_id)))
 
 
 async def save(db: Db, goal: Goal) -> None:
-    await db.execute(
-        "UPDATE goals SET session = $2, outcome = $3, claim = $4 WHERE id = $1",
-        *(goal.id, goal.session, goal.outcome, goal.claim),
-    )
+    changes = {"session": goal.session, "outcome": goal.outcome, "claim": goal.claim}
+    await db.execute(goals.update().filter_by(id=goal.id).values(changes))
     if goal.session.state != "running":
         await notifications.notify(db, goal.id)
 
 
 async def page(db: Db, project: str, paging: Paging) -> Page[Goal]:
-    select = goals.select().with_only_columns(*(goals.c[name] for name in Goal.model_fields))
-    return await db.page(
-        Goal, select.where(goals.c.project == project), goals.c.id, paging, newest_first=True
-    )
+    select = _SELECT.filter_by(project=project)
+    return await paginate(db, Goal.of, select, goals.c.id, paging, newest_first=True)
 
 
 async def started_before(db: Db, project: str, moment: datetime) -> list[Goal]:
-    query = f"SELECT {_COLUMNS} FROM goals WHERE project = $1 AND created_at < $2"
-    return [Goal.of(row) for row in await db.rows(query, project, moment)]
+    select = _SELECT.filter_by(project=project).where(goals.c.created_at < moment)
+    return [Goal.of(row) for row in (await db.execute(select)).mappings()]
 
 
 async def other_claims(db: Db, goal: Goal) -> int:
-    """How many other Goals of its Benchmark have made a claim."""
-    query = """SELECT count(*) FROM goals
-               WHERE project = $1 AND benchmark = $2 AND id <> $3 AND claim IS NOT NULL"""
-    return int(await db.value(query, goal.project, goal.benchmark, goal.id))
+    """Count the other Goals of its Benchmark that have made a claim."""
+    select = sa.select(sa.func.count(goals.c.claim)).where(goals.c.id != goal.id)
+    return int(await db.scalar(select.filter_by(project=goal.project, benchmark=goal.benchmark)))
 
 
 async def save_candidate(db: Db, goal_id: str, candidate: GoalCandidate) -> None:
-    await db.execute(
-        """INSERT INTO goal_candidates (goal_id, number, status, reason, proposal)
-           VALUES ($1, $2, $3, $4, $5)
-           ON CONFLICT (goal_id, number) DO UPDATE SET status = $3, reason = $4""",
-        *(goal_id, candidate.number, candidate.status, candidate.reason),
-        candidate.model_dump(exclude={"status", "reason"}),
-    )
+    key = {"goal_id": goal_id, "number": candidate.number}
+    changes = {"status": candidate.status, "reason": candidate.reason}
+    proposal = candidate.model_dump(exclude=set(changes))
+    statement = insert(goal_candidates).values(**key, **changes, proposal=proposal)
+    await db.execute(statement.on_conflict_do_update(index_elements=key, set_=changes))
 
 
 async def candidates(db: Db, goal_id: str) -> list[GoalCandidate]:
-    rows = await db.rows(
-        "SELECT * FROM goal_candidates WHERE goal_id = $1 ORDER BY number", goal_id
-    )
-    return [GoalCandidate.of(r["proposal"], status=r["status"], reason=r["reason"]) for r in rows]
+    rows = await db.execute(goal_candidates.select().filter_by(goal_id=goal_id).order_by("number"))
+    return [GoalCandidate.of(row.proposal, status=row.status, reason=row.reason) for row in rows]
 
 
 async def add_observation(db: Db, goal_id: str, observation: Observation) -> None:
@@ -84,37 +83,32 @@ async def add_observation(db: Db, goal_id: str, observation: Observation) -> Non
 
 
 async def observations(db: Db, goal_id: str) -> list[Observation]:
-    columns = ", ".join(Observation._fields)
-    rows = await db.rows(
-        f"SELECT {columns} FROM goal_receipts WHERE goal_id = $1 ORDER BY id", goal_id
-    )
+    select = sa.select(*goal_receipts.c[Observation._fields]).filter_by(goal_id=goal_id)
+    rows = await db.execute(select.order_by(goal_receipts.c.id))
     return [Observation(EvaluationReceipt.of(receipt), *rest) for receipt, *rest in rows]
 
 
 async def add_event(
     db: Db, goal_id: str, kind: EventKind, text: str, author: str, candidate: int | None = None
 ) -> GoalEvent:
-    row = await db.one(
-        """INSERT INTO goal_events (goal_id, kind, text, author, candidate)
-           VALUES ($1, $2, $3, $4, $5) RETURNING *""",
-        *(goal_id, kind, text, author, candidate),
+    statement = goal_events.insert().values(
+        goal_id=goal_id, kind=kind, text=text, author=author, candidate=candidate
     )
-    return GoalEvent.of(row)
+    return GoalEvent.of((await db.execute(statement.returning(goal_events))).mappings().one())
 
 
 async def events(db: Db, goal_id: str, paging: Paging) -> Page[GoalEvent]:
     select = goal_events.select().filter_by(goal_id=goal_id)
-    return await db.page(GoalEvent, select, goal_events.c.id, paging)
+    return await paginate(db, GoalEvent.of, select, goal_events.c.id, paging)
 
 
 async def latest_events(
     db: Db, goal_id: str, most: int, kinds: Sequence[EventKind] | None = None
 ) -> list[GoalEvent]:
-    rows = await db.rows(
-        """SELECT * FROM goal_events WHERE goal_id = $1 AND ($3::text[] IS NULL OR kind = ANY($3))
-           ORDER BY id DESC LIMIT $2""",
-        *(goal_id, most, kinds),
-    )
+    select = goal_events.select().filter_by(goal_id=goal_id).order_by(goal_events.c.id.desc())
+    if kinds is not None:
+        select = select.where(goal_events.c.kind.in_(kinds))
+    rows = (await db.execute(select.limit(most))).mappings().all()
     return [GoalEvent.of(row) for row in reversed(rows)]
 
 
@@ -126,11 +120,12 @@ async def usage(
     *,
     of_failures: bool,
 ) -> dict[int, float]:
-    """The mean over the Trials, for those of the Cases where every Trial recorded it."""
-    rows = await db.rows(
-        f"""SELECT position, avg({field}) FROM results
-            WHERE trial_id = ANY($1) AND position = ANY($2) AND ($3 OR failure IS NULL)
-            GROUP BY position HAVING count({field}) = cardinality($1)""",
-        *(trial_ids, positions, of_failures),
+    """Average a field over the Trials, for those of the Cases where every Trial recorded it."""
+    select = (
+        sa.select(results.c.position, sa.func.avg(results.c[field]))
+        .where(among(results.c.trial_id, trial_ids), among(results.c.position, positions))
+        .group_by(results.c.position)
+        .having(sa.func.count(results.c[field]) == len(trial_ids))
     )
+    rows = await db.execute(select if of_failures else select.filter_by(failure=None))
     return {row[0]: row[1] for row in rows}

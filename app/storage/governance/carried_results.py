@@ -1,5 +1,7 @@
 """Results of the same Cases in Trials of two Versions, where their positions differ."""
 
+import sqlalchemy as sa
+
 from app.domain.groups import Flags, Indexes
 from app.domain.runs.results import StoredResult
 from app.storage.database import Db
@@ -8,38 +10,39 @@ _CONTENT = ", ".join(name for name in StoredResult._fields if name != "position"
 
 
 def _at(trial: str, position: str) -> str:
-    # A lateral join keeps to the index even when a bulk load has left the statistics stale.
+    # OFFSET 0 makes this one index lookup for each position, even if the statistics are stale.
     where = f"trial_id = {trial} AND position = {position}"
-    return f"LATERAL (SELECT * FROM results WHERE {where} LIMIT 1)"
-
-
-_PLACES = "unnest($3::int[], $4::int[]) AS place (was, becomes)"
+    return f"LATERAL (SELECT * FROM results WHERE {where} OFFSET 0)"
 
 
 async def copy(db: Db, source: str, target: str, old: Indexes, new: Indexes) -> tuple[int, int]:
-    """How many results were copied, and how many of them are failures."""
-    copied, failures = await db.one(
+    """Return how many results were copied, and how many of them are failures."""
+    statement = sa.text(
         f"""WITH copied AS (
                 INSERT INTO results (trial_id, position, {_CONTENT})
-                SELECT $2, becomes, {_CONTENT} FROM {_PLACES}, {_at("$1", "was")} AS held
+                SELECT :target, becomes, {_CONTENT}
+                FROM unnest(CAST(:old AS int[]), CAST(:new AS int[])) AS place (was, becomes),
+                     {_at(":source", "was")} AS held
                 RETURNING failure IS NOT NULL AS failed
-            ) SELECT count(*), count(*) FILTER (WHERE failed) FROM copied""",
-        *(source, target, old.tolist(), new.tolist()),
+            ) SELECT count(*), count(*) FILTER (WHERE failed) FROM copied"""
     )
+    values = {"source": source, "target": target, "old": old.tolist(), "new": new.tolist()}
+    copied, failures = (await db.execute(statement, values)).one()
     return copied, failures
 
 
 async def differing(
     db: Db, first: str, second: str, old: Indexes, new: Indexes, measured: Flags
 ) -> list[int]:
-    """The new positions where two Trials' results differ, in measurements only if `measured`."""
-    found = await db.value(
+    """Find the new positions where the results differ. Measurements count where `measured`."""
+    query = sa.text(
         f"""SELECT array_agg(becomes)
-            FROM unnest($3::int[], $4::int[], $5::bool[]) AS place (was, becomes, measured),
-                 {_at("$1", "was")} AS a, {_at("$2", "becomes")} AS b
+            FROM unnest(CAST(:old AS int[]), CAST(:new AS int[]), CAST(:measured AS bool[]))
+                 AS place (was, becomes, measured),
+                 {_at(":first", "was")} AS a, {_at(":second", "becomes")} AS b
             WHERE (a.response, a.trajectory) IS DISTINCT FROM (b.response, b.trajectory)
                OR measured AND (a.latency_ms, a.tokens, a.cost)
-                               IS DISTINCT FROM (b.latency_ms, b.tokens, b.cost)""",
-        *(first, second, old.tolist(), new.tolist(), measured.tolist()),
+                               IS DISTINCT FROM (b.latency_ms, b.tokens, b.cost)"""
     )
-    return found or []
+    places = {"old": old.tolist(), "new": new.tolist(), "measured": measured.tolist()}
+    return await db.scalar(query, {"first": first, "second": second, **places}) or []

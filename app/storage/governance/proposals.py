@@ -7,8 +7,18 @@ from app.domain.assets import Decision, Provenance
 from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.governance.proposals import DecidedProposal, Proposal
 from app.domain.paging import Page, Paging
-from app.storage.database import Db
-from app.storage.tables.benchmarks import asset_decisions, assets
+from app.storage.database import Db, Row
+from app.storage.queries import paginate
+from app.storage.tables.assets import asset_decisions, assets
+
+
+def _proposal(row: Row) -> Proposal:
+    return Proposal.of(row, content=from_json(row["content"]), provenance=Provenance.of(row["provenance"] or {}))
+
+
+def _decided(row: Row) -> DecidedProposal:
+    content, decision = from_json(row["content"]), Decision.of(row)
+    return DecidedProposal.of(row, content=content, author=row["proposer"], decision=decision)
 
 
 async def page(db: Db, project: str, paging: Paging) -> Page[Proposal]:
@@ -22,16 +32,7 @@ async def page(db: Db, project: str, paging: Paging) -> Page[Proposal]:
         # Cases are never proposed, and two ranges let the index step over them.
         .where((assets.c.kind < "cases") | (assets.c.kind > "cases"))
     )
-    rows, cursor = await db.page_rows(select, assets.c.id, paging)
-    items = [
-        Proposal.of(
-            row,
-            content=from_json(row["content"]),
-            provenance=Provenance.of(row["provenance"] or {}),
-        )
-        for row in rows
-    ]
-    return Page(items=items, next_cursor=cursor)
+    return await paginate(db, _proposal, select, assets.c.id, paging)
 
 
 async def decided(db: Db, project: str, paging: Paging) -> Page[DecidedProposal]:
@@ -43,14 +44,4 @@ async def decided(db: Db, project: str, paging: Paging) -> Page[DecidedProposal]
         .where((assets.c.kind == POLICIES.plural) | (assets.c.kind == RUBRICS.plural))
         .where(asset_decisions.c.status != "retired")
     )
-    rows, cursor = await db.page_rows(select, asset_decisions.c.id, paging, newest_first=True)
-    items = [
-        DecidedProposal.of(
-            row,
-            content=from_json(row["content"]),
-            author=row["proposer"],
-            decision=Decision.of(row),
-        )
-        for row in rows
-    ]
-    return Page(items=items, next_cursor=cursor)
+    return await paginate(db, _decided, select, asset_decisions.c.id, paging, newest_first=True)

@@ -3,11 +3,14 @@
 from typing import NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
 
 from app.domain.errors import NotFound
 from app.domain.harnesses.harnesses import HARNESSES, Definition, HarnessDraft
 from app.domain.paging import Page, Paging
 from app.storage.database import Db
+from app.storage.queries import paginate
+from app.storage.tables.assets import assets
 from app.storage.tables.harnesses import harness_drafts
 
 
@@ -15,24 +18,23 @@ class ActiveVersion(NamedTuple):
     id: str
     key: str
     name: str
-    """As `KEY@NUMBER`."""
+    """It is written as `KEY@NUMBER`."""
 
 
 async def save_draft(
     db: Db, project: str, key: str, definition: Definition, author: str
 ) -> HarnessDraft:
-    row = await db.one(
-        """INSERT INTO harness_drafts AS d VALUES ($1, $2, $3, 1, $4, now())
-           ON CONFLICT (project, key) DO UPDATE
-           SET definition = $3, revision = d.revision + 1, author = $4, updated_at = now()
-           RETURNING *""",
-        *(project, key, definition, author),
+    draft = {"definition": definition, "author": author, "updated_at": sa.func.now()}
+    statement = insert(harness_drafts).values(project=project, key=key, revision=1, **draft)
+    upsert = statement.on_conflict_do_update(
+        index_elements=["project", "key"], set_={**draft, "revision": harness_drafts.c.revision + 1}
     )
-    return HarnessDraft.of(row)
+    return HarnessDraft.of((await db.execute(upsert.returning(harness_drafts))).mappings().one())
 
 
 async def get_draft(db: Db, project: str, key: str) -> HarnessDraft:
-    if row := await db.row(sa.select(harness_drafts).filter_by(project=project, key=key)):
+    select = sa.select(harness_drafts).filter_by(project=project, key=key)
+    if row := (await db.execute(select)).mappings().first():
         return HarnessDraft.of(row)
     raise NotFound("Harness Draft", key)
 
@@ -43,24 +45,22 @@ async def delete_draft(db: Db, project: str, key: str) -> None:
 
 async def drafts(db: Db, project: str, paging: Paging) -> Page[HarnessDraft]:
     select = sa.select(harness_drafts).filter_by(project=project)
-    return await db.page(HarnessDraft, select, harness_drafts.c.key, paging)
+    return await paginate(db, HarnessDraft.of, select, harness_drafts.c.key, paging)
 
 
 async def exact_id(db: Db, project: str, ref: str) -> str | None:
-    """The id of the Version that `ref` names, as an id or as `KEY@NUMBER`."""
+    """Find the id of the Version that `ref` names, as an id or as `KEY@NUMBER`."""
     key, _, number = ref.partition("@")
-    found: str | None = await db.value(
-        """SELECT id FROM assets WHERE project = $1 AND kind = $2
-           AND (id = $3 OR (key = $4 AND number::text = $5))""",
-        *(project, HARNESSES.plural, ref, key, number),
-    )
+    is_named = (assets.c.key == key) & (assets.c.number.cast(sa.Text) == number)
+    select = sa.select(assets.c.id).filter_by(project=project, kind=HARNESSES.plural)
+    found: str | None = await db.scalar(select.where((assets.c.id == ref) | is_named))
     return found
 
 
 async def active(db: Db, project: str) -> list[ActiveVersion]:
-    rows = await db.rows(
-        """SELECT id, key, key || '@' || number FROM assets
-           WHERE project = $1 AND kind = $2 AND status = 'active' ORDER BY key, number DESC""",
-        *(project, HARNESSES.plural),
+    rows = await db.execute(
+        sa.select(*assets.c["id", "key", "number"])
+        .filter_by(project=project, kind=HARNESSES.plural, status="active")
+        .order_by(assets.c.key, assets.c.number.desc())
     )
-    return [ActiveVersion(*row) for row in rows]
+    return [ActiveVersion(row.id, row.key, f"{row.key}@{row.number}") for row in rows]

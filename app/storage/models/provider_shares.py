@@ -3,37 +3,37 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
 from app.storage.database import Db
+from app.storage.queries import among
+from app.storage.tables.models import provider_shares as shares
 
 
 class Share(NamedTuple):
     holder: str
     slots: int
     pause: float
-    """Seconds that the provider's rate limit still had to last when this was written."""
+    """The provider's rate limit had this many seconds left when the share was written."""
     renewals: int
 
 
 async def lock_others(db: Db, provider: str, holder: str) -> list[Share]:
     await db.lock("provider", provider)
-    rows = await db.rows(
-        """SELECT holder, slots, pause, renewals FROM provider_shares
-           WHERE provider = $1 AND holder <> $2""",
-        *(provider, holder),
-    )
-    return [Share(*row) for row in rows]
+    select = sa.select(*shares.c[Share._fields]).filter_by(provider=provider)
+    return [Share(*row) for row in await db.execute(select.where(shares.c.holder != holder))]
 
 
 async def save(db: Db, provider: str, share: Share) -> None:
+    statement = insert(shares).values(provider=provider, **share._asdict())
     await db.execute(
-        """INSERT INTO provider_shares (provider, holder, slots, pause, renewals)
-           VALUES ($1, $2, $3, $4, $5)
-           ON CONFLICT (provider, holder) DO UPDATE SET slots = $3, pause = $4, renewals = $5""",
-        *(provider, *share),
+        statement.on_conflict_do_update(index_elements=["provider", "holder"], set_=share._asdict())
     )
 
 
 async def remove(db: Db, provider: str, holders: Collection[str]) -> None:
     if holders:
-        query = "DELETE FROM provider_shares WHERE provider = $1 AND holder = ANY($2)"
-        await db.execute(query, provider, list(holders))
+        await db.execute(
+            shares.delete().filter_by(provider=provider).where(among(shares.c.holder, holders))
+        )

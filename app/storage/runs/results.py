@@ -3,15 +3,25 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
+import sqlalchemy as sa
 
 from app.domain.evaluation.corrections import ResultDigest
 from app.domain.groups import Indexes
 from app.domain.runs.results import StoredResult
 from app.domain.runs.trials import Measurements
 from app.storage.database import Db
+from app.storage.queries import among
 from app.storage.tables.runs import results
 
 _COLUMNS = ", ".join(StoredResult._fields)
+_ADD_ABSENT = sa.text(
+    f"""INSERT INTO results (trial_id, {_COLUMNS})
+        SELECT :trial, * FROM unnest(
+            CAST(:position AS int[]), CAST(:response AS bytea[]), CAST(:failure AS bytea[]),
+            CAST(:trajectory AS bytea[]), CAST(:latency_ms AS float8[]), CAST(:usage AS bytea[]),
+            CAST(:tokens AS bigint[]), CAST(:cost AS float8[]))
+        ON CONFLICT DO NOTHING RETURNING position"""
+)
 
 
 async def add_first(db: Db, trial_id: str, batch: Sequence[StoredResult]) -> None:
@@ -21,61 +31,61 @@ async def add_first(db: Db, trial_id: str, batch: Sequence[StoredResult]) -> Non
 
 async def add_absent(db: Db, trial_id: str, batch: Sequence[StoredResult]) -> list[int]:
     """Store the results whose Cases have none, and return the positions of the others."""
-    added = await db.rows(
-        f"""INSERT INTO results (trial_id, {_COLUMNS})
-            SELECT $1, * FROM unnest($2::int[], $3::bytea[], $4::bytea[], $5::bytea[],
-                                     $6::float8[], $7::bytea[], $8::bigint[], $9::float8[])
-            ON CONFLICT DO NOTHING RETURNING position""",
-        *(trial_id, *zip(*batch, strict=True)),
-    )
-    return list({result.position for result in batch} - {row[0] for row in added})
+    columns = dict(zip(StoredResult._fields, zip(*batch, strict=True), strict=True))
+    added = await db.scalars(_ADD_ABSENT, {"trial": trial_id, **columns})
+    return list({result.position for result in batch}.difference(added.all()))
 
 
 async def at(
     db: Db, trial_id: str, positions: Sequence[int], *, trajectories: bool = True
 ) -> dict[int, StoredResult]:
-    """The results that exist at these positions."""
+    """Read the results that exist at these positions."""
     columns = _COLUMNS if trajectories else _COLUMNS.replace("trajectory", "NULL")
-    select = f"SELECT {columns} FROM results WHERE trial_id = $1"
+    select = f"SELECT {columns} FROM results WHERE trial_id = :trial"
+    values: dict[str, object]
     if isinstance(positions, range):
-        query = f"{select} AND position >= $2 AND position < $3"
-        rows = await db.rows(query, trial_id, positions.start, positions.stop)
+        query = f"{select} AND position >= :start AND position < :stop"
+        values = {"start": positions.start, "stop": positions.stop}
     else:
-        # A lateral join keeps to the index even when a bulk load has left the statistics stale.
-        query = f"""SELECT found.* FROM unnest($2::int[]) AS wanted,
-                    LATERAL ({select} AND position = wanted LIMIT 1) AS found"""
-        rows = await db.rows(query, trial_id, positions)
+        # OFFSET 0 makes this one index lookup for each position, even if the statistics are stale.
+        query = f"""SELECT found.* FROM unnest(CAST(:positions AS int[])) AS wanted,
+                    LATERAL ({select} AND position = wanted OFFSET 0) AS found"""
+        values = {"positions": positions}
+    rows = (await db.execute(sa.text(query), {"trial": trial_id, **values})).all()
     return {row[0]: StoredResult(*row) for row in rows}
 
 
 async def of_case(db: Db, trial_ids: Sequence[str], position: int) -> dict[str, StoredResult]:
-    """One Case's result in those of the Trials that have it."""
-    query = f"SELECT trial_id, {_COLUMNS} FROM results WHERE trial_id = ANY($1) AND position = $2"
-    return {row[0]: StoredResult(*row[1:]) for row in await db.rows(query, trial_ids, position)}
+    """Read one Case's result in those of the Trials that have it."""
+    select = sa.select(*results.c["trial_id", *StoredResult._fields]).filter_by(position=position)
+    rows = await db.execute(select.where(among(results.c.trial_id, trial_ids)))
+    return {row[0]: StoredResult(*row[1:]) for row in rows}
 
 
 async def digests(
     db: Db, places: Collection[tuple[str, int]]
 ) -> dict[tuple[str, int], ResultDigest]:
-    """Of the results that have a response, among these Trials and positions."""
-    rows = await db.rows(
+    """Digest the results that have a response, among these Trials and positions."""
+    query = sa.text(
         """SELECT place.*, sha256(response), sha256(trajectory), latency_ms, tokens, cost
-           FROM unnest($1::text[], $2::int[]) AS place (trial, wanted), LATERAL (
-               SELECT * FROM results WHERE trial_id = trial AND position = wanted LIMIT 1) AS found
-           WHERE response IS NOT NULL""",
-        *zip(*places, strict=True),
+           FROM unnest(CAST(:trials AS text[]), CAST(:positions AS int[])) AS place (trial, wanted),
+                LATERAL (SELECT * FROM results WHERE trial_id = trial AND position = wanted
+                         OFFSET 0) AS found
+           WHERE response IS NOT NULL"""
     )
+    trials, positions = zip(*places, strict=True)
+    rows = await db.execute(query, {"trials": trials, "positions": positions})
     return {(row[0], row[1]): ResultDigest(*row[2:]) for row in rows}
 
 
 async def short_digests(db: Db, trial_id: str, cases: int) -> Indexes:
-    """For each position, 64 bits for its response and 64 for that with its trajectory, or 0."""
-    found, responses, trajectories = await db.one(
+    """Give each position 64 bits for its response and 64 for that with its trajectory, or 0."""
+    query = sa.text(
         """SELECT array_agg(position), string_agg(substr(sha256(response), 1, 8), ''),
                   string_agg(substr(sha256(coalesce(trajectory, '')), 1, 8), '')
-           FROM results WHERE trial_id = $1 AND response IS NOT NULL""",
-        trial_id,
+           FROM results WHERE trial_id = :trial AND response IS NOT NULL"""
     )
+    found, responses, trajectories = (await db.execute(query, {"trial": trial_id})).one()
     short = np.zeros((2, cases), np.int64)
     if found:
         short[:, found] = np.frombuffer(responses, np.int64)
@@ -84,24 +94,24 @@ async def short_digests(db: Db, trial_id: str, cases: int) -> Indexes:
 
 
 async def positions(db: Db, trial_id: str) -> tuple[Indexes, Indexes]:
-    """Of the Cases with a response, and of those with a failure."""
-    answered, failed = await db.one(
+    """Find the positions of the Cases with a response, and of those with a failure."""
+    query = sa.text(
         """SELECT array_agg(position) FILTER (WHERE failure IS NULL),
                   array_agg(position) FILTER (WHERE failure IS NOT NULL)
-           FROM results WHERE trial_id = $1""",
-        trial_id,
+           FROM results WHERE trial_id = :trial"""
     )
+    answered, failed = (await db.execute(query, {"trial": trial_id})).one()
     return np.array(answered or [], np.int32), np.array(failed or [], np.int32)
 
 
 async def sizes(db: Db, trial_id: str, cases: int) -> tuple[Indexes, Indexes]:
-    """For each position, the bytes of its response or failure, and of its trajectory."""
-    found, answers, trajectories = await db.one(
+    """For each position, count the bytes of its response or failure, and of its trajectory."""
+    query = sa.text(
         """SELECT array_agg(position), array_agg(octet_length(coalesce(response, failure))),
                   array_agg(coalesce(octet_length(trajectory), 0))
-           FROM results WHERE trial_id = $1""",
-        trial_id,
+           FROM results WHERE trial_id = :trial"""
     )
+    found, answers, trajectories = (await db.execute(query, {"trial": trial_id})).one()
     sizes = np.zeros((2, cases), np.int64)
     if found:
         sizes[:, found] = answers, trajectories
@@ -109,12 +119,11 @@ async def sizes(db: Db, trial_id: str, cases: int) -> tuple[Indexes, Indexes]:
 
 
 async def measure(db: Db, trial_ids: Sequence[str]) -> Measurements:
-    row = await db.one(
+    query = sa.text(
         """SELECT count(latency_ms) AS latency_count, avg(latency_ms) AS latency_ms_mean,
                   percentile_cont(0.5) WITHIN GROUP (ORDER BY latency_ms) AS latency_ms_p50,
                   percentile_cont(0.95) WITHIN GROUP (ORDER BY latency_ms) AS latency_ms_p95,
                   count(cost) AS cost_count, sum(cost) AS cost, sum(tokens) AS tokens
-           FROM results WHERE trial_id = ANY($1)""",
-        trial_ids,
+           FROM results WHERE trial_id = ANY(:trials)"""
     )
-    return Measurements.of(row)
+    return Measurements.of((await db.execute(query, {"trials": trial_ids})).mappings().one())

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
 from app.domain.errors import NotFound
 from app.domain.evaluation.evaluations import Attempt, Evaluation
 from app.domain.ids import new_id
@@ -9,7 +11,14 @@ from app.domain.runs.runs import Run
 from app.domain.runs.trials import Trial, TrialCounts
 from app.storage import notifications
 from app.storage.database import Db, Row
-from app.storage.tables.runs import evaluation_attempts, trials
+from app.storage.queries import among
+from app.storage.tables.evaluation import evaluation_attempts
+from app.storage.tables.runs import trials
+
+# Every submission runs these, so they are built once.
+_GET = sa.select(trials).filter_by(id=sa.bindparam("trial"))
+_LOCK = _GET.with_for_update(key_share=True)
+_UPDATE = trials.update().filter_by(id=sa.bindparam("trial"))
 
 
 def _trial(row: Row) -> Trial:
@@ -29,8 +38,7 @@ async def add(
     expected: int,
     author: str,
 ) -> Trial:
-    row = await db.insert(
-        trials,
+    statement = trials.insert().values(
         id=new_id("trial"),
         project=run.project,
         version_id=run.version_id,
@@ -41,65 +49,61 @@ async def add(
         expected=expected,
         author=author,
     )
-    return _trial(row)
+    return _trial((await db.execute(statement.returning(trials))).mappings().one())
 
 
-async def get(db: Db, trial_id: str, locking: str = "") -> Trial:
-    if row := await db.row(f"SELECT * FROM trials WHERE id = $1 {locking}", trial_id):
+async def get(db: Db, trial_id: str, *, lock: bool = False) -> Trial:
+    if row := (await db.execute(_LOCK if lock else _GET, {"trial": trial_id})).mappings().first():
         return _trial(row)
     raise NotFound("Trial", trial_id)
 
 
 async def lock(db: Db, trial_id: str) -> Trial:
     """Whatever changes a Trial, its results or its outcomes holds this."""
-    return await get(db, trial_id, "FOR NO KEY UPDATE")
+    return await get(db, trial_id, lock=True)
 
 
 async def get_many(db: Db, ids: Sequence[str]) -> list[Trial]:
-    return [_trial(row) for row in await db.rows("SELECT * FROM trials WHERE id = ANY($1)", ids)]
+    result = await db.execute(sa.select(trials).where(among(trials.c.id, ids)))
+    return [_trial(row) for row in result.mappings()]
 
 
 async def of_runs(db: Db, run_ids: Sequence[str]) -> dict[str, list[Trial]]:
     by_run: dict[str, list[Trial]] = {run_id: [] for run_id in run_ids}
-    for row in await db.rows(
-        "SELECT * FROM trials WHERE run_id = ANY($1) ORDER BY number", run_ids
-    ):
+    select = sa.select(trials).where(among(trials.c.run_id, run_ids)).order_by(trials.c.number)
+    for row in (await db.execute(select)).mappings():
         by_run[row["run_id"]].append(_trial(row))
     return by_run
 
 
 async def tally(db: Db, run_id: str) -> tuple[list[str], int]:
-    """The ids of a Run's Trials, and how many of them count."""
-    query = "SELECT array_agg(id), count(*) FILTER (WHERE counted) FROM trials WHERE run_id = $1"
-    ids, counted = await db.one(query, run_id)
+    """List the ids of a Run's Trials, and say how many of them count."""
+    select = sa.select(sa.func.array_agg(trials.c.id), sa.func.count().filter(trials.c.counted))
+    ids, counted = (await db.execute(select.where(trials.c.run_id == run_id))).one()
     return ids or [], counted
 
 
 async def save(db: Db, trial: Trial) -> None:
-    await db.execute(
-        """UPDATE trials SET submitted = $2, failed = $3, revision = $4, evaluation = $5,
-                             measurements = $6, completed_at = $7 WHERE id = $1""",
-        *(trial.id, trial.counts.submitted, trial.counts.failed, trial.revision),
-        *(trial.evaluation, trial.measurements, trial.completed_at),
-    )
+    changes = {
+        "submitted": trial.counts.submitted,
+        "failed": trial.counts.failed,
+        "revision": trial.revision,
+        "evaluation": trial.evaluation,
+        "measurements": trial.measurements,
+        "completed_at": trial.completed_at,
+    }
+    await db.execute(_UPDATE, {"trial": trial.id, **changes})
 
 
 async def end_attempt(db: Db, trial_id: str, evaluation: Evaluation, ended_by: str) -> None:
-    await db.insert(
-        evaluation_attempts,
-        trial_id=trial_id,
-        attempt=evaluation.attempt,
-        evaluation=evaluation,
-        ended_by=ended_by,
-    )
+    attempt = {"attempt": evaluation.attempt, "evaluation": evaluation, "ended_by": ended_by}
+    await db.execute(evaluation_attempts.insert(), {"trial_id": trial_id, **attempt})
     await notifications.notify(db, trial_id)
 
 
 async def attempts(db: Db, trial_id: str) -> list[Attempt]:
-    rows = await db.rows(
-        "SELECT * FROM evaluation_attempts WHERE trial_id = $1 ORDER BY attempt", trial_id
-    )
+    select = sa.select(evaluation_attempts).filter_by(trial_id=trial_id).order_by("attempt")
     return [
-        Attempt.of(row["evaluation"], ended_by=row["ended_by"], ended_at=row["created_at"])
-        for row in rows
+        Attempt.of(row.evaluation, ended_by=row.ended_by, ended_at=row.created_at)
+        for row in await db.execute(select)
     ]

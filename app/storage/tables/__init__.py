@@ -1,4 +1,4 @@
-"""The schema, a module for each area.
+"""The tables, in a module for each area. `app.storage.schema` imports them all.
 
 A table's `info` says what may change: `append_only`, or `mutable` with the columns that can.
 Migrations back both with triggers. `path` names the URL parameter that holds its ids, and its noun.
@@ -8,13 +8,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.discovery import modules_in
-
 metadata = sa.MetaData()
 
 # Keys and ids sort by code point, whatever the server's locale.
 Key = sa.Text(collation="C")
 Moment = sa.DateTime(timezone=True)
+# `json` keeps the order of keys and U+0000, which `jsonb` does not. None is stored as SQL's NULL.
+Json = sa.JSON(none_as_null=True)
 
 
 def required(name: str, *args: Any, **options: Any) -> sa.Column[Any]:
@@ -30,7 +30,7 @@ def serial(name: str = "id", **options: Any) -> sa.Column[Any]:
 
 
 def belongs_to(name: str, target: str, **options: Any) -> sa.Column[Any]:
-    """A reference that a Project's purge follows."""
+    """Make a reference that a Project's purge follows."""
     options.setdefault("nullable", False)
     return sa.Column(name, Key, sa.ForeignKey(target, ondelete="CASCADE"), **options)
 
@@ -45,8 +45,3 @@ def created_at() -> sa.Column[Any]:
 
 def authorship() -> tuple[sa.Column[Any], ...]:
     return required("author", sa.Text), created_at()
-
-
-def all_tables() -> sa.MetaData:
-    modules_in(__name__)
-    return metadata

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import CIDR
 
 from app.storage.tables import (
+    Json,
     Key,
     Moment,
     authorship,
@@ -79,7 +80,7 @@ tokens = sa.Table(
     sa.Column("expires_at", Moment),
     sa.Column("revoked_at", Moment),
     *authorship(),
-    # Set only where the issuer is narrowed.
+    # It is set only where the issuer is narrowed.
     belongs_to("issuer_id", "tokens.id", nullable=True, index=True),
 )
 
@@ -98,7 +99,7 @@ audit_events = sa.Table(
     project_column(nullable=True),
     required("action", Key),
     required("subject", Key),
-    required("details", sa.JSON),
+    required("details", Json),
     sa.Column("token_id", Key),
     sa.Column("address", sa.Text),
     *authorship(),
@@ -109,10 +110,21 @@ audit_events = sa.Table(
 idempotency_keys = sa.Table(
     "idempotency_keys",
     metadata,
-    # Empty for a request outside any Project.
+    # It is empty for a request outside any Project.
     sa.Column("project", Key, primary_key=True),
     sa.Column("key", Key, primary_key=True),
     required("digest", Key),
     sa.Column("answer", sa.LargeBinary),
+    created_at(),
+)
+
+console_sessions = sa.Table(
+    "console_sessions",
+    metadata,
+    sa.Column("hash", sa.LargeBinary, primary_key=True),
+    belongs_to("token_id", "tokens.id"),
+    # A sign-in link, which opens no page and is exchanged for a session once.
+    required("is_link", sa.Boolean),
+    required("expires_at", Moment),
     created_at(),
 )

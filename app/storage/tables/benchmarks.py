@@ -1,9 +1,10 @@
-"""What is versioned in a Project, and what a Benchmark freezes of it."""
+"""Benchmarks, and what each freezes of its Project's assets."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from app.storage.tables import (
+    Json,
     Key,
     Moment,
     authorship,
@@ -12,37 +13,6 @@ from app.storage.tables import (
     metadata,
     project_column,
     required,
-    serial,
-)
-
-assets = sa.Table(
-    "assets",
-    metadata,
-    id_column(),
-    # No foreign key: it would be checked for each of 10,000 rows.
-    required("project", Key),
-    required("kind", Key),
-    required("key", Key),
-    required("number", sa.Integer),
-    required("status", sa.Text),
-    required("digest", sa.Text),
-    # JSON as bytes: jsonb would reorder keys and refuse U+0000.
-    required("content", sa.LargeBinary),
-    sa.Column("provenance", sa.JSON),
-    *authorship(),
-    sa.Index("assets_by_key", "project", "kind", "key", sa.desc("number"), unique=True),
-    info={"mutable": ["status"]},
-)
-
-asset_decisions = sa.Table(
-    "asset_decisions",
-    metadata,
-    serial(primary_key=True),
-    belongs_to("asset_id", "assets.id", index=True),
-    required("status", sa.Text),
-    sa.Column("note", sa.Text),
-    *authorship(),
-    info={"append_only": True},
 )
 
 benchmarks = sa.Table(
@@ -89,7 +59,7 @@ benchmark_versions = sa.Table(
     required("number", sa.Integer),
     belongs_to("snapshot_id", "dataset_snapshots.id"),
     required("digest", sa.Text),
-    sa.Column("judge", sa.JSON),
+    sa.Column("judge", Json),
     required("case_count", sa.Integer),
     required("policy_count", sa.Integer),
     required("rubric_count", sa.Integer),

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import TSVECTOR
 
 from app.storage.tables import (
+    Json,
     Key,
     authorship,
     belongs_to,
@@ -35,10 +36,10 @@ case_draftings = sa.Table(
     metadata,
     id_column(),
     project_column(),
-    required("request", sa.JSON),
-    required("sources", sa.JSON),
+    required("request", Json),
+    required("sources", Json),
     required("state", sa.Text),
-    sa.Column("outcome", sa.JSON),
+    sa.Column("outcome", Json),
     *authorship(),
     sa.Index("case_draftings_by_project", "project", "id"),
     info={"mutable": ["state", "outcome"], "path": ("drafting", "Case Drafting")},
@@ -49,8 +50,8 @@ case_drafts = sa.Table(
     metadata,
     id_column(),
     belongs_to("drafting_id", "case_draftings.id", index=True),
-    sa.Column("content", sa.JSON),
-    sa.Column("fault", sa.JSON),
+    sa.Column("content", Json),
+    sa.Column("fault", Json),
     required("status", sa.Text),
     sa.Column("case_id", Key),
     sa.Column("decided_by", sa.Text),

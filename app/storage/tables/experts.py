@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from app.storage.tables import (
+    Json,
     Key,
     authorship,
     belongs_to,
@@ -22,8 +23,8 @@ contributions = sa.Table(
     required("objective", sa.Text),
     required("recipient_name", sa.Text),
     sa.Column("recipient_user", Key, index=True),
-    required("attachments", sa.JSON),
-    sa.Column("interviewer", sa.JSON),
+    required("attachments", Json),
+    sa.Column("interviewer", Json),
     required("state", sa.Text),
     required("task_count", sa.Integer),
     required("finished_tasks", sa.Integer, server_default="0"),
@@ -37,7 +38,7 @@ contribution_tasks = sa.Table(
     metadata,
     belongs_to("contribution_id", "contributions.id", primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True),
-    required("task", sa.JSON),
+    required("task", Json),
     info={"append_only": True},
 )
 
@@ -48,7 +49,7 @@ contribution_answers = sa.Table(
     belongs_to("contribution_id", "contributions.id", index=True),
     required("task", sa.Integer),
     required("item", sa.Integer),
-    required("answer", sa.JSON),
+    required("answer", Json),
     *authorship(),
     info={"append_only": True},
 )
@@ -60,8 +61,8 @@ contribution_turns = sa.Table(
     belongs_to("contribution_id", "contributions.id", index=True),
     required("task", sa.Integer),
     required("kind", sa.Text),
-    # JSON, since a model's words may hold U+0000.
-    required("text", sa.JSON),
+    # It is JSON, since a model's words may hold U+0000.
+    required("text", Json),
     *authorship(),
     info={"append_only": True},
 )
@@ -73,7 +74,7 @@ artifacts = sa.Table(
     belongs_to("contribution_id", "contributions.id", index=True),
     required("task", sa.Integer),
     required("proposed_by", sa.Text),
-    required("proposal", sa.JSON),
+    required("proposal", Json),
     *authorship(),
     info={"append_only": True},
 )
@@ -85,7 +86,7 @@ artifact_confirmations = sa.Table(
     belongs_to("artifact_id", "artifacts.id", index=True),
     required("task", sa.Integer),
     required("decision", sa.Text),
-    sa.Column("edited", sa.JSON),
+    sa.Column("edited", Json),
     sa.Column("note", sa.Text),
     *authorship(),
     info={"append_only": True},
@@ -96,7 +97,7 @@ artifact_reconciliations = sa.Table(
     metadata,
     belongs_to("artifact_id", "artifacts.id", primary_key=True),
     required("outcome", sa.Text),
-    sa.Column("edited", sa.JSON),
+    sa.Column("edited", Json),
     sa.Column("key", Key),
     sa.Column("asset_id", Key),
     sa.Column("note", sa.Text),
@@ -108,11 +109,11 @@ labels = sa.Table(
     "labels",
     metadata,
     serial(primary_key=True),
-    # No foreign key: it would be checked for each of 10,000 rows.
+    # A foreign key would be checked for each of 10,000 rows.
     required("trial_id", Key),
     required("pair", sa.Integer),
     required("labeller", Key),
-    # Null where the labeller was unsure.
+    # It is null where the labeller was unsure.
     sa.Column("passed", sa.Boolean),
     sa.Column("comment", sa.Text),
     required("made_by", Key),

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from app.storage.tables import (
+    Json,
     Key,
     authorship,
     belongs_to,
@@ -20,12 +21,12 @@ goals = sa.Table(
     project_column(index=True),
     required("benchmark", Key),
     belongs_to("version_id", "benchmark_versions.id", index=True),
-    required("contract", sa.JSON),
+    required("contract", Json),
     # Positions of the development Cases, and of the held-out ones.
-    required("split", sa.JSON),
-    required("session", sa.JSON),
+    required("split", Json),
+    required("session", Json),
     sa.Column("outcome", sa.Text),
-    sa.Column("claim", sa.JSON),
+    sa.Column("claim", Json),
     *authorship(),
     info={"mutable": ["session", "outcome", "claim"], "path": ("goal", "Goal")},
 )
@@ -36,8 +37,8 @@ goal_candidates = sa.Table(
     belongs_to("goal_id", "goals.id", primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True),
     required("status", sa.Text),
-    sa.Column("reason", sa.JSON),
-    required("proposal", sa.JSON),
+    sa.Column("reason", Json),
+    required("proposal", Json),
     info={"mutable": ["status", "reason"]},
 )
 
@@ -46,9 +47,9 @@ goal_receipts = sa.Table(
     metadata,
     belongs_to("goal_id", "goals.id", primary_key=True),
     serial(primary_key=True),
-    required("receipt", sa.JSON),
-    required("positions", sa.JSON),
-    required("readings", sa.JSON),
+    required("receipt", Json),
+    required("positions", Json),
+    required("readings", Json),
     required("evaluations", sa.Integer),
     info={"append_only": True},
 )
@@ -59,7 +60,7 @@ goal_events = sa.Table(
     belongs_to("goal_id", "goals.id", primary_key=True),
     serial(primary_key=True),
     required("kind", sa.Text),
-    required("text", sa.JSON),
+    required("text", Json),
     sa.Column("candidate", sa.Integer),
     *authorship(),
     info={"append_only": True},

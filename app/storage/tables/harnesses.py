@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from app.storage.tables import (
+    Json,
     Key,
     Moment,
     authorship,
@@ -18,7 +19,7 @@ harness_drafts = sa.Table(
     metadata,
     project_column(primary_key=True),
     sa.Column("key", Key, primary_key=True),
-    required("definition", sa.JSON),
+    required("definition", Json),
     required("revision", sa.Integer),
     required("author", sa.Text),
     required("updated_at", Moment),
@@ -31,15 +32,15 @@ run_groups = sa.Table(
     project_column(),
     belongs_to("version_id", "benchmark_versions.id", index=True),
     required("state", sa.Text),
-    sa.Column("cause", sa.JSON),
-    required("members", sa.JSON),
+    sa.Column("cause", Json),
+    required("members", Json),
     required("case_count", sa.Integer),
-    # Of the chosen Cases. Null means all.
-    sa.Column("positions", sa.JSON),
+    # These are the chosen Cases. Null means all.
+    sa.Column("positions", Json),
     # The id of the world version that each `world_instance_ref` is pinned to.
-    required("worlds", sa.JSON),
-    required("spent", sa.JSON),
-    required("origin", sa.JSON),
+    required("worlds", Json),
+    required("spent", Json),
+    required("origin", Json),
     *authorship(),
     info={"mutable": ["state", "cause", "spent"], "path": ("run_group", "Run Group")},
 )

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from app.storage.tables import Key, Moment, metadata, project_column, required
+from app.storage.tables import Json, Key, Moment, metadata, project_column, required
 
 provider_shares = sa.Table(
     "provider_shares",
@@ -20,7 +20,7 @@ budgets = sa.Table(
     "budgets",
     metadata,
     project_column(primary_key=True),
-    required("budget", sa.JSON),
+    required("budget", Json),
 )
 
 model_usage = sa.Table(

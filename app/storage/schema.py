@@ -1,0 +1,19 @@
+"""The whole schema. Importing an area's module adds its tables to `metadata`."""
+
+from app.storage.tables import (  # noqa: F401
+    access,
+    agents,
+    assets,
+    benchmarks,
+    coverage,
+    evaluation,
+    experts,
+    goals,
+    harnesses,
+    metadata,
+    models,
+    runs,
+    work,
+)
+
+__all__ = ["metadata"]
