@@ -7,7 +7,8 @@ from app.domain.benchmarks.merges import Commit
 from app.domain.benchmarks.next_versions import KINDS, Part
 from app.domain.ids import new_id
 from app.storage.database import Db
-from app.storage.tables.benchmarks import assets, benchmark_versions, merge_bases
+from app.storage.tables.assets import assets
+from app.storage.tables.benchmarks import benchmark_versions, merge_bases
 
 _KEPT_FOR_A_HOLDER = 200
 _MOST_COMMITS = 1000
@@ -26,11 +27,11 @@ async def headers(db: Db, project: str, benchmark: str, commit: Commit | None) -
         .filter_by(project=project, benchmark=benchmark)
         .order_by(_NEWEST)
     )
-    return [BaseHeader(*row) for row in await db.rows(select)]
+    return [BaseHeader(*row) for row in await db.execute(select)]
 
 
 async def content(db: Db, base_id: str) -> bytes:
-    stored: bytes = await db.value(sa.select(merge_bases.c.base).filter_by(id=base_id))
+    stored: bytes = await db.scalar(sa.select(merge_bases.c.base).filter_by(id=base_id))
     return stored
 
 
@@ -89,7 +90,7 @@ async def keys_of_others(db: Db, project: str, author: str) -> dict[Part, list[s
         .where(assets.c.project == project, assets.c.author != author)
         .group_by(assets.c.kind)
     )
-    by_kind = {row[0]: row[1] for row in await db.rows(select)}
+    by_kind = {row[0]: row[1] for row in await db.execute(select)}
     return {part: by_kind.get(kind.plural, []) for part, kind in KINDS.items()}
 
 
@@ -101,4 +102,4 @@ async def judge_was_revised(db: Db, project: str, benchmark: str) -> bool:
         benchmark_versions.c.benchmark == benchmark,
         judge != "null",
     )
-    return bool(await db.value(select))
+    return bool(await db.scalar(select))

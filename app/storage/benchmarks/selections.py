@@ -1,18 +1,23 @@
 """What each Benchmark leaves out of its Project."""
 
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from app.domain.benchmarks.bases import Base
 from app.domain.benchmarks.next_versions import Selection
 from app.storage.database import Db
+from app.storage.tables.benchmarks import benchmark_selections as selections
+from app.storage.tables.benchmarks import merge_bases as bases
 
 
 async def get(db: Db, project: str, benchmark: str) -> Selection | None:
-    query = "SELECT selection FROM benchmark_selections WHERE project = $1 AND benchmark = $2"
-    stored = await db.value(query, project, benchmark)
+    select = sa.select(selections.c.selection).filter_by(project=project, benchmark=benchmark)
+    stored = await db.scalar(select)
     return Selection.model_validate_json(stored) if stored else None
 
 
 async def save(db: Db, project: str, benchmark: str, selection: Selection) -> None:
-    await db.execute(
-        """INSERT INTO benchmark_selections (project, benchmark, selection) VALUES ($1, $2, $3)
-           ON CONFLICT (project, benchmark) DO UPDATE SET selection = excluded.selection""",
-        *(project, benchmark, selection.model_dump_json().encode()),
-    )
+    key = {"project": project, "benchmark": benchmark}
+    values = {"selection": selection.model_dump_json().encode()}
+    statement = insert(selections).values(key | values)
+    await db.execute(statement.on_conflict_do_update(index_elements=key, set_=values))
