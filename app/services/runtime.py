@@ -36,8 +36,7 @@ async def open_runtime(
 ) -> AsyncIterator[Runtime]:
     async with AsyncExitStack() as stack:
         database = Database(database_url, settings.database_connections)
-        await database.open()
-        stack.callback(database.close)
+        stack.push_async_callback(database.close)
         queue, notifications = Queue(redis_url), Notifications(database_url)
         stack.push_async_callback(queue.close)
         gateway = Gateway(settings.providers, database)

@@ -43,7 +43,7 @@ async def _stop_evaluation(work: JobContext, tx: Tx, cause: StopReason) -> None:
         evaluation = evaluation.end()
         # The evaluation must end even if its history cannot be written.
         with suppress(Exception):
-            async with tx.connection.transaction():
+            async with tx.connection.begin_nested():
                 await trials.end_attempt(tx, trial.id, evaluation, tx.actor.name)
     await trials.save(tx, trial.but(evaluation=evaluation))
 
