@@ -9,20 +9,22 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-import asyncpg
 import uvloop
 
 from app.adapters import logs
+from app.domain.errors import Unavailable
 from app.services.access import sessions
 from app.services.access.tokens import set_admin_token
 from app.services.runtime import Runtime, open_runtime, race, running
 from app.settings import Settings
-from app.storage.migrate import SchemaError, migrate
+from app.storage.migrate import MigrationError, migrate
 from app.workers.worker import Worker
 
 _M_ARENA_MAX = -8
+_WRITE_RETRY_SECONDS = 2
 
 
 class StartError(Exception):
@@ -40,7 +42,7 @@ class Process:
     admin_tokens: Mapping[str, str] = field(default_factory=dict)
     """Secrets by name."""
     on_ready: Callable[[str | None], None] = lambda link: None
-    """Run in a thread once requests are being served, with the secret of the sign-in link."""
+    """Run in a thread once requests are being served, with the sign-in link's secret if any."""
     link_token: str | None = None
     """The token that a one-time sign-in link is issued for."""
     checks: Sequence[Callable[[], None]] = ()
@@ -65,13 +67,18 @@ def run(process: Process) -> None:
     uvloop.run(_run(process))
 
 
-async def prepare_database(url: str) -> None:
-    try:
-        await migrate(url)
-    except SchemaError as error:
-        raise StartError(str(error)) from None
-    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-        raise StartError(f"Cannot use the database (TRIALBOOK_DATABASE_URL): {error}") from None
+async def prepare_database(url: str, *, wait: bool = False) -> None:
+    """Upgrade the schema. With `wait`, outlast a database that is read-only or full."""
+    while True:
+        try:
+            return await migrate(url)
+        except MigrationError as error:
+            raise StartError(str(error)) from None
+        except Unavailable as outage:
+            if not wait:
+                raise StartError(f"The schema cannot be upgraded. {outage}") from None
+            logs.log.error("schema upgrade waits", code=outage.code, reason=outage.detail)
+            await asyncio.sleep(_WRITE_RETRY_SECONDS)
 
 
 async def _run(process: Process) -> None:
@@ -79,15 +86,35 @@ async def _run(process: Process) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await prepare_database(process.database_url)
+    await race(prepare_database(process.database_url, wait=True), stop.wait())
+    if stop.is_set():
+        return
     async with open_runtime(process.settings, process.database_url, process.redis_url) as runtime:
-        async with runtime.database.transaction() as db:
-            for name, secret in process.admin_tokens.items():
-                await set_admin_token(db, name, secret)
-            link = process.link_token and await sessions.issue_link(db, process.link_token)
+        try:
+            link, postponed = await _save_credentials(process, runtime), []
+        except Unavailable:
+            # Reads are served meanwhile, to the tokens that the database already has.
+            link, postponed = None, [_save_credentials_later(process, runtime)]
         chores = _keep_checking(process.checks), _collect_garbage()
         worker = [Worker(runtime).run()] if process.works else []
-        await race(_serve(process, runtime, link, stop), *worker, *chores)
+        async with running(*postponed):
+            await race(_serve(process, runtime, link, stop), *worker, *chores)
+
+
+async def _save_credentials(process: Process, runtime: Runtime) -> str | None:
+    """Set the admin tokens, and return the secret of a sign-in link if one is wanted."""
+    async with runtime.database.transaction() as db:
+        for name, secret in process.admin_tokens.items():
+            await set_admin_token(db, name, secret)
+        return process.link_token and await sessions.issue_link(db, process.link_token)
+
+
+async def _save_credentials_later(process: Process, runtime: Runtime) -> None:
+    while True:
+        await asyncio.sleep(_WRITE_RETRY_SECONDS)
+        with suppress(Unavailable):
+            await _save_credentials(process, runtime)
+            return
 
 
 async def _serve(process: Process, runtime: Runtime, link: str | None, stop: asyncio.Event) -> None:

@@ -105,12 +105,15 @@ def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
         (token,) = tokens.values()
 
         def announce(link: str | None) -> None:
-            if demo:
+            if demo and link:
                 with logs.hushed():
                     show_demo(url, token, token_file)
             print(f"Trialbook is serving {url}", flush=True)
             if token_file:
                 print(f"The admin token is in {token_file}", flush=True)
+            if not link:
+                print("The database takes no writes, so there is no sign-in link.", flush=True)
+                return
             minutes = LINK_LIFE.seconds // 60
             print(f"Open the console (this link works once, for {minutes} minutes):")
             print(f"  {url}/console/sign-in#{link}", flush=True)
