@@ -12,6 +12,7 @@ from app.storage.tables.benchmarks import benchmark_versions as versions
 
 _COLUMNS = [versions.c[name] for name in Version.model_fields]
 _SELECT = sa.select(*_COLUMNS)
+_GET = _SELECT.filter_by(id=sa.bindparam("version"))
 
 
 async def add(db: Db, **values: object) -> Version:
@@ -20,7 +21,7 @@ async def add(db: Db, **values: object) -> Version:
 
 
 async def get(db: Db, version_id: str) -> Version:
-    if row := (await db.execute(_SELECT.filter_by(id=version_id))).mappings().first():
+    if row := (await db.execute(_GET, {"version": version_id})).mappings().first():
         return Version.of(row)
     raise NotFound("Benchmark Version", version_id)
 

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from app.domain.evaluation.outcomes import Outcomes
 from app.storage.database import Db
-from app.storage.queries import among
 from app.storage.tables.evaluation import result_snapshots as snapshots
 
+_GET_MANY = sa.select(snapshots).filter_by(trial_id=sa.any_(sa.bindparam("trials")))
 _SAVE = sa.text(
     """INSERT INTO result_snapshots VALUES (:trial, :outcomes)
        ON CONFLICT (trial_id) DO UPDATE SET outcomes = excluded.outcomes"""
@@ -17,7 +17,7 @@ _SAVE = sa.text(
 
 
 async def get_many(db: Db, trial_ids: Sequence[str]) -> dict[str, Outcomes]:
-    rows = await db.execute(sa.select(snapshots).where(among(snapshots.c.trial_id, trial_ids)))
+    rows = await db.execute(_GET_MANY, {"trials": trial_ids})
     return {row.trial_id: np.frombuffer(row.outcomes, np.uint8) for row in rows}
 
 

@@ -25,6 +25,9 @@ _SUBMITTED = """CASE WHEN runs.original_id IS NULL THEN runs.number
 _IS_RETRY = "(name, revision) IS NOT DISTINCT FROM (:last_name, :last_revision)"
 _USED: sa.ColumnClause[Any] = sa.literal_column(_IS_REPRESENTATIVE)
 _SELECT = sa.select(runs, _USED.label("used_for_score"))
+_ADD = runs.insert().returning(runs)
+_GET = _SELECT.filter_by(id=sa.bindparam("run"))
+_GET_MANY = _SELECT.filter_by(id=sa.any_(sa.bindparam("runs")))
 # Runs and Run Groups record their origin alike.
 FROM_GOAL: sa.ColumnClause[Any] = sa.literal_column("(origin->>'goal_id' IS NOT NULL)")
 
@@ -48,7 +51,7 @@ async def representative(db: Db, version_id: str, candidate: Candidate) -> Run |
 async def add(
     db: Db, version: Version, plan: RunPlan, origin: RunOrigin, represents: str | None, author: str
 ) -> Run:
-    statement = runs.insert().values(
+    values = dict(
         id=new_id("run"),
         project=version.project,
         version_id=version.id,
@@ -62,18 +65,18 @@ async def add(
         author=author,
         **dict(origin),
     )
-    row = (await db.execute(statement.returning(runs))).mappings().one()
+    row = (await db.execute(_ADD, values)).mappings().one()
     return Run.of(row, used_for_score=represents is not None)
 
 
 async def get(db: Db, run_id: str) -> Run:
-    if row := (await db.execute(_SELECT.filter_by(id=run_id))).mappings().first():
+    if row := (await db.execute(_GET, {"run": run_id})).mappings().first():
         return Run.of(row)
     raise NotFound("Run", run_id)
 
 
 async def get_many(db: Db, ids: Sequence[str]) -> list[Run]:
-    result = await db.execute(_SELECT.where(among(runs.c.id, ids)))
+    result = await db.execute(_GET_MANY, {"runs": ids})
     return [Run.of(row) for row in result.mappings()]
 
 

@@ -15,9 +15,11 @@ from app.storage.queries import among
 from app.storage.tables.evaluation import evaluation_attempts
 from app.storage.tables.runs import trials
 
-# Every submission runs these, so they are built once.
+# Most requests run these, and building a statement takes as long as running it.
+_ADD = trials.insert().returning(trials)
 _GET = sa.select(trials).filter_by(id=sa.bindparam("trial"))
 _LOCK = _GET.with_for_update(key_share=True)
+_OF_RUNS = sa.select(trials).filter_by(run_id=sa.any_(sa.bindparam("runs"))).order_by("number")
 _UPDATE = trials.update().filter_by(id=sa.bindparam("trial"))
 
 
@@ -38,18 +40,18 @@ async def add(
     expected: int,
     author: str,
 ) -> Trial:
-    statement = trials.insert().values(
-        id=new_id("trial"),
-        project=run.project,
-        version_id=run.version_id,
-        run_id=run.id,
-        number=number,
-        corrects=corrects,
-        counted=counted,
-        expected=expected,
-        author=author,
-    )
-    return _trial((await db.execute(statement.returning(trials))).mappings().one())
+    values = {
+        "id": new_id("trial"),
+        "project": run.project,
+        "version_id": run.version_id,
+        "run_id": run.id,
+        "number": number,
+        "corrects": corrects,
+        "counted": counted,
+        "expected": expected,
+        "author": author,
+    }
+    return _trial((await db.execute(_ADD, values)).mappings().one())
 
 
 async def get(db: Db, trial_id: str, *, lock: bool = False) -> Trial:
@@ -70,8 +72,7 @@ async def get_many(db: Db, ids: Sequence[str]) -> list[Trial]:
 
 async def of_runs(db: Db, run_ids: Sequence[str]) -> dict[str, list[Trial]]:
     by_run: dict[str, list[Trial]] = {run_id: [] for run_id in run_ids}
-    select = sa.select(trials).where(among(trials.c.run_id, run_ids)).order_by(trials.c.number)
-    for row in (await db.execute(select)).mappings():
+    for row in (await db.execute(_OF_RUNS, {"runs": run_ids})).mappings():
         by_run[row["run_id"]].append(_trial(row))
     return by_run
 
