@@ -3,11 +3,9 @@
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from app.domain.benchmarks.bases import Base
 from app.domain.benchmarks.next_versions import Selection
 from app.storage.database import Db
 from app.storage.tables.benchmarks import benchmark_selections as selections
-from app.storage.tables.benchmarks import merge_bases as bases
 
 
 async def get(db: Db, project: str, benchmark: str) -> Selection | None:

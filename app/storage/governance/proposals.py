@@ -13,7 +13,9 @@ from app.storage.tables.assets import asset_decisions, assets
 
 
 def _proposal(row: Row) -> Proposal:
-    return Proposal.of(row, content=from_json(row["content"]), provenance=Provenance.of(row["provenance"] or {}))
+    return Proposal.of(
+        row, content=from_json(row["content"]), provenance=Provenance.of(row["provenance"] or {})
+    )
 
 
 def _decided(row: Row) -> DecidedProposal:

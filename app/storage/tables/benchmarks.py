@@ -13,6 +13,7 @@ from app.storage.tables import (
     metadata,
     project_column,
     required,
+    serial,
 )
 
 benchmarks = sa.Table(
