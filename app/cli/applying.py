@@ -33,8 +33,12 @@ _FILE_CHANGES = ("added", "changed", "removed", "proposed")
 # One round publishes and the next freezes. More are needed only if others publish meanwhile.
 _MOST_ROUNDS = 5
 _KEPT = (
-    "What was kept, or kept out, changed on the server after your files were last merged. "
-    "`trialbook pull` brings the files up to date. To undo such a change, pull, edit and apply."
+    "Where the server's side was kept, nothing shows that your files changed it. `trialbook pull` "
+    "writes it into them. If yours was meant as an edit, pull, make the edit again, and apply."
+)
+_NO_BASE = (
+    "No earlier apply or pull of these files is known, so nothing is removed. "
+    "If this is a shallow clone, fetch its history."
 )
 _OUTDATED = (
     "A later commit has been applied, so nothing is taken from this one. "
@@ -71,7 +75,7 @@ class Application:
         self._changes: dict[str, dict[str, list[str]]] = {
             part: {change: [] for change in _STYLES} for part in NOUNS
         }
-        self._differs = True
+        self._differs = self._has_base = True
         self.rejections: list[str] = []
 
     def carry_out(self) -> None:
@@ -91,6 +95,8 @@ class Application:
                 raise CommandError(f"{conflicts}\nNothing was stored. {_how_to_settle(merge)}")
             if merge["is_outdated"]:
                 note(_OUTDATED, "yellow")
+            if round_ == 0:
+                self._has_base = merge["has_base"]
             if round_ == 0 and not self._dry_run:
                 self._amend(merge["amendment"])
             self._take_note(merge)
@@ -255,7 +261,7 @@ class Application:
         if rows:
             table(["Change", "What", "Keys"], rows)
         if any(changes["kept"] or changes["kept_out"] for changes in self._changes.values()):
-            caption(_KEPT)
+            caption(_KEPT if self._has_base else f"{_NO_BASE} {_KEPT}")
         if self._lock.is_new:
             caption(f"Wrote {self._lock.path}. Commit it with the other files.")
 

@@ -13,7 +13,7 @@ SUFFIX = ".trialbook.lock"
 
 _HEADING = """\
 # `trialbook apply` and `trialbook pull` record here what these files were last merged with.
-# Commit it with them. If git reports a conflict in it, keep either side or both.
+# Commit it with them. If git reports a conflict in it, keep the lines of both sides.
 """
 # A line has a base's id and, in git, the commit and the branch that were checked out.
 _LINE = re.compile(r"^(base_[0-9a-f]+)((?: [0-9a-f]+)?(?: refs/heads/\S+)?)\s*$", re.MULTILINE)

@@ -85,9 +85,11 @@ def in_ci(repository):
     return job
 
 
-def test_a_commit_that_ci_reaches_late_publishes_nothing(checkout):
+def test_a_commit_that_ci_reaches_late_publishes_nothing(api, checkout):
     repository, jobs = checkout(), []
-    for minute, held in enumerate([{"a": "1", "b": "2"}, {"a": "late"}, {"a": "1", "b": "3"}]):
+    for minute, held in enumerate(
+        [{"a": "1", "b": "2"}, {"a": "late", "f": "4"}, {"a": "1", "b": "3"}]
+    ):
         repository.references = held
         repository.commit(minute)
         jobs.append(in_ci(repository))
@@ -96,7 +98,8 @@ def test_a_commit_that_ci_reaches_late_publishes_nothing(checkout):
     assert "A later commit has been applied" in jobs[1].cli.within("apply").stderr
     assert (jobs[2].apply(), jobs[2].version["number"]) == ({}, 2)
     jobs[1].apply("--overwrite")
-    assert jobs[2].apply() == {("cases", "added"): ["b"], ("cases", "changed"): ["a"]}
+    jobs[2].apply()
+    assert references(api, jobs[2].version) == {"a": "1", "b": "3"}
 
 
 @pytest.mark.parametrize("next_by", ["a new token of the same name", "a developer"])
@@ -148,6 +151,28 @@ def test_merged_branches_have_both_their_changes_in_the_base(api, project, ours,
     assert references(api, last.version) == ours.references
 
 
+@pytest.mark.parametrize("how", ["cherry-pick", "squash"])
+def test_a_lock_from_another_branch_covers_only_the_work_that_came_with_it(api, ours, how):
+    ours.commit()
+    ours.git("switch", "--create", "feature")
+    for minute, edit in enumerate([{"a": "first", "x": "3"}, {"b": "second"}], 1):
+        ours.references |= edit
+        ours.apply()
+        ours.commit(minute)
+    ours.git("switch", "main")
+    ours.git("checkout", "feature", "--", ours.lock.name)
+    if how == "cherry-pick":
+        ours.references = {"a": "1", "b": "second"}
+    ours.commit(3)
+    ours.references["a"] = "third"
+    if how == "cherry-pick":
+        assert 'theirs: "first"' in ours.refused()
+        ours.references["a"] = "1"
+        assert ours.apply() == {("cases", "kept"): ["a", "x"]}
+    else:
+        assert ours.apply() == {("cases", "changed"): ["a"]}
+
+
 def test_a_pull_is_guarded_until_it_is_committed(project, ours):
     ours.commit()
     project.publish("cases", [case("x", reference="3")])
@@ -156,10 +181,11 @@ def test_a_pull_is_guarded_until_it_is_committed(project, ours):
     ours.apply()
     before = ours.references = {"a": "1", "b": "2"}
     assert "'x' is as it was before your last pull" in ours.refused()
-    ours.references = before | {"x": "3"}
+    ours.references = before | {"x": "3", "b": "mine"}
     ours.commit(1)
     ours.apply()
-    ours.references = before
+    assert ours.git("status", "--porcelain", "--untracked-files=no") == ""
+    del ours.references["x"]
     assert ours.apply() == {("cases", "removed"): ["x"]}
 
 

@@ -80,13 +80,24 @@ class BaseHistory:
         )
 
     @cached_property
-    def heads(self) -> list[BaseHeader]:
-        """The newest base on each line of work that the files descend from, newest first."""
+    def _seen(self) -> list[BaseHeader]:
         earlier = set(self._checkout.commit.earlier_bases if self._checkout.commit else ())
         known = earlier | {header.id for header in [*self.named, *self._jobs[:1]]}
-        seen = [header for header in self._headers if header.in_history or header.id in known]
-        covered = self._ancestors(parent for header in seen for parent in header.parents)
-        return [header for header in seen if header.id not in covered][:_MOST_BRANCHES]
+        return [header for header in self._headers if header.in_history or header.id in known]
+
+    @cached_property
+    def heads(self) -> list[BaseHeader]:
+        """The newest base on each line of work that the files descend from, newest first."""
+        covered = self._ancestors(parent for header in self._seen for parent in header.parents)
+        return [header for header in self._seen if header.id not in covered][:_MOST_BRANCHES]
+
+    @cached_property
+    def proven(self) -> list[BaseHeader]:
+        """The bases that were recorded in this history, and not copied in by a squash or a pick."""
+        if (commit := self._checkout.commit) is None:
+            return self._seen
+        commits = {None, commit.id, *commit.ancestors}
+        return [h for h in self._seen if h.in_history or h.commit in commits or h in self._jobs[:1]]
 
     def fork(self, one: Iterable[BaseHeader], other: BaseHeader) -> BaseHeader | None:
         """The newest base that both lines of work descend from."""

@@ -47,6 +47,20 @@ class Base(Model):
             before_pull=other.before_pull | self.before_pull,
         )
 
+    def as_far_as_held(self, fork: "Base", file: FileContents) -> "Base":
+        """Narrow a base that was copied from another branch, unless the files have all its work.
+
+        A cherry-pick brings one commit's lock file, but not the earlier commits that it covers.
+        """
+        held: dict[Part, dict[str, str | None]] = {}
+        lacks_some = False
+        for part in KINDS:
+            ours, now, was = (side.digests.get(part, {}) for side in (file, self, fork))
+            changed = {key for key, _ in now.items() ^ was.items()}
+            lacks_some |= any(ours.get(key) == was.get(key) for key in changed)
+            held[part] = {key: now.get(key) for key in changed if ours.get(key) == now.get(key)}
+        return fork.but(digests=replaced(fork.digests, held)) if lacks_some else self
+
     def beside(self, own: "Base", file: FileContents) -> Self:
         """Another's base, where what the caller has not changed since `own` counts as unchanged.
 

@@ -144,7 +144,7 @@ class Merge(View):
     is_outdated: bool
     """Whether a later commit was applied under this name, so that the files change nothing."""
     base: RecordedBase | None
-    """The files' new base. It is null in a preview, and when nothing was stored."""
+    """The files' new base. It is null when the checkout has nothing new to keep."""
     parts: dict[Part, PartMerge]
     judge: JudgeSettings | None
     """That of the next Version."""

@@ -24,13 +24,20 @@ class CheckoutBases:
         history, heads = self.history, self.history.heads
         if not heads:
             return await self._own_work()
-        base = await self.read(heads[0])
+        base = await self._read_head(heads[0], file)
         for index, head in enumerate(heads[1:], 1):
             fork = await self.read(history.fork(heads[:index], head))
-            base = await asyncio.to_thread(base.joined, await self.read(head), fork)
+            base = await asyncio.to_thread(base.joined, await self._read_head(head, file), fork)
         if self.checkout.commit is None and heads[0].holder != _holder(self.tx):
             return await asyncio.to_thread(base.beside, await self.read(history.own), file)
         return base
+
+    async def _read_head(self, head: BaseHeader, file: FileContents) -> Base:
+        base, proven = await self.read(head), self.history.proven
+        if head in proven:
+            return base
+        fork = await self.read(self.history.fork(proven, head))
+        return await asyncio.to_thread(base.as_far_as_held, fork, file)
 
     async def _own_work(self) -> Base:
         """Files of unknown age may replace the caller's own work, but nobody else's."""

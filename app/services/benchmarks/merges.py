@@ -12,6 +12,7 @@ from app.domain.benchmarks.merges import (
     Merge,
     MergeRequest,
     MergeState,
+    PartMerge,
     PulledFiles,
     RecordedBase,
     Rejection,
@@ -22,7 +23,7 @@ from app.domain.benchmarks.merging import Sides, merge_judge
 from app.domain.benchmarks.next_versions import KINDS, SELECTED, Part, Selection
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.snapshots import BATCH_BYTES
-from app.domain.benchmarks.versions import NewVersion
+from app.domain.benchmarks.versions import NewVersion, Version
 from app.domain.errors import NotFound
 from app.services.access.projects import get_benchmark, require_open_benchmark
 from app.services.benchmarks.bases import CheckoutBases, find_bases
@@ -62,8 +63,6 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, request: MergeReques
     await assets.lock(tx, project)
     plan = await _plan(tx, project, benchmark, request)
     merge, base = plan.merge, plan.base
-    if merge.is_outdated:
-        return merge.but(state="unchanged")
     if merge.state == "needs_publishing":
         sent = {part: _sent_after(base, part, request, merge) for part in KINDS}
         return merge.but(base=await plan.bases.record(base.but(sent=sent)))
@@ -82,9 +81,12 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, request: MergeReques
         part: {each.key: merger.sides.base_of(each.key) for each in merger.found.rejected}
         for part, merger in plan.mergers.items()
     }
-    recorded = await plan.bases.record(await asyncio.to_thread(base.settled, request, rejected))
+    settled = await asyncio.to_thread(base.settled, request, rejected)
+    recorded = await plan.bases.record(settled)
+    # An idle apply that only ends a pull's guard must not leave a clean checkout dirty.
+    is_idle = base.before_pull and settled == base.but(before_pull={})
     state: MergeState = "unchanged" if version == merge.version else "created"
-    return merge.but(state=state, version=version, base=recorded)
+    return merge.but(state=state, version=version, base=None if is_idle else recorded)
 
 
 async def record_pull(tx: Tx, project: str, benchmark: str, file: PulledFiles) -> RecordedBase:
@@ -121,9 +123,9 @@ async def _plan(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> 
     _enforce_limits(tx, request)
     newest = await newest_pair_index(tx, project, benchmark)
     bases = await find_bases(tx, project, benchmark, request.checkout)
-    is_outdated = bases.history.is_outdated and request.overwrite != "everything"
-    # Against themselves the files have changed nothing, so all that the server holds is kept.
-    base = Base().settled(request, {}) if is_outdated else await bases.base_for(request)
+    if newest and bases.history.is_outdated and request.overwrite != "everything":
+        return _Plan(_nothing_taken(newest.version), Base(), bases, Selection(), {})
+    base = await bases.base_for(request)
     implied = base if base.is_whole else await bases.read(bases.history.last_settled)
     selection = await selections.get(tx, project, benchmark)
     selection = selection or await first_selection(tx, project, benchmark, newest, request.digests)
@@ -142,9 +144,7 @@ async def _plan(tx: Tx, project: str, benchmark: str, request: MergeRequest) -> 
         await mergers[part].merge()
     await _settle_policies(tx, mergers["policies"], mergers["rubrics"])
     was_revised = not base.is_whole and await merge_bases.judge_was_revised(tx, project, benchmark)
-    merge = _merge_of(request, base, newest, mergers, was_revised).but(
-        has_base=bool(base.digests), is_outdated=is_outdated
-    )
+    merge = _merge_of(request, base, newest, mergers, was_revised)
     return _Plan(merge, base, bases, selection, mergers)
 
 
@@ -241,13 +241,28 @@ def _merge_of(
         state=next(state for state, holds in states.items() if holds),
         differs=judge != theirs
         or any(_differs(merger) for part, merger in mergers.items() if part != "briefs"),
-        has_base=False,
+        has_base=bool(base.digests),
         is_outdated=False,
         base=None,
         parts=parts,
         judge=judge,
         judge_change=change,
         amendment=dict(request.described.items() - described.items()),
+        version=version,
+    )
+
+
+def _nothing_taken(version: Version) -> Merge:
+    return Merge(
+        state="unchanged",
+        differs=False,
+        has_base=True,
+        is_outdated=True,
+        base=None,
+        parts={part: PartMerge() for part in KINDS},
+        judge=version.judge,
+        judge_change=None,
+        amendment={},
         version=version,
     )
 
