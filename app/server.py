@@ -18,10 +18,10 @@ from app.adapters import logs
 from app.domain.errors import Unavailable
 from app.services.access import sessions
 from app.services.access.tokens import set_admin_token
-from app.services.runtime import Runtime, open_runtime, race, running
+from app.services.runtime import Runtime, open_runtime, run_until_first_ends, running
 from app.settings import Settings
 from app.storage.migrate import MigrationError, migrate
-from app.workers.worker import Worker
+from app.workers.worker import run_worker
 
 _M_ARENA_MAX = -8
 _WRITE_RETRY_SECONDS = 2
@@ -37,16 +37,16 @@ class Process:
     database_url: str
     redis_url: str
     listener: socket.socket | None
-    """Where to serve the API, if at all."""
-    works: bool
+    """The API is served on this socket, if there is one."""
+    has_worker: bool
     admin_tokens: Mapping[str, str] = field(default_factory=dict)
-    """Secrets by name."""
+    """This maps each token's name to its secret."""
     on_ready: Callable[[str | None], None] = lambda link: None
-    """Run in a thread once requests are being served, with the sign-in link's secret if any."""
+    """This runs in a thread once requests are being served, with any sign-in link's secret."""
     link_token: str | None = None
-    """The token that a one-time sign-in link is issued for."""
+    """A one-time sign-in link is issued for this token."""
     checks: Sequence[Callable[[], None]] = ()
-    """Called regularly. One raises when the process cannot go on."""
+    """These are called regularly, in a thread. One raises when the process cannot go on."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -86,7 +86,7 @@ async def _run(process: Process) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await race(prepare_database(process.database_url, wait=True), stop.wait())
+    await run_until_first_ends(prepare_database(process.database_url, wait=True), stop.wait())
     if stop.is_set():
         return
     async with open_runtime(process.settings, process.database_url, process.redis_url) as runtime:
@@ -95,10 +95,10 @@ async def _run(process: Process) -> None:
         except Unavailable:
             # Reads are served meanwhile, to the tokens that the database already has.
             link, postponed = None, [_save_credentials_later(process, runtime)]
-        chores = _keep_checking(process.checks), _collect_garbage()
-        worker = [Worker(runtime).run()] if process.works else []
+        upkeep = _keep_checking(process.checks), _collect_garbage()
+        worker = [run_worker(runtime)] if process.has_worker else []
         async with running(*postponed):
-            await race(_serve(process, runtime, link, stop), *worker, *chores)
+            await run_until_first_ends(_serve(process, runtime, link, stop), *worker, *upkeep)
 
 
 async def _save_credentials(process: Process, runtime: Runtime) -> str | None:
@@ -123,7 +123,7 @@ async def _serve(process: Process, runtime: Runtime, link: str | None, stop: asy
         logs.log.info("worker started")
         await stop.wait()
         return
-    # Only now, so that a worker alone never loads it.
+    # It is imported here, so that a worker alone never loads it.
     from app.http_server import HttpServer
 
     server = HttpServer(runtime)
@@ -134,7 +134,7 @@ async def _serve(process: Process, runtime: Runtime, link: str | None, stop: asy
 
     async with running(server.serve([process.listener])) as (serving,):
         try:
-            await race(announce(), stop.wait())
+            await run_until_first_ends(announce(), stop.wait())
         finally:
             server.should_exit = True
             await serving
@@ -144,11 +144,11 @@ async def _keep_checking(checks: Sequence[Callable[[], None]]) -> None:
     while True:
         await asyncio.sleep(0.5)
         for check in checks:
-            check()
+            await asyncio.to_thread(check)
 
 
 async def _collect_garbage() -> None:
-    """By the clock. Python goes by a count of objects, and so collects amid every bulk request."""
+    """Collect on a timer. Python counts objects, and so would collect amid every bulk request."""
     gc.freeze()
     gc.set_threshold(500_000)
     for second in itertools.count(1):

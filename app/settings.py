@@ -28,5 +28,7 @@ class Settings(BaseSettings):
     check_processes: PositiveInt = 2
     check_seconds: PositiveFloat = 2
     lease_seconds: PositiveFloat = 10
+    poll_seconds: float = Field(0.025, ge=0.001, le=10)
+    job_history_days: float = Field(7, ge=0, le=3650)
     save_patience: PositiveFloat = 600
     log_level: Literal["debug", "info", "warning", "error"] = "info"

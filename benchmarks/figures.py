@@ -57,7 +57,7 @@ class Figure:
 
 
 def table(figures: list[Figure]) -> Table:
-    rows = Table("JobContext", "Trialbook", "Peer", "Ratio", "Target", "Met", box=None)
+    rows = Table("Work", "Trialbook", "Peer", "Ratio", "Target", "Met", box=None)
     for column in rows.columns[1:]:
         column.justify = "right"
     for figure in figures:

@@ -36,7 +36,7 @@ def new_store(servers):
     template = new_database(servers.database_url)
     asyncio.run(migrate(template))
     name = urlsplit(template).path[1:]
-    # Apart in Redis too, so that one test's workers do not take the messages meant for another's.
+    # They are apart in Redis too, so that a test which empties its own leaves the others' alone.
     numbers = chain([0], cycle(range(1, 16)))
     return lambda: {
         "database_url": new_database(servers.database_url, name),

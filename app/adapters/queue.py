@@ -1,82 +1,183 @@
-"""arq, which only wakes workers. Job rows hold the work, so a lost message loses nothing."""
+"""arq's queues in Redis. A message holds only a job's id, so a lost message loses nothing."""
 
 import asyncio
 import json
-from collections.abc import Callable, Coroutine, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Coroutine, Iterable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from arq import ArqRedis, Worker, func
+from arq import ArqRedis, Worker
+from arq.jobs import Job, JobStatus
 from redis.asyncio import ConnectionPool
 from redis.exceptions import RedisError
 
-from app.domain.jobs import Lane
+from app.adapters.logs import log
+from app.domain.jobs import JobMessage, Lane
 
-_QUEUE = "trialbook:wake"
 # uvloop raises RuntimeError on a write to a connection that has just been lost.
 _FAULTS = (RedisError, OSError, RuntimeError)
+_TIMEOUT_SECONDS = 2
+# Running jobs stay in their queue, so a poll must read past those of every worker.
+_READ_LIMIT = 1000
+_RELEASE_SECONDS = 5
+_QUIET_SECONDS = 60
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def _serialize(message: dict[str, Any]) -> bytes:
     # arq's default is pickle, which would let whoever can write to Redis run code here.
-    return json.dumps(message).encode()
+    return json.dumps(message, default=repr).encode()
 
 
-async def _attempt(use_of_redis: Coroutine[Any, Any, object]) -> None:
-    """Run it until it ends or Redis fails, and be sure that it stops when this is cancelled."""
-    task = asyncio.create_task(use_of_redis)
-    try:
-        await asyncio.wait([task])
-    finally:
-        # redis-py writes under `wait_for`, which on Python 3.11 can swallow a cancellation.
-        while task.cancel():
-            await asyncio.wait([task], timeout=0.05)
-    with suppress(*_FAULTS):
-        task.result()
+async def _cancel(tasks: Collection[asyncio.Task[Any]], seconds_to_end: float) -> None:
+    # redis-py writes under `wait_for`, which on Python 3.11 can swallow a cancellation.
+    while unfinished := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(unfinished, timeout=seconds_to_end)
 
 
 class Queue:
-    def __init__(self, url: str) -> None:
-        pool = ConnectionPool.from_url(url, socket_timeout=2, socket_connect_timeout=2)
-        self._redis = ArqRedis(pool, _serialize, json.loads, default_queue_name=_QUEUE)
-        self._unsent: set[Lane] = set()
+    def __init__(self, url: str, namespace: str) -> None:
+        """Deployments with different namespaces can share a Redis database."""
+        # redis-py 5 checks a certificate's issuer, but not its host name unless it is told to.
+        checks_issuer = url.startswith("rediss:") and "ssl_cert_reqs=none" not in url
+        tls = {"ssl_check_hostname": True} if checks_issuer else {}
+        pool = ConnectionPool.from_url(
+            url,
+            socket_timeout=_TIMEOUT_SECONDS,
+            socket_connect_timeout=_TIMEOUT_SECONDS,
+            # Without these it sends CLIENT SETINFO, which an ACL would have to allow.
+            lib_name=None,
+            lib_version=None,
+            **tls,
+        )
+        self._redis = ArqRedis(pool, _serialize, json.loads)
+        self._prefix = f"trialbook:{namespace}"
+        self._unsent: list[JobMessage] = []
         self._has_unsent = asyncio.Event()
+        self._was_sent_to = defaultdict[str, asyncio.Event](asyncio.Event)
+        self._quiet_until = 0.0
 
-    def wake(self, lanes: Iterable[Lane]) -> None:
-        """Returns at once, so that no request ever waits on Redis."""
-        self._unsent.update(lanes)
+    def send_soon(self, messages: Iterable[JobMessage]) -> None:
+        """Return at once, so that no request ever waits on Redis."""
+        self._unsent += messages
         if self._unsent:
             self._has_unsent.set()
 
-    async def send(self) -> None:
+    async def keep_sending(self) -> None:
+        """Send what `send_soon` was given. What Redis does not take is left to the sweep."""
+
+        async def send(messages: list[JobMessage]) -> None:
+            for message in messages:
+                await self._enqueue(message)
+
         while await self._has_unsent.wait():
             self._has_unsent.clear()
-            lanes, self._unsent = sorted(self._unsent), set()
-            await _attempt(self._redis.enqueue_job("wake", lanes, _expires=60))
+            messages, self._unsent = self._unsent, []
+            await self._until_redis_fails(send(messages))
 
-    async def receive(self, on_wake: Callable[[Lane], None]) -> None:
-        async def wake(_context: dict[Any, Any], lanes: list[Lane]) -> None:
-            for lane in lanes:
-                on_wake(lane)
+    async def ensure_queued(self, message: JobMessage) -> bool:
+        """Return False if arq holds this message's id but will not offer it to a worker."""
+        status = await Job(self._arq_id(message), self._redis, self._name(message.lane)).status()
+        if status == JobStatus.not_found:
+            return await self._enqueue(message)
+        return status != JobStatus.in_progress
 
-        while True:
-            worker = Worker(
-                [func(wake, name="wake")],  # type: ignore[arg-type]
-                queue_name=_QUEUE,
-                redis_pool=self._redis,
-                job_serializer=_serialize,
-                job_deserializer=json.loads,
-                handle_signals=False,
-                keep_result=0,
-                poll_delay=0.02,
-            )
-            # A Redis error ends arq's loop.
-            await _attempt(worker.main())
-            await asyncio.sleep(0.5)
+    async def _enqueue(self, message: JobMessage) -> bool:
+        job = await self._redis.enqueue_job(
+            message.function,
+            message.job_id,
+            _job_id=self._arq_id(message),
+            _queue_name=self._name(message.lane),
+            # arq orders a queue by this time. One that is long past is due by every host's clock.
+            _defer_until=_EPOCH + timedelta(seconds=message.turn),
+            _expires=timedelta(days=1),
+        )
+        if job is not None:
+            self._was_sent_to[message.lane].set()
+        return job is not None
+
+    def _name(self, queue: str) -> str:
+        return f"{self._prefix}:{queue}"
+
+    def _arq_id(self, message: JobMessage) -> str:
+        # arq ignores an id that it holds already, and keeps a killed worker's ids locked, so each
+        # attempt has its own. Redis orders equal times by id, which the padding makes oldest first.
+        return f"{self._prefix}:{message.job_id:019}:{message.attempt}"
+
+    async def job_ids(self, lane: Lane) -> dict[bytes, int]:
+        """Map arq's ids at the head of a lane's queue to the ids of their jobs."""
+        return {arq_id: int(arq_id.split(b":")[-2]) for arq_id in await self._first_ids(lane)}
+
+    async def _first_ids(self, queue: str) -> list[bytes]:
+        return list(await self._redis.zrange(self._name(queue), 0, _READ_LIMIT - 1))
+
+    async def remove(self, lane: Lane, arq_ids: Collection[bytes]) -> None:
+        if arq_ids:
+            await self._redis.zrem(self._name(lane), *arq_ids)
+
+    async def run_worker(self, queue: str, **settings: Any) -> None:
+        """Run an arq worker on a queue until this is cancelled, and then cancel its jobs."""
+        jobs: set[asyncio.Task[Any]] = set()
+
+        def forget(job: asyncio.Task[Any]) -> None:
+            jobs.discard(job)
+            # Its error is arq's failure to tell Redis how the job ended, which the sweep repairs.
+            if not job.cancelled():
+                job.exception()
+
+        try:
+            # A Redis error ends arq's loop and can leak a slot, so a new worker takes over.
+            while True:
+                worker = Worker(
+                    queue_name=self._name(queue),
+                    redis_pool=self._redis,
+                    job_serializer=_serialize,
+                    job_deserializer=json.loads,
+                    handle_signals=False,
+                    keep_result=0,
+                    queue_read_limit=_READ_LIMIT,
+                    **settings,
+                )
+                try:
+                    await self._until_redis_fails(worker.main(), self._poll_early(worker, queue))
+                finally:
+                    # Jobs that are under way need no Redis, so they go on.
+                    for job in worker.tasks.values():
+                        jobs.add(job)
+                        job.add_done_callback(forget)
+                await asyncio.sleep(0.5)
+        finally:
+            await _cancel(jobs, _RELEASE_SECONDS)
+
+    async def _poll_early(self, worker: Worker, queue: str) -> None:
+        """Poll whenever this process sends a job, so that a chain of jobs waits for no poll."""
+        was_sent = self._was_sent_to[queue]
+        while await was_sent.wait():
+            was_sent.clear()
+            # The whole queue is offered, so that the new job does not pass those before it.
+            await worker.start_jobs(await self._first_ids(queue))
+
+    async def _until_redis_fails(self, *uses_of_redis: Coroutine[Any, Any, object]) -> None:
+        tasks = [asyncio.create_task(use) for use in uses_of_redis]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await _cancel(tasks, 0.05)
+        for task in tasks:
+            try:
+                if not task.cancelled():
+                    task.result()
+            except _FAULTS as error:
+                if (now := task.get_loop().time()) >= self._quiet_until:
+                    self._quiet_until = now + _QUIET_SECONDS
+                    log.warning("redis unavailable", error=type(error).__name__, reason=str(error))
 
     async def is_up(self) -> bool:
         with suppress(*_FAULTS):
-            return bool(await self._redis.ping())
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                return bool(await self._redis.ping())
         return False
 
     async def close(self) -> None:

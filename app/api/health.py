@@ -7,7 +7,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from app.api.observing import JOBS
+from app.api.observing import FAILED_JOBS, JOBS
 from app.domain.errors import Unavailable
 from app.domain.jobs import LANES
 from app.domain.model import View
@@ -23,7 +23,7 @@ class Health(View):
 
 class Readiness(Health):
     redis: Literal["up", "down"]
-    """While Redis is down, work starts up to half a second later. Nothing is lost."""
+    """While Redis is down, submissions are accepted and their work waits. Nothing is lost."""
 
 
 @router.get("/healthz", operation_id="get_health", summary="Get health")
@@ -51,8 +51,9 @@ async def get_metrics(request: Request) -> Response:
     """Read this process's metrics, in Prometheus's format."""
     with suppress(Unavailable):
         async with request.app.state.runtime.database.connect() as db:
-            backlog = await jobs.backlog(db)
+            backlog, failed = await jobs.backlog(db), await jobs.backlog(db, failed=True)
         for lane in LANES:
             JOBS.labels(lane).set(backlog.get(lane, 0))
+            FAILED_JOBS.labels(lane).set(failed.get(lane, 0))
     # With every route in use, writing them out takes a tenth of a second.
     return Response(await asyncio.to_thread(generate_latest), media_type=CONTENT_TYPE_LATEST)

@@ -18,6 +18,7 @@ REQUEST_SECONDS = Histogram(
     "trialbook_request_seconds", "Time to answer a request.", ["method", "route", "status"]
 )
 JOBS = Gauge("trialbook_jobs", "Jobs that are queued or running.", ["lane"])
+FAILED_JOBS = Gauge("trialbook_failed_jobs", "Jobs that were given up, and are kept.", ["lane"])
 
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 

@@ -23,7 +23,7 @@ from app.settings import Settings
 
 @contextmanager
 def _explained() -> Iterator[None]:
-    # So that a SIGTERM during start-up also unwinds, and stops what was started.
+    # A SIGTERM during start-up must also unwind, so that what was started is stopped.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         yield
@@ -97,7 +97,8 @@ def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
             urls, checks = _own_servers(settings), []
         else:
             private = stack.enter_context(embedded.embedded_servers(data_dir))
-            urls, checks = (private.database_url, private.redis_url), [private.require_database]
+            urls = private.database_url, private.redis_url
+            checks = [private.require_database, private.restart_redis_if_stopped]
         listener = stack.enter_context(server.listen(host, port))
         url = _local_url(listener)
         tokens = _given_token(settings) or _local_token(data_dir, url)

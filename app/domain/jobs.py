@@ -8,6 +8,11 @@ from app.domain.model import Model
 Lane = Literal["checks", "judge", "harness", "agent"]
 LANES: tuple[Lane, ...] = get_args(Lane)
 
+# Checks are bound by the processors. The other lanes mostly wait for models.
+SLOTS: dict[Lane, int] = {"checks": 6, "judge": 32, "harness": 16, "agent": 16}
+# A worker runs this many of one subject's jobs in a lane, so a large one leaves slots for others.
+JOBS_PER_SUBJECT = 3
+
 # No job is put off for longer, so one that is due later shows that the clock was set back.
 LONGEST_DELAY_SECONDS = 30
 
@@ -21,15 +26,28 @@ class JobPayload(Model):
 
 class Job(NamedTuple):
     id: int
+    lane: Lane
     kind: str
     project: str
     subject: str
-    """The id of what it works on, such as a Trial."""
+    """This is the id of what the job works on, such as a Trial."""
     payload: dict[str, Any]
+    turn: int
+    """This is the job's place among those that were added with it. Earlier turns run first."""
     attempt: int
-    """Rises with every claim, so that only the latest claimant can write."""
+    """It rises with every claim, so that only the latest claimant can write."""
     failures: int
     last_error: str | None
+
+
+class JobMessage(NamedTuple):
+    """What arq is told of a job."""
+
+    lane: Lane
+    function: str
+    job_id: int
+    attempt: int
+    turn: int
 
 
 class LeaseLost(Exception):
@@ -37,7 +55,7 @@ class LeaseLost(Exception):
 
 
 class TryAgain(Exception):
-    """A passing fault. Its message is safe to store and to show."""
+    """A fault that may pass. Its message is safe to store and to show."""
 
 
 class AdmitEvaluation(JobPayload):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from app.adapters.checker import Checker
 from app.adapters.queue import Queue
 from app.domain.access.actors import Actor
-from app.domain.jobs import JobPayload, Lane
+from app.domain.jobs import JOBS_PER_SUBJECT, JobMessage, JobPayload
 from app.services.metering.gateway import Gateway
 from app.settings import Settings
 from app.storage import jobs
@@ -37,13 +37,15 @@ async def open_runtime(
     async with AsyncExitStack() as stack:
         database = Database(database_url, settings.database_connections)
         stack.push_async_callback(database.close)
-        queue, notifications = Queue(redis_url), Notifications(database_url)
+        async with database.connect() as db:
+            queue = Queue(redis_url, await jobs.database_identity(db))
+        notifications = Notifications(database_url)
         stack.push_async_callback(queue.close)
         gateway = Gateway(settings.providers, database)
         stack.push_async_callback(gateway.close)
         checker = Checker(settings.check_processes, settings.check_seconds)
         await stack.enter_async_context(checker)
-        await stack.enter_async_context(running(queue.send(), notifications.listen()))
+        await stack.enter_async_context(running(queue.keep_sending(), notifications.listen()))
         yield Runtime(settings, database, queue, notifications, checker, gateway)
 
 
@@ -59,7 +61,7 @@ async def running(*coroutines: Coroutine[Any, Any, Any]) -> AsyncIterator[list[a
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def race(*coroutines: Coroutine[Any, Any, Any]) -> None:
+async def run_until_first_ends(*coroutines: Coroutine[Any, Any, Any]) -> None:
     """Run coroutines until one returns or raises, and stop the others."""
     async with running(*coroutines) as tasks:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -74,15 +76,13 @@ class Tx(Db):
         super().__init__(db.connection)
         self.runtime, self.actor, self.read_only = caller.runtime, caller.actor, read_only
         self.limits = caller.runtime.settings.limits
-        self.lanes: set[Lane] = set()
+        self.messages: list[JobMessage] = []
 
-    async def enqueue(
-        self, project: str, subject: str, tasks: Sequence[JobPayload], delay: float = 0
-    ) -> None:
-        """Add jobs. Workers are woken after the commit."""
-        if tasks:
-            await jobs.add(self, project, subject, tasks, delay)
-            self.lanes.update(task.lane for task in tasks)
+    async def enqueue(self, project: str, subject: str, payloads: Sequence[JobPayload]) -> None:
+        """Add jobs. The first few of each lane go to arq after the commit."""
+        if payloads:
+            added = await jobs.add(self, project, subject, payloads)
+            self.messages += [message for message in added if message.turn <= JOBS_PER_SUBJECT]
 
     async def audit(self, project: str | None, action: str, subject: str, **details: Any) -> None:
         await audit.add(self, self.actor, project, action, subject, details)
@@ -106,7 +106,7 @@ class Caller:
         async with self.runtime.database.transaction(read_only=read_only) as db:
             tx = Tx(db, self, read_only)
             yield tx
-        self.runtime.queue.wake(tx.lanes)
+        self.runtime.queue.send_soon(tx.messages)
 
     async def wait_for(
         self,
@@ -115,7 +115,7 @@ class Caller:
         is_done: Callable[[T], object],
         seconds: float,
     ) -> T:
-        """What `read` gives once it is done, or after `seconds`. `subject` is what is notified."""
+        """Call `read` whenever `subject` is notified, until it is done or `seconds` pass."""
         clock = asyncio.get_running_loop().time
         deadline = clock() + seconds
         # Watching begins before the first read, so that no change can fall between the two.

@@ -18,14 +18,16 @@ _SAVE_SECONDS = 0.25
 class JobContext(Caller):
     job: Job
     finishing: bool = False
-    """`finish` has been called, so the job's row may be gone."""
+    """It is true once `finish` has been called, when the job's row may be gone."""
+    failure: str | None = None
+    """This says why the job is being given up. `finish` then keeps its row, as failed."""
 
     @asynccontextmanager
     async def transaction(self, *, read_only: bool) -> AsyncIterator[Tx]:
         async with super().transaction(read_only=read_only) as tx:
             was_finishing = self.finishing
             yield tx
-            # Checked last, so that the job's row is always locked after what it works on.
+            # The lease is checked last, so that the job's row is locked after what it works on.
             if not read_only and self.finishing == was_finishing:
                 lease = self.runtime.settings.lease_seconds
                 if not await jobs.renew(tx, self.job, lease, progressed=True):
@@ -34,7 +36,11 @@ class JobContext(Caller):
     async def finish(self, tx: Tx) -> None:
         """End the job with this transaction, which must be its last."""
         self.finishing = True
-        if not await jobs.finish(tx, self.job):
+        if self.failure is None:
+            was_held = await jobs.finish(tx, self.job)
+        else:
+            was_held = await jobs.fail(tx, self.job, self.failure)
+        if not was_held:
             raise LeaseLost
 
 

@@ -1,1 +1,1 @@
-"""Workers: they claim job rows and run them under a lease."""
+"""arq's workers: a function for each kind of job, a queue for each lane, and the sweep."""

@@ -5,8 +5,11 @@ Each function writes as little as it can, since the handler's fuller ending may 
 
 from contextlib import suppress
 
+from app.adapters.logs import describe, log
+from app.domain.errors import Unavailable
 from app.domain.evaluation.evaluations import StopReason
 from app.domain.harnesses.run_groups import GroupState
+from app.domain.jobs import LeaseLost
 from app.services.runtime import Tx
 from app.services.work import JobContext
 from app.storage import jobs, notifications
@@ -17,25 +20,34 @@ from app.storage.harnesses import run_groups
 from app.storage.runs import trials
 
 
-async def abandon(work: JobContext, reason: str) -> None:
-    """End the job. Its subject says why, and can be retried or resumed as after any fault."""
+async def abandon(context: JobContext, reason: str) -> None:
+    """Fail the job. Its subject says why, and can be retried or resumed as after any fault."""
+    job, context.failure = context.job, reason
+    log.error("job abandoned", job=job.id, kind=job.kind, subject=job.subject, reason=reason)
     cause = StopReason(code="job_abandoned", message=f"A job could not be done. {reason}")
-    async with work.writing() as tx:
-        stop = _STOPS[work.job.subject.partition("_")[0]]
-        await stop(work, tx, cause)
-        await notifications.notify(tx, work.job.subject)
+    try:
+        async with context.writing() as tx:
+            await _STOPS[job.subject.partition("_")[0]](context, tx, cause)
+            await notifications.notify(tx, job.subject)
+    except (LeaseLost, Unavailable):
+        # Only this job can end its subject, so it waits until the database takes the write.
+        raise
+    except Exception as error:
+        log.error("job's subject not ended", job=job.id, subject=job.subject, **describe(error))
+        async with context.runtime.database.connect() as db:
+            await jobs.fail(db, job, reason)
 
 
-async def _finish_last(work: JobContext, tx: Tx) -> bool:
-    """End the job, and tell whether it was its subject's last. Healthy ones go on."""
-    await work.finish(tx)
-    return not await jobs.any_left(tx, work.job.subject)
+async def _finish_last(context: JobContext, tx: Tx) -> bool:
+    """End the job, and tell whether it was its subject's last. Its other jobs go on."""
+    await context.finish(tx)
+    return not await jobs.any_left(tx, context.job.subject)
 
 
-async def _stop_evaluation(work: JobContext, tx: Tx, cause: StopReason) -> None:
-    trial = await trials.lock(tx, work.job.subject)
+async def _stop_evaluation(context: JobContext, tx: Tx, cause: StopReason) -> None:
+    trial = await trials.lock(tx, context.job.subject)
     evaluation = trial.require_evaluation()
-    was_last = await _finish_last(work, tx)
+    was_last = await _finish_last(context, tx)
     if evaluation.ended:
         return
     evaluation = evaluation.but(cause=cause)
@@ -48,32 +60,34 @@ async def _stop_evaluation(work: JobContext, tx: Tx, cause: StopReason) -> None:
     await trials.save(tx, trial.but(evaluation=evaluation))
 
 
-async def _stop_run_group(work: JobContext, tx: Tx, cause: StopReason) -> None:
-    group = await run_groups.lock(tx, work.job.subject)
-    state: GroupState = "stopped" if await _finish_last(work, tx) else "running"
+async def _stop_run_group(context: JobContext, tx: Tx, cause: StopReason) -> None:
+    group = await run_groups.lock(tx, context.job.subject)
+    state: GroupState = "stopped" if await _finish_last(context, tx) else "running"
     if group.state == "running":
         await run_groups.save(tx, group.but(state=state, cause=cause))
 
 
-async def _pause_goal(work: JobContext, tx: Tx, cause: StopReason) -> None:
-    goal = await goals.lock(tx, work.job.subject)
-    if await _finish_last(work, tx) and goal.session.state == "running":
+async def _pause_goal(context: JobContext, tx: Tx, cause: StopReason) -> None:
+    goal = await goals.lock(tx, context.job.subject)
+    if await _finish_last(context, tx) and goal.session.state == "running":
         await goals.save(tx, goal.with_session(state="paused", cause=cause))
 
 
-async def _fail_drafting(work: JobContext, tx: Tx, cause: StopReason) -> None:
-    drafting = await case_drafts.get(tx, work.job.subject)
-    if await _finish_last(work, tx) and drafting.outcome is None:
+async def _fail_drafting(context: JobContext, tx: Tx, cause: StopReason) -> None:
+    drafting = await case_drafts.get(tx, context.job.subject)
+    if await _finish_last(context, tx) and drafting.outcome is None:
         await case_drafts.set_state(tx, drafting.id, "failed", cause)
 
 
-async def _fail_reply(work: JobContext, tx: Tx, cause: StopReason) -> None:
-    task = work.job.payload["number"]
-    await expert_answers.add_turn(tx, work.job.subject, task, "fault", cause.message, tx.actor.name)
-    await work.finish(tx)
+async def _fail_reply(context: JobContext, tx: Tx, cause: StopReason) -> None:
+    contribution_id, number = context.job.subject, context.job.payload["number"]
+    await expert_answers.add_turn(
+        tx, contribution_id, number, "fault", cause.message, tx.actor.name
+    )
+    await context.finish(tx)
 
 
-# By the prefix of the subject's id, which is all that a job of an unknown kind tells.
+# The key is the prefix of the subject's id, which is all that a job of an unknown kind tells.
 _STOPS = {
     "trial": _stop_evaluation,
     "rungroup": _stop_run_group,

@@ -102,6 +102,7 @@ def test_every_acknowledged_result_is_kept_once_and_evaluated(cluster, provider)
             victim = victims.pop()
             if victim is cluster.postgres or victim in cluster.parts:
                 cluster.ready()
+            cluster.require_running()
             victim.kill()
             time.sleep(chance.uniform(0, 0.3))
             victim.start()
@@ -109,21 +110,26 @@ def test_every_acknowledged_result_is_kept_once_and_evaluated(cluster, provider)
 
     for trial_id in trial_ids:
         trial = cluster.insist("GET", f"/v1/trials/{trial_id}?wait=80")
+        cluster.require_running()
         assert trial["evaluation"]["state"] == "completed"
     asyncio.run(audit(cluster.database_url, version, trial_ids))
     print(f"{len(trial_ids) * CASES:,} results, {KILLS} kills, {len(model.calls):,} judge calls")
 
 
-def test_without_redis_submissions_are_accepted_and_evaluated(cluster):
+def test_without_redis_submissions_are_accepted_and_evaluated_once_it_returns(cluster):
     cluster.ready()
     api = cluster.apis[0]
     version = Project(api).version(cases(2))
     cluster.redis.kill()
     try:
         assert api.get("/readyz")["redis"] == "down"
-        assert version.run(["yes", "no"])["summary"]["score"] == 0.5
+        receipt = version.submit(["yes", "no"], complete=True)
+        trial_id = receipt["trial"]["id"]
+        assert api.get(f"/v1/trials/{trial_id}", wait=1)["evaluation"]["state"] == "queued"
     finally:
         cluster.redis.start()
+    api.wait(trial_id)
+    assert api.get(receipt["links"]["run"])["summary"]["score"] == 0.5
 
 
 def test_without_postgresql_clients_are_told_to_come_back(cluster):

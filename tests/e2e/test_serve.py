@@ -72,6 +72,18 @@ def test_the_private_store_lives_through_interrupts_and_kills(start, tmp_path):
     eventually(lambda: none_left(orphans))
 
 
+def test_serve_restarts_its_own_valkey(start, tmp_path):
+    server = start("serve", "--data-dir", tmp_path / "store").ready()
+    version = Project(server.admin).version(cases(1))
+    for _ in range(2):
+        children = psutil.Process(server.popen.pid).children()
+        next(child for child in children if child.name().startswith(("valkey", "redis"))).kill()
+        assert version.run(["yes"])["summary"]["score"] == 1
+    assert server.log.read_text().count("redis restarted") == 2
+    children = descendants(server)
+    assert (server.stop(), none_left(children)) == (0, True)
+
+
 def test_the_api_and_a_worker_run_apart(start, new_store):
     store = new_store()
     api = start("api", **store).ready().admin

@@ -10,7 +10,8 @@ from app.adapters.embedded.programs import find_postgres
 from tests.support.api import Version, results
 from tests.support.cli import Cli
 from tests.support.everything import MODEL
-from tests.support.processes import new_database
+from tests.support.mid_flight import CASES, JUDGED_BEFORE
+from tests.support.processes import eventually, new_database, sql
 from tests.support.provider import FakeProvider, verdict
 from tests.support.release import RELEASED, parsed
 
@@ -60,6 +61,27 @@ def restored(servers, dump):
     options = ["--no-owner", "--no-privileges", "--single-transaction", "--dbname", url]
     subprocess.run([find_postgres() / "pg_restore", *options, dump], check=True)
     return {"database_url": url, "redis_url": f"{servers.redis_url}?db=14"}
+
+
+def test_a_releases_jobs_in_mid_flight_run_to_their_end(servers, start):
+    provider = FakeProvider()
+    model = provider.model(lambda call: verdict(), MODEL["model"])
+    store = restored(servers, RELEASED.with_name("mid_flight") / "0007.dump")
+    left = sql(store["database_url"], "SELECT id, subject, claimed FROM jobs ORDER BY id")
+    assert [job["claimed"] for job in left] == [True] + [False] * 5
+    # The lease has ended, whatever this machine's clock says.
+    sql(store["database_url"], "UPDATE jobs SET due_at = now()")
+    server = start("serve", providers={"local": provider.settings()}, **store).ready()
+    eventually(lambda: not server.sql("SELECT FROM jobs"), 120)
+
+    succeeded = server.sql("SELECT job_id FROM job_attempts WHERE outcome = 'succeeded'")
+    assert {job["id"] for job in left} <= {row[0] for row in succeeded}
+    for job in left[:2]:
+        evaluation = server.admin.wait(job["subject"])["evaluation"]
+        assert (evaluation["state"], evaluation["progress"]["judged"]) == ("completed", CASES)
+    assert server.admin.get(f"/v1/run-groups/{left[2]['subject']}")["state"] == "completed"
+    judged = [call for call in model.calls if "Meets kind." in call.prompt]
+    assert len(judged) == CASES - JUDGED_BEFORE
 
 
 def test_a_released_baseline_is_judged_again_and_its_corrections_carry(servers, start, tmp_path):

@@ -58,11 +58,12 @@ class Part:
         self.process = self._start()
 
     def kill(self):
-        assert self.process.popen.poll() is None, f"it died by itself: see {self.process.log}"
+        self.process.require_running()
         self.process.kill()
 
     def stop(self):
-        assert self.process.stop() == 0, f"it did not stop when told: see {self.process.log}"
+        self.process.require_running()
+        assert self.process.stop() == 0, f"it did not stop cleanly: {self.process.ending()}"
 
 
 class Cluster:
@@ -85,6 +86,10 @@ class Cluster:
     def ready(self):
         for part in self.parts:
             part.process.ready()
+
+    def require_running(self):
+        for part in self.parts:
+            part.process.require_running()
 
     def insist(self, method, path, body=None):
         """As a careful client does: the same request and key, until some API process answers."""

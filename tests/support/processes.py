@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -67,7 +68,8 @@ class Process:
         with self.log.open("wb") as log:
             self.popen = subprocess.Popen(
                 [program, *map(str, command), *port],
-                env=environment(home, **self.settings),
+                # A crash in native code then leaves a stack in the log.
+                env=environment(home, **self.settings) | {"PYTHONFAULTHANDLER": "1"},
                 cwd=home,
                 stdout=log,
                 stderr=log,
@@ -77,7 +79,7 @@ class Process:
         pattern = "worker started" if self._is_worker else r"is serving (\S+)"
 
         def announced():
-            assert self.popen.poll() is None, self.log.read_text()
+            self.require_running()
             return re.search(pattern, self.log.read_text())
 
         found = eventually(announced, 90)
@@ -85,6 +87,16 @@ class Process:
             self.url = found[1]
             self.admin = Api(self.url, self.settings["admin_token"])
         return self
+
+    def require_running(self):
+        assert self.popen.poll() is None, f"it died by itself: {self.ending()}"
+
+    def ending(self):
+        """Say how the process ended, with the last lines of its log."""
+        code = self.popen.returncode
+        how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"status {code}"
+        last_lines = self.log.read_text(errors="replace").splitlines()[-60:]
+        return "\n".join([f"{how}. {self.log} ends:", *last_lines])
 
     def sql(self, query, *args):
         return sql(self.settings["database_url"], query, *args)

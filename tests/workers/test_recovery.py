@@ -156,7 +156,7 @@ def test_a_job_of_an_unknown_kind_is_left_for_a_newer_worker_and_at_last_abandon
     api, judge = front.admin, provider.model().settings()
     make_unknown(front, trial := submit(front, 2, judge), 1)
     start("worker", **settings)
-    # Jobs are claimed in order, so the worker has passed the first one by.
+    # Jobs are offered in order, so the worker has passed the first one by.
     api.wait(submit(front, 1, judge))
     assert front.sql("SELECT attempt FROM jobs WHERE subject = $1", trial)[0][0] == 0
 
@@ -204,11 +204,13 @@ def test_a_job_whose_giving_up_fails_is_not_retried_for_ever(
     front.sql("UPDATE jobs SET failures = 8 WHERE subject = $1", trial)
     start("worker", **settings)
 
-    def is_gone():
+    def has_failed():
         front.sql("UPDATE jobs SET due_at = now() WHERE subject = $1 AND NOT claimed", trial)
-        return not front.sql("SELECT 1 FROM jobs WHERE subject = $1", trial)
+        return front.sql("SELECT 1 FROM jobs WHERE subject = $1 AND failed_at IS NOT NULL", trial)
 
-    eventually(is_gone)
+    eventually(has_failed)
+    query = "SELECT outcome FROM job_attempts WHERE subject = $1 ORDER BY id"
+    assert [row[0] for row in front.sql(query, trial)] == ["error"] * 3 + ["failed"]
     if table != "trials":
         last = evaluation(front, trial)
         assert (last["state"], last["cause"]["code"]) == ("admission_failed", "job_abandoned")

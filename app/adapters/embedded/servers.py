@@ -1,16 +1,17 @@
 """Run both servers for the length of a `with` block."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from app.adapters.embedded import postgres
 from app.adapters.embedded.accounts import lent, server_account
-from app.adapters.embedded.errors import explained
+from app.adapters.embedded.errors import EmbeddedError, explained
 from app.adapters.embedded.folder import REDIS_SOCKET, Folder, claimed, connected, plain_path
 from app.adapters.embedded.process import serving
 from app.adapters.embedded.programs import find_postgres, find_redis
+from app.adapters.logs import log
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,8 @@ class Servers:
     database_url: str
     redis_url: str
     require_database: Callable[[], None]
-    """Raises once PostgreSQL has stopped. Redis is not watched: all works without it."""
+    """This raises once PostgreSQL has stopped."""
+    restart_redis_if_stopped: Callable[[], None]
 
 
 @contextmanager
@@ -32,18 +34,21 @@ def embedded_servers(data_dir: Path) -> Iterator[Servers]:
                     pass
             programs = postgres.programs_for(folder.path)
             path = stack.enter_context(plain_path(folder.path))
-            stack.enter_context(_running_redis(folder, path / REDIS_SOCKET))
+            restart_redis = stack.enter_context(_running_redis(folder, path / REDIS_SOCKET))
             database = postgres.running(folder, programs, folder.path / postgres.CLUSTER)
             require_database = stack.enter_context(database)
         yield Servers(
             database_url=postgres.database_url(path / postgres.CLUSTER),
             redis_url=f"unix://{path / REDIS_SOCKET}",
             require_database=require_database,
+            restart_redis_if_stopped=restart_redis,
         )
 
 
 @contextmanager
-def _running_redis(folder: Folder, socket: Path) -> Iterator[None]:
+def _running_redis(folder: Folder, socket: Path) -> Iterator[Callable[[], None]]:
+    """Run Redis, and yield a function that starts it again if it has stopped."""
+
     def is_ready() -> bool:
         try:
             with connected(socket):
@@ -55,14 +60,28 @@ def _running_redis(folder: Folder, socket: Path) -> Iterator[None]:
     socket.parent.chmod(0o700)
     privacy = ("--port", "0", "--unixsocket", socket.name, "--unixsocketperm", "700")
     nothing_on_disk = ("--save", "", "--appendonly", "no")
-    with (
-        lent(socket.parent, server_account()),
-        serving(
-            [find_redis(), *privacy, *nothing_on_disk],
-            cwd=socket.parent,
-            log=folder.path / "redis.log",
-            descriptors=[folder.lock],
-            is_ready=is_ready,
-        ),
-    ):
-        yield
+    command: list[str | Path] = [find_redis(), *privacy, *nothing_on_disk]
+
+    def start() -> Callable[[], None]:
+        output, locks = folder.path / "redis.log", [folder.lock]
+        return server.enter_context(
+            serving(command, cwd=socket.parent, log=output, descriptors=locks, is_ready=is_ready)
+        )
+
+    with lent(socket.parent, server_account()), ExitStack() as server:
+        require_running = start()
+
+        def restart_if_stopped() -> None:
+            nonlocal require_running
+            with suppress(EmbeddedError, OSError):
+                return require_running()
+            server.close()
+            try:
+                require_running = start()
+            except (EmbeddedError, OSError) as error:
+                # Serving goes on, since submissions need no Redis. The next call tries again.
+                log.error("redis not restarted", reason=str(error))
+            else:
+                log.warning("redis restarted")
+
+        yield restart_if_stopped

@@ -24,36 +24,36 @@ from app.storage import assets
 from app.storage.coverage import case_drafts
 
 
-async def draft_cases(work: JobContext, _: DraftCases) -> None:
-    async with work.reading() as tx:
-        drafting = await case_drafts.get(tx, work.job.subject)
+async def draft_cases(context: JobContext, _: DraftCases) -> None:
+    async with context.reading() as tx:
+        drafting = await case_drafts.get(tx, context.job.subject)
         shared = await _shared_sections(tx, drafting)
         done = len(await case_drafts.drafts_of(tx, drafting.id))
     if drafting.state == "queued":
-        async with work.writing() as tx:
+        async with context.writing() as tx:
             await case_drafts.set_state(tx, drafting.id, "running")
     try:
-        async with work.runtime.gateway.meter(drafting.project) as meter:
+        async with context.runtime.gateway.meter(drafting.project) as meter:
             for turn in range(done, drafting.request.count):
-                await _draft_one(work, drafting, shared, turn, meter)
+                await _draft_one(context, drafting, shared, turn, meter)
     except Blocked as blocked:
-        return await _end(work, blocked.stop_reason)
+        return await _end(context, blocked.stop_reason)
     except CallFailed as failure:
-        return await _end(work, StopReason(code="model_call_failed", message=str(failure)))
-    return await _end(work)
+        return await _end(context, StopReason(code="model_call_failed", message=str(failure)))
+    return await _end(context)
 
 
-async def give_up(work: JobContext, error: str) -> None:
-    await _end(work, StopReason(code="gave_up", message=f"The job failed too often. {error}"))
+async def give_up(context: JobContext, error: str) -> None:
+    await _end(context, StopReason(code="gave_up", message=f"The job failed too often. {error}"))
 
 
-async def _end(work: JobContext, stop_reason: StopReason | None = None) -> None:
-    async with work.writing() as tx:
-        drafting = await case_drafts.get(tx, work.job.subject)
+async def _end(context: JobContext, stop_reason: StopReason | None = None) -> None:
+    async with context.writing() as tx:
+        drafting = await case_drafts.get(tx, context.job.subject)
         drafts = await case_drafts.drafts_of(tx, drafting.id)
         state, outcome = conclude(drafting.request.count, drafts, stop_reason)
         await case_drafts.set_state(tx, drafting.id, state, outcome)
-        await work.finish(tx)
+        await context.finish(tx)
 
 
 async def _shared_sections(tx: Tx, drafting: Drafting) -> dict[str, Any]:
@@ -72,10 +72,10 @@ async def _shared_sections(tx: Tx, drafting: Drafting) -> dict[str, Any]:
 
 
 async def _draft_one(
-    work: JobContext, drafting: Drafting, shared: dict[str, Any], turn: int, meter: Meter
+    context: JobContext, drafting: Drafting, shared: dict[str, Any], turn: int, meter: Meter
 ) -> None:
     drafter, facets = drafting.request.drafter, drafting.sources.facets[turn]
-    async with work.reading() as tx:
+    async with context.reading() as tx:
         drafts = await case_drafts.drafts_of(tx, drafting.id)
     earlier = [draft.content.content.input for draft in drafts if draft.content and not draft.fault]
     chat = drafting_chat(drafter, shared, {"facets": facets, "earlier": earlier})
@@ -93,7 +93,7 @@ async def _draft_one(
             found = await _fault_of(tx, drafting.project, case, earlier) if case else fault
             await case_drafts.add_draft(tx, drafting.id, case, found)
 
-    await save_answers(work, store)
+    await save_answers(context, store)
 
 
 async def _fault_of(tx: Tx, project: str, case: Case, earlier: Sequence[Any]) -> StopReason | None:

@@ -29,14 +29,14 @@ _CHECK_PAIRS, _JUDGE_PAIRS, _JOB_BYTES = 5000, 1000, 8 * 2**20
 _STANDARD_BYTES = 400
 
 
-async def admit(work: JobContext, _task: AdmitEvaluation) -> None:
-    async with work.writing() as tx:
-        trial = await trials.lock(tx, work.job.subject)
+async def admit(context: JobContext, _: AdmitEvaluation) -> None:
+    async with context.writing() as tx:
+        trial = await trials.lock(tx, context.job.subject)
         pair_index = await pair_index_of(tx, trial.version_id)
         (outcomes,) = await outcomes_of(tx, pair_index, [trial])
         pending, sizes = outcomes == PENDING, await _case_bytes(tx, trial, pair_index)
         to_check, to_judge = pending & ~pair_index.judged, pending & pair_index.judged
-        tasks: list[JobPayload] = [
+        payloads: list[JobPayload] = [
             RunChecks(start=part.start, stop=part.stop)
             for part in _chunks(pair_index, to_check, sizes, _CHECK_PAIRS)
         ]
@@ -46,13 +46,13 @@ async def admit(work: JobContext, _task: AdmitEvaluation) -> None:
         # Checks go ahead even when the judge cannot.
         if forecast and forecast.admissible:
             parts = _chunks(pair_index, to_judge, sizes, _JUDGE_PAIRS)
-            tasks += [RunJudge(start=part.start, stop=part.stop) for part in parts]
-        await tx.enqueue(trial.project, trial.id, tasks)
+            payloads += [RunJudge(start=part.start, stop=part.stop) for part in parts]
+        await tx.enqueue(trial.project, trial.id, payloads)
         expected = forecast.estimate if forecast else None
         running = trial.require_evaluation().but(state="running", estimate=expected)
         trial = trial.but(evaluation=running, measurements=await results.measure(tx, [trial.id]))
         await finish(
-            work, tx, await advance(tx, trial, outcomes), forecast.cause if forecast else None
+            context, tx, await advance(tx, trial, outcomes), forecast.cause if forecast else None
         )
 
 

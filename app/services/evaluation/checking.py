@@ -18,9 +18,9 @@ def subject_of(result: StoredResult, case: bytes | None, checks: list[int]) -> S
     return Subject(checks, case, result.response, result.trajectory, *measures)
 
 
-async def run_checks(work: JobContext, chunk: RunChecks) -> None:
-    async with work.reading() as tx:
-        batch = await pending_batch(tx, work.job.subject, chunk, judged=False)
+async def run_checks(context: JobContext, chunk: RunChecks) -> None:
+    async with context.reading() as tx:
+        batch = await pending_batch(tx, context.job.subject, chunk, judged=False)
         checks = [rubric.check for rubric in batch.rubrics.values() if rubric.check]
         results = await batch.results(tx, trajectories=any(map(needs_trajectory, checks)))
         cases = await batch.cases(tx) if any(map(needs_case, checks)) else {}
@@ -30,12 +30,12 @@ async def run_checks(work: JobContext, chunk: RunChecks) -> None:
     for _, position, rubric in pairs:
         wanted[position].append(place[rubric])
     subjects = [subject_of(results[p], cases.get(p), places) for p, places in wanted.items()]
-    findings = await work.runtime.checker.run(checks, subjects)
+    findings = await context.runtime.checker.run(checks, subjects)
     rulings = [
         Ruling(pair, None if met is None else batch.rubrics[rubric].passes(met), rationale)
         for (pair, _, rubric), (met, rationale) in zip(pairs, findings, strict=True)
     ]
 
-    async with work.writing() as tx:
-        trial = await trials.lock(tx, work.job.subject)
-        await finish(work, tx, await record(tx, trial, rulings))
+    async with context.writing() as tx:
+        trial = await trials.lock(tx, context.job.subject)
+        await finish(context, tx, await record(tx, trial, rulings))

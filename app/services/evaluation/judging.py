@@ -56,21 +56,21 @@ async def call_judge(meter: Meter, judge: JudgeSettings, question: Question) -> 
         return JudgeReply(failure, spending)
 
 
-async def run_judge(work: JobContext, chunk: RunJudge) -> None:
-    async with work.reading() as tx:
-        pending = await pending_batch(tx, work.job.subject, chunk, judged=True)
+async def run_judge(context: JobContext, chunk: RunJudge) -> None:
+    async with context.reading() as tx:
+        pending = await pending_batch(tx, context.job.subject, chunk, judged=True)
         asked, errors = await questions_for(tx, pending)
-        known = await verdicts.find(tx, work.job.project, asked)
+        known = await verdicts.find(tx, context.job.project, asked)
     judge = pending.pair_index.version.judge
     assert judge is not None
     stop_reason: StopReason | None = None
     try:
-        async with work.runtime.gateway.meter(work.job.project) as meter:
-            await JudgeBatch(work, meter, judge, asked, errors, _reused(known)).run()
+        async with context.runtime.gateway.meter(context.job.project) as meter:
+            await JudgeBatch(context, meter, judge, asked, errors, _reused(known)).run()
     except Blocked as blocked:
         stop_reason = blocked.stop_reason
-    async with work.writing() as tx:
-        await finish(work, tx, await trials.lock(tx, work.job.subject), stop_reason)
+    async with context.writing() as tx:
+        await finish(context, tx, await trials.lock(tx, context.job.subject), stop_reason)
 
 
 def _reused(known: Mapping[bytes, tuple[Verdict, str]]) -> dict[bytes, JudgeReply]:
@@ -82,14 +82,14 @@ class JudgeBatch:
 
     def __init__(
         self,
-        work: JobContext,
+        context: JobContext,
         meter: Meter,
         judge: JudgeSettings,
         asked: dict[bytes, Asked],
         errors: list[Ruling],
         reused: dict[bytes, JudgeReply],
     ) -> None:
-        self._work, self._meter, self._judge, self._asked = work, meter, judge, asked
+        self._context, self._meter, self._judge, self._asked = context, meter, judge, asked
         self._errors, self._unsaved = errors, reused
         self._failed_in_a_row: Counter[str] = Counter()
         self._stop: Exception | None = None
@@ -102,7 +102,7 @@ class JudgeBatch:
         if not wanted:
             return
         # No more callers than the provider has slots, so that another job's turn is never far off.
-        width = self._work.runtime.gateway.settings_of(self._judge.provider).concurrency
+        width = self._context.runtime.gateway.settings_of(self._judge.provider).concurrency
         queue = iter(wanted)
         await run_saving((self._call_each(queue) for _ in wanted[:width]), self._save)
         await self._save()
@@ -146,10 +146,10 @@ class JudgeBatch:
         # A write counts as progress, so an empty one would reset the job's failure count.
         if self._unsaved or self._errors:
             replies, self._unsaved, errors, self._errors = self._unsaved, {}, self._errors, []
-            await save_answers(self._work, partial(self._store, replies, errors), self._meter)
+            await save_answers(self._context, partial(self._store, replies, errors), self._meter)
 
     async def _store(self, replies: dict[bytes, JudgeReply], errors: list[Ruling], tx: Tx) -> None:
-        trial, rulings = await trials.lock(tx, self._work.job.subject), [*errors]
+        trial, rulings = await trials.lock(tx, self._context.job.subject), [*errors]
         fresh = {
             fingerprint: reply.answer
             for fingerprint, reply in replies.items()

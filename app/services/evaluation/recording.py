@@ -96,15 +96,15 @@ async def record(tx: Tx, trial: Trial, rulings: Sequence[Ruling]) -> Trial:
 
 
 async def finish(
-    work: JobContext, tx: Tx, trial: Trial, stop_reason: StopReason | None = None
+    context: JobContext, tx: Tx, trial: Trial, stop_reason: StopReason | None = None
 ) -> None:
     """End the job and save its locked Trial. The last job to end ends the evaluation."""
-    await work.finish(tx)
+    await context.finish(tx)
     evaluation = trial.require_evaluation()
     if stop_reason:
         evaluation = evaluation.but(cause=stop_reason)
         # What stops one of the judge's jobs would stop the others. A check's fault would not.
-        if work.job.kind == RunJudge.kind:
+        if context.job.kind == RunJudge.kind:
             await jobs.drop_waiting(tx, trial.id, RunJudge.lane)
     if not await jobs.any_left(tx, trial.id):
         evaluation = evaluation.end()
@@ -112,9 +112,9 @@ async def finish(
     await trials.save(tx, trial.but(evaluation=evaluation))
 
 
-async def give_up(work: JobContext, reason: str) -> None:
+async def give_up(context: JobContext, reason: str) -> None:
     """A job has failed too often. Its pairs stay unknown, for a retry to take up."""
-    message = f"The work failed {work.job.failures} times in a row. {reason} Retry to resume it."
-    async with work.writing() as tx:
-        trial = await trials.lock(tx, work.job.subject)
-        await finish(work, tx, trial, StopReason(code="repeated_failure", message=message))
+    message = f"The work failed {context.job.failures} times in a row. {reason} Retry to resume it."
+    async with context.writing() as tx:
+        trial = await trials.lock(tx, context.job.subject)
+        await finish(context, tx, trial, StopReason(code="repeated_failure", message=message))

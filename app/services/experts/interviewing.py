@@ -56,35 +56,35 @@ async def _queue_model_reply(
     await tx.enqueue(contribution.project, contribution.id, [ReplyToExpert(number=task.number)])
 
 
-async def reply_to_expert(work: JobContext, job: ReplyToExpert) -> None:
-    async with work.reading() as tx:
-        chat, cases = await _prepare(tx, work.job.subject, job.number)
+async def reply_to_expert(context: JobContext, payload: ReplyToExpert) -> None:
+    async with context.reading() as tx:
+        chat, cases = await _prepare(tx, context.job.subject, payload.number)
 
     async def store(reply: Reply, tx: Tx) -> None:
-        await contributions.get(tx, work.job.subject, lock=True)
+        await contributions.get(tx, context.job.subject, lock=True)
         author = f"model:{chat.provider}/{chat.model}"
-        await _add_proposals(tx, work.job.subject, job.number, reply, author)
-        await _end_turn(work, tx, "model", reply.message, author)
+        await _add_proposals(tx, context.job.subject, payload.number, reply, author)
+        await _end_turn(context, tx, "model", reply.message, author)
 
     try:
-        async with work.runtime.gateway.meter(work.job.project) as meter:
+        async with context.runtime.gateway.meter(context.job.project) as meter:
             reply = await meter.ask(chat, partial(parse_reply, cases))
-        await save_answers(work, partial(store, reply))
+        await save_answers(context, partial(store, reply))
     except (Blocked, CallFailed) as fault:
-        await record_fault(work, str(fault))
+        await record_fault(context, str(fault))
 
 
-async def record_fault(work: JobContext, fault: str) -> None:
-    async with work.writing() as tx:
-        await contributions.get(tx, work.job.subject, lock=True)
-        await _end_turn(work, tx, "fault", fault, tx.actor.name)
+async def record_fault(context: JobContext, fault: str) -> None:
+    async with context.writing() as tx:
+        await contributions.get(tx, context.job.subject, lock=True)
+        await _end_turn(context, tx, "fault", fault, tx.actor.name)
 
 
-async def _end_turn(work: JobContext, tx: Tx, kind: TurnKind, text: str, author: str) -> None:
-    number = ReplyToExpert.of(work.job.payload).number
-    await expert_answers.add_turn(tx, work.job.subject, number, kind, text, author)
-    await notifications.notify(tx, work.job.subject)
-    await work.finish(tx)
+async def _end_turn(context: JobContext, tx: Tx, kind: TurnKind, text: str, author: str) -> None:
+    number = ReplyToExpert.of(context.job.payload).number
+    await expert_answers.add_turn(tx, context.job.subject, number, kind, text, author)
+    await notifications.notify(tx, context.job.subject)
+    await context.finish(tx)
 
 
 async def _prepare(tx: Tx, contribution_id: str, number: int) -> tuple[Chat, list[str]]:

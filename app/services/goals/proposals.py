@@ -83,10 +83,10 @@ async def prepare_request(
     return Request(proposal_chat(contract.proposer, context), move.parent, shown)
 
 
-async def ask_proposer(work: JobContext, request: Request) -> Proposal | CallFailed:
+async def ask_proposer(context: JobContext, request: Request) -> Proposal | CallFailed:
     """Raises Blocked for a fault of the provider, which gives the proposal back to the budget."""
     refund = False
-    async with work.runtime.gateway.meter(work.job.project) as meter:
+    async with context.runtime.gateway.meter(context.job.project) as meter:
         try:
             # The reply is parsed afterwards, or the meter would pay to retry a bad one.
             return read_proposal(await meter.ask(request.chat, str))
@@ -98,15 +98,15 @@ async def ask_proposer(work: JobContext, request: Request) -> Proposal | CallFai
         except CallFailed as failure:
             return failure
         finally:
-            await _report_spending(work, meter.spent, refund)
+            await _report_spending(context, meter.spent, refund)
 
 
-async def _report_spending(work: JobContext, spending: Spending, refund: bool) -> None:
+async def _report_spending(context: JobContext, spending: Spending, refund: bool) -> None:
     # Outside the lease, which a stopped Session's job no longer holds. The Project's budget is
     # charged apart, so an outage here need not cost the reply.
     with suppress(Unavailable):
-        async with Caller(work.runtime, work.actor).writing() as tx:
-            goal = await goals.lock(tx, work.job.subject)
+        async with Caller(context.runtime, context.actor).writing() as tx:
+            goal = await goals.lock(tx, context.job.subject)
             spent, used = goal.session.proposer_spent.plus(spending), goal.session.proposals
             await goals.save(tx, goal.with_session(proposer_spent=spent, proposals=used - refund))
 

@@ -32,57 +32,61 @@ from app.storage.goals import goals
 _WATCH_SECONDS = 2
 
 
-async def advance_goal(work: JobContext, _: AdvanceGoal) -> None:
-    async with work.reading() as tx:
-        launch = (await goals.get(tx, work.job.subject)).session.launch
+async def advance_goal(context: JobContext, _: AdvanceGoal) -> None:
+    async with context.reading() as tx:
+        launch = (await goals.get(tx, context.job.subject)).session.launch
     if launch:
-        await run_groups.wait_for_run_group(work, launch.run_group_id, _WATCH_SECONDS)
-        async with work.writing() as tx:
-            goal = await take_results(tx, await _lock(tx, work), launch)
+        await run_groups.wait_for_run_group(context, launch.run_group_id, _WATCH_SECONDS)
+        async with context.writing() as tx:
+            goal = await take_results(tx, await _lock(tx, context), launch)
             if goal.session.launch or goal.session.state != "running":
-                return await _end_step(work, tx, goal)
+                return await _end_step(context, tx, goal)
             await goals.save(tx, goal)
     try:
-        async with work.writing() as tx:
-            goal, request = await _move(tx, await _lock(tx, work))
+        async with context.writing() as tx:
+            goal, request = await _move(tx, await _lock(tx, context))
             if request is None:
-                return await _end_step(work, tx, goal)
+                return await _end_step(context, tx, goal)
             # Counted before the call, so that the budget holds even if the reply is lost.
             await goals.save(tx, goal.with_session(proposals=goal.session.proposals + 1))
-        reply = await ask_proposer(work, request)
+        reply = await ask_proposer(context, request)
 
         async def store(tx: Tx) -> None:
-            await _end_step(work, tx, await take_reply(tx, await _lock(tx, work), request, reply))
+            await _end_step(
+                context, tx, await take_reply(tx, await _lock(tx, context), request, reply)
+            )
 
-        await save_answers(work, store)
+        await save_answers(context, store)
     except Blocked as blocked:
-        await _pause_job(work, blocked.stop_reason)
+        await _pause_job(context, blocked.stop_reason)
     except (Conflict, Invalid) as refusal:
-        await _pause_job(work, StopReason(code=refusal.code, message=refusal.detail))
+        await _pause_job(context, StopReason(code=refusal.code, message=refusal.detail))
 
 
-async def give_up(work: JobContext, reason: str) -> None:
-    message = f"The step failed {work.job.failures} times in a row. {reason} Resume to try again."
-    await _pause_job(work, StopReason(code="repeated_failure", message=message))
+async def give_up(context: JobContext, reason: str) -> None:
+    message = (
+        f"The step failed {context.job.failures} times in a row. {reason} Resume to try again."
+    )
+    await _pause_job(context, StopReason(code="repeated_failure", message=message))
 
 
-async def _lock(tx: Tx, work: JobContext) -> Goal:
-    goal = await goals.lock(tx, work.job.subject)
+async def _lock(tx: Tx, context: JobContext) -> Goal:
+    goal = await goals.lock(tx, context.job.subject)
     if goal.session.state != "running":
         raise LeaseLost
     return goal
 
 
-async def _end_step(work: JobContext, tx: Tx, goal: Goal) -> None:
+async def _end_step(context: JobContext, tx: Tx, goal: Goal) -> None:
     await goals.save(tx, goal)
     if goal.session.state == "running":
         await tx.enqueue(goal.project, goal.id, [AdvanceGoal()])
-    await work.finish(tx)
+    await context.finish(tx)
 
 
-async def _pause_job(work: JobContext, cause: StopReason) -> None:
-    async with work.writing() as tx:
-        await _end_step(work, tx, await paused(tx, await _lock(tx, work), cause))
+async def _pause_job(context: JobContext, cause: StopReason) -> None:
+    async with context.writing() as tx:
+        await _end_step(context, tx, await paused(tx, await _lock(tx, context), cause))
 
 
 async def _move(tx: Tx, goal: Goal) -> tuple[Goal, Request | None]:

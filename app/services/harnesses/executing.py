@@ -36,40 +36,40 @@ _OUTAGE_CASES = 20
 _turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
 
-async def execute_cases(work: JobContext, task: ExecuteCases) -> None:
-    project = work.job.project
-    async with work.reading() as tx:
-        group = await run_groups.get(tx, work.job.subject)
-        trial = await trials.get(tx, task.trial_id)
+async def execute_cases(context: JobContext, payload: ExecuteCases) -> None:
+    project = context.job.project
+    async with context.reading() as tx:
+        group = await run_groups.get(tx, context.job.subject)
+        trial = await trials.get(tx, payload.trial_id)
         member = next(member for member in group.members if member.run_id == trial.run_id)
         (harness,) = await assets.contents(tx, HARNESSES, [member.harness_id])
         tools = await assets.contents(tx, TOOLS, [*member.tools.values()])
         worlds = await run_groups.worlds(tx, group.id)
-        finished = await results.at(tx, trial.id, task.positions, trajectories=False)
-        left = [position for position in task.positions if position not in finished]
+        finished = await results.at(tx, trial.id, payload.positions, trajectories=False)
+        left = [position for position in payload.positions if position not in finished]
         ids = (await pair_index_of(tx, group.version_id)).roster.ids
         cases = await assets.documents(tx, [ids[position] for position in left])
     blocker = None
-    async with work.runtime.gateway.meter(project) as meter:
-        batch = HarnessBatch(work, meter, trial.id)
+    async with context.runtime.gateway.meter(project) as meter:
+        batch = HarnessBatch(context, meter, trial.id)
         try:
-            executor = await Executor.prepare(work, project, harness, tools, worlds, meter)
+            executor = await Executor.prepare(context, project, harness, tools, worlds, meter)
             turns = _turns.setdefault(trial.run_id, asyncio.Semaphore(executor.width))
             await batch.run(executor, turns, list(zip(left, cases, strict=True)))
         except Blocked as blocked:
             blocker = blocked.stop_reason
         finally:
             await batch.report_spending()
-    async with work.writing() as tx:
-        group = await _lock_running(tx, work)
-        await _finish(work, tx, group.but(cause=group.cause or batch.setback), blocker)
+    async with context.writing() as tx:
+        group = await _lock_running(tx, context)
+        await _finish(context, tx, group.but(cause=group.cause or batch.setback), blocker)
 
 
 class HarnessBatch:
     """One job's executions, and the results that are not saved yet."""
 
-    def __init__(self, work: JobContext, meter: Meter, trial_id: str) -> None:
-        self._work, self._meter, self._trial_id = work, meter, trial_id
+    def __init__(self, context: JobContext, meter: Meter, trial_id: str) -> None:
+        self._context, self._meter, self._trial_id = context, meter, trial_id
         self._unsaved: list[StoredResult] = []
         self._reported = Spending()
         self.setback: StopReason | None = None
@@ -120,11 +120,11 @@ class HarnessBatch:
         if self._unsaved:
             stored, self._unsaved, spent = self._unsaved, [], replace(self._meter.spent)
             write = partial(self._store, stored, spent.since(self._reported))
-            await save_answers(self._work, write, self._meter)
+            await save_answers(self._context, write, self._meter)
             self._reported = spent
 
     async def _store(self, stored: list[StoredResult], spent: Spending, tx: Tx) -> None:
-        group = await _lock_running(tx, self._work)
+        group = await _lock_running(tx, self._context)
         trial = await accept(tx, await trials.lock(tx, self._trial_id), stored)
         if trial.state == "open" and trial.counts.submitted == group.case_count:
             trial = await freeze(tx, trial, allow_partial=True)
@@ -137,21 +137,21 @@ class HarnessBatch:
         if (spent := self._meter.spent.since(self._reported)).calls:
             # This write needs no lease, which a cancelled job has lost. The budget is separate.
             with suppress(NotFound, Unavailable):
-                async with Caller(self._work.runtime, self._work.actor).writing() as tx:
-                    group = await run_groups.lock(tx, self._work.job.subject)
+                async with Caller(self._context.runtime, self._context.actor).writing() as tx:
+                    group = await run_groups.lock(tx, self._context.job.subject)
                     await run_groups.save(tx, group.but(spent=group.spent.plus(spent)))
 
 
-async def _lock_running(tx: Tx, work: JobContext) -> RunGroup:
-    group = await run_groups.lock(tx, work.job.subject)
+async def _lock_running(tx: Tx, context: JobContext) -> RunGroup:
+    group = await run_groups.lock(tx, context.job.subject)
     if group.state != "running":
         raise LeaseLost
     return group
 
 
-async def _finish(work: JobContext, tx: Tx, group: RunGroup, blocker: StopReason | None) -> None:
+async def _finish(context: JobContext, tx: Tx, group: RunGroup, blocker: StopReason | None) -> None:
     """End the job and save its locked Run Group. The last job to end says how that ended."""
-    await work.finish(tx)
+    await context.finish(tx)
     if blocker:
         group = group.but(cause=blocker)
         await jobs.drop_waiting(tx, group.id, ExecuteCases.lane)
@@ -161,8 +161,10 @@ async def _finish(work: JobContext, tx: Tx, group: RunGroup, blocker: StopReason
     await run_groups.save(tx, group)
 
 
-async def give_up(work: JobContext, reason: str) -> None:
-    message = f"The work failed {work.job.failures} times in a row. {reason} Resume to try again."
-    async with work.writing() as tx:
-        group = await run_groups.lock(tx, work.job.subject)
-        await _finish(work, tx, group, StopReason(code="repeated_failure", message=message))
+async def give_up(context: JobContext, reason: str) -> None:
+    message = (
+        f"The work failed {context.job.failures} times in a row. {reason} Resume to try again."
+    )
+    async with context.writing() as tx:
+        group = await run_groups.lock(tx, context.job.subject)
+        await _finish(context, tx, group, StopReason(code="repeated_failure", message=message))

@@ -146,17 +146,17 @@ async def _world_refs(tx: Tx, pair_index: PairIndex, positions: list[int]) -> se
 async def _queue_unfinished(tx: Tx, group: RunGroup) -> None:
     roster = (await pair_index_of(tx, group.version_id)).roster
     wanted = np.array(await run_groups.positions(tx, group.id) or range(len(roster)))
-    tasks = []
+    payloads = []
     for trial in await trials_of(tx, group):
         left = wanted
         if trial.counts.submitted:
             left = np.setdiff1d(wanted, np.concatenate(await results.positions(tx, trial.id)))
         weights = np.maximum(roster.sizes[left], BATCH_BYTES // _CASES_A_JOB)
-        tasks += [
+        payloads += [
             ExecuteCases(trial_id=trial.id, positions=left[part.start : part.stop].tolist())
             for part in (split(weights, BATCH_BYTES) if len(left) else [])
         ]
-    await tx.enqueue(group.project, group.id, tasks)
+    await tx.enqueue(group.project, group.id, payloads)
 
 
 async def trials_of(tx: Tx, group: RunGroup) -> list[Trial]:

@@ -15,26 +15,26 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
 
 
 async def save_answers(
-    work: JobContext, write: Callable[[Tx], Awaitable[object]], meter: Meter | None = None
+    context: JobContext, write: Callable[[Tx], Awaitable[object]], meter: Meter | None = None
 ) -> None:
     """Commit `write`, trying again while the database is full or away.
 
-    A job that failed instead would buy the same answers again. `write` must bear repeating, and
-    the meter's calls wait meanwhile. Raises Blocked when the operator's patience runs out.
+    A job that failed instead would buy the same answers again. `write` must be safe to repeat.
+    The meter makes no calls meanwhile. Blocked is raised after `save_patience` seconds.
     """
-    patience = work.runtime.settings.save_patience
+    patience = context.runtime.settings.save_patience
     deadline, wait = time.monotonic() + patience, _FIRST_WAIT
     while True:
         try:
-            async with work.writing() as tx:
+            async with context.writing() as tx:
                 await write(tx)
             break
         except Unavailable as outage:
             # If `write` ended the job, that was rolled back with the rest.
-            work.finishing = False
+            context.finishing = False
             if meter:
                 meter.may_call.clear()
-            log.warning("answers not saved", job=work.job.id, **describe(outage.__cause__))
+            log.warning("answers not saved", job=context.job.id, **describe(outage.__cause__))
         if time.monotonic() >= deadline:
             raise Blocked(
                 "answers_not_saved",

@@ -1,4 +1,4 @@
-"""Background jobs, and the verdicts that they have paid for."""
+"""Background jobs, their history, and the verdicts that they have paid for."""
 
 import sqlalchemy as sa
 
@@ -13,15 +13,34 @@ jobs = sa.Table(
     project_column(),
     required("subject", Key, index=True),
     required("payload", sa.JSON),
-    # Its place among the jobs that were added with it. Earlier places are claimed first.
+    # This is its place among the jobs that were added with it. Earlier turns run first.
     required("turn", sa.Integer),
-    # When it may next be claimed: for a claimed job, the end of its lease.
+    # A waiting job may be claimed from this time. A claimed job's lease ends at it.
     required("due_at", Moment),
     required("claimed", sa.Boolean, server_default=sa.false()),
     required("attempt", sa.Integer, server_default="0"),
     required("failures", sa.Integer, server_default="0"),
     sa.Column("last_error", sa.Text),
+    sa.Column("claimed_at", Moment),
+    # A job that was given up keeps its row, with this time, and is never run again.
+    sa.Column("failed_at", Moment),
     sa.Index("jobs_in_turn", "lane", "turn", "id"),
+)
+
+# There is a row for each attempt that has ended. It outlives the job's own row.
+job_attempts = sa.Table(
+    "job_attempts",
+    metadata,
+    serial(primary_key=True),
+    required("job_id", sa.BigInteger),
+    required("attempt", sa.Integer),
+    required("kind", Key),
+    required("project", Key),
+    required("subject", Key),
+    sa.Column("started_at", Moment),
+    required("ended_at", Moment, index=True),
+    required("outcome", Key),
+    sa.Column("error", sa.Text),
 )
 
 verdicts = sa.Table(

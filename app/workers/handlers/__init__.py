@@ -1,1 +1,0 @@
-"""The kinds of job. Each module here lists its own in `HANDLERS`."""
