@@ -15,7 +15,7 @@ from benchmarks.trialbook import ADMIN_TOKEN, COMMAND, PROVIDER
 from benchmarks.web import encode
 
 # `run` starts a process for each Case, so beyond this it would time little but `cat`.
-_MOST_CASES_RUN = 1000
+_MAX_CASES_RUN = 1000
 _LINES = {
     "--help": "--help",
     "login": "login",
@@ -61,7 +61,7 @@ async def time_commands(
     return {
         name: (await timed(_run(line.format(**names), env, folder)))[0]
         for name, line in _LINES.items()
-        if name != "run" or shape.cases <= _MOST_CASES_RUN
+        if name != "run" or shape.cases <= _MAX_CASES_RUN
     }
 
 

@@ -32,7 +32,7 @@ def configure(level: str) -> None:
 
 
 @contextmanager
-def hushed() -> Iterator[None]:
+def warnings_only() -> Iterator[None]:
     """Log only warnings and errors for a while."""
     _warnings_only.set()
     try:

@@ -6,13 +6,13 @@ import sys
 from contextlib import suppress
 
 from app.adapters import pdf_process
-from app.adapters.pdf_process import CPU_SECONDS, MOST_CHARACTERS, MOST_PAGES
+from app.adapters.pdf_process import CPU_SECONDS, MAX_CHARACTERS, MAX_PAGES
 from app.domain.errors import Invalid, TooBusy
 
 _FAULTS = {
     "pdf_encrypted": "This PDF is encrypted. Save a copy with no password, and upload that.",
     "pdf_unreadable": "This PDF is damaged or cut short. Export it again, or upload its text.",
-    "pdf_too_long": f"The limit is {MOST_PAGES:,} pages and {MOST_CHARACTERS:,} characters a PDF. "
+    "pdf_too_long": f"The limit is {MAX_PAGES:,} pages and {MAX_CHARACTERS:,} characters a PDF. "
     "Upload it in several parts.",
     "pdf_too_complex": "This PDF needs more time or memory than one file is given. "
     "Upload it in several parts, or upload its text.",

@@ -7,8 +7,8 @@ import sys
 
 CPU_SECONDS = 20
 MEMORY_BYTES = 512 << 20
-MOST_PAGES = 2000
-MOST_CHARACTERS = 10_000_000
+MAX_PAGES = 2000
+MAX_CHARACTERS = 10_000_000
 
 
 def _read(data: bytes) -> list[str] | str:
@@ -17,12 +17,12 @@ def _read(data: bytes) -> list[str] | str:
     try:
         # An encrypted file that opens with no password is read, as any viewer would.
         reader = PdfReader(io.BytesIO(data))
-        if len(reader.pages) > MOST_PAGES:
+        if len(reader.pages) > MAX_PAGES:
             return "pdf_too_long"
         pages, size = [], 0
         for page in reader.pages:
             pages.append(page.extract_text())
-            if (size := size + len(pages[-1])) > MOST_CHARACTERS:
+            if (size := size + len(pages[-1])) > MAX_CHARACTERS:
                 return "pdf_too_long"
     except (errors.FileNotDecryptedError, errors.DependencyError):
         return "pdf_encrypted"

@@ -24,7 +24,7 @@ _SLOTS = 3
 # Parsed, JSON can take 30 times its size, and a file of short rows 500 times.
 _JSON_BYTES_A_SLOT = 2 * 2**20
 _FILE_BYTES_A_SLOT = 128 * 2**10
-_MOST_IN_FLIGHT = 27
+_MAX_IN_FLIGHT = 27
 _WAIT_SECONDS = 30
 
 Body = AbstractAsyncContextManager[bytes]
@@ -96,7 +96,7 @@ class Bodies:
         else:
             yield b"".join(parts)
             return
-        if self._in_flight == _MOST_IN_FLIGHT:
+        if self._in_flight == _MAX_IN_FLIGHT:
             raise _too_busy()
         self._in_flight += 1
         try:

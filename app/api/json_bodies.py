@@ -19,7 +19,7 @@ from app.services.threads import run_in_thread_if
 # A body with fewer values cannot have so many faults that finding them all is costly.
 _MANY_VALUES = 150_000
 # Describing more would take seconds.
-_MOST_FAULTS = 50_000
+_MAX_FAULTS = 50_000
 
 
 async def parse_body(
@@ -52,7 +52,7 @@ def _parse(body: bytes, model: type[Model], limits: Limits, vetting: Vetting) ->
             return validate_sparingly(model, document, vetting)
         return model.model_validate(document, context=vetting)
     except ValidationError as error:
-        if error.error_count() > _MOST_FAULTS:
+        if error.error_count() > _MAX_FAULTS:
             message = f"The body has {error.error_count():,} faults. Try it with a single item."
             raise Invalid.at("body", "invalid_request", message) from None
         raise invalid_request(error.errors(include_url=False, include_input=False)) from None

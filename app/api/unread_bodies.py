@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from starlette.types import Message, Receive, Send
 
-_MOST_BYTES = 64 * 2**20
-_MOST_SECONDS = 30
+_MAX_BYTES = 64 * 2**20
+_MAX_SECONDS = 30
 
 
 def may_be_long(headers: dict[bytes, bytes]) -> bool:
@@ -41,6 +41,6 @@ class BodyDrain:
     async def _discard_some(self) -> None:
         size = 0
         with suppress(TimeoutError):
-            async with asyncio.timeout(_MOST_SECONDS):
-                while self._unread and size < _MOST_BYTES:
+            async with asyncio.timeout(_MAX_SECONDS):
+                while self._unread and size < _MAX_BYTES:
                     size += len((await self.receive()).get("body", b""))

@@ -31,7 +31,7 @@ _STYLES = {
 }
 _FILE_CHANGES = ("added", "changed", "removed", "proposed")
 # One round publishes and the next freezes. More are needed only if others publish meanwhile.
-_MOST_ROUNDS = 5
+_MAX_ROUNDS = 5
 _KEPT = (
     "Where the server's side was kept, nothing shows that your files changed it. `trialbook pull` "
     "writes it into them. If yours was meant as an edit, pull, make the edit again, and apply."
@@ -86,7 +86,7 @@ class Application:
             for part, assets in self._file.assets.items():
                 self._changes[part]["added"] += assets.places
             return
-        for round_ in range(_MOST_ROUNDS):
+        for round_ in range(_MAX_ROUNDS):
             merge = self._merger.ask(
                 "/merges/preview" if self._dry_run else "/merges", self._options
             )
@@ -146,14 +146,14 @@ class Application:
         """Refuse in a dry run what the server would refuse when it is asked for the Version."""
         if self._found is None or self._is_manager():
             return
-        from app.domain.benchmarks.gate_rubrics import lost_gates, takes_a_manager
+        from app.domain.benchmarks.gate_rubrics import lost_gates, manager_required_message
 
         held = self._client.items(f"{version_path(self._found)}/rubrics")
         gates = [
             r["key"] for r in held if r["gate"] and r["key"] not in self._changes["rubrics"]["kept"]
         ]
         if losses := lost_gates(gates, self._declared.rubrics):
-            raise CommandError(takes_a_manager(version_name(self._found), losses))
+            raise CommandError(manager_required_message(version_name(self._found), losses))
 
     def _is_manager(self) -> bool:
         me = self._client.get("/me")

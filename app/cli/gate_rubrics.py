@@ -12,9 +12,9 @@ from app.client.http import Document
 from app.domain.benchmarks.applicability import Applicability
 from app.domain.benchmarks.facets import TopicGroup
 from app.domain.benchmarks.gate_rubrics import near_misses
-from app.domain.benchmarks.snapshots import FacetIndex, Roster
+from app.domain.benchmarks.snapshots import CaseIndex, FacetIndex
 
-_MOST_FAULTS = 1000
+_MAX_FAULTS = 1000
 
 
 def check_scopes(file: BenchmarkFile, stored_groups: Iterable[Document]) -> list[str]:
@@ -22,21 +22,21 @@ def check_scopes(file: BenchmarkFile, stored_groups: Iterable[Document]) -> list
     declared = file.declared
     by_key = {group["key"]: TopicGroup.of(group) for group in stored_groups}
     groups = list((by_key | {group.key: group for group in declared.topic_groups}).values())
-    roster = _roster(file, groups)
-    misses = near_misses(roster, declared.policies, declared.rubrics, groups)
+    case_index = _case_index(file, groups)
+    misses = near_misses(case_index, declared.policies, declared.rubrics, groups)
     if faults := [
         f"{file.assets[miss.owner].places[miss.key]}: {miss.message}"
-        for miss in islice(misses, _MOST_FAULTS)
+        for miss in islice(misses, _MAX_FAULTS)
     ]:
         raise CommandError(list_faults(faults))
-    cases_of = Applicability(roster, declared.policies).cases_of
+    cases_of = Applicability(case_index, declared.policies).cases_of
     return [rubric.key for rubric in declared.rubrics if rubric.gate and not cases_of(rubric).size]
 
 
-def _roster(file: BenchmarkFile, groups: Sequence[TopicGroup]) -> Roster:
+def _case_index(file: BenchmarkFile, groups: Sequence[TopicGroup]) -> CaseIndex:
     """The file's Cases. They have no ids yet, so their keys stand in."""
     cases, index = file.assets["cases"], FacetIndex()
     for position, document in enumerate(cases.documents):
         index.add(range(position, position + 1), [document])
     keys = list(cases.places)
-    return Roster(keys, keys, np.zeros(len(keys), np.int64), index.finish(groups))
+    return CaseIndex(keys, keys, np.zeros(len(keys), np.int64), index.finish(groups))

@@ -15,7 +15,7 @@ from app.cli.yaml_values import Steps, YamlFile
 from app.client.errors import list_faults
 from app.client.http import Client, Document, segment
 from app.domain.errors import locate
-from app.domain.harnesses.bundles import MOST_BYTES, MOST_FILES, unzip
+from app.domain.harnesses.bundles import MAX_BYTES, MAX_FILES, unzip
 from app.domain.harnesses.harnesses import Definition
 from app.domain.harnesses.worlds import ProjectTool, World
 from app.domain.model import Model, Slug
@@ -99,8 +99,8 @@ class HarnessFile:
             for name, content in _walk(source) if source.is_dir() else _unpack(source):
                 if not any(map(_is_left_out, name.split("/"))):
                     files[name] = _text(source / name, content)
-                if len(files) > MOST_FILES or sum(map(len, files.values())) > MOST_BYTES:
-                    raise ValueError(f"the limit is {MOST_FILES} files and {MOST_BYTES >> 20} MiB")
+                if len(files) > MAX_FILES or sum(map(len, files.values())) > MAX_BYTES:
+                    raise ValueError(f"the limit is {MAX_FILES} files and {MAX_BYTES >> 20} MiB")
         except ValueError as error:
             raise CommandError(f"{source} cannot be used: {error}.") from None
         return files
@@ -126,12 +126,12 @@ def _walk(folder: Path) -> Iterator[tuple[str, bytes]]:
 
 def _unpack(path: Path) -> Iterator[tuple[str, bytes]]:
     with path.open("rb") as archive:
-        yield from unzip(archive, MOST_FILES, MOST_BYTES)
+        yield from unzip(archive, MAX_FILES, MAX_BYTES)
 
 
 def _read(path: Path) -> bytes:
-    if path.stat().st_size > MOST_BYTES:
-        raise CommandError(f"{path} is larger than the limit of {MOST_BYTES >> 20} MiB.")
+    if path.stat().st_size > MAX_BYTES:
+        raise CommandError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB.")
     return path.read_bytes()
 
 

@@ -107,7 +107,7 @@ def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
 
         def announce(link: str | None) -> None:
             if demo and link:
-                with logs.hushed():
+                with logs.warnings_only():
                     show_demo(url, token, token_file)
             print(f"Trialbook is serving {url}", flush=True)
             if token_file:

@@ -16,7 +16,7 @@ from app.client.names import (
     version_path,
 )
 
-_MOST_ON_A_TERMINAL = 50
+_MAX_ON_A_TERMINAL = 50
 
 Columns = dict[str, Callable[[Document], Cell]]
 
@@ -78,7 +78,7 @@ def show_list(client: Client, name: str | None, limit: int | None, *, as_json: b
     else:
         path, columns = f"/projects/{project}/benchmarks", _BENCHMARKS
     if limit is None and sys.stdout.isatty() and not as_json:
-        limit = _MOST_ON_A_TERMINAL
+        limit = _MAX_ON_A_TERMINAL
     found = client.items(path, **{"limit": min(limit + 1, 1000)} if limit else {})
     items = list(islice(found, limit))
     if as_json:

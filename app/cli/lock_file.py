@@ -18,8 +18,8 @@ _HEADING = """\
 # A line has a base's id and, in git, the commit and the branch that were checked out.
 _LINE = re.compile(r"^(base_[0-9a-f]+)((?: [0-9a-f]+)?(?: refs/heads/\S+)?)\s*$", re.MULTILINE)
 # Each server that the files are applied to has a line.
-_MOST_LINES = 20
-_MOST_COMMITS = 1000
+_MAX_LINES = 20
+_MAX_COMMITS = 1000
 
 
 class LockFile:
@@ -36,7 +36,7 @@ class LockFile:
 
     @property
     def checkout(self) -> Document:
-        bases = list(self._lines)[-_MOST_LINES:]
+        bases = list(self._lines)[-_MAX_LINES:]
         return {"bases": bases, "keeps_base": self._writes, "commit": self._commit}
 
     def note_edit(self) -> None:
@@ -52,7 +52,7 @@ class LockFile:
         if base["id"] not in lines:
             branch = self._git("symbolic-ref", "--quiet", "HEAD") or ""
             lines[base["id"]] = f" {self._commit['id']} {branch}".rstrip() if self._commit else ""
-        self._lines = dict(list(lines.items())[-_MOST_LINES:])
+        self._lines = dict(list(lines.items())[-_MAX_LINES:])
         text = _HEADING + "".join(f"{base_id}{at}\n" for base_id, at in self._lines.items())
         if text != self._text:
             self.is_new |= not self._text
@@ -60,7 +60,7 @@ class LockFile:
             self._text = text
 
     def _read_commit(self) -> Document | None:
-        if not (commits := self._git("rev-list", f"--max-count={_MOST_COMMITS}", "HEAD", "--")):
+        if not (commits := self._git("rev-list", f"--max-count={_MAX_COMMITS}", "HEAD", "--")):
             return None
         head, *ancestors = commits.split()
         # A shallow clone hides the parents from everything but the commit's own text.
@@ -75,8 +75,8 @@ class LockFile:
             "made_at": date.strip(),
             "is_clean": self._git("status", "--porcelain", "--ignored", "-uall", "--", *self._files)
             == "",
-            "ancestors": list(dict.fromkeys([*parents, *ancestors]))[:_MOST_COMMITS],
-            "earlier_bases": list(earlier)[:_MOST_COMMITS],
+            "ancestors": list(dict.fromkeys([*parents, *ancestors]))[:_MAX_COMMITS],
+            "earlier_bases": list(earlier)[:_MAX_COMMITS],
         }
 
     def _true_lines(self) -> dict[str, str]:

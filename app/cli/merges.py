@@ -18,8 +18,8 @@ NOUNS = {
     "briefs": ("Brief", "Brief"),
     "judge": ("judge", "judge"),
 }
-_MOST_NAMED = 6
-_MOST_GIVEN, _MOST_BYTES_GIVEN = 10_000, 8 * 2**20
+_MAX_NAMED = 6
+_MAX_GIVEN, _MAX_BYTES_GIVEN = 10_000, 8 * 2**20
 _LONGEST_VALUE = 200
 _CONFLICTS = {
     "both_changed": "was changed here, and on the server",
@@ -33,7 +33,7 @@ _CONFLICTS = {
 
 class Merger:
     def __init__(self, client: Client, file: BenchmarkFile, lock: LockFile) -> None:
-        self._client, self._file, self._room = client, file, (_MOST_GIVEN, _MOST_BYTES_GIVEN)
+        self._client, self._file, self._room = client, file, (_MAX_GIVEN, _MAX_BYTES_GIVEN)
         declared, self._lock = file.declared, lock
         self.project = f"/projects/{declared.project}"
         self.benchmark = f"{self.project}/benchmarks/{declared.benchmark}"
@@ -71,8 +71,8 @@ def what(part: str, keys: Collection[str]) -> str:
 
 
 def first_of(keys: list[str]) -> str:
-    rest = len(keys) - _MOST_NAMED
-    return ", ".join(keys[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+    rest = len(keys) - _MAX_NAMED
+    return ", ".join(keys[:_MAX_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def name_keys(by_part: Mapping[str, list[str]]) -> str:

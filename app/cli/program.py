@@ -18,7 +18,7 @@ from app.domain.json_text import parse_json
 from app.domain.limits import Limits
 from app.domain.runs.results import CaseResult
 
-_MOST_OUTPUT = 8 * 2**20
+_MAX_OUTPUT = 8 * 2**20
 _STDERR_KEPT = 2000
 # With these tokens the program could read the references that it is measured against.
 _WITHHELD = ("TRIALBOOK_TOKEN", "TRIALBOOK_ADMIN_TOKEN")
@@ -89,8 +89,8 @@ class Program:
                 os.killpg(transport.get_pid(), signal.SIGKILL)
             await output.exited.wait()
             transport.close()
-        if len(output.stdout) > _MOST_OUTPUT:
-            raise _Failed(f"It printed more than {_MOST_OUTPUT // 2**20} MiB.")
+        if len(output.stdout) > _MAX_OUTPUT:
+            raise _Failed(f"It printed more than {_MAX_OUTPUT // 2**20} MiB.")
         if code:
             raise _Failed(f"It exited with {code}." if code > 0 else f"Signal {-code} ended it.")
         return bytes(output.stdout)
@@ -125,7 +125,7 @@ class _Output(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self._stderr[:] = (self._stderr + data)[-_STDERR_KEPT:]
-        elif len(self.stdout) <= _MOST_OUTPUT:
+        elif len(self.stdout) <= _MAX_OUTPUT:
             self.stdout += data
         else:
             self.ended.set()

@@ -7,7 +7,7 @@ from app.cli.lock_file import SUFFIX
 
 
 def git_revision() -> str | None:
-    """The commit. Changes to tracked files are a different candidate, so they get their own."""
+    """Return the commit, or a revision of its own if tracked files have uncommitted changes."""
     commit = git("rev-parse", "--verify", "HEAD")
     if not commit:
         return None

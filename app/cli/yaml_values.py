@@ -16,8 +16,8 @@ Steps = tuple[str | int, ...]
 _PLAIN, _TEXT = "plain", "tag:yaml.org,2002:str"
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_MOST_DEPTH = 100
-_MOST_ADDED_BY_ALIASES = 1_000_000
+_MAX_DEPTH = 100
+_MAX_ADDED_BY_ALIASES = 1_000_000
 
 
 class _Loader(yaml.CBaseLoader):
@@ -31,7 +31,7 @@ class YamlFile:
 
     def __init__(self, name: str, data: bytes, is_text: Callable[[Steps], bool]) -> None:
         self.name, self._is_text = name, is_text
-        self._room = len(data) + _MOST_ADDED_BY_ALIASES
+        self._room = len(data) + _MAX_ADDED_BY_ALIASES
         try:
             self._require_shallow(data)
             self._root = yaml.compose(data, _Loader)
@@ -80,12 +80,12 @@ class YamlFile:
         for event in yaml.parse(data, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > _MOST_DEPTH:
-                raise self._fault(event, f"The limit is {_MOST_DEPTH} levels of nesting.")
+            if depth > _MAX_DEPTH:
+                raise self._fault(event, f"The limit is {_MAX_DEPTH} levels of nesting.")
 
     def _convert(self, node: yaml.Node, steps: Steps) -> Any:
         self._room -= 1
-        if self._room < 0 or len(steps) > _MOST_DEPTH:
+        if self._room < 0 or len(steps) > _MAX_DEPTH:
             raise self._fault(node, "Aliases make this too large, or make it contain itself.")
         if isinstance(node, yaml.SequenceNode):
             return [self._convert(item, (*steps, index)) for index, item in enumerate(node.value)]

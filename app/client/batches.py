@@ -11,16 +11,16 @@ from tempfile import SpooledTemporaryFile
 from app.client.errors import Refused
 from app.client.http import Document
 
-_MOST_ITEMS = 10_000
-_MOST_BYTES = 12 * 2**20
-_MOST_IN_MEMORY = 2**20
+_MAX_ITEMS = 10_000
+_MAX_BYTES = 12 * 2**20
+_MAX_IN_MEMORY = 2**20
 
 
 class Spool:
     """A list of JSON items of any total size, kept on disk unless it is small."""
 
     def __init__(self, items: Iterable[bytes] = ()) -> None:
-        self._file = SpooledTemporaryFile(_MOST_IN_MEMORY, buffering=2**18)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_MAX_IN_MEMORY, buffering=2**18)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._offsets = array("q", [0])
         for item in items:
@@ -37,7 +37,7 @@ class Spool:
 
     def batch_end(self, start: int, most: int) -> int:
         """Find the end of a batch of at least one item, and no more than a request should hold."""
-        fitting = bisect_right(self._offsets, self._offsets[start] + _MOST_BYTES) - 1
+        fitting = bisect_right(self._offsets, self._offsets[start] + _MAX_BYTES) - 1
         return min(max(fitting, start + 1), start + most)
 
     def body(self, fields: Document, name: str, start: int, stop: int) -> bytes:
@@ -54,7 +54,7 @@ class Spool:
 
 def in_batches(items: Spool, send: Callable[[int, int], None], start: int = 0) -> Iterator[int]:
     """Call `send` with each batch's start and stop, and yield how many items have been sent."""
-    most = _MOST_ITEMS
+    most = _MAX_ITEMS
     while start < len(items):
         stop = items.batch_end(start, most)
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-_MOST_SHOWN = 10
+_MAX_SHOWN = 10
 
 
 class ClientError(Exception):
@@ -27,5 +27,5 @@ class Refused(ClientError):
 def list_faults(faults: Sequence[str]) -> str:
     if len(faults) == 1:
         return faults[0]
-    rest = [f"and {len(faults) - _MOST_SHOWN:,} more"] if len(faults) > _MOST_SHOWN else []
-    return "\n  ".join([f"{len(faults):,} faults:", *faults[:_MOST_SHOWN], *rest])
+    rest = [f"and {len(faults) - _MAX_SHOWN:,} more"] if len(faults) > _MAX_SHOWN else []
+    return "\n  ".join([f"{len(faults):,} faults:", *faults[:_MAX_SHOWN], *rest])

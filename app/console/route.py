@@ -19,7 +19,7 @@ from app.domain.benchmarks.versions import Version
 from app.domain.errors import Conflict, LinkEnded, Problem
 from app.services.access import sessions
 from app.services.benchmarks import versions
-from app.services.cache import remember
+from app.services.cache import cached
 from app.services.idempotency import Keyed
 from app.services.runtime import Caller
 
@@ -118,5 +118,5 @@ async def _navigation(request: Request) -> dict[str, Any]:
         async with caller.reading() as tx:
             return await versions.get_version(tx, version_id)
 
-    version = await remember(("version", version_id), load, lambda v: 2000 + 4 * len(v.note or ""))
+    version = await cached(("version", version_id), load, lambda v: 2000 + 4 * len(v.note or ""))
     return {"project_key": project, "version": version}

@@ -12,7 +12,7 @@ Piece = tuple[Mark, str]
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _WORDS = re.compile(r"(?:[^\W\u3040-\u9fff]+|.)\s*", re.DOTALL)
 _SENTENCES = re.compile(r"[^.\n]*[.\n]+|[^.\n]+")
-_MOST_TOKENS = 5000
+_MAX_TOKENS = 5000
 
 
 def diff(before: str, after: str) -> list[Piece]:
@@ -30,7 +30,7 @@ def _pieces(before: str, after: str, grains: Sequence[re.Pattern[str]]) -> list[
     old, new = old[len(head) :], new[len(head) :]
     tail = _common_start(old[::-1], new[::-1])[::-1]
     old, new = old[: len(old) - len(tail)], new[: len(new) - len(tail)]
-    if max(len(old), len(new)) <= _MOST_TOKENS:
+    if max(len(old), len(new)) <= _MAX_TOKENS:
         middle = list(_aligned_from_end(old, new))[::-1]
     else:
         middle = _pieces("".join(old), "".join(new), grains[1:])

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from app.console.excerpts import first_and_latest
-from app.domain.checks.trajectories import Call, Setback, ToolAnswer, ToolUse
+from app.domain.checks.trajectories import Call, CallProblem, ToolAnswer, ToolUse
 from app.domain.checks.values import parse_text
 
 # A step with more texts, calls and answers than this is shown as it was recorded.
-_MOST_IN_A_STEP = 50
+_MAX_IN_A_STEP = 50
 # An answer is looked for among this many of the latest calls.
-_MOST_WAITING = 200
+_MAX_WAITING = 200
 
 
 @dataclass(eq=False)
@@ -18,7 +18,7 @@ class Exchange:
     call: Call | None
     """It is None for an answer whose call is not known."""
     name: str
-    setback: Setback | None = None
+    setback: CallProblem | None = None
     answered: bool = False
     result: Any = None
 
@@ -61,10 +61,10 @@ def _turn(number: int, step: Any, waiting: list[Exchange]) -> Turn:
     is_answer = any(answer.content is content for answer in answers)
     texts = [] if is_answer else _texts_of(content)
     count = len(texts) + len(use.attempts) + len(answers)
-    if not (use.understood and 0 < count <= _MOST_IN_A_STEP):
+    if not (use.understood and 0 < count <= _MAX_IN_A_STEP):
         return Turn(number, role, [step])
     turn = Turn(number, role, texts, [Exchange(c, c.name, c.withheld) for c in use.attempts])
-    waiting[:] = [*waiting, *turn.exchanges][-_MOST_WAITING:]
+    waiting[:] = [*waiting, *turn.exchanges][-_MAX_WAITING:]
     for answer in answers:
         if exchange := _asked(answer, waiting):
             waiting.remove(exchange)

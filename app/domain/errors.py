@@ -5,7 +5,7 @@ from typing import Any
 
 from app.domain.model import PATTERN_MESSAGES, View
 
-_MOST_CAUSES = 10_000
+_MAX_CAUSES = 10_000
 # An unknown field's name can be as long as the body.
 _LONGEST_STEP = 255
 _MESSAGES = {
@@ -124,7 +124,7 @@ def causes_of(faults: Sequence[Mapping[str, Any]]) -> list[Cause]:
             or PATTERN_MESSAGES.get(fault.get("ctx", {}).get("pattern"))
             or fault["msg"].removeprefix("Value error, "),
         )
-        for fault in faults[:_MOST_CAUSES]
+        for fault in faults[:_MAX_CAUSES]
     ]
 
 

@@ -8,7 +8,7 @@ from app.bundled import bundled
 from app.client.text import json_text
 from app.mcp.sizes import Offset, part_of
 
-_MOST_SECTIONS = 8
+_MAX_SECTIONS = 8
 _EXCERPT = 1500
 
 
@@ -29,7 +29,7 @@ def search_manual(query: str = "") -> str:
             heading = f"{name} {body.partition(chr(10))[0]}"
             rank = sum((word in body) + (word in heading) for word in words)
             found.append(((rank, sum(map(body.count, words))), name, section[:_EXCERPT]))
-    best = sorted(found, reverse=True)[:_MOST_SECTIONS]
+    best = sorted(found, reverse=True)[:_MAX_SECTIONS]
     return json_text([{"page": name, "excerpt": text} for rank, name, text in best if rank[0]])
 
 

@@ -148,7 +148,7 @@ def _refuse_repeated_keys(kind: Kind[Any, Any], contents: Sequence[Content]) -> 
 async def decide(
     tx: Tx, project: str, kind: Kind[Any, R], ref: str, status: Status, note: str | None = None
 ) -> R:
-    """Approve, reject, retire, activate or deactivate the version with this id, or a key's."""
+    """Approve, reject, retire, activate or deactivate the version that an id or a key names."""
     tx.actor.require(kind.decider, project)
     await assets.lock(tx, project)
     await require_open_project(tx, project)

@@ -14,7 +14,7 @@ _held: LRUCache[Hashable, tuple[Any, int]] = LRUCache(_BYTES, getsizeof=lambda e
 _loading: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
 
-async def remember(key: Hashable, load: Callable[[], Awaitable[T]], weigh: Callable[[T], int]) -> T:
+async def cached(key: Hashable, load: Callable[[], Awaitable[T]], weigh: Callable[[T], int]) -> T:
     """Cache what `load` returns, loading it once for concurrent callers. `weigh` gives bytes."""
     value: T
     if key not in _held:

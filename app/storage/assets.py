@@ -105,7 +105,7 @@ async def every_header(
     return [AssetHeader(*row) for row in rows]
 
 
-async def homes(db: Db, project: str, kind: Kind[Any, Any]) -> list[tuple[str, str, str]]:
+async def ownership(db: Db, project: str, kind: Kind[Any, Any]) -> list[tuple[str, str, str]]:
     """List the id, the key and the Benchmark of each version that was published for one."""
     query = sa.text(
         """SELECT id, key, provenance->'origin'->>'benchmark' FROM assets

@@ -32,7 +32,7 @@ _JOB = [jobs.c[name] for name in Job._fields]
 # A job of an unknown kind is left this long for a worker of a newer release.
 _UNKNOWN_KIND_SECONDS = 15 * 60
 # These bound the work of one sweep in a lane, and of one pruning.
-_MOST_DUE, _MOST_PRUNED = 100, 100_000
+_MAX_DUE, _MAX_PRUNED = 100, 100_000
 
 
 def _in(seconds: float) -> sa.ColumnElement[Any]:
@@ -109,7 +109,7 @@ async def next_due(
     due = sa.select(jobs.c.id, place.label("place")).where(jobs.c.lane == lane, _due(known_kinds))
     ranked = (due.where(jobs.c.subject == subject) if subject else due).subquery()
     first = sa.select(*_JOB).where(jobs.c.id == ranked.c.id, ranked.c.place <= JOBS_PER_SUBJECT)
-    return [Job(*row) for row in await db.execute(first.order_by(*in_turn).limit(_MOST_DUE))]
+    return [Job(*row) for row in await db.execute(first.order_by(*in_turn).limit(_MAX_DUE))]
 
 
 async def claim(db: Db, job_id: int, lease: float) -> Job | None:
@@ -204,5 +204,5 @@ async def prune(db: Db, days: float) -> None:
     # Unlike clock_timestamp(), now() is constant within a statement, so an index can serve it.
     cutoff = sa.func.now() - timedelta(days=days)
     await db.execute(jobs.delete().where(jobs.c.failed_at < cutoff))
-    old = sa.select(job_attempts.c.id).where(job_attempts.c.ended_at < cutoff).limit(_MOST_PRUNED)
+    old = sa.select(job_attempts.c.id).where(job_attempts.c.ended_at < cutoff).limit(_MAX_PRUNED)
     await db.execute(job_attempts.delete().where(job_attempts.c.id.in_(old.correlate(None))))

@@ -16,8 +16,8 @@ from app.workers.abandoning import abandon
 from app.workers.handlers import HANDLERS
 
 # Failures are counted in the row, since arq's count of tries is lost when Redis is emptied.
-_MOST_FAILURES = 8
-_MOST_FAILURES_TO_GIVE_UP = 3
+_MAX_FAILURES = 8
+_MAX_FAILURES_TO_GIVE_UP = 3
 
 
 async def attempt(runtime: Runtime, job: Job) -> None:
@@ -45,9 +45,9 @@ async def _run_or_give_up(context: JobContext) -> None:
     if handler is None:
         reason = f"No worker knows its kind, {job.kind!r}. Upgrade the workers, and try again."
         await abandon(context, reason)
-    elif job.failures >= _MOST_FAILURES + _MOST_FAILURES_TO_GIVE_UP:
+    elif job.failures >= _MAX_FAILURES + _MAX_FAILURES_TO_GIVE_UP:
         await abandon(context, f"It failed {job.failures} times in a row. {job.last_error}")
-    elif job.failures >= _MOST_FAILURES:
+    elif job.failures >= _MAX_FAILURES:
         context.failure = job.last_error or ""
         await handler.give_up(context, context.failure)
     else:

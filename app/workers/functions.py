@@ -22,7 +22,7 @@ Context = dict[str, Any]
 # This function takes the jobs of every kind that has no handler.
 _UNKNOWN_KIND = "abandon_unknown_kind"
 # After this many offers to workers without room, a job leaves arq until one with room sends it.
-_MOST_OFFERS = 8
+_MAX_OFFERS = 8
 
 
 def new_context(runtime: Runtime) -> Context:
@@ -57,7 +57,7 @@ async def _run_job(ctx: Context, function: str, job_id: int) -> None:
         running: Counter[str] = ctx["running"][found.lane]
         # arq counts slots too, but from zero again after each Redis error.
         if running[found.subject] >= JOBS_PER_SUBJECT or running.total() >= SLOTS[found.lane]:
-            if ctx["job_try"] < _MOST_OFFERS:
+            if ctx["job_try"] < _MAX_OFFERS:
                 raise Retry
             return
         running[found.subject] += 1

@@ -50,8 +50,8 @@ def test_a_closed_pipe_is_not_taken_for_a_failed_gate(cli, project):
 
 
 def test_a_spool_on_disk_is_sent_in_batches_that_fit(monkeypatch):
-    monkeypatch.setattr(batches, "_MOST_IN_MEMORY", 8)
-    monkeypatch.setattr(batches, "_MOST_BYTES", 12)
+    monkeypatch.setattr(batches, "_MAX_IN_MEMORY", 8)
+    monkeypatch.setattr(batches, "_MAX_BYTES", 12)
     values, sent = [1, 22, "a long one, sent alone", "é", None, [5]], []
     spool = Spool(json.dumps(value, ensure_ascii=False).encode() for value in values)
     list(in_batches(spool, lambda *ends: sent.append(json.loads(spool.body({}, "x", *ends))["x"])))

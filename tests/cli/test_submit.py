@@ -25,7 +25,7 @@ def runs(version):
 
 
 def test_a_file_is_checked_whole_before_any_is_sent(cli, version, monkeypatch):
-    monkeypatch.setattr(batches, "_MOST_ITEMS", 1)
+    monkeypatch.setattr(batches, "_MAX_ITEMS", 1)
     submit = "submit", version.id, "answers.csv", "--candidate", "bot"
     cli.write("answers.csv", "id,response\nc000,yes\nc001,yes\nc001,no\nother,yes\n")
     message = cli.refused(*submit)
@@ -58,7 +58,7 @@ def test_only_the_very_same_submission_is_taken_for_an_old_one(cli, version):
 
 @pytest.mark.parametrize("broken", range(6))
 def test_a_submission_resumes_wherever_its_answer_was_lost(cli, version, monkeypatch, broken):
-    monkeypatch.setattr(batches, "_MOST_ITEMS", 2)
+    monkeypatch.setattr(batches, "_MAX_ITEMS", 2)
     files = sheet(cli, *["yes"] * 5), sheet(cli, *["no"] * 5, name="second.csv")
     submit = "submit", version.id, *files, "--candidate", "bot"
     send, keys = httpx.Client.send, []

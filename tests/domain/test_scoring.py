@@ -92,7 +92,7 @@ def test_every_grouping_and_rule_agrees_with_the_reference(rule, by, monkeypatch
         trials = random_trials(rng, pair_index, planned, rng.choice([0, 0.1]))
         begun = trials[: planned - (rng.random() < 0.1)]
         trials[len(begun) :] = [np.full(len(pair_index), MISSING)] * (planned - len(begun))
-        population = np.array([rng.random() < 0.8 for _ in pair_index.roster.keys])
+        population = np.array([rng.random() < 0.8 for _ in pair_index.case_index.keys])
         kept = rng.choice([(), tuple(rng.sample(rubric_table.rubric_keys, 3))])
         units = units_of(pair_index, Scope(by if by in ("policy", "rubric") else "case", (), kept))
         rows = rows_of(pair_index, units, by, population)
@@ -106,7 +106,9 @@ def test_every_grouping_and_rule_agrees_with_the_reference(rule, by, monkeypatch
                 rubrics &= {index}
             else:
                 cases &= (
-                    {index} if by == "case" else {*pair_index.roster.facets[by][rows.keys[index]]}
+                    {index}
+                    if by == "case"
+                    else {*pair_index.case_index.facets[by][rows.keys[index]]}
                 )
             expected = reference(pair_index, trials, rule, cases, rubrics)
             assert flat(summary, planned) == pytest.approx(expected), seed

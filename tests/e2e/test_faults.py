@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 
 from app.domain.benchmarks.pair_index import PairIndex, Pairs, RubricTable
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.evaluation.outcomes import FAIL, PASS
 from app.services.evaluation.outcomes import rebuild_outcomes
 from app.storage.benchmarks import snapshots, versions
@@ -61,9 +61,13 @@ async def audit(url, version, trial_ids):
     database = Database(url, 2)
     async with database.transaction(read_only=True) as db:
         standard, pairs = await versions.packed(db, version.id)
-        roster = Roster.unpack(await snapshots.packed_roster(db, version.document["snapshot_id"]))
+        case_index = CaseIndex.unpack(
+            await snapshots.packed_case_index(db, version.document["snapshot_id"])
+        )
         frozen = await versions.get(db, version.id)
-        pair_index = PairIndex(frozen, roster, RubricTable.unpack(standard), Pairs.unpack(pairs))
+        pair_index = PairIndex(
+            frozen, case_index, RubricTable.unpack(standard), Pairs.unpack(pairs)
+        )
         count = "SELECT count(*) FROM trials WHERE version_id = :id"
         assert await db.scalar(sa.text(count), {"id": version.id}) == len(trial_ids)
         assert await db.scalar(sa.text("SELECT count(*) FROM jobs")) == 0

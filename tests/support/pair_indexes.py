@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from app.domain.benchmarks.pair_index import PairIndex, Pairs, RubricTable
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.benchmarks.versions import Version
 from app.domain.evaluation.outcomes import FAIL, MISSING, PASS, PENDING
 from app.domain.runs.runs import Candidate, Run
@@ -13,7 +13,7 @@ from app.domain.scores.assessments import compare
 from app.domain.scores.columns import Column
 from app.domain.scores.comparisons import Grouping
 from app.domain.scores.gates import GateRequest
-from app.domain.scores.gating import Against, Part, decide
+from app.domain.scores.gating import BaselinePairing, Part, decide
 from app.domain.scores.matrix import ScoredColumn
 from app.domain.scores.pairing import PairedRuns, Side
 from app.domain.scores.scoring import score
@@ -33,7 +33,7 @@ def pair_index_of(cases, points, gates=None, pairs=None, facets=None):
     )
     return PairIndex(
         Version.model_construct(id="ver_1", project="support", benchmark="main", number=1),
-        Roster(keys, keys, np.ones(cases, int), facets or {kind: {} for kind in FACETS}),
+        CaseIndex(keys, keys, np.ones(cases, int), facets or {kind: {} for kind in FACETS}),
         standard,
         Pairs(*np.array(pairs, np.int32).reshape(-1, 2).T),
     )
@@ -93,16 +93,16 @@ def pairing_of(runs, scope=WHOLE):
 
 
 def difference(runs):
-    return compare(pairing_of(runs), np.ones(len(runs.pair_index.roster), bool))
+    return compare(pairing_of(runs), np.ones(len(runs.pair_index.case_index), bool))
 
 
 def gate(runs, **bars):
     """The gate on two sides' outcomes, put together as the service does it."""
     pair_index, request = runs.pair_index, GateRequest(baseline="run_1", **bars)
     before, after = (scored(pair_index, side.trials, side.aggregation) for side in runs.sides)
-    everyone = np.ones(len(pair_index.roster), bool)
+    everyone = np.ones(len(pair_index.case_index), bool)
     policies, rubrics = (units_of(pair_index, Scope(grain)) for grain in ("policy", "rubric"))
-    against = Against(
+    against = BaselinePairing(
         before,
         pairing_of(runs),
         Grouping(

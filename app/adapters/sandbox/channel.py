@@ -8,7 +8,7 @@ import asyncio
 import socket
 from typing import Any, Self
 
-_MOST_UNREAD_BYTES = 2**16
+_MAX_UNREAD_BYTES = 2**16
 
 
 class Channel(asyncio.Protocol):
@@ -28,7 +28,7 @@ class Channel(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._unread += data
-        if len(self._unread) > _MOST_UNREAD_BYTES:
+        if len(self._unread) > _MAX_UNREAD_BYTES:
             self._transport.pause_reading()
         self._wake()
 

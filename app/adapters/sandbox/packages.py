@@ -18,7 +18,7 @@ from app.domain.ids import digest_of
 from app.domain.models.providers import Blocked
 
 _SECONDS = 600
-_MOST_FILES = 100_000
+_MAX_FILES = 100_000
 # Despite --only-binary, pip builds a source archive that a wheel requires by URL. Every build
 # runs in a child process, so pip is allowed none.
 _PIP = """
@@ -80,7 +80,7 @@ def _install(requirements: list[str], folder: Path) -> None:
 
 
 def _unpack(wheels: list[Path], folder: Path) -> None:
-    files, room = _MOST_FILES, sandbox_settings().packages_mb * 2**20
+    files, room = _MAX_FILES, sandbox_settings().packages_mb * 2**20
     for wheel in wheels:
         with wheel.open("rb") as archive:
             for name, content in unzip(archive, files, room):

@@ -34,7 +34,7 @@ _EXIT_SECONDS = 5
 _IDLE_SECONDS = 10
 _PROCESSORS = os.cpu_count() or 1
 # The guest names an import in one byte.
-_MOST_IMPORTS = 256
+_MAX_IMPORTS = 256
 
 
 @dataclass(frozen=True)
@@ -285,7 +285,7 @@ async def _survey(program: Program) -> _Survey:
         return _Survey()
     finally:
         sandbox.end()
-    return found.but(imports=found.imports[:_MOST_IMPORTS])
+    return found.but(imports=found.imports[:_MAX_IMPORTS])
 
 
 async def _start(program: Program, libraries: _Libraries, survey: _Survey) -> _Sandbox:

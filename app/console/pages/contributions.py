@@ -99,7 +99,7 @@ async def list_contributions(
     return Screen(
         "contributions/list.html",
         contributions=page,
-        reach=await contributions.reach_of(tx, page.items),
+        reach=await contributions.recipient_statuses(tx, page.items),
         waiting=await reconciling.list_artifacts(tx, project, ArtifactQuery()),
     )
 

@@ -58,7 +58,7 @@ async def open_link(request: Request, form: Annotated[Link, fields_as(Link)]) ->
 @router.get(CONTRIBUTION, dependencies=[require("any")])
 async def show_contribution(tx: ReadTx, contribution: str) -> Screen:
     overview = await contributions.get_overview(tx, contribution)
-    reach = await contributions.reach_of(tx, [overview])
+    reach = await contributions.recipient_statuses(tx, [overview])
     return Screen("expert/overview.html", contribution=overview, reach=reach[overview.id])
 
 

@@ -88,10 +88,10 @@ async def show_matrix(
 
 def _filterable(pair_index: PairIndex) -> dict[str, Collection[str]]:
     """Return the values that each filter can take."""
-    rubric_table, roster = pair_index.rubric_table, pair_index.roster
+    rubric_table, case_index = pair_index.rubric_table, pair_index.case_index
     rules = {"policy": rubric_table.policy_keys, "rubric": rubric_table.rubric_keys}
-    facets = {str(kind): values for kind, values in roster.facets.items() if kind in FACETS}
-    return {**rules, **facets, "case": roster.keys}
+    facets = {str(kind): values for kind, values in case_index.facets.items() if kind in FACETS}
+    return {**rules, **facets, "case": case_index.keys}
 
 
 @router.get(f"{VERSION}/arena", dependencies=[require("viewer")])

@@ -5,7 +5,7 @@ from pydantic import ConfigDict, Field
 from app.domain.agents.directions import Direction
 from app.domain.model import Model, Ref, View
 
-MOST_TARGETS = 20
+MAX_TARGETS = 20
 
 
 class TaskRequest(Model):
@@ -13,8 +13,8 @@ class TaskRequest(Model):
         json_schema_extra={"examples": [{"rubrics": ["states-window"], "direction": "prompt_only"}]}
     )
 
-    policies: list[Ref] = Field(default_factory=list, max_length=MOST_TARGETS)
-    rubrics: list[Ref] = Field(default_factory=list, max_length=MOST_TARGETS)
+    policies: list[Ref] = Field(default_factory=list, max_length=MAX_TARGETS)
+    rubrics: list[Ref] = Field(default_factory=list, max_length=MAX_TARGETS)
     """The Rubrics to improve, by key or version id. With `policies`, there may be 20 at most. If
     both are empty, the task covers the whole Benchmark."""
     reference_run: Ref | None = None

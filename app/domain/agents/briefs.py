@@ -30,7 +30,7 @@ class NewBrief(Model):
 
     text: Text
     note: Text | None = None
-    """Recorded as the provenance of the new version."""
+    """A note to record as the provenance of the new version."""
     expected: Count | None = None
     """The `number` of the newest version that you saw, or 0. A newer one blocks the request."""
 

@@ -7,17 +7,17 @@ import numpy as np
 
 from app.domain.benchmarks.facets import AppliesTo
 from app.domain.benchmarks.pair_index import Pairs
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.benchmarks.standards import Policy, Rubric
 from app.domain.groups import Flags, Indexes
 from app.domain.limits import Limits
 
 
 class Applicability:
-    def __init__(self, roster: Roster, policies: Sequence[Policy]) -> None:
-        self._roster = roster
+    def __init__(self, case_index: CaseIndex, policies: Sequence[Policy]) -> None:
+        self._case_index = case_index
         self._policies = {policy.key: policy for policy in policies}
-        self._having = lru_cache(maxsize=128)(roster.having)
+        self._having = lru_cache(maxsize=128)(case_index.having)
         self._under = lru_cache(maxsize=128)(self._under_policy)
 
     def cases_of(self, rubric: Rubric) -> Indexes:
@@ -26,7 +26,7 @@ class Applicability:
         return matching[self._under(rubric.policy)[matching]]
 
     def _under_policy(self, key: str) -> Flags:
-        under = np.zeros(len(self._roster), np.bool_)
+        under = np.zeros(len(self._case_index), np.bool_)
         under[self._matching(self._policies[key].applies_to)] = True
         return under
 
@@ -35,15 +35,15 @@ class Applicability:
         if scope is None or scope.cases is None:
             return np.flatnonzero(having)
         # Keys are looked up, not masked, since every Case may have Rubrics of its own.
-        by_key = self._roster.by_key
+        by_key = self._case_index.by_key
         named = {by_key[key] for key in scope.cases if key in by_key}
         return np.array(sorted(position for position in named if having[position]), np.int64)
 
 
 def resolve_pairs(
-    roster: Roster, policies: Sequence[Policy], rubrics: Sequence[Rubric], limits: Limits
+    case_index: CaseIndex, policies: Sequence[Policy], rubrics: Sequence[Rubric], limits: Limits
 ) -> Pairs:
-    applicability = Applicability(roster, policies)
+    applicability = Applicability(case_index, policies)
     found: list[Indexes] = []
     total = 0
     for rubric in rubrics:

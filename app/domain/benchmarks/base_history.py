@@ -8,7 +8,7 @@ from typing import NamedTuple
 from app.domain.benchmarks.merges import Checkout
 
 # Each further branch costs reading two more bases.
-_MOST_BRANCHES = 4
+_MAX_BRANCHES = 4
 
 
 class BaseHeader(NamedTuple):
@@ -89,7 +89,7 @@ class BaseHistory:
     def heads(self) -> list[BaseHeader]:
         """The newest base on each line of work that the files descend from, newest first."""
         covered = self._ancestors(parent for header in self._seen for parent in header.parents)
-        return [header for header in self._seen if header.id not in covered][:_MOST_BRANCHES]
+        return [header for header in self._seen if header.id not in covered][:_MAX_BRANCHES]
 
     @cached_property
     def proven(self) -> list[BaseHeader]:

@@ -8,7 +8,7 @@ from app.domain.errors import Cause
 from app.domain.files.cases import CaseColumns, CaseFile
 from app.domain.limits import Limits
 from app.domain.model import Json, Text, View
-from app.domain.runs.imports import EXAMPLES, MOST_FAULTS, Upload, in_file_order, invalid_row
+from app.domain.runs.imports import EXAMPLES, MAX_FAULTS, Upload, in_file_order, invalid_row
 from app.domain.validating import validate_sparingly
 
 
@@ -37,13 +37,13 @@ class CaseImportPreview(View):
     """The first 1,000 reasons why the import would be refused, in row order."""
 
 
-class CaseSurvey:
+class ParsedCases:
     """The Cases and the faults found by reading a whole file."""
 
     def __init__(self, upload: Upload, columns: CaseColumns, limits: Limits, preview: bool) -> None:
         self.source = CaseFile(*upload, columns, limits)
         if not preview:
-            self.source.table.most_faults = MOST_FAULTS
+            self.source.table.most_faults = MAX_FAULTS
         self.cases: list[Case] = []
         faults: list[Cause] = []
         places: dict[str, str] = {}

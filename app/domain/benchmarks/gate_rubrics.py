@@ -7,7 +7,7 @@ import numpy as np
 
 from app.domain.benchmarks.facets import AppliesTo, FacetKind, TopicGroup
 from app.domain.benchmarks.near_misses import Spellings
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.benchmarks.standards import Policy, Rubric
 
 _ScopeKind = FacetKind | Literal["case"]
@@ -22,7 +22,7 @@ _NOUNS: dict[_ScopeKind, str] = {
 }
 # These kinds are plain names, which are easily listed under the wrong field of a scope.
 _CONFUSABLE: tuple[FacetKind, ...] = ("topic", "topic_group", "scenario")
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 class NearMiss(NamedTuple):
@@ -32,13 +32,13 @@ class NearMiss(NamedTuple):
 
 
 def near_misses(
-    roster: Roster,
+    case_index: CaseIndex,
     policies: Sequence[Policy],
     rubrics: Sequence[Rubric],
     groups: Sequence[TopicGroup],
 ) -> Iterator[NearMiss]:
     """Find likely typos in the scopes of gate Rubrics and of their Policies."""
-    scopes = _Scopes(roster, groups)
+    scopes = _Scopes(case_index, groups)
     gates = {rubric.policy: rubric.key for rubric in rubrics if rubric.gate}
     for policy in policies:
         if policy.key in gates and policy.applies_to:
@@ -52,10 +52,10 @@ def near_misses(
 
 
 class _Scopes:
-    def __init__(self, roster: Roster, groups: Sequence[TopicGroup]) -> None:
-        self._roster, self._groups = roster, {group.key: group for group in groups}
-        self._spellings = {kind: Spellings(values) for kind, values in roster.facets.items()}
-        self._keys = Spellings(roster.keys)
+    def __init__(self, case_index: CaseIndex, groups: Sequence[TopicGroup]) -> None:
+        self._case_index, self._groups = case_index, {group.key: group for group in groups}
+        self._spellings = {kind: Spellings(values) for kind, values in case_index.facets.items()}
+        self._keys = Spellings(case_index.keys)
         # Many Rubrics share a condition, and each costs a pass over the Cases.
         self._known: dict[tuple[FacetKind, tuple[str, ...]], list[str]] = {}
 
@@ -65,24 +65,24 @@ class _Scopes:
                 self._known[condition] = [*self._facet_faults(*condition)]
             yield from self._known[condition]
         named = set(scope.cases or ())
-        for key in sorted(key for key in named if key not in self._roster.by_key):
+        for key in sorted(key for key in named if key not in self._case_index.by_key):
             if meant := next((near for near in self._keys.near(key) if near not in named), None):
                 yield _fault(f"Case {key!r}", "case", meant)
 
     def _facet_faults(self, kind: FacetKind, values: Sequence[str]) -> Iterator[str]:
-        covered = self._roster.having([(kind, values)])
+        covered = self._case_index.having([(kind, values)])
         named = [(kind, value, f"{_NOUNS[kind]} {value!r}") for value in values]
         for key in sorted(self._groups.keys() & values) if kind == "topic_group" else ():
             for topic in self._groups[key].topics:
                 named.append(("topic", topic, f"Topic {topic!r} (in Topic Group {key!r})"))
         for own_kind, value, written in named:
             for near_kind, near in self._candidates(own_kind, value):
-                if not np.all(covered[self._roster.facets[near_kind][near]]):
+                if not np.all(covered[self._case_index.facets[near_kind][near]]):
                     yield _fault(written, near_kind, near)
                     break
 
     def _candidates(self, kind: FacetKind, value: str) -> list[tuple[FacetKind, str]]:
-        if value in self._roster.facets[kind]:
+        if value in self._case_index.facets[kind]:
             # Both are in use, so only a second spelling counts: `contact` is not `contract`.
             return [(kind, other) for other in self._spellings[kind].alike(value) if other != value]
         found = [(kind, near) for near in self._spellings[kind].near(value)]
@@ -110,8 +110,8 @@ def lost_gates(before: Collection[str], rubrics: Sequence[Rubric]) -> dict[str, 
     }
 
 
-def takes_a_manager(version_name: str, losses: Mapping[str, str]) -> str:
-    named = [f"{key!r} {losses[key]}" for key in sorted(losses)[:_MOST_NAMED]]
+def manager_required_message(version_name: str, losses: Mapping[str, str]) -> str:
+    named = [f"{key!r} {losses[key]}" for key in sorted(losses)[:_MAX_NAMED]]
     rest = f"; and {len(losses) - len(named):,} more" if len(losses) > len(named) else ""
     return (
         f"Dropping a gate Rubric of {version_name} takes the manager role: "

@@ -36,7 +36,7 @@ class Selection(Model):
 
 
 @dataclass(frozen=True)
-class Homes:
+class Ownership:
     """Which of a Project's revisions of one kind were published for which Benchmark."""
 
     others_ids: set[str] = field(default_factory=set)
@@ -50,8 +50,8 @@ class Homes:
     ) -> Self:
         """`published` has the id, the key and the Benchmark of each revision that names one."""
         ids, others, own, own_ids = set(selection.others_ids), set(), set(), set()
-        for revision_id, key, home in published:
-            if home == benchmark:
+        for revision_id, key, owner in published:
+            if owner == benchmark:
                 own.add(key)
                 own_ids.add(revision_id)
             else:
@@ -75,14 +75,14 @@ def next_headers(
     in_force: Iterable[AssetHeader],
     held: Mapping[str, AssetHeader],
     left_out: Collection[str],
-    homes: Homes,
+    ownership: Ownership,
 ) -> dict[str, AssetHeader]:
     """Choose the next Version's revisions. `held` has this Benchmark's own for current keys."""
     chosen = {}
     for header in in_force:
-        key, is_others = header.key, header.id in homes.others_ids
+        key, is_others = header.key, header.id in ownership.others_ids
         if key in held:
             chosen[key] = held[key] if is_others else header
-        elif not (is_others or key in left_out or key in homes.others_keys):
+        elif not (is_others or key in left_out or key in ownership.others_keys):
             chosen[key] = header
     return chosen

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.benchmarks.versions import Version
 from app.domain.groups import Flags, Floats, Groups, Indexes
 
@@ -63,7 +63,7 @@ class Pairs(NamedTuple):
 @dataclass(frozen=True)
 class PairIndex:
     version: Version
-    roster: Roster
+    case_index: CaseIndex
     rubric_table: RubricTable
     pairs: Pairs
 
@@ -73,7 +73,7 @@ class PairIndex:
     @cached_property
     def by_case(self) -> Groups:
         """The pairs, grouped by Case."""
-        sizes = np.bincount(self.pairs.cases, minlength=len(self.roster))
+        sizes = np.bincount(self.pairs.cases, minlength=len(self.case_index))
         return Groups.sized(np.arange(len(self), dtype=np.int32), sizes)
 
     @cached_property
@@ -84,7 +84,7 @@ class PairIndex:
     def listing(self, part: Literal["cases", "policies", "rubrics"]) -> tuple[list[str], list[str]]:
         """The keys and the ids of one part, in key order."""
         if part == "cases":
-            return self.roster.keys, self.roster.ids
+            return self.case_index.keys, self.case_index.ids
         if part == "policies":
             return self.rubric_table.policy_keys, self.rubric_table.policy_ids
         return self.rubric_table.rubric_keys, self.rubric_table.rubric_ids
@@ -104,5 +104,8 @@ class PairIndex:
     def weight(self) -> int:
         """The approximate size in memory, in bytes."""
         return (
-            400 * len(self.roster) + 300 * len(self.rubric_table.rubric_ids) + 16 * len(self) + 2000
+            400 * len(self.case_index)
+            + 300 * len(self.rubric_table.rubric_ids)
+            + 16 * len(self)
+            + 2000
         )

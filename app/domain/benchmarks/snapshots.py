@@ -39,7 +39,7 @@ class Snapshot(View):
 
 
 @dataclass(frozen=True)
-class Roster:
+class CaseIndex:
     """A Snapshot's Cases in key order. A Case's index here is its `position` everywhere."""
 
     ids: list[str]

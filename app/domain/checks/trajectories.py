@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from app.domain.checks.values import NOTHING, as_text, parse_text
 
 Step = dict[str, Any]
-Setback = Literal["failed", "denied", "waiting"]
+CallProblem = Literal["failed", "denied", "waiting"]
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -86,14 +86,14 @@ class Call(NamedTuple):
     """The id by which the tool's answer refers to the call."""
     malformed: Any = None
     """Arguments that are not a JSON object, as they were written."""
-    withheld: Setback | None = None
+    withheld: CallProblem | None = None
 
 
 class ToolAnswer(NamedTuple):
     name: str
     reference: str
     content: Any
-    setback: Setback | None
+    setback: CallProblem | None
 
 
 @lru_cache(maxsize=4096)
@@ -371,7 +371,7 @@ def _is_own_method(method: Any) -> bool:
     )
 
 
-def _withheld(step: Step) -> Setback | None:
+def _withheld(step: Step) -> CallProblem | None:
     """Say whether the step's call awaits approval or was denied, or return None."""
     match step:
         case {"state": "output-denied"} | {"approval": {"approved": False}}:

@@ -11,7 +11,7 @@ from app.domain.assets import Content, Kind, Revision
 from app.domain.benchmarks.facets import FacetKind, TopicGroup, dimension_value
 from app.domain.model import Json, Many, Model, Name, Slug, Text
 
-_MOST_LEVELS = 8
+_MAX_LEVELS = 8
 
 
 class Value(Model):
@@ -61,9 +61,9 @@ class Dimension(Content):
             while (parent := parents[above]) is not None:
                 if parent not in parents:
                     raise ValueError(f"The parent {parent!r} of {above!r} is not in `values`.")
-                if (levels := levels + 1) > _MOST_LEVELS:
+                if (levels := levels + 1) > _MAX_LEVELS:
                     raise ValueError(
-                        f"The parents of {name!r} form a loop, or over {_MOST_LEVELS} levels."
+                        f"The parents of {name!r} form a loop, or over {_MAX_LEVELS} levels."
                     )
                 families[above := parent].append(name)
         return families

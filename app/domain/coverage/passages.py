@@ -8,7 +8,7 @@ from typing import NamedTuple
 from app.domain.errors import Invalid
 
 BLOCK_CHARACTERS = 2000
-MOST_BLOCKS = 20_000
+MAX_BLOCKS = 20_000
 _HEADING_CHARACTERS = 200
 _MARKDOWN_LINES = 500_000
 
@@ -81,8 +81,8 @@ def _markdown_paragraphs(text: str) -> Iterator[Passage]:
 
 def _bounded(paragraphs: Iterable[Passage]) -> list[Passage]:
     pieces = (p._replace(text=piece) for p in paragraphs for piece in _pieces(p.text))
-    if len(passages := list(islice(pieces, MOST_BLOCKS + 1))) > MOST_BLOCKS:
-        message = f"The limit is {MOST_BLOCKS:,} blocks a file. Upload it in several parts."
+    if len(passages := list(islice(pieces, MAX_BLOCKS + 1))) > MAX_BLOCKS:
+        message = f"The limit is {MAX_BLOCKS:,} blocks a file. Upload it in several parts."
         raise Invalid.at("file", "limit_exceeded", message)
     return passages
 

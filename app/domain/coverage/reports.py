@@ -10,13 +10,13 @@ import numpy as np
 from pydantic import Field
 
 from app.domain.benchmarks.facets import FACET_KINDS, FacetFilter, FacetKind, dimension_value
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.coverage.ontology import Ontology
 from app.domain.coverage.stories import Requirement, StoryVersion
 from app.domain.groups import Flags, Indexes
 from app.domain.model import Params, Ref, View
 
-MOST_COMBINATIONS = 20_000
+MAX_COMBINATIONS = 20_000
 _COMBINATIONS_A_REPORT = 100_000
 
 Outcome = Literal["met", "not_met", "unknown"]
@@ -26,7 +26,7 @@ _NO_CASES: Indexes = np.zeros(0, np.int32)
 class CoverageQuery(Params):
     story: Ref | None = None
     """The Story to report on, by key or version id. The default is every Story in force."""
-    limit: int = Field(100, ge=1, le=MOST_COMBINATIONS)
+    limit: int = Field(100, ge=1, le=MAX_COMBINATIONS)
     """The most entries in each list of gaps or values. The counts beside them are never cut."""
 
 
@@ -118,9 +118,9 @@ def why_uncountable(requirement: Requirement, axes: Sequence[Axis]) -> str | Non
     for name, axis in zip(requirement.for_each, axes, strict=True):
         if not axis.values:
             return f"No value of `{name}` is declared. Publish some, or list them in `where`."
-    if (count := math.prod(len(axis.values) for axis in axes)) > MOST_COMBINATIONS:
+    if (count := math.prod(len(axis.values) for axis in axes)) > MAX_COMBINATIONS:
         return (
-            f"The limit is {MOST_COMBINATIONS:,} combinations, and this has {count:,}. "
+            f"The limit is {MAX_COMBINATIONS:,} combinations, and this has {count:,}. "
             "List fewer values in `where`."
         )
     return None
@@ -129,10 +129,10 @@ def why_uncountable(requirement: Requirement, axes: Sequence[Axis]) -> str | Non
 class CoverageCounter:
     """Counts a Snapshot's Cases by the facets that an ontology declares."""
 
-    def __init__(self, roster: Roster, ontology: Ontology, limit: int) -> None:
+    def __init__(self, case_index: CaseIndex, ontology: Ontology, limit: int) -> None:
         self._ontology, self._limit, self._room = ontology, limit, _COMBINATIONS_A_REPORT
-        carried = roster.facets["dimension"]
-        self._cases = roster.facets.copy()
+        carried = case_index.facets["dimension"]
+        self._cases = case_index.facets.copy()
         self._cases["dimension"] = carried | {
             parent: _with_any(carried, family)
             for parent, family in ontology.families.items()
@@ -140,15 +140,15 @@ class CoverageCounter:
         }
         # Groups are recomputed, or one declared after the Snapshot would seem to have no Cases.
         self._cases["topic_group"] = {
-            group.key: _with_any(roster.facets["topic"], group.topics)
+            group.key: _with_any(case_index.facets["topic"], group.topics)
             for group in ontology.topic_groups
         }
-        self._roster = replace(roster, facets=self._cases)
+        self._case_index = replace(case_index, facets=self._cases)
 
     def report(self, snapshot_id: str, stories: Sequence[StoryVersion]) -> CoverageReport:
         return CoverageReport(
             snapshot_id=snapshot_id,
-            case_count=len(self._roster),
+            case_count=len(self._case_index),
             ontology_digest=self._ontology.digest,
             stories=[self._story(story) for story in stories],
             facets=[self._facet(kind) for kind in FACET_KINDS],
@@ -158,7 +158,7 @@ class CoverageCounter:
         return len(self._cases[kind].get(value, _NO_CASES))
 
     def _facet(self, kind: FacetKind) -> FacetReport:
-        meanings, carried = self._ontology.meanings[kind], self._roster.facets[kind]
+        meanings, carried = self._ontology.meanings[kind], self._case_index.facets[kind]
         declared = sorted((self._count(kind, value), value) for value in meanings)
         undeclared = Counter({v: len(cases) for v, cases in carried.items() if v not in meanings})
         return FacetReport(
@@ -169,7 +169,7 @@ class CoverageCounter:
             undeclared=[
                 ValueCount(value=v, cases=n) for v, n in undeclared.most_common(self._limit)
             ],
-            cases_without=int(np.count_nonzero(~self._roster.having([(kind, [*carried])]))),
+            cases_without=int(np.count_nonzero(~self._case_index.having([(kind, [*carried])]))),
         )
 
     def _story(self, story: StoryVersion) -> StoryReport:
@@ -179,14 +179,14 @@ class CoverageCounter:
         return StoryReport.of(story, outcome=outcome, requirements=requirements)
 
     def _requirement(self, requirement: Requirement) -> RequirementReport:
-        total = len(self._roster)
+        total = len(self._case_index)
         key, required = requirement.key, requirement.required(total)
         axes = axes_of(requirement, self._ontology)
         if reason := why_uncountable(requirement, axes) or self._reserve(axes):
             return RequirementReport(key=key, outcome="unknown", reason=reason, required=required)
         # The longest axis goes last, where a value costs its own Cases and not a pass over all.
         axes.sort(key=lambda axis: len(axis.values))
-        matching = self._roster.having(requirement.where.facet_conditions())
+        matching = self._case_index.having(requirement.where.facet_conditions())
         counts = sorted(self._combinations(matching, axes), key=lambda counted: counted[0])
         gaps = [counted for counted in counts if counted[0] < required]
         return RequirementReport(

@@ -12,7 +12,7 @@ _NOT_WORDS = regex.compile(r"[^\p{L}\p{M}\p{N}\p{Han} ]+")
 # Chinese and Japanese have no spaces, so each character is a word and a term is a phrase.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]+")
 _TERM = regex.compile(r'(-?)("[^"]*"|\S+)')
-_MOST_ALTERNATIVES = 100
+_MAX_ALTERNATIVES = 100
 
 
 def words_of(text: str) -> str:
@@ -37,4 +37,4 @@ def query_of(typed: str) -> str:
 
 def any_word_of(text: str) -> str:
     """Build a query that matches blocks with any word of the text."""
-    return " or ".join(list(dict.fromkeys(words_of(text).split()))[:_MOST_ALTERNATIVES])
+    return " or ".join(list(dict.fromkeys(words_of(text).split()))[:_MAX_ALTERNATIVES])

@@ -39,7 +39,7 @@ def rebuild(
     corrections: Verdicts,
 ) -> Outcomes:
     """Rebuild a Trial's result snapshot from its results, errors, judgments and corrections."""
-    cases = np.full(len(pair_index.roster), MISSING, np.uint8)
+    cases = np.full(len(pair_index.case_index), MISSING, np.uint8)
     cases[answered] = PENDING
     cases[failed] = EXECUTION_FAILED
     outcomes = cases[pair_index.pairs.cases]

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from app.domain.errors import Conflict, Invalid
-from app.domain.experts.tasks import MOST_CASES
+from app.domain.experts.tasks import MAX_CASES
 from app.domain.model import Many, Model, Name, Ref, Text, View
 
 ArtifactKind = Literal["policy", "rubric", "case", "observation"]
@@ -15,7 +15,7 @@ ArtifactState = Literal[
     "proposed", "confirmed", "withdrawn", "submitted", "accepted", "merged", "rejected"
 ]
 
-MOST_ARTIFACTS = 500
+MAX_ARTIFACTS = 500
 
 _TAKES: dict[ArtifactKind, tuple[str, ...]] = {
     "policy": ("cases",),
@@ -35,7 +35,7 @@ class ArtifactDraft(Model):
     kind: ArtifactKind
     text: Text
     """A Policy's rule, a Rubric's yes-or-no criterion, a Case's input, or a gap in coverage."""
-    cases: Many[Name] = Field(default_factory=list, max_length=MOST_CASES)
+    cases: Many[Name] = Field(default_factory=list, max_length=MAX_CASES)
     """The keys of the Contribution's Cases that the artifact is limited to. Empty means all."""
     policy: Ref | None = None
     """For a Rubric, the id of the Policy artifact that it checks. A manager can supply it."""
@@ -87,7 +87,7 @@ class NewConfirmation(Model):
 
 class Confirmation(View):
     task: int
-    """The Checkpoint at which it was made."""
+    """The number of the Checkpoint Task at which the decision was made."""
     decision: Literal["confirm", "reject"]
     edited: ArtifactDraft | None
     note: str | None
@@ -99,7 +99,7 @@ class Artifact(View):
     id: str
     contribution_id: str
     task: int
-    """The Task in which it was proposed."""
+    """The number of the Task in which the artifact was proposed."""
     proposed_by: Literal["expert", "model"]
     state: ArtifactState
     """An artifact is `confirmed` or `withdrawn` by the expert, `submitted` when the Checkpoint is

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from app.domain.access.actors import Actor
 from app.domain.access.tokens import Expiry
 from app.domain.errors import Conflict, NotFound
-from app.domain.experts.tasks import MOST_CASES, ExpertTask, NewExpertTask, TaskState, TaskSummary
+from app.domain.experts.tasks import MAX_CASES, ExpertTask, NewExpertTask, TaskState, TaskSummary
 from app.domain.model import Many, Model, Name, Ref, Slug, Text, View
 from app.domain.paging import Paging
 
@@ -61,7 +61,7 @@ class NewContribution(NewInvitation):
     title: Name
     objective: Text
     recipient: Recipient
-    cases: Many[Ref] = Field(default_factory=list, max_length=MOST_CASES)
+    cases: Many[Ref] = Field(default_factory=list, max_length=MAX_CASES)
     """The Cases to show the expert, by key or revision id."""
     attachments: Many[Attachment] = Field(default_factory=list, max_length=20)
     tasks: Many[NewExpertTask] = Field(min_length=1, max_length=50)
@@ -104,7 +104,7 @@ class Contribution(View):
         if not self.is_for(actor):
             actor.require("viewer", self.project, ("Contribution", self.id))
 
-    def standing(self, actor: Actor) -> TaskAvailability:
+    def availability(self, actor: Actor) -> TaskAvailability:
         mine = self.is_for(actor)
         if self.state == "cancelled":
             why = "a manager cancelled this Contribution"
@@ -187,7 +187,7 @@ class ContributionOverview(Contribution):
     """Which Task is ready, or why none is."""
 
 
-class Reach(View):
+class RecipientStatus(View):
     """Whether a Contribution's recipient is able to continue."""
 
     link: Literal["working", "expired", "revoked"]

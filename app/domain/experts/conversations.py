@@ -13,7 +13,7 @@ from app.domain.model import Model, Text, View
 # A `request` asks the model to speak with no new message: to open an interview, or to try again.
 TurnKind = Literal["expert", "model", "request", "fault"]
 
-_MOST_MESSAGES = 400
+_MAX_MESSAGES = 400
 
 
 class NewExpertMessage(Model):
@@ -55,8 +55,8 @@ class Conversation(View):
             raise Conflict("model_replying", "The model is still replying. Wait for it first.")
 
     def require_room(self) -> None:
-        if len(self.messages) >= _MOST_MESSAGES:
-            detail = f"A conversation holds {_MOST_MESSAGES} messages at most. Finish this Task."
+        if len(self.messages) >= _MAX_MESSAGES:
+            detail = f"A conversation holds {_MAX_MESSAGES} messages at most. Finish this Task."
             raise Conflict("conversation_full", detail)
 
 

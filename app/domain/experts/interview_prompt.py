@@ -15,7 +15,7 @@ from app.domain.experts.conversations import Conversation
 from app.domain.experts.tasks import TaskType
 from app.domain.models.providers import Chat, Message, Unreadable
 
-_MOST_PROPOSALS = 20
+_MAX_PROPOSALS = 20
 
 _SYSTEM = """\
 You help a subject expert put into words how an AI application's responses should be judged.
@@ -104,8 +104,8 @@ def parse_reply(cases: Collection[str], reply: str) -> Reply:
     message, artifacts = answer.get("message"), answer.get("artifacts", [])
     if not (isinstance(message, str) and message.strip() and isinstance(artifacts, list)):
         raise Unreadable('The model\'s reply lacks a "message" or a list of "artifacts".')
-    if len(artifacts) > _MOST_PROPOSALS or not all(isinstance(a, dict) for a in artifacts):
-        raise Unreadable(f"The model must propose {_MOST_PROPOSALS} objects at most.")
+    if len(artifacts) > _MAX_PROPOSALS or not all(isinstance(a, dict) for a in artifacts):
+        raise Unreadable(f"The model must propose {_MAX_PROPOSALS} objects at most.")
     # An escaped lone surrogate could be neither stored nor sent on.
     message = message.encode(errors="replace").decode()
     return Reply(message, [_proposal(fields, cases) for fields in artifacts])

@@ -10,7 +10,7 @@ from app.domain.experts.review_screens import ComparisonDirection, ShownCase
 from app.domain.experts.tasks import ExpertTask, FormQuestion, ResponseSource, TaskSummary
 from app.domain.model import Json, Params, Ref, View
 
-MOST_NOTES = 500
+MAX_NOTES = 500
 
 
 class TaskScreenQuery(Params):

@@ -9,7 +9,7 @@ from app.domain.model import Many, Model, Name, Ref, Text, View
 TaskType = Literal["form", "chat", "interview", "case_review", "comparison", "checkpoint"]
 TaskState = Literal["waiting", "ready", "finished", "cancelled"]
 
-MOST_CASES = 500
+MAX_CASES = 500
 LED_BY_MODEL: tuple[TaskType, ...] = ("chat", "interview")
 BY_CASE: tuple[TaskType, ...] = ("case_review", "comparison")
 
@@ -36,7 +36,7 @@ class NewExpertTask(Model):
     type: TaskType
     title: Name | None = None
     instructions: Text | None = None
-    cases: Many[Ref] | None = Field(None, min_length=1, max_length=MOST_CASES)
+    cases: Many[Ref] | None = Field(None, min_length=1, max_length=MAX_CASES)
     """Which of the Contribution's Cases the Task covers. The default is all of them."""
     review_screen: Ref | None = None
     """The Review Screen, by key or version id. The default screen hides the reference."""

@@ -8,11 +8,11 @@ from itertools import chain, compress, count, islice
 from typing import Any, NamedTuple
 
 from app.domain.errors import Invalid
-from app.domain.files.names import MOST_COLUMNS, plain, require_few_columns
+from app.domain.files.names import MAX_COLUMNS, plain, require_few_columns
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_LINES = 200
-_MOST_TITLE_ROWS = 30
+_MAX_TITLE_ROWS = 30
 
 # The default refuses a cell of more than 131,072 characters.
 csv.field_size_limit(2**31 - 1)
@@ -58,8 +58,8 @@ def lines_by_place(lines: Iterator[str], header: Header) -> dict[str, slice]:
 def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> Header:
     records: list[list[str]] = []
     with suppress(csv.Error):
-        for cells in islice(csv.reader(sample, delimiter=delimiter), 2 * _MOST_TITLE_ROWS):
-            del cells[MOST_COLUMNS + 1 :]
+        for cells in islice(csv.reader(sample, delimiter=delimiter), 2 * _MAX_TITLE_ROWS):
+            del cells[MAX_COLUMNS + 1 :]
             records.append(cells)
     filled = {row: cells for row, cells in enumerate(records) if any(map(str.strip, cells))}
     widths = Counter(map(len, filled.values()))
@@ -80,7 +80,7 @@ def _guess(sample: list[str], delimiter: str, known: Collection[str]) -> Header:
             spaced=spaced and cells[0][:1] != " ",
         )
 
-    guesses = list(map(as_header, islice(filled, _MOST_TITLE_ROWS)))
+    guesses = list(map(as_header, islice(filled, _MAX_TITLE_ROWS)))
     if usual == 1 and guesses[0].known_names:
         return guesses[0]
     full = [guess for guess in guesses if guess.is_full or guess.known_names > 1]

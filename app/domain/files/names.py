@@ -8,7 +8,7 @@ from app.domain.errors import Invalid
 ColumnAliases = Mapping[str, Sequence[str]]
 """Each option's usual column names, likeliest first. Names in one string rank equally."""
 
-MOST_COLUMNS = 1000
+MAX_COLUMNS = 1000
 _NOISE = re.compile(r" \(\d+\)$|[\W_]+")
 
 
@@ -24,8 +24,8 @@ def plain_names(usual: ColumnAliases, asked: Iterable[object]) -> set[str]:
 
 
 def require_few_columns(count: int) -> None:
-    if count > MOST_COLUMNS:
-        message = f"The limit is {MOST_COLUMNS:,} columns. Is each row a Case or a result?"
+    if count > MAX_COLUMNS:
+        message = f"The limit is {MAX_COLUMNS:,} columns. Is each row a Case or a result?"
         raise Invalid.at("file", "limit_exceeded", message)
 
 

@@ -18,7 +18,7 @@ Format = Literal["csv", "json", "jsonl"]
 Row = dict[str, Any]
 
 _ROWS_AHEAD = 100
-_MOST_BLANKS = 10_000
+_MAX_BLANKS = 10_000
 PLACES = ("row ", "line ", "item ")
 """The prefixes of a row's location in a CSV file, in JSON Lines and in a JSON array."""
 
@@ -148,8 +148,8 @@ def _format_of(lines: Iterator[str], name: str) -> tuple[Format, Iterator[str]]:
         if first.strip():
             break
         blank += 1
-        if blank > _MOST_BLANKS:
-            message = f"The file opens with over {_MOST_BLANKS:,} blank lines. Remove them."
+        if blank > _MAX_BLANKS:
+            message = f"The file opens with over {_MAX_BLANKS:,} blank lines. Remove them."
             raise Invalid.at("file", "empty_file", message)
     if first.startswith("```"):
         # The text was copied from a chat or a document, with its code fence.
@@ -170,7 +170,7 @@ def _before_closing_fence(lines: Iterator[str]) -> Iterator[str]:
     """Drop the closing code fence. A cell can hold a fence too, so only a final one counts."""
     held: list[str] = []
     for line in lines:
-        if line.strip() or len(held) > _MOST_BLANKS:
+        if line.strip() or len(held) > _MAX_BLANKS:
             yield from held
             held.clear()
         if held or line.strip() == "```":

@@ -14,7 +14,7 @@ Measure = Literal["score", "gate_failures", "cost", "latency_ms", "latency_ms_p9
 Standing = Literal["met", "unmet", "undecided", "unmeasured"]
 
 # With fewer Cases, even a perfect score has a 95% interval that reaches below 0.84.
-LEAST_CASES = 20
+MIN_CASES = 20
 _NAMES = {
     "score": "Score",
     "gate_failures": "Gate failures",
@@ -115,10 +115,10 @@ class Measurement(View):
         """Why its Cases are too few to decide a claim, if they are."""
         # One failed gate is decisive, however few the Cases.
         gate_failed = self.standing == "unmet" and self.criterion.measure == "gate_failures"
-        if self.cases >= LEAST_CASES or gate_failed or self.value is None:
+        if self.cases >= MIN_CASES or gate_failed or self.value is None:
             return None
         few = counted(self.cases, "Case is", "Cases are")
-        return f"{few} too few for a claim, which takes {LEAST_CASES}."
+        return f"{few} too few for a claim, which takes {MIN_CASES}."
 
 
 def measure(

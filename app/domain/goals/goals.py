@@ -263,7 +263,7 @@ class NewMessage(Model):
 
 
 class AdvanceGoal(JobPayload):
-    """One step of a Session. Its subject is the Goal."""
+    """Take one step of an Improvement Session. The job's subject is the Goal."""
 
     kind = "advance_goal"
     lane = "agent"

@@ -22,8 +22,8 @@ from app.domain.models.providers import Chat, Message, Unreadable
 ConcernKind = Literal["wrong_case", "wrong_standard", "coverage_gap"]
 
 _LONGEST_VALUE = 4000
-_MOST_JUDGMENTS = 10
-_MOST_ATTEMPTS = 8
+_MAX_JUDGMENTS = 10
+_MAX_ATTEMPTS = 8
 
 _SYSTEM = """\
 You improve an AI application, called the Harness, toward measured criteria. Study its failures, \
@@ -98,7 +98,7 @@ def proposal_chat(proposer: Proposer, context: ProposerContext) -> Chat:
         | ({"code": parent.code, "tools": parent.tools} if shows_code else {}),
         "earlier_attempts": [
             {"summary": c.summary, "result": c.reason or c.status}
-            for c in context.candidates[1:][-_MOST_ATTEMPTS:]
+            for c in context.candidates[1:][-_MAX_ATTEMPTS:]
         ],
         "failures": [_failure(*f, bool(parent.code)) for f in context.failures],
     }
@@ -119,7 +119,7 @@ def _failure(case: Case, result: ResultDetail, with_trajectory: bool) -> dict[st
     rubrics = [
         {"criterion": _clipped(j.criterion), "outcome": j.outcome, "why": _clipped(j.rationale)}
         | ({"unwanted": True} if j.points < 0 else {})
-        for j in failed[:_MOST_JUDGMENTS]
+        for j in failed[:_MAX_JUDGMENTS]
     ]
     return {"case": case.key} | {k: _clipped(v) for k, v in shown.items()} | {"rubrics": rubrics}
 

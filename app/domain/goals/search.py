@@ -28,7 +28,7 @@ from app.domain.scores.scoring import EPSILON
 # Screening also runs this many Cases that the parent passed, to catch an obvious regression.
 _REGRESSION_CASES = 4
 _FIRST_CASES = 20
-_LEAST_BATCH = 8
+_MIN_BATCH = 8
 
 
 class Split(NamedTuple):
@@ -222,7 +222,7 @@ class Search:
         promising = not any(self._rank(self.leader, self.leader)[:2])
         if len(left) and self._room and (promising or self.session.search_ended):
             # The batches grow, so that a candidate that only looked good is dropped early.
-            batch = max(_LEAST_BATCH, self.cases_measured(self.leader) // 2)
+            batch = max(_MIN_BATCH, self.cases_measured(self.leader) // 2)
             return self._evaluate(self.leader, "evaluate", left[:batch])
         if self.session.search_ended:
             return None
@@ -246,7 +246,7 @@ class Search:
         failures = np.flatnonzero(usable & self._failing(parent))
         suspects = self._untried(parent)[0]
         if len(suspects) and (times[failures] < 2).sum() * 2 < wanted:
-            return self._evaluate(parent, "evaluate", suspects[: max(_LEAST_BATCH, wanted)])
+            return self._evaluate(parent, "evaluate", suspects[: max(_MIN_BATCH, wanted)])
         # The failures rotate with each fruitless proposal, so the proposer sees new ones.
         failures = np.roll(failures, -wanted * self.session.fruitless)
         chosen = failures[np.argsort(times[failures], kind="stable")][:wanted]

@@ -234,10 +234,10 @@ class Difference:
         old, new, (gained, lost) = self.old, self.new, self._moved_pairs
 
         def now(pairs: Flags) -> Flags:
-            return np.bincount(new.pairs.cases[pairs], minlength=len(new.roster)) > 0
+            return np.bincount(new.pairs.cases[pairs], minlength=len(new.case_index)) > 0
 
         def then(pairs: Flags) -> Flags:
-            had = np.bincount(old.pairs.cases[pairs], minlength=len(old.roster)) > 0
+            had = np.bincount(old.pairs.cases[pairs], minlength=len(old.case_index)) > 0
             return had[self.cases.earlier] & (self.cases.earlier >= 0)
 
         rubrics = new.pairs.rubrics

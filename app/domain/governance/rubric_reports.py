@@ -15,7 +15,7 @@ from app.domain.paging import Page, Paging
 FindingKind = Literal["never_applies", "contradiction", "same_check", "same_criterion"]
 
 _WORD = re.compile(r"\w+(?:[.,]\d+)*|[^\w\s.,;:!?]")
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 
 
 class FindingQuery(Paging):
@@ -89,7 +89,9 @@ def _overlaps(
     """Find overlaps by sorting the pairs, which avoids comparing every two Rubrics."""
     first: dict[Hashable, int] = {}
     questions = np.array([first.setdefault(q or r, r) for r, q in enumerate(asked)], np.int64)
-    codes = questions[pair_index.pairs.rubrics] * len(pair_index.roster) + pair_index.pairs.cases
+    codes = (
+        questions[pair_index.pairs.rubrics] * len(pair_index.case_index) + pair_index.pairs.cases
+    )
     order = np.argsort(codes, kind="stable")
     repeats = np.flatnonzero(np.diff(codes[order]) == 0)
     ones, others = (
@@ -104,8 +106,8 @@ def _overlaps(
             kind="contradiction" if opposed[run].any() else kind,
             rubric_count=len(rubrics),
             rubrics=[
-                pair_index.rubric_table.rubric_keys[rubric] for rubric in rubrics[:_MOST_NAMED]
+                pair_index.rubric_table.rubric_keys[rubric] for rubric in rubrics[:_MAX_NAMED]
             ],
             case_count=len(set(cases[run].tolist())),
-            first_case=pair_index.roster.keys[cases[run.start]],
+            first_case=pair_index.case_index.keys[cases[run.start]],
         )

@@ -9,8 +9,8 @@ from typing import IO, Annotated
 
 from pydantic import AfterValidator
 
-MOST_FILES = 200
-MOST_BYTES = 16 * 2**20
+MAX_FILES = 200
+MAX_BYTES = 16 * 2**20
 
 
 def require_inside(path: str) -> None:
@@ -24,8 +24,8 @@ def require_inside(path: str) -> None:
 
 
 def _check_files(files: dict[str, str]) -> dict[str, str]:
-    if len(files) > MOST_FILES or sum(len(text.encode()) for text in files.values()) > MOST_BYTES:
-        raise ValueError(f"the limit is {MOST_FILES} files and {MOST_BYTES >> 20} MiB in all")
+    if len(files) > MAX_FILES or sum(len(text.encode()) for text in files.values()) > MAX_BYTES:
+        raise ValueError(f"the limit is {MAX_FILES} files and {MAX_BYTES >> 20} MiB in all")
     for path in files:
         require_inside(path)
         if any(str(folder) in files for folder in PurePosixPath(path).parents):

@@ -11,7 +11,7 @@ from app.domain.model import Params, Ref, View
 Part = Literal["code", "prompts", "model", "configuration"]
 
 # Matching lines takes quadratic time at worst, so longer texts are shown as replaced whole.
-_MOST_MATCHED = 2_000**2
+_MAX_MATCHED = 2_000**2
 
 
 class DiffQuery(Params):
@@ -75,7 +75,7 @@ def _leaves(harness: Definition) -> dict[Part, dict[str, str]]:
 
 def _difference(part: Part, path: str, before: str | None, after: str | None) -> PartDifference:
     old, new = ([] if text is None else text.split("\n") for text in (before, after))
-    if len(old) * len(new) > _MOST_MATCHED:
+    if len(old) * len(new) > _MAX_MATCHED:
         lines = [f"@@ -1,{len(old)} +1,{len(new)} @@"]
         lines += [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
     else:

@@ -114,7 +114,7 @@ class RunGroupReport(RunGroup):
 
 
 class ExecuteCases(JobPayload):
-    """Those of some positions that have no result in a Trial. Its subject is the Run Group."""
+    """Execute these positions' Cases that lack a result. The job's subject is the Run Group."""
 
     kind = "execute_cases"
     lane = "harness"

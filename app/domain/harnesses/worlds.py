@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from app.domain.assets import Content, Kind, Revision
-from app.domain.harnesses.bundles import MOST_BYTES, Files
+from app.domain.harnesses.bundles import MAX_BYTES, Files
 from app.domain.model import Slug, Text
 
 
@@ -23,9 +23,9 @@ class World(Content):
     description: Text | None = None
     files: Files = Field(default_factory=dict)
     """The text of each file, by its path."""
-    sql: str | None = Field(None, max_length=MOST_BYTES)
+    sql: str | None = Field(None, max_length=MAX_BYTES)
     """An SQL script that builds the database."""
-    sqlite: str | None = Field(None, max_length=MOST_BYTES * 4 // 3 + 4)
+    sqlite: str | None = Field(None, max_length=MAX_BYTES * 4 // 3 + 4)
     """A database file in base64, in place of `sql`."""
 
     @field_validator("sqlite")

@@ -77,8 +77,8 @@ class ExportBatch:
         for index, (code, value, scored) in enumerate(zip(*columns, strict=True)):
             position = self.positions[index]
             fields = head | {
-                "case_id": pair_index.roster.ids[position],
-                "key": pair_index.roster.keys[position],
+                "case_id": pair_index.case_index.ids[position],
+                "key": pair_index.case_index.keys[position],
                 "outcome": OUTCOMES[code],
                 "score": value if scored else None,
             }

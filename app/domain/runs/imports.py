@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 
 from pydantic import ValidationError
 
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.errors import Cause, Invalid, causes_of
 from app.domain.files.names import listed, plain
 from app.domain.files.results import ResultColumns, ResultFile
@@ -21,7 +21,7 @@ from app.domain.runs.submissions import misplaced, place
 from app.domain.scores.scoring import Aggregation
 
 EXAMPLES = 5
-MOST_FAULTS = 1000
+MAX_FAULTS = 1000
 
 _INDEX = re.compile(r"results\[(\d+)\]")
 _RESPONSE_LIKE = re.compile(r"(response|output|completion|prediction)(v?\d+|[a-d])?")
@@ -129,8 +129,8 @@ def invalid_row(error: ValidationError, row_place: str, case: str) -> Cause:
 
 
 def in_file_order(faults: Sequence[Cause]) -> list[Cause]:
-    """Sort faults by their `row N`, `line N` or `item N`, and keep the first MOST_FAULTS."""
-    return sorted(faults, key=lambda fault: int(fault.location.split()[1]))[:MOST_FAULTS]
+    """Sort faults by their `row N`, `line N` or `item N`, and keep the first MAX_FAULTS."""
+    return sorted(faults, key=lambda fault: int(fault.location.split()[1]))[:MAX_FAULTS]
 
 
 class ParsedResults:
@@ -140,24 +140,29 @@ class ParsedResults:
     """
 
     def __init__(
-        self, upload: Upload, columns: ResultColumns, roster: Roster, limits: Limits, preview: bool
+        self,
+        upload: Upload,
+        columns: ResultColumns,
+        case_index: CaseIndex,
+        limits: Limits,
+        preview: bool,
     ) -> None:
         self.source = ResultFile(*upload, columns, limits)
         if not preview:
-            self.source.table.most_faults = MOST_FAULTS
+            self.source.table.most_faults = MAX_FAULTS
         self.results: list[CaseResult] = []
-        self._roster = roster
+        self._case_index = case_index
         self._places: list[str] = []
         self._bad_rows: list[Cause] = []
         for row_place, result in self.source.read(self._bad_rows):
             self._add(row_place, result)
             # Each result past the number of Cases is unknown or repeated.
-            if not preview and len(self.results) >= len(roster) + MOST_FAULTS:
+            if not preview and len(self.results) >= len(case_index) + MAX_FAULTS:
                 break
         if not self.results and not self._bad_rows:
             raise Invalid.at("file", "empty_file", "No row of the file has a result.")
-        self._positions = place(roster, self.results)
-        self.strays = {
+        self._positions = place(case_index, self.results)
+        self.unmatched = {
             result.case_id or result.case_key or "": result.case_id is not None
             for result, position in zip(self.results, self._positions, strict=True)
             if position is None
@@ -179,11 +184,13 @@ class ParsedResults:
     @property
     def missing(self) -> list[str]:
         present = self.positions.union(self.in_earlier_parts)
-        return [key for position, key in enumerate(self._roster.keys) if position not in present]
+        return [
+            key for position, key in enumerate(self._case_index.keys) if position not in present
+        ]
 
     def _add(self, row_place: str, result: dict[str, Any]) -> None:
         # A key can look like an issued id, as when Cases were loaded from another manifest.
-        if "case_key" not in result and result["case_id"] in self._roster.by_key:
+        if "case_key" not in result and result["case_id"] in self._case_index.by_key:
             result["case_key"] = result.pop("case_id")
         try:
             self.results.append(CaseResult.model_validate(result))
@@ -194,7 +201,7 @@ class ParsedResults:
 
     def faults(self, elsewhere: Mapping[str, str]) -> list[Cause]:
         """List the file's faults. `elsewhere` maps unmatched ids to the Versions that have them."""
-        causes = misplaced(self._roster, self.results, self._positions, elsewhere)[:MOST_FAULTS]
+        causes = misplaced(self._case_index, self.results, self._positions, elsewhere)[:MAX_FAULTS]
         located = list(map(self._in_file, causes))
         return in_file_order(self._bad_rows + located + self._changes())
 
@@ -218,11 +225,11 @@ class ParsedResults:
         ]
 
     def _of_case(self, row: int, code: str, message: str) -> Cause:
-        row_place, key = self._places[row], self._roster.keys[self._positions[row] or 0]
+        row_place, key = self._places[row], self._case_index.keys[self._positions[row] or 0]
         return at_row(Cause(location=row_place, code=code, message=message), row_place, key)
 
     def preview(self, elsewhere: Mapping[str, str], *, may_lack_cases: bool) -> ImportPreview:
-        keys, faults = self._roster.keys, self.faults(elsewhere)
+        keys, faults = self._case_index.keys, self.faults(elsewhere)
         supplied: dict[str, CaseResult] = {}
         repeated: dict[str, None] = {}
         for result, position in zip(self.results, self._positions, strict=True):
@@ -242,8 +249,8 @@ class ParsedResults:
             blank=Tally.over([key for key, text in texts.items() if not text.strip()]),
             blank_ids=Tally.over([f.location for f in self._bad_rows if f.code == "blank_id"]),
             duplicate=Tally.over(repeated),
-            unknown=Tally.over([name for name in self.strays if name not in elsewhere]),
-            other_version=Tally.over([name for name in self.strays if name in elsewhere]),
+            unknown=Tally.over([name for name in self.unmatched if name not in elsewhere]),
+            other_version=Tally.over([name for name in self.unmatched if name in elsewhere]),
             several_candidates=self._signs(len(repeated), len(supplied)),
             errors=faults,
         )

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import ConfigDict, Field
 
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.errors import Cause, Conflict, describe
 from app.domain.model import Json, Model, Ref, View
 from app.domain.runs.results import CaseResult
@@ -81,21 +81,21 @@ class Receipt(View):
         return cls(run=run, trial=trial, accepted=accepted, unchanged=unchanged, links=links)
 
 
-def place(roster: Roster, results: Sequence[CaseResult]) -> list[int | None]:
+def place(case_index: CaseIndex, results: Sequence[CaseResult]) -> list[int | None]:
     """The position of each result's Case, or None where the Version has no such Case."""
     positions = []
     for result in results:
         if result.case_id is None:
-            positions.append(roster.by_key.get(result.case_key or ""))
+            positions.append(case_index.by_key.get(result.case_key or ""))
         else:
-            position = roster.by_id.get(result.case_id)
-            agrees = position is not None and result.case_key in (None, roster.keys[position])
+            position = case_index.by_id.get(result.case_id)
+            agrees = position is not None and result.case_key in (None, case_index.keys[position])
             positions.append(position if agrees else None)
     return positions
 
 
 def misplaced(
-    roster: Roster,
+    case_index: CaseIndex,
     results: Sequence[CaseResult],
     positions: Sequence[int | None],
     elsewhere: Mapping[str, str],
@@ -105,7 +105,7 @@ def misplaced(
     first_row: dict[int, int] = {}
     for row, (result, position) in enumerate(zip(results, positions, strict=True)):
         if position is None:
-            code, message = _why_unknown(roster, result, elsewhere)
+            code, message = _why_unknown(case_index, result, elsewhere)
         elif first_row.setdefault(position, row) != row:
             code = "duplicate_case"
             message = f"results[{first_row[position]}] names this Case too. Send one result a Case."
@@ -117,13 +117,13 @@ def misplaced(
 
 
 def _why_unknown(
-    roster: Roster, result: CaseResult, elsewhere: Mapping[str, str]
+    case_index: CaseIndex, result: CaseResult, elsewhere: Mapping[str, str]
 ) -> tuple[str, str]:
     case_id, key = result.case_id, result.case_key
     if case_id is None:
         return "unknown_case", f"This Version has no Case with the key {key!r}. See its manifest."
-    if case_id in roster.by_id:
-        own_key = roster.keys[roster.by_id[case_id]]
+    if case_id in case_index.by_id:
+        own_key = case_index.keys[case_index.by_id[case_id]]
         return "case_mismatch", f"{case_id} has the key {own_key!r}, not {key!r}."
     if case_id in elsewhere:
         return "case_of_other_version", (
@@ -131,7 +131,9 @@ def _why_unknown(
             "Submit it there, or answer this Version's manifest."
         )
     hint = (
-        "That is a key: send it as `case_key`." if case_id in roster.by_key else "See its manifest."
+        "That is a key: send it as `case_key`."
+        if case_id in case_index.by_key
+        else "See its manifest."
     )
     return "unknown_case", f"This Version has no Case with the id {case_id!r}. {hint}"
 

@@ -138,8 +138,8 @@ def build_comparison(
     def listed(positions: Indexes) -> Listing[CaseChange]:
         first = [
             CaseChange(
-                key=pair_index.roster.keys[position],
-                case_id=pair_index.roster.ids[position],
+                key=pair_index.case_index.keys[position],
+                case_id=pair_index.case_index.ids[position],
                 link=case_link(pair_index, position, runs),
                 baseline_score=float(before.low[position]),
                 candidate_score=float(after.low[position]),

@@ -15,7 +15,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _PLAIN = re.compile(r"[\w ,.:;()=+%-]*", re.ASCII)
 _LINKLIKE = re.compile(r"_|www\.|:\w+:|gh-\d", re.IGNORECASE)
-_MOST_DIFFERENCES = 20
+_MAX_DIFFERENCES = 20
 _LONGEST_VALUE = 200
 
 
@@ -88,7 +88,7 @@ def markdown(gate: Gate) -> str:
             ["Condition", "Baseline", "Candidate"],
             [
                 [_code(d.name[:_LONGEST_VALUE]), _value(d.baseline), _value(d.candidate)]
-                for d in differing[:_MOST_DIFFERENCES]
+                for d in differing[:_MAX_DIFFERENCES]
             ],
         )
     return "\n".join(lines) + "\n"

@@ -30,8 +30,8 @@ from app.domain.scores.scoring import EPSILON, Scores
 from app.domain.scores.slices import Rows, one_row
 from app.domain.scores.summaries import Summary, mean_scores, summarize
 
-_MOST_EXAMPLES = 10
-_MOST_LISTED = 20
+_MAX_EXAMPLES = 10
+_MAX_LISTED = 20
 _NO_CASES = np.empty(0, np.int64)
 _VERDICTS: dict[bool | None, Verdict] = {True: "failed", False: "passed", None: "inconclusive"}
 _NAMES: dict[Kind, str] = {
@@ -54,7 +54,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Against:
+class BaselinePairing:
     """The baseline, paired with the candidate by Case, by Policy and by Rubric."""
 
     baseline: ScoredColumn
@@ -78,11 +78,11 @@ def decide(
     request: GateRequest,
     candidate: ScoredColumn,
     source: Baseline | None,
-    against: Against | None,
+    against: BaselinePairing | None,
     parts: Sequence[Part],
 ) -> Gate:
     """Decide the gate. `against` is None with no baseline, or one that awaits re-evaluation."""
-    everyone = np.ones(len(pair_index.roster), np.bool_)
+    everyone = np.ones(len(pair_index.case_index), np.bool_)
     rule = Rule(request.tolerance, request.alpha, request.margin)
     total = against and Assessment.over(rule, against.by_case, everyone)
     overall = list(_gate_rubrics(pair_index, candidate.cases))
@@ -134,14 +134,14 @@ def _threshold_findings(rule: Rule, part: Part) -> Iterator[_Finding]:
 
 def _condition(pair_index: PairIndex, filter_: dict[str, Json], found: _Finding) -> GateCondition:
     where = "; ".join(f"{k.replace('_', ' ')} {', '.join(v)}" for k, v in filter_.items())
-    examples = () if found.broken is False else found.examples[:_MOST_EXAMPLES]
+    examples = () if found.broken is False else found.examples[:_MAX_EXAMPLES]
     return GateCondition(
         kind=found.kind,
         name=f"{_NAMES[found.kind]} ({where})" if where else _NAMES[found.kind],
         filter=filter_,
         verdict=_VERDICTS[found.broken],
         reason=found.reason,
-        cases=[pair_index.roster.keys[position] for position in examples],
+        cases=[pair_index.case_index.keys[position] for position in examples],
     )
 
 
@@ -227,12 +227,12 @@ def _regression(found: Assessment, cases: Indexes | None = None) -> _Finding:
     return _Finding("regression", found.status.regressed, reason, examples)
 
 
-def _policies(rule: Rule, against: Against) -> Iterator[tuple[dict[str, Json], _Finding]]:
+def _policies(rule: Rule, against: BaselinePairing) -> Iterator[tuple[dict[str, Json], _Finding]]:
     _, rows, pairing = against.policies
     # A lone Policy's score is the total, which has been tested at the same level.
     if pairing.incomparable or np.count_nonzero(rows.units.sizes) < 2:
         return
-    changes, suspects = assess_policies(rule, pairing, rows, _MOST_LISTED)
+    changes, suspects = assess_policies(rule, pairing, rows, _MAX_LISTED)
     for key, found in suspects.items():
         yield {"policy": [key]}, _regression(found, against.policy_cases)
     if changes.tested and not suspects:
@@ -264,17 +264,17 @@ def _drops(keys: Sequence[str], rows: Groups, before: Scores, after: Scores) -> 
     fallen = _greatest_drops(are - were, np.arange(len(rows)))
     first = [
         Drop(key=keys[row], baseline_score=float(were[row]), candidate_score=float(are[row]))
-        for row in fallen[:_MOST_LISTED].tolist()
+        for row in fallen[:_MAX_LISTED].tolist()
     ]
     return Listing[Drop].of_first(first, len(fallen))
 
 
-def _particulars(pair_index: PairIndex, against: Against) -> Particulars:
-    by_case, keys = against.by_case, pair_index.roster.keys
+def _particulars(pair_index: PairIndex, against: BaselinePairing) -> Particulars:
+    by_case, keys = against.by_case, pair_index.case_index.keys
     each_case = Groups.sized(np.arange(len(keys)), np.ones(len(keys), np.int64))
     unseen = np.flatnonzero(by_case.unseen).tolist()
     return Particulars(
         fallen_rubrics=_drops(against.rubrics.keys, against.rubrics.units, *against.by_rubric),
         fallen_cases=_drops(keys, each_case, by_case.baseline, by_case.candidate),
-        unseen_cases=Listing[str].of_first([keys[p] for p in unseen[:_MOST_LISTED]], len(unseen)),
+        unseen_cases=Listing[str].of_first([keys[p] for p in unseen[:_MAX_LISTED]], len(unseen)),
     )

@@ -171,8 +171,8 @@ def find_neighbours(
         listed=listed,
         place=place,
         total=len(others) + listed,
-        previous_id=pair_index.roster.ids[others[place - 1]] if place else None,
-        next_id=pair_index.roster.ids[others[place]] if place < len(others) else None,
+        previous_id=pair_index.case_index.ids[others[place - 1]] if place else None,
+        next_id=pair_index.case_index.ids[others[place]] if place < len(others) else None,
         cursor=_cursor_after(query, ranks, others[start - 1]) if start else None,
     )
 
@@ -191,7 +191,10 @@ def build_matrix(pair_index: PairIndex, query: MatrixQuery, scored: Scored, omit
     def row(index: int, cells: list[Summary]) -> MatrixRow:
         key = rows.keys[index]
         if query.group_by == "case":
-            case_id, link = pair_index.roster.ids[index], case_link(pair_index, index, runs_query)
+            case_id, link = (
+                pair_index.case_index.ids[index],
+                case_link(pair_index, index, runs_query),
+            )
             return MatrixRow(key=key, case_id=case_id, link=link, cells=cells)
         link = f"{matrix}?{runs_query}&{urlencode(narrowed(filter_, query.group_by, key), True)}"
         return MatrixRow(key=key, case_id=None, link=link, cells=cells)
@@ -210,7 +213,7 @@ def build_matrix(pair_index: PairIndex, query: MatrixQuery, scored: Scored, omit
 
 
 def case_link(pair_index: PairIndex, position: int, runs_query: str) -> str:
-    case_id = pair_index.roster.ids[position]
+    case_id = pair_index.case_index.ids[position]
     return f"/v1/benchmark-versions/{pair_index.version.id}/cases/{case_id}?{runs_query}"
 
 

@@ -53,7 +53,7 @@ class Slice(Params):
         return Scope(grain, tuple(self.policy), tuple(self.rubric))
 
     def cases(self, pair_index: PairIndex) -> Flags:
-        roster = pair_index.roster
+        case_index = pair_index.case_index
         by_dimension = defaultdict(list)
         for value in self.dimension:
             by_dimension[value.partition("=")[0]].append(value)
@@ -64,11 +64,13 @@ class Slice(Params):
             ("scenario", self.scenario),
         ]
         for kind, values in conditions:
-            _require_known(kind, values, roster.facets[kind])
-        matches = roster.having((kind, values) for kind, values in conditions if values)
+            _require_known(kind, values, case_index.facets[kind])
+        matches = case_index.having((kind, values) for kind, values in conditions if values)
         if self.case:
-            _require_known("case", self.case, roster.by_key)
-            matches &= np.isin(np.arange(len(roster)), [roster.by_key[key] for key in self.case])
+            _require_known("case", self.case, case_index.by_key)
+            matches &= np.isin(
+                np.arange(len(case_index)), [case_index.by_key[key] for key in self.case]
+            )
         return matches
 
 
@@ -143,12 +145,12 @@ def rows_of(pair_index: PairIndex, units: Units, group_by: GroupBy, population: 
     """Every row of a grouping, in key order, each with its units among the population."""
     if group_by in ("case", "policy", "rubric"):
         rubric_table = pair_index.rubric_table
-        keys = {"case": pair_index.roster.keys, "policy": rubric_table.policy_keys}.get(
+        keys = {"case": pair_index.case_index.keys, "policy": rubric_table.policy_keys}.get(
             group_by, rubric_table.rubric_keys
         )
         groups = units.owners
     else:
-        facets = pair_index.roster.facets[group_by]
+        facets = pair_index.case_index.facets[group_by]
         keys, groups = list(facets), Groups.listing(list(facets.values()))
     if not population.all():
         groups = groups.keeping(population[units.cases])

@@ -38,7 +38,7 @@ Where = Annotated[
 ]
 Grouping = Literal["rubric", "policy", "case", "dimension", "topic", "topic_group", "scenario"]
 
-_MOST_JUDGMENTS = 6
+_MAX_JUDGMENTS = 6
 _CHANGE = ("baseline_score", "candidate_score", "delta", "gains", "regressions", "unpaired")
 
 
@@ -137,8 +137,8 @@ def get_failures(
         case = read_failure(client, found, named.id, case_id)
         judgments = case["judgments"]
         return picked(case, *case) | {
-            "judgments": [picked(each, *each) for each in judgments[:_MOST_JUDGMENTS]],
-            "judgments_left_out": len(judgments[_MOST_JUDGMENTS:]),
+            "judgments": [picked(each, *each) for each in judgments[:_MAX_JUDGMENTS]],
+            "judgments_left_out": len(judgments[_MAX_JUDGMENTS:]),
         }
 
     def read(limit: int) -> Document:

@@ -80,7 +80,7 @@ async def _recipient_checks(
         raise NotFound("Contribution", contribution_id)
     contribution = await contributions.get(tx, contribution_id)
     contribution.require_reader(tx.actor)
-    found = contribution.standing(actor)
+    found = contribution.availability(actor)
     if not found.is_recipient:
         tx.actor.require("viewer", project, ("Contribution", contribution_id))
         return [AccessCheck(check="recipient", passed=False, detail=found.reason)]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from app.domain.agents.agent_task_text import TaskText
-from app.domain.agents.agent_tasks import MOST_TARGETS, AgentTask, TaskRequest, TaskTarget
+from app.domain.agents.agent_tasks import MAX_TARGETS, AgentTask, TaskRequest, TaskTarget
 from app.domain.assets import Kind, R
 from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.errors import Cause, Invalid
@@ -18,8 +18,8 @@ from app.storage import assets
 
 async def compose_task(tx: Tx, version_id: str, request: TaskRequest, base_url: str) -> AgentTask:
     pair_index = await open_pair_index(tx, version_id)
-    if len(request.policies) + len(request.rubrics) > MOST_TARGETS:
-        message = f"Name at most {MOST_TARGETS} Policies and Rubrics, or none for the Benchmark."
+    if len(request.policies) + len(request.rubrics) > MAX_TARGETS:
+        message = f"Name at most {MAX_TARGETS} Policies and Rubrics, or none for the Benchmark."
         raise Invalid.at("rubrics", "limit_exceeded", message)
     rubric_table, applied = pair_index.rubric_table, pair_index.pairs.rubrics
     policies = await _targets(

@@ -10,7 +10,6 @@ from app.storage import assets as stored_assets
 
 
 async def current_brief(tx: Tx, project: str) -> BriefVersion | None:
-    """The Brief in force, if the Project has one."""
     return await stored_assets.find(tx, project, BRIEFS, BRIEF_KEY, "approved")
 
 

@@ -22,7 +22,7 @@ from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
 
-_MOST_LISTED = 1000
+_MAX_LISTED = 1000
 
 
 async def publish_cases(
@@ -32,7 +32,7 @@ async def publish_cases(
     how: Publishing | None = None,
     origin: dict[str, str] | None = None,
 ) -> Publication:
-    # Locked so that no new schema can come between the check and the write.
+    # The lock keeps a new schema from coming between the check and the write.
     await assets.lock(tx, project)
     if schema := await assets.find(tx, project, INPUT_SCHEMAS, "default", "approved"):
         contents = await run_in_thread_if(
@@ -64,7 +64,7 @@ async def publish_input_schema(
             first_faults.setdefault(headers[batch[row]].key, (location, message))
     listed = [
         NonconformingCase(key=key, location=location, message=message)
-        for key, (location, message) in list(first_faults.items())[:_MOST_LISTED]
+        for key, (location, message) in list(first_faults.items())[:_MAX_LISTED]
     ]
     return SchemaPublication(
         **dict(publication), nonconforming_count=len(first_faults), nonconforming=listed

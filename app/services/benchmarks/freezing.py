@@ -9,9 +9,9 @@ import numpy as np
 from app.domain.assets import AssetHeader
 from app.domain.benchmarks.applicability import resolve_pairs
 from app.domain.benchmarks.facets import TOPIC_GROUPS
-from app.domain.benchmarks.gate_rubrics import lost_gates, near_misses, takes_a_manager
+from app.domain.benchmarks.gate_rubrics import lost_gates, manager_required_message, near_misses
 from app.domain.benchmarks.pair_index import Pairs, RubricTable
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.benchmarks.standards import POLICIES, RUBRICS, Policy, Rubric
 from app.domain.benchmarks.versions import NewVersion, Version
 from app.domain.checks.models import list_fault, needs_case
@@ -21,9 +21,9 @@ from app.services.access.projects import require_open_benchmark
 from app.services.benchmarks.next_versions import chosen
 from app.services.benchmarks.snapshots import (
     SnapshotDraft,
+    case_index_of,
     draft_snapshot,
     get_snapshot,
-    roster_of,
     store_snapshot,
 )
 from app.services.benchmarks.versions import pair_index_of
@@ -33,7 +33,7 @@ from app.services.threads import run_in_thread_if
 from app.storage import assets
 from app.storage.benchmarks import versions
 
-_MOST_CAUSES = 1000
+_MAX_CAUSES = 1000
 
 
 async def create_version(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Version:
@@ -59,7 +59,7 @@ async def freeze_version(
         tx, project, headers, new.rubrics is None
     )
     policies = await assets.contents(tx, POLICIES, [header.id for header in policy_headers])
-    pairs = await asyncio.to_thread(resolve_pairs, cases.roster, policies, rubrics, tx.limits)
+    pairs = await asyncio.to_thread(resolve_pairs, cases.case_index, policies, rubrics, tx.limits)
     rubric_table = _summarize(policy_headers, rubric_headers, rubrics)
     if new.judge is None and (needing := pairs.rubrics[rubric_table.judged[pairs.rubrics]]).size:
         message = (
@@ -67,9 +67,9 @@ async def freeze_version(
         )
         raise Invalid.at("judge", "judge_required", message)
     if rubric_table.gates.any():
-        await _require_exact_scopes(tx, project, cases.roster, policies, rubrics)
+        await _require_exact_scopes(tx, project, cases.case_index, policies, rubrics)
     _require_matches(rubrics)
-    await _require_values(tx, cases.roster, rubrics, pairs)
+    await _require_values(tx, cases.case_index, rubrics, pairs)
 
     judge = new.judge and new.judge.model_dump(exclude_none=True)
     digest = digest_of(
@@ -88,7 +88,7 @@ async def freeze_version(
         snapshot_id=new.snapshot_id or (await store_snapshot(tx, project, benchmark, cases)).id,
         digest=digest,
         judge=judge,
-        case_count=len(cases.roster),
+        case_count=len(cases.case_index),
         policy_count=len(policies),
         rubric_count=len(rubrics),
         pair_count=len(pairs.cases),
@@ -109,7 +109,7 @@ async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Snaps
     try:
         snapshot = await get_snapshot(tx, new.snapshot_id)
         if (snapshot.project, snapshot.benchmark) == (project, benchmark):
-            return SnapshotDraft(await roster_of(tx, snapshot), snapshot.digest)
+            return SnapshotDraft(await case_index_of(tx, snapshot), snapshot.digest)
     except NotFound:
         pass
     message = f"This Benchmark has no Snapshot {new.snapshot_id!r}."
@@ -168,11 +168,15 @@ def _summarize(
 
 
 async def _require_exact_scopes(
-    tx: Tx, project: str, roster: Roster, policies: Sequence[Policy], rubrics: Sequence[Rubric]
+    tx: Tx,
+    project: str,
+    case_index: CaseIndex,
+    policies: Sequence[Policy],
+    rubrics: Sequence[Rubric],
 ) -> None:
     group_ids = [header.id for header in await assets.in_force(tx, project, TOPIC_GROUPS)]
     groups = await assets.contents(tx, TOPIC_GROUPS, group_ids)
-    misses = islice(near_misses(roster, policies, rubrics, groups), _MOST_CAUSES)
+    misses = islice(near_misses(case_index, policies, rubrics, groups), _MAX_CAUSES)
     if found := await asyncio.to_thread(lambda: [*misses]):
         raise Invalid.of(
             [Cause(location="rubrics", code="near_miss", message=miss.message) for miss in found]
@@ -206,7 +210,7 @@ async def _require_gates_kept(
         elif applied[gates[header.key]] and not cases:
             losses[header.key] = "no longer applies to any Case"
     if losses:
-        raise Forbidden("insufficient_role", takes_a_manager(latest.name, losses))
+        raise Forbidden("insufficient_role", manager_required_message(latest.name, losses))
 
 
 def _require_matches(rubrics: Sequence[Rubric]) -> None:
@@ -216,33 +220,35 @@ def _require_matches(rubrics: Sequence[Rubric]) -> None:
         if rubric.check and (fault := list_fault(rubric.check))
     ]
     if causes:
-        raise Invalid.of(causes[:_MOST_CAUSES])
+        raise Invalid.of(causes[:_MAX_CAUSES])
 
 
-async def _require_values(tx: Tx, roster: Roster, rubrics: Sequence[Rubric], pairs: Pairs) -> None:
+async def _require_values(
+    tx: Tx, case_index: CaseIndex, rubrics: Sequence[Rubric], pairs: Pairs
+) -> None:
     """Refuse a `value_from` that finds nothing, since that is no fault of any candidate."""
     reading_case = {i: r.check for i, r in enumerate(rubrics) if r.check and needs_case(r.check)}
     owners, checks = list(reading_case), list(reading_case.values())
     kept = np.isin(pairs.rubrics, owners)
-    sizes = np.bincount(pairs.cases[kept], minlength=len(roster))
+    sizes = np.bincount(pairs.cases[kept], minlength=len(case_index))
     wanted = np.searchsorted(owners, pairs.rubrics[kept]).tolist()
     offsets = [0, *np.cumsum(sizes).tolist()]
     causes: list[Cause] = []
-    batches, reading = iter(roster.batches()), asyncio.Lock()
+    batches, reading = iter(case_index.batches()), asyncio.Lock()
 
     async def examine() -> None:
         for batch in batches:
             positions = (batch.start + np.flatnonzero(sizes[batch.start : batch.stop])).tolist()
-            if not positions or len(causes) >= _MOST_CAUSES:
+            if not positions or len(causes) >= _MAX_CAUSES:
                 continue
             async with reading:
-                documents = await assets.documents(tx, [roster.ids[p] for p in positions])
+                documents = await assets.documents(tx, [case_index.ids[p] for p in positions])
             cases = [
                 (d, wanted[offsets[p] : offsets[p + 1]])
                 for d, p in zip(documents, positions, strict=True)
             ]
             for case, check, fault in await tx.runtime.checker.unusable_values(checks, cases):
-                rubric, key = rubrics[owners[check]].key, roster.keys[positions[case]]
+                rubric, key = rubrics[owners[check]].key, case_index.keys[positions[case]]
                 message = f"Rubric {rubric!r} on Case {key!r}: {fault}"
                 causes.append(
                     Cause(location="rubrics", code="unusable_value_from", message=message)
@@ -252,4 +258,4 @@ async def _require_values(tx: Tx, roster: Roster, rubrics: Sequence[Rubric], pai
     async with running(examine(), examine()) as examiners:
         await asyncio.gather(*examiners)
     if causes:
-        raise Invalid.of(sorted(causes, key=lambda cause: cause.message)[:_MOST_CAUSES])
+        raise Invalid.of(sorted(causes, key=lambda cause: cause.message)[:_MAX_CAUSES])

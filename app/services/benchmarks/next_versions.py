@@ -7,7 +7,7 @@ from app.domain.assets import AssetHeader
 from app.domain.benchmarks.next_versions import (
     KINDS,
     SELECTED,
-    Homes,
+    Ownership,
     Part,
     Selection,
     next_headers,
@@ -27,7 +27,7 @@ class NextPart:
     in_force: dict[str, AssetHeader]
     held: dict[str, AssetHeader]
     """The revisions that the newest Version holds, by key."""
-    homes: Homes
+    ownership: Ownership
 
 
 async def chosen(
@@ -64,13 +64,15 @@ async def next_part(
         header.key: header for header in await assets.headers_by_id(tx, project, kind, earlier)
     }
     if part not in SELECTED:
-        return NextPart(in_force, in_force, frozen, Homes())
-    homes = Homes.of(benchmark, await assets.homes(tx, project, kind), selection)
+        return NextPart(in_force, in_force, frozen, Ownership())
+    ownership = Ownership.of(benchmark, await assets.ownership(tx, project, kind), selection)
     left_out = selection.left_out.get(part, {})
-    shared = [key for key in frozen if key in in_force and in_force[key].id in homes.others_ids]
+    shared = [key for key in frozen if key in in_force and in_force[key].id in ownership.others_ids]
     history = await histories(tx, project, part, shared)
-    own = frozen | {key: homes.newest_own(frozen[key], history[key]) for key in shared}
-    return NextPart(next_headers(in_force.values(), own, left_out, homes), in_force, frozen, homes)
+    own = frozen | {key: ownership.newest_own(frozen[key], history[key]) for key in shared}
+    return NextPart(
+        next_headers(in_force.values(), own, left_out, ownership), in_force, frozen, ownership
+    )
 
 
 async def histories(
@@ -107,8 +109,8 @@ async def first_selection(
         if newest:
             passed_over = await assets.in_force_before(tx, project, kind, newest.version.created_at)
         else:
-            homes = await assets.homes(tx, project, kind)
-            own = {key for _, key, home in homes if home == benchmark}
+            ownership = await assets.ownership(tx, project, kind)
+            own = {key for _, key, owner in ownership if owner == benchmark}
             passed_over = {header.key for header in in_force} - own
         left_out[part] = {
             key: digest

@@ -35,7 +35,7 @@ from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
 
-_MOST_CONFLICTS = 100
+_MAX_CONFLICTS = 100
 
 
 @dataclass
@@ -88,7 +88,7 @@ class PartMerger:
             theirs, ours = sides.server[key], sides.file.get(key)
             if sides.undoes_pull(key) and (ours or sides.can_remove):
                 await self._report(key, "older_copy", theirs)
-            elif ours and self.next.homes.is_in_doubt(theirs, ours, sides.history[key]):
+            elif ours and self.next.ownership.is_in_doubt(theirs, ours, sides.history[key]):
                 if self.overwrite == "nothing":
                     await self._report(key, "shared_key", theirs)
                 else:
@@ -229,7 +229,7 @@ class PartMerger:
         found = self.found
         if key in self.sides.file and key not in self.contents:
             found.contested.append(key)
-        if len(found.conflicts) == _MOST_CONFLICTS:
+        if len(found.conflicts) == _MAX_CONFLICTS:
             return
         if fields is None and theirs and reason != "removed_there":
             ours = (

@@ -8,15 +8,21 @@ import numpy as np
 from app.domain.assets import AssetHeader
 from app.domain.benchmarks.cases import CASES, CaseRevision
 from app.domain.benchmarks.facets import TOPIC_GROUPS
-from app.domain.benchmarks.snapshots import BATCH_BYTES, FacetIndex, NewSnapshot, Roster, Snapshot
+from app.domain.benchmarks.snapshots import (
+    BATCH_BYTES,
+    CaseIndex,
+    FacetIndex,
+    NewSnapshot,
+    Snapshot,
+)
 from app.domain.errors import Invalid
 from app.domain.groups import split
 from app.domain.ids import digest_of
 from app.domain.paging import Page, Paging
 from app.services.access.projects import get_benchmark, require_open_benchmark
 from app.services.benchmarks.next_versions import chosen
-from app.services.benchmarks.versions import read_roster
-from app.services.cache import remember
+from app.services.benchmarks.versions import read_case_index
+from app.services.cache import cached
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
@@ -24,7 +30,7 @@ from app.storage.benchmarks import snapshots
 
 
 class SnapshotDraft(NamedTuple):
-    roster: Roster
+    case_index: CaseIndex
     digest: str
 
 
@@ -43,7 +49,7 @@ async def draft_snapshot(tx: Tx, project: str, headers: Sequence[AssetHeader]) -
     facets = index.finish(await assets.contents(tx, TOPIC_GROUPS, group_ids))
     groups = {key: cases.tolist() for key, cases in facets["topic_group"].items()}
     digest = digest_of([[header.digest for header in headers], groups])
-    return SnapshotDraft(Roster(ids, [header.key for header in headers], sizes, facets), digest)
+    return SnapshotDraft(CaseIndex(ids, [header.key for header in headers], sizes, facets), digest)
 
 
 async def store_snapshot(tx: Tx, project: str, benchmark: str, draft: SnapshotDraft) -> Snapshot:
@@ -51,9 +57,9 @@ async def store_snapshot(tx: Tx, project: str, benchmark: str, draft: SnapshotDr
         tx,
         project=project,
         benchmark=benchmark,
-        case_count=len(draft.roster),
+        case_count=len(draft.case_index),
         digest=draft.digest,
-        roster=draft.roster.pack(),
+        roster=draft.case_index.pack(),
         author=tx.actor.name,
     )
 
@@ -80,12 +86,14 @@ async def list_snapshots(tx: Tx, project: str, benchmark: str, paging: Paging) -
     return await snapshots.page(tx, project, benchmark, paging)
 
 
-async def roster_of(tx: Tx, snapshot: Snapshot) -> Roster:
-    return await remember(snapshot.id, lambda: read_roster(tx, snapshot.id), lambda r: 400 * len(r))
+async def case_index_of(tx: Tx, snapshot: Snapshot) -> CaseIndex:
+    return await cached(
+        snapshot.id, lambda: read_case_index(tx, snapshot.id), lambda r: 400 * len(r)
+    )
 
 
 async def list_cases(tx: Tx, snapshot_id: str, paging: Paging) -> Page[CaseRevision]:
-    roster = await roster_of(tx, await get_snapshot(tx, snapshot_id))
-    window, cursor = paging.window(len(roster))
-    items = await assets.revisions(tx, CASES, roster.ids[window.start : window.stop])
+    case_index = await case_index_of(tx, await get_snapshot(tx, snapshot_id))
+    window, cursor = paging.window(len(case_index))
+    items = await assets.revisions(tx, CASES, case_index.ids[window.start : window.stop])
     return Page(items=items, next_cursor=cursor)

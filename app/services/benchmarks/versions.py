@@ -7,14 +7,14 @@ from pydantic_core import from_json, to_json
 from app.domain.benchmarks.cases import CaseIds, ManifestItem
 from app.domain.benchmarks.instructions import Instructions, instructions_for
 from app.domain.benchmarks.pair_index import PairIndex, Pairs, RubricTable
-from app.domain.benchmarks.snapshots import Roster
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.benchmarks.standards import POLICIES, RUBRICS, PolicyVersion, RubricVersion
 from app.domain.benchmarks.versions import Version
 from app.domain.errors import NotFound
 from app.domain.json_lines import as_lines
 from app.domain.paging import Page, Paging
 from app.services.access.projects import get_benchmark
-from app.services.cache import remember
+from app.services.cache import cached
 from app.services.runtime import Caller, Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
@@ -52,17 +52,17 @@ async def pair_index_of(tx: Tx, version_id: str) -> PairIndex:
 
     async def load() -> PairIndex:
         version = await versions.get(tx, version_id)
-        roster = await read_roster(tx, version.snapshot_id)
+        case_index = await read_case_index(tx, version.snapshot_id)
         packed, pairs = await versions.packed(tx, version_id)
         rubric_table = await run_in_thread_if(len(packed) > 2**20, RubricTable.unpack, packed)
-        return PairIndex(version, roster, rubric_table, Pairs.unpack(pairs))
+        return PairIndex(version, case_index, rubric_table, Pairs.unpack(pairs))
 
-    return await remember(version_id, load, lambda pair_index: pair_index.weight)
+    return await cached(version_id, load, lambda pair_index: pair_index.weight)
 
 
-async def read_roster(tx: Tx, snapshot_id: str) -> Roster:
-    packed = await snapshots.packed_roster(tx, snapshot_id)
-    return await run_in_thread_if(len(packed) > 2**20, Roster.unpack, packed)
+async def read_case_index(tx: Tx, snapshot_id: str) -> CaseIndex:
+    packed = await snapshots.packed_case_index(tx, snapshot_id)
+    return await run_in_thread_if(len(packed) > 2**20, CaseIndex.unpack, packed)
 
 
 async def list_policies(tx: Tx, version_id: str, paging: Paging) -> Page[PolicyVersion]:
@@ -76,27 +76,27 @@ async def list_rubrics(tx: Tx, version_id: str, paging: Paging) -> Page[RubricVe
 
 
 async def read_manifest(tx: Tx, version_id: str, paging: Paging) -> Page[ManifestItem]:
-    ids = Page.cut((await open_pair_index(tx, version_id)).roster.ids, paging)
+    ids = Page.cut((await open_pair_index(tx, version_id)).case_index.ids, paging)
     items = _manifest_items(ids.items, await assets.documents(tx, ids.items))
     return Page(items=[ManifestItem.of(item) for item in items], next_cursor=ids.next_cursor)
 
 
 async def read_case_ids(tx: Tx, version_id: str) -> CaseIds:
-    roster = (await open_pair_index(tx, version_id)).roster
-    return CaseIds(case_ids=dict(zip(roster.keys, roster.ids, strict=True)))
+    case_index = (await open_pair_index(tx, version_id)).case_index
+    return CaseIds(case_ids=dict(zip(case_index.keys, case_index.ids, strict=True)))
 
 
 async def stream_manifest(caller: Caller, version_id: str) -> AsyncIterator[bytes]:
     async with caller.reading() as tx:
-        roster = (await open_pair_index(tx, version_id)).roster
+        case_index = (await open_pair_index(tx, version_id)).case_index
 
     async def lines() -> AsyncIterator[bytes]:
-        for batch in roster.batches():
-            ids = roster.ids[batch.start : batch.stop]
+        for batch in case_index.batches():
+            ids = case_index.ids[batch.start : batch.stop]
             # Each batch has its own transaction, so that a slow reader holds no connection.
             async with caller.reading() as tx:
                 documents = await assets.documents(tx, ids)
-            yield await run_in_thread_if(len(roster) > 200, _manifest_lines, ids, documents)
+            yield await run_in_thread_if(len(case_index) > 200, _manifest_lines, ids, documents)
 
     return lines()
 
@@ -113,4 +113,4 @@ def _manifest_items(ids: Sequence[str], documents: Sequence[bytes]) -> Iterator[
 
 async def get_instructions(tx: Tx, version_id: str, base_url: str) -> Instructions:
     pair_index = await open_pair_index(tx, version_id)
-    return instructions_for(pair_index.version, pair_index.roster.ids, base_url, tx.limits)
+    return instructions_for(pair_index.version, pair_index.case_index.ids, base_url, tx.limits)

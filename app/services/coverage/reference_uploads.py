@@ -25,7 +25,7 @@ from app.storage.coverage import references
 async def upload_material(
     tx: Tx, project: str, name: str, data: bytes, upload: MaterialUpload
 ) -> MaterialGeneration:
-    """The generation that holds the file, which is new unless the current one reads the same."""
+    """Store the file as a new generation, unless the current one is the same, and return it."""
     name = file_name(name)
     key, form, pages = upload.key or default_key(name), format_of(name, data), []
     if form == "pdf":

@@ -3,7 +3,7 @@
 import asyncio
 
 from app.domain.coverage.reports import CoverageCounter, CoverageQuery, CoverageReport
-from app.services.benchmarks.snapshots import get_snapshot, roster_of
+from app.services.benchmarks.snapshots import case_index_of, get_snapshot
 from app.services.coverage.ontology import current_ontology
 from app.services.coverage.stories import get_story, stories_in_force
 from app.services.runtime import Tx
@@ -16,7 +16,7 @@ async def report_coverage(tx: Tx, snapshot_id: str, query: CoverageQuery) -> Cov
         stories = [await get_story(tx, project, benchmark, query.story)]
     else:
         stories = await stories_in_force(tx, project, benchmark)
-    roster, ontology = await roster_of(tx, snapshot), await current_ontology(tx, project)
+    case_index, ontology = await case_index_of(tx, snapshot), await current_ontology(tx, project)
     return await asyncio.to_thread(
-        lambda: CoverageCounter(roster, ontology, query.limit).report(snapshot.id, stories)
+        lambda: CoverageCounter(case_index, ontology, query.limit).report(snapshot.id, stories)
     )

@@ -73,14 +73,14 @@ async def forecast_version(tx: Tx, version_id: str, query: EstimateQuery) -> For
     calls, size = _rough(
         pair_index,
         pair_index.judged,
-        np.add(pair_index.roster.sizes, query.response_bytes, dtype=np.float64),
+        np.add(pair_index.case_index.sizes, query.response_bytes, dtype=np.float64),
     )
     return await _price(tx, pair_index, calls * query.trials, size * query.trials)
 
 
 async def _case_bytes(tx: Tx, trial: Trial, pair_index: PairIndex) -> Floats:
-    answers, trajectories = await results.sizes(tx, trial.id, len(pair_index.roster))
-    return (pair_index.roster.sizes + answers + trajectories).astype(np.float64)
+    answers, trajectories = await results.sizes(tx, trial.id, len(pair_index.case_index))
+    return (pair_index.case_index.sizes + answers + trajectories).astype(np.float64)
 
 
 def _chunks(pair_index: PairIndex, wanted: Flags, sizes: Floats, most: int) -> list[range]:

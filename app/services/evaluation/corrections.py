@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.standards import RUBRICS
 from app.domain.evaluation.corrections import PairCorrections, StoredCorrection, asks_the_same
-from app.services.cache import remember
+from app.services.cache import cached
 from app.storage import assets
 from app.storage.database import Db
 from app.storage.evaluation import corrections
@@ -32,20 +32,22 @@ async def corrections_for(
 
 async def _corrections_by_pair(db: Db, pair_index: PairIndex) -> dict[int, PairCorrections]:
     async def load() -> dict[int, PairCorrections]:
-        held, roster = set(pair_index.rubric_table.rubric_ids), pair_index.roster
+        held, case_index = set(pair_index.rubric_table.rubric_ids), pair_index.case_index
         made = await corrections.made_in(db, pair_index.version.project)
-        if not (made := [c for c in made if c.rubric_id in held and c.case_key in roster.by_key]):
+        if not (
+            made := [c for c in made if c.rubric_id in held and c.case_key in case_index.by_key]
+        ):
             return {}
         ids = list({each.rubric_id for each in made})
         rubrics = dict(zip(ids, await assets.contents(db, RUBRICS, ids), strict=True))
-        revised = {c.case_id: roster.ids[roster.by_key[c.case_key]] for c in made}
+        revised = {c.case_id: case_index.ids[case_index.by_key[c.case_key]] for c in made}
         ids = list({i for old, new in revised.items() if old != new for i in (old, new)})
         cases = dict(zip(ids, await assets.documents(db, ids), strict=True))
         digests = await results.digests(db, {(each.trial_id, each.position) for each in made})
         found: dict[int, PairCorrections] = {}
         for each in made:
             rubric, old, new = rubrics[each.rubric_id], each.case_id, revised[each.case_id]
-            pair = pair_index.find_pair(roster.by_key[each.case_key], rubric.key)
+            pair = pair_index.find_pair(case_index.by_key[each.case_key], rubric.key)
             if pair is not None and (old == new or asks_the_same(cases[old], cases[new], rubric)):
                 reading = digests[each.trial_id, each.position].read_by(rubric)
                 found.setdefault(pair, PairCorrections(rubric, {})).by_reading[reading] = each
@@ -53,6 +55,4 @@ async def _corrections_by_pair(db: Db, pair_index: PairIndex) -> dict[int, PairC
 
     if not (count := await corrections.count_made(db, pair_index.version.project)):
         return {}
-    return await remember(
-        ("corrections", pair_index.version.id, count), load, lambda _: 1500 * count
-    )
+    return await cached(("corrections", pair_index.version.id, count), load, lambda _: 1500 * count)

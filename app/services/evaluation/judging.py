@@ -101,7 +101,7 @@ class JudgeBatch:
         await self._save()
         if not wanted:
             return
-        # No more callers than the provider has slots, so that another job's turn is never far off.
+        # Callers are limited to the provider's concurrency, so that other jobs never wait long.
         width = self._context.runtime.gateway.settings_of(self._judge.provider).concurrency
         queue = iter(wanted)
         await run_saving((self._call_each(queue) for _ in wanted[:width]), self._save)

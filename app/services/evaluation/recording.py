@@ -48,7 +48,9 @@ class Batch:
 
     async def cases(self, tx: Tx) -> dict[int, bytes]:
         positions = self.positions
-        documents = await assets.documents(tx, [self.pair_index.roster.ids[p] for p in positions])
+        documents = await assets.documents(
+            tx, [self.pair_index.case_index.ids[p] for p in positions]
+        )
         return dict(zip(positions, documents, strict=True))
 
 
@@ -113,7 +115,7 @@ async def finish(
 
 
 async def give_up(context: JobContext, reason: str) -> None:
-    """A job has failed too often. Its pairs stay unknown, for a retry to take up."""
+    """End a job that has failed too often. Its pairs stay unknown until a retry."""
     message = f"The work failed {context.job.failures} times in a row. {reason} Retry to resume it."
     async with context.writing() as tx:
         trial = await trials.lock(tx, context.job.subject)

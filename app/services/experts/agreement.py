@@ -36,7 +36,7 @@ from app.storage import assets
 from app.storage.evaluation import corrections
 from app.storage.experts import labels
 
-_MOST_TRIALS = 200
+_MAX_TRIALS = 200
 
 
 class _Labelled(NamedTuple):
@@ -65,7 +65,7 @@ async def _labelled(tx: Tx, trial_id: str, label_set: LabelSet) -> _Labelled:
 async def labelled_trials(tx: Tx, version_id: str, also: str | None) -> dict[str, str]:
     """Name, by id, a Version's newest Trials that have labels, and the Trial `also`."""
     version = await get_version(tx, version_id)
-    ids = await labels.labelled_trials(tx, version.id, _MOST_TRIALS)
+    ids = await labels.labelled_trials(tx, version.id, _MAX_TRIALS)
     if also and also not in ids:
         if (await get_trial(tx, also)).version_id != version.id:
             raise NotFound("Trial in this Version called", also)
@@ -123,15 +123,15 @@ async def list_disagreements(tx: Tx, trial_id: str, query: DisagreementQuery) ->
     for pair, rubric in zip(pairs, await assets.contents(tx, RUBRICS, rubric_ids), strict=True):
         position, ruling = pair_index.pairs.cases[pair], rulings[pair]
         disagreement = Disagreement(
-            case_id=pair_index.roster.ids[position],
-            key=pair_index.roster.keys[position],
+            case_id=pair_index.case_index.ids[position],
+            key=pair_index.case_index.keys[position],
             rubric=rubric.key,
             criterion=rubric.criterion,
             judged="pass" if ruling.passed else "fail",
             rationale=ruling.rationale,
             labelled="fail" if ruling.passed else "pass",
             labels=said[pair],
-            link=f"/v1/trials/{trial_id}/results/{pair_index.roster.ids[position]}",
+            link=f"/v1/trials/{trial_id}/results/{pair_index.case_index.ids[position]}",
         )
         items.append(disagreement)
     return Page(items=items, next_cursor=cursor)

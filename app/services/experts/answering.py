@@ -3,7 +3,7 @@
 from app.domain.benchmarks.standards import RUBRICS
 from app.domain.errors import Conflict, NotFound
 from app.domain.experts.answers import ExpertAnswer
-from app.domain.experts.artifacts import MOST_ARTIFACTS, Artifact, ArtifactDraft, NewConfirmation
+from app.domain.experts.artifacts import MAX_ARTIFACTS, Artifact, ArtifactDraft, NewConfirmation
 from app.domain.experts.contributions import Contribution, ContributionOverview
 from app.domain.experts.labels import StoredLabel
 from app.domain.experts.task_screens import TaskScreen
@@ -62,8 +62,8 @@ async def propose_artifact(
 ) -> Artifact:
     contribution, task = await lock_ready_task(tx, contribution_id, number)
     proposed = await artifacts.of_contribution(tx, contribution_id)
-    if len(proposed) >= MOST_ARTIFACTS:
-        detail = f"A Contribution holds {MOST_ARTIFACTS} artifacts at most. Ask for another."
+    if len(proposed) >= MAX_ARTIFACTS:
+        detail = f"A Contribution holds {MAX_ARTIFACTS} artifacts at most. Ask for another."
         raise Conflict("contribution_full", detail)
     proposal.require_known(await case_keys_of(tx, contribution), proposed)
     author = tx.actor.name

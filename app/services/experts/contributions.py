@@ -13,7 +13,7 @@ from app.domain.experts.contributions import (
     InvitedContribution,
     NewContribution,
     NewInvitation,
-    Reach,
+    RecipientStatus,
 )
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask
 from app.domain.paging import Page
@@ -62,7 +62,7 @@ async def lock_as_manager(tx: Tx, contribution_id: str) -> Contribution:
 async def create_contribution(
     tx: Tx, project: str, benchmark: str, new: NewContribution, base_url: str
 ) -> InvitedContribution:
-    """It takes a manager, since its link shows Cases to someone outside the Project."""
+    """Create a Contribution. It needs a manager, since its link shows Cases to an outsider."""
     await require_open_benchmark(tx, project, benchmark)
     user = new.recipient.user
     if user and await contributions.user_reads(tx, user, project) is None:
@@ -76,8 +76,10 @@ async def create_contribution(
 
 async def cases_in_version(tx: Tx, version_id: str, keys: Sequence[str]) -> list[str]:
     """For each key, the id of the revision that the Version holds, or else the key itself."""
-    roster = (await pair_index_of(tx, (await get_version(tx, version_id)).id)).roster
-    return [roster.ids[roster.by_key[key]] if key in roster.by_key else key for key in keys]
+    case_index = (await pair_index_of(tx, (await get_version(tx, version_id)).id)).case_index
+    return [
+        case_index.ids[case_index.by_key[key]] if key in case_index.by_key else key for key in keys
+    ]
 
 
 def _check_interviewer(tx: Tx, new: NewContribution) -> None:
@@ -139,7 +141,7 @@ async def get_overview(tx: Tx, contribution_id: str) -> ContributionOverview:
     contribution = await open_contribution(tx, contribution_id)
     answered = await expert_answers.answered(tx, contribution_id)
     tasks = await tasks_of(tx, contribution)
-    is_recipient, ready, reason = contribution.standing(tx.actor)
+    is_recipient, ready, reason = contribution.availability(tx.actor)
     return ContributionOverview.of(
         contribution,
         attachments=await contributions.attachments(tx, contribution_id),
@@ -150,9 +152,9 @@ async def get_overview(tx: Tx, contribution_id: str) -> ContributionOverview:
     )
 
 
-async def reach_of(tx: Tx, opened: Sequence[Contribution]) -> dict[str, Reach]:
+async def recipient_statuses(tx: Tx, opened: Sequence[Contribution]) -> dict[str, RecipientStatus]:
     """Say, by id, whether each recipient can continue. The caller has already checked access."""
-    return await contributions.reach(tx, [contribution.id for contribution in opened])
+    return await contributions.recipient_statuses(tx, [contribution.id for contribution in opened])
 
 
 async def list_contributions(

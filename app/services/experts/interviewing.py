@@ -5,7 +5,7 @@ from functools import partial
 
 from app.domain.benchmarks.cases import Case
 from app.domain.errors import Conflict
-from app.domain.experts.artifacts import MOST_ARTIFACTS, policies_among
+from app.domain.experts.artifacts import MAX_ARTIFACTS, policies_among
 from app.domain.experts.contributions import Contribution, name_pattern
 from app.domain.experts.conversations import Conversation, NewExpertMessage, ReplyToExpert, TurnKind
 from app.domain.experts.interview_prompt import Reply, interview_chat, parse_reply
@@ -140,7 +140,7 @@ async def _add_proposals(
     policies = {policy.current.text: policy.id for policy in policies_among(proposed)}
     # Policies are added first, so that a Rubric finds the one that came with it.
     in_order = sorted(reply.proposals, key=lambda one: one[0].kind != "policy")
-    for proposal, under in in_order[: MOST_ARTIFACTS - len(proposed)]:
+    for proposal, under in in_order[: MAX_ARTIFACTS - len(proposed)]:
         if (proposal.kind, proposal.text) not in known:
             known.add((proposal.kind, proposal.text))
             placed = proposal.but(policy=policies.get(under or ""))

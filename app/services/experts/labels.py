@@ -48,7 +48,9 @@ def _resolve(pair_index: PairIndex, batch: LabelImport) -> list[StoredLabel]:
 
 
 def _pair_of(pair_index: PairIndex, label: NewLabel, where: str) -> int:
-    position = pair_index.roster.by_id.get(label.case, pair_index.roster.by_key.get(label.case))
+    position = pair_index.case_index.by_id.get(
+        label.case, pair_index.case_index.by_key.get(label.case)
+    )
     if position is None:
         message = f"{pair_index.version.name} has no Case {label.case!r}."
         raise Invalid.at(f"{where}.case", "unknown_case", message)

@@ -4,14 +4,14 @@ from functools import partial
 
 from app.domain.experts.contributions import Contribution
 from app.domain.experts.tasks import ExpertTask
-from app.services.cache import remember
+from app.services.cache import cached
 from app.services.runtime import Tx
 from app.storage.experts import contributions
 
 
 async def task_of(tx: Tx, contribution: Contribution, number: int) -> ExpertTask:
     load = partial(contributions.task, tx, contribution.id, number)
-    return await remember(("expert task", contribution.id, number), load, lambda task: task.weight)
+    return await cached(("expert task", contribution.id, number), load, lambda task: task.weight)
 
 
 async def tasks_of(tx: Tx, contribution: Contribution) -> list[ExpertTask]:

@@ -107,18 +107,18 @@ async def _responses(
         benchmark,
     ):
         raise Invalid.at(where, "unknown_run", f"This Benchmark has no Run or Trial {ref!r}.")
-    trial, by_key = found[0], pair_index.roster.by_key
+    trial, by_key = found[0], pair_index.case_index.by_key
     run = await runs.get(tx, trial.run_id)
     source = ResponseSource(
         trial_id=trial.id, run_id=run.id, version_id=trial.version_id, candidate=run.candidate.name
     )
     wanted = [by_key[case.key] for case in cases if case.key in by_key]
     answered = await contributions.with_response(tx, trial.id, wanted)
-    return _Responses(source, pair_index, {pair_index.roster.keys[p]: p for p in answered})
+    return _Responses(source, pair_index, {pair_index.case_index.keys[p]: p for p in answered})
 
 
 def _require_answered(responses: _Responses, cases: Sequence[AssetHeader], where: str) -> None:
-    trial_id, ids = responses.source.trial_id, responses.pair_index.roster.ids
+    trial_id, ids = responses.source.trial_id, responses.pair_index.case_index.ids
     for case in cases:
         if (position := responses.positions.get(case.key)) is None:
             message = f"{trial_id} has no response to {case.key!r}. Leave that Case out."

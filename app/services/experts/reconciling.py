@@ -41,7 +41,7 @@ async def get_artifact(tx: Tx, contribution_id: str, artifact_id: str) -> Queued
 
 
 async def benchmarks_without_judge(tx: Tx, project: str, keys: Collection[str]) -> set[str]:
-    """Those whose next Version could not hold a Rubric with no check, as they stand."""
+    """Find the Benchmarks whose newest Version has no judge for a Rubric without a check."""
     newest = {key: await versions.numbered(tx, project, key, None) for key in keys}
     return {key for key, version in newest.items() if not (version and version.judge)}
 

@@ -19,7 +19,7 @@ from app.domain.experts.review_screens import (
     ReviewScreen,
 )
 from app.domain.experts.task_screens import (
-    MOST_NOTES,
+    MAX_NOTES,
     CaseProgress,
     ShownCriterion,
     ShownItem,
@@ -48,7 +48,7 @@ async def get_screen(
     state = contribution.state_of(number)
     # A later Task may show the reference, which would bias the labels of an earlier one.
     if contribution.is_for(tx.actor) and state in ("waiting", "cancelled"):
-        detail = f"Task {number} is {state}. {contribution.standing(tx.actor).reason}"
+        detail = f"Task {number} is {state}. {contribution.availability(tx.actor).reason}"
         raise Conflict(f"task_{state}", detail)
     return await screen_of(tx, contribution, await task_of(tx, contribution, number), case)
 
@@ -77,7 +77,7 @@ async def screen_of(
     review_screen = await review_screen_of(tx, task)
     proposed = await artifacts.of_contribution(tx, contribution.id)
     notes = (
-        await expert_answers.notes(tx, contribution.id, task.number, MOST_NOTES)
+        await expert_answers.notes(tx, contribution.id, task.number, MAX_NOTES)
         if checkpoint
         else []
     )
@@ -85,7 +85,7 @@ async def screen_of(
     return TaskScreen.of(
         summary,
         contribution=contribution,
-        can_answer=summary.state == "ready" and contribution.standing(tx.actor).ready_tasks > 0,
+        can_answer=summary.state == "ready" and contribution.availability(tx.actor).ready_tasks > 0,
         instructions=task.instructions,
         guidance=review_screen.guidance,
         questions=task.questions,

@@ -8,7 +8,7 @@ from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.evaluation.outcomes import MISSING
 from app.domain.goals.changes import direction_violation, open_paths, variations
-from app.domain.goals.criteria import LEAST_CASES
+from app.domain.goals.criteria import MIN_CASES
 from app.domain.goals.goals import (
     Contract,
     GoalBudget,
@@ -46,7 +46,7 @@ async def build_contract(tx: Tx, pair_index: PairIndex, new: NewGoal) -> Propose
     await harnesses.require_runnable(tx, project, start)
     if pair_index.version.judge and pair_index.judged.any():
         require_provider(tx, pair_index.version.judge.provider, "version")
-    _require_a_way_forward(tx, new, start)
+    _require_something_to_try(tx, new, start)
     target = Slice.of(new.target).cases(pair_index) & (pair_index.by_case.sizes > 0)
     measured = [await _measured_in(pair_index, new, row, target) for row in range(len(new.demands))]
     split = _split(pair_index, new, target, await _fitted_cases(tx, project, start))
@@ -71,16 +71,16 @@ def _opening(contract: Contract, held_out: list[int]) -> str:
         f"Starting from {contract.harness}, with {contract.development_cases:,} development Cases "
         f"and {contract.held_out_cases:,} held out."
     )
-    if (fewest := min(held_out)) < LEAST_CASES:
+    if (fewest := min(held_out)) < MIN_CASES:
         said += (
-            f" A claim takes {LEAST_CASES} held-out Cases, and "
+            f" A claim takes {MIN_CASES} held-out Cases, and "
             f"{contract.demands[held_out.index(fewest)].text} has {fewest}, so this Goal cannot "
             "be achieved."
         )
     return said
 
 
-def _require_a_way_forward(tx: Tx, new: NewGoal, start: HarnessVersion) -> None:
+def _require_something_to_try(tx: Tx, new: NewGoal, start: HarnessVersion) -> None:
     choices = {f"options.models[{row}]": model for row, model in enumerate(new.options.models)}
     for location, model in (choices | ({"proposer": new.proposer} if new.proposer else {})).items():
         require_provider(tx, model.provider, f"{location}.provider")
@@ -124,7 +124,7 @@ async def _fitted_cases(tx: Tx, project: str, start: HarnessVersion) -> set[str]
     fitted: set[str] = set()
     for earlier in await goals.started_before(tx, project, start.created_at):
         if earlier.contract.harness.partition("@")[0] == start.key:
-            keys = (await pair_index_of(tx, earlier.version_id)).roster.keys
+            keys = (await pair_index_of(tx, earlier.version_id)).case_index.keys
             for seen in await goals.observations(tx, earlier.id):
                 if seen.receipt.purpose != "final":
                     fitted.update(keys[position] for position in seen.positions)
@@ -133,7 +133,8 @@ async def _fitted_cases(tx: Tx, project: str, start: HarnessVersion) -> set[str]
 
 def _split(pair_index: PairIndex, new: NewGoal, target: Flags, fitted: set[str]) -> Split:
     keys = {
-        position: pair_index.roster.keys[position] for position in np.flatnonzero(target).tolist()
+        position: pair_index.case_index.keys[position]
+        for position in np.flatnonzero(target).tolist()
     }
     if len(keys) < 2:
         message = "A Goal needs at least two Cases, since some are held out."

@@ -123,7 +123,7 @@ async def failures_of(
     for position in positions:
         receipt = next(one.receipt for one in own if position in one.positions)
         ran = await trials.get_many(tx, [snapshot.trial_id for snapshot in receipt.snapshots])
-        (case,) = await assets.contents(tx, CASES, [pair_index.roster.ids[position]])
+        (case,) = await assets.contents(tx, CASES, [pair_index.case_index.ids[position]])
         details = await result_details(tx, pair_index, ran, position)
         found.append((case, min(details, key=lambda d: -np.inf if d.score is None else d.score)))
     return found

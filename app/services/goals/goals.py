@@ -59,7 +59,7 @@ async def create_goal(tx: Tx, version_id: str, new: NewGoal) -> GoalReport:
     )
     await goals.add(tx, goal, split)
     await goals.save_candidate(tx, goal.id, first)
-    await tell(tx, goal, "activity", opening)
+    await record_event(tx, goal, "activity", opening)
     if new.starting_run:
         cases = await cases_run(tx, pair_index, contract, new.starting_run, split.development)
         await observe(tx, goal, first, "start", new.starting_run, cases)
@@ -68,7 +68,7 @@ async def create_goal(tx: Tx, version_id: str, new: NewGoal) -> GoalReport:
     return await report_goal(tx, goal.id)
 
 
-async def tell(
+async def record_event(
     tx: Tx, goal: Goal, kind: EventKind, text: str, candidate: int | None = None
 ) -> GoalEvent:
     """Record an event of a locked Goal."""
@@ -79,7 +79,7 @@ async def send_message(tx: Tx, goal_id: str, message: NewMessage) -> GoalEvent:
     """Answer the open question, or steer the proposals to come. The contract never changes."""
     goal = await _lock_open(tx, goal_id)
     waiting = goal.session.state == "waiting"
-    event = await tell(tx, goal, "answer" if waiting else "steering", message.text)
+    event = await record_event(tx, goal, "answer" if waiting else "steering", message.text)
     if waiting:
         await _resume(tx, goal)
     await tx.audit(goal.project, f"goal.{'answered' if waiting else 'steered'}", goal_id)
@@ -92,7 +92,7 @@ async def resume_goal(tx: Tx, goal_id: str) -> GoalReport:
     if goal.session.state == "waiting":
         raise Conflict("answer_needed", "The Session waits for an answer. Send it a message.")
     if goal.session.state == "paused":
-        await tell(tx, goal, "activity", "Resumed.")
+        await record_event(tx, goal, "activity", "Resumed.")
         await _resume(tx, goal)
         await tx.audit(goal.project, "goal.resumed", goal_id)
     return await report_goal(tx, goal_id)
@@ -103,7 +103,7 @@ async def conclude_goal(tx: Tx, goal_id: str) -> GoalReport:
     goal = await _lock_open(tx, goal_id)
     if not goal.session.search_ended:
         goal = goal.with_session(search_ended="A user ended the search.")
-        await tell(tx, goal, "activity", "Ended the search.")
+        await record_event(tx, goal, "activity", "Ended the search.")
         await tx.audit(goal.project, "goal.concluded", goal_id)
     await (goals.save(tx, goal) if goal.session.state == "running" else _resume(tx, goal))
     return await report_goal(tx, goal_id)
@@ -120,7 +120,7 @@ async def stop_goal(tx: Tx, goal_id: str) -> GoalReport:
 
 async def paused(tx: Tx, goal: Goal, cause: StopReason) -> Goal:
     """Pause a locked Goal, which the caller then saves."""
-    await tell(tx, goal, "activity", f"Paused. {cause.message}")
+    await record_event(tx, goal, "activity", f"Paused. {cause.message}")
     return goal.with_session(state="paused", cause=cause)
 
 
@@ -134,7 +134,9 @@ async def stopped(tx: Tx, goal: Goal, how: str) -> Goal:
     if (newest := (await goals.candidates(tx, goal.id))[-1]).status == "screening":
         reason = "The Session was stopped during its screen."
         await goals.save_candidate(tx, goal.id, newest.but(status="discarded", reason=reason))
-    await tell(tx, goal, "conclusion", f"{how}. With no final comparison, nothing is claimed.")
+    await record_event(
+        tx, goal, "conclusion", f"{how}. With no final comparison, nothing is claimed."
+    )
     goal = goal.with_session(state="stopped", cause=None, question=None)
     return goal.but(outcome="inconclusive")
 

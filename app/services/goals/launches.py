@@ -7,7 +7,7 @@ from app.domain.harnesses.run_groups import RunGroupReport
 from app.domain.plurals import counted
 from app.domain.runs.trials import Trial
 from app.services.goals.evidence import claim_of, observe
-from app.services.goals.goals import paused, stopped, tell
+from app.services.goals.goals import paused, record_event, stopped
 from app.services.goals.views import search_of
 from app.services.harnesses import run_groups
 from app.services.runs.runs import report_run
@@ -38,7 +38,7 @@ async def take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
         discarded = newest.but(status="discarded", reason=stop_reason.message)
         await goals.save_candidate(tx, goal.id, discarded)
         said = f"Candidate {newest.number} cannot run, and is discarded. {stop_reason.message}"
-        await tell(tx, goal, "activity", said, newest.number)
+        await record_event(tx, goal, "activity", said, newest.number)
         return taken
     cases = await stored_groups.positions(tx, group.id) or []
     seen = [
@@ -55,7 +55,7 @@ async def take_results(tx: Tx, goal: Goal, launch: Launch) -> Goal:
         await goals.save_candidate(tx, goal.id, screened)
         said += f" That was its screen, and it is {screened.status}."
         taken = taken.with_session(fruitless=0) if screened.status == "kept" else taken
-    await tell(tx, goal, "activity", said, receipt.candidate)
+    await record_event(tx, goal, "activity", said, receipt.candidate)
     return taken
 
 
@@ -90,7 +90,7 @@ def _why_unjudged(trial: Trial) -> StopReason | None:
 async def _claimed(tx: Tx, goal: Goal, search: Search, finals: list[Observation]) -> Goal:
     claim = await claim_of(tx, goal, search, finals)
     said = f"{claim.outcome.replace('_', ' ').capitalize()}, with {claim.harness}."
-    await tell(tx, goal, "conclusion", " ".join([said, *claim.evidence]), claim.candidate)
+    await record_event(tx, goal, "conclusion", " ".join([said, *claim.evidence]), claim.candidate)
     return goal.with_session(state="completed").but(outcome=claim.outcome, claim=claim)
 
 

@@ -21,14 +21,14 @@ from app.domain.harnesses.harnesses import HARNESSES, Harness
 from app.domain.models.providers import Blocked, CallFailed, Chat, Spending, Transient
 from app.domain.plurals import counted
 from app.services.goals.evidence import failures_of
-from app.services.goals.goals import tell
+from app.services.goals.goals import record_event
 from app.services.harnesses import harnesses
 from app.services.runtime import Caller, Tx
 from app.services.work import JobContext
 from app.storage import assets
 from app.storage.goals import goals
 
-_MOST_MESSAGES = 30
+_MAX_MESSAGES = 30
 _LONGEST_REMARK = 1000
 
 
@@ -76,7 +76,7 @@ async def prepare_request(
         failures=await failures_of(tx, goal, move.parent, seen, move.failures),
         candidates=search.candidates,
         conversation=await goals.latest_events(
-            tx, goal.id, _MOST_MESSAGES, ["steering", "question", "answer"]
+            tx, goal.id, _MAX_MESSAGES, ["steering", "question", "answer"]
         ),
     )
     shown = [case.key for case, _ in context.failures]
@@ -84,7 +84,7 @@ async def prepare_request(
 
 
 async def ask_proposer(context: JobContext, request: Request) -> Proposal | CallFailed:
-    """Raises Blocked for a fault of the provider, which gives the proposal back to the budget."""
+    """Call the proposer. A provider fault raises Blocked and refunds the proposal."""
     refund = False
     async with context.runtime.gateway.meter(context.job.project) as meter:
         try:
@@ -102,8 +102,8 @@ async def ask_proposer(context: JobContext, request: Request) -> Proposal | Call
 
 
 async def _report_spending(context: JobContext, spending: Spending, refund: bool) -> None:
-    # Outside the lease, which a stopped Session's job no longer holds. The Project's budget is
-    # charged apart, so an outage here need not cost the reply.
+    # This write needs no lease, which a stopped Session's job has lost. The Project's budget is
+    # charged separately, so an outage here need not cost the reply.
     with suppress(Unavailable):
         async with Caller(context.runtime, context.actor).writing() as tx:
             goal = await goals.lock(tx, context.job.subject)
@@ -117,13 +117,13 @@ async def take_reply(tx: Tx, goal: Goal, request: Request, reply: Proposal | Cal
     if isinstance(reply, CallFailed):
         # The reply's text is left out, since an unreadable one may be the model's thinking.
         fault = str(reply).partition(" It began: ")[0]
-        await tell(tx, goal, "activity", f"The proposer gave nothing usable. {fault}")
+        await record_event(tx, goal, "activity", f"The proposer gave nothing usable. {fault}")
         return fruitless
     doubted = set(goal.session.set_aside)
     for concern in reply.concerns:
         about = f" in {concern.case}" if concern.case in request.shown else ""
         kind, why = concern.kind.replace("_", " "), concern.explanation[:_LONGEST_REMARK]
-        await tell(tx, goal, "concern", f"Possible {kind}{about}: {why}")
+        await record_event(tx, goal, "concern", f"Possible {kind}{about}: {why}")
         if about:
             doubted.add(concern.case)
     # A proposal counts as fruitless until its candidate has passed screening.
@@ -140,9 +140,9 @@ async def take_reply(tx: Tx, goal: Goal, request: Request, reply: Proposal | Cal
         shown = [key for key in request.shown if key not in doubted]
         await _add_candidate(tx, goal, request.parent, summary, shown, child)
     elif not question and not reply.concerns:
-        await tell(tx, goal, "activity", "The proposer had no change to offer.")
+        await record_event(tx, goal, "activity", "The proposer had no change to offer.")
     if question and not goal.session.search_ended:
-        await tell(tx, goal, "question", question)
+        await record_event(tx, goal, "question", question)
         waited = goal.session.fruitless - 1
         return goal.with_session(state="waiting", question=question, fruitless=waited)
     return goal
@@ -173,7 +173,7 @@ async def _add_candidate(
     ending = (
         f"Rejected. {candidate.reason}" if candidate.reason else f"Saved as {candidate.harness}."
     )
-    await tell(tx, goal, "activity", f"{said} {ending}", candidate.number)
+    await record_event(tx, goal, "activity", f"{said} {ending}", candidate.number)
 
 
 async def _saved(

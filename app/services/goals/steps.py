@@ -11,7 +11,7 @@ from app.domain.harnesses.harnesses import HARNESSES
 from app.domain.harnesses.run_groups import LaunchPlan
 from app.domain.jobs import LeaseLost
 from app.domain.models.providers import Blocked
-from app.services.goals.goals import paused, tell
+from app.services.goals.goals import paused, record_event
 from app.services.goals.launches import take_results
 from app.services.goals.proposals import (
     Request,
@@ -47,7 +47,7 @@ async def advance_goal(context: JobContext, _: AdvanceGoal) -> None:
             goal, request = await _move(tx, await _lock(tx, context))
             if request is None:
                 return await _end_step(context, tx, goal)
-            # Counted before the call, so that the budget holds even if the reply is lost.
+            # The proposal is counted first, so that the budget holds even if the reply is lost.
             await goals.save(tx, goal.with_session(proposals=goal.session.proposals + 1))
         reply = await ask_proposer(context, request)
 
@@ -100,12 +100,12 @@ async def _move(tx: Tx, goal: Goal) -> tuple[Goal, Request | None]:
         case Request():
             return goal, move
         case EndSearch(reason):
-            await tell(tx, goal, "activity", f"The search has ended. {reason}")
+            await record_event(tx, goal, "activity", f"The search has ended. {reason}")
             return goal.with_session(search_ended=reason), None
         case Evaluate(candidate, purpose, positions):
             return await _launch(tx, goal, search, [candidate], purpose, positions), None
     said = f"Taking candidate {search.leader} to the held-out Cases, which are used this once."
-    await tell(tx, goal, "activity", said, search.leader)
+    await record_event(tx, goal, "activity", said, search.leader)
     held_out = (await goals.split(tx, goal.id)).held_out
     return await _launch(tx, goal, search, sorted({0, search.leader}), "final", held_out), None
 

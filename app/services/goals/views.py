@@ -31,7 +31,7 @@ async def get_goal(tx: Tx, goal_id: str) -> Goal:
 
 
 async def list_goals(tx: Tx, project: str, paging: Paging) -> Page[Goal]:
-    """Newest first."""
+    """List a Project's Goals, newest first."""
     return await goals.page(tx, project, paging)
 
 
@@ -42,7 +42,7 @@ async def list_events(tx: Tx, goal_id: str, paging: Paging) -> Page[GoalEvent]:
 
 async def search_of(tx: Tx, goal: Goal) -> tuple[Search, list[Observation]]:
     """Rebuild a Goal's search from its stored rows. The caller has already checked access."""
-    keys = (await pair_index_of(tx, goal.version_id)).roster.keys
+    keys = (await pair_index_of(tx, goal.version_id)).case_index.keys
     cases = {keys[position]: position for position in (await goals.split(tx, goal.id)).development}
     candidates, seen = await goals.candidates(tx, goal.id), await goals.observations(tx, goal.id)
     return Search(goal.contract, goal.session, cases, candidates, seen), seen

@@ -11,5 +11,5 @@ async def list_proposals(tx: Tx, project: str, paging: Paging) -> Page[Proposal]
 
 
 async def list_decided(tx: Tx, project: str, paging: Paging) -> Page[DecidedProposal]:
-    """The newest decision first."""
+    """List the decided proposals, newest decision first."""
     return await proposals.decided(tx, project, paging)

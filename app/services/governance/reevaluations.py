@@ -56,7 +56,7 @@ async def _copy(
     plan = RunPlan.of(source, use_for_score=request.use_for_score)
     links = source.origin | {"reevaluates": source.id}
     origin = RunOrigin.of(source, origin=links, original_id=source.submission_id)
-    # A Goal's trial of a few Cases must not come to represent its candidate by this way round.
+    # A Goal's Run on a few Cases must not become representative by being re-evaluated.
     may_represent = source.source == "imported" or source.used_for_score or request.use_for_score
     run, copied = await start_run(tx, new, plan, origin, may_represent=may_represent), 0
     for trial in column.trials:

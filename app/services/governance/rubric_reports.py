@@ -12,7 +12,7 @@ from app.domain.governance.rubric_reports import (
     normalize_rubrics,
 )
 from app.services.benchmarks.versions import open_pair_index
-from app.services.cache import remember
+from app.services.cache import cached
 from app.services.runs.columns import is_large
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
@@ -33,7 +33,7 @@ async def report_rubrics(tx: Tx, version_id: str, query: FindingQuery) -> Rubric
             is_large(pair_index) or len(ids) > _BATCH, findings_of, pair_index, asks
         )
 
-    findings = await remember(("findings", version_id), load, lambda found: 800 * len(found) + 100)
+    findings = await cached(("findings", version_id), load, lambda found: 800 * len(found) + 100)
     counts = Counter(finding.kind for finding in findings)
     wanted = [finding for finding in findings if query.kind in (None, finding.kind)]
     window, cursor = query.window(len(wanted))

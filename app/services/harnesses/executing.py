@@ -33,7 +33,7 @@ from app.storage.runs import results, trials
 _OUTAGE_CASES = 20
 
 # A Run's jobs share a semaphore, so that together they start no more sandboxes than are useful.
-_turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+_slots: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
 
 async def execute_cases(context: JobContext, payload: ExecuteCases) -> None:
@@ -47,22 +47,22 @@ async def execute_cases(context: JobContext, payload: ExecuteCases) -> None:
         worlds = await run_groups.worlds(tx, group.id)
         finished = await results.at(tx, trial.id, payload.positions, trajectories=False)
         left = [position for position in payload.positions if position not in finished]
-        ids = (await pair_index_of(tx, group.version_id)).roster.ids
+        ids = (await pair_index_of(tx, group.version_id)).case_index.ids
         cases = await assets.documents(tx, [ids[position] for position in left])
     blocker = None
     async with context.runtime.gateway.meter(project) as meter:
         batch = HarnessBatch(context, meter, trial.id)
         try:
             executor = await Executor.prepare(context, project, harness, tools, worlds, meter)
-            turns = _turns.setdefault(trial.run_id, asyncio.Semaphore(executor.width))
-            await batch.run(executor, turns, list(zip(left, cases, strict=True)))
+            slots = _slots.setdefault(trial.run_id, asyncio.Semaphore(executor.width))
+            await batch.run(executor, slots, list(zip(left, cases, strict=True)))
         except Blocked as blocked:
             blocker = blocked.stop_reason
         finally:
             await batch.report_spending()
     async with context.writing() as tx:
         group = await _lock_running(tx, context)
-        await _finish(context, tx, group.but(cause=group.cause or batch.setback), blocker)
+        await _finish(context, tx, group.but(cause=group.cause or batch.provider_fault), blocker)
 
 
 class HarnessBatch:
@@ -72,25 +72,25 @@ class HarnessBatch:
         self._context, self._meter, self._trial_id = context, meter, trial_id
         self._unsaved: list[StoredResult] = []
         self._reported = Spending()
-        self.setback: StopReason | None = None
+        self.provider_fault: StopReason | None = None
         """Why some Case was left without a result."""
-        self._setbacks_in_a_row = 0
+        self._faults_in_a_row = 0
         self._stop: Exception | None = None
 
     async def run(
-        self, executor: Executor, turns: asyncio.Semaphore, cases: list[tuple[int, bytes]]
+        self, executor: Executor, slots: asyncio.Semaphore, cases: list[tuple[int, bytes]]
     ) -> None:
         queue = iter(cases)
-        lanes = (self._take_turns(executor, turns, queue) for _ in cases[: executor.width])
+        lanes = (self._execute_each(executor, slots, queue) for _ in cases[: executor.width])
         await run_saving(lanes, self._save)
         await self._save()
         if self._stop:
             raise self._stop
 
-    async def _take_turns(
-        self, executor: Executor, turns: asyncio.Semaphore, queue: Iterator[tuple[int, bytes]]
+    async def _execute_each(
+        self, executor: Executor, slots: asyncio.Semaphore, queue: Iterator[tuple[int, bytes]]
     ) -> None:
-        async with turns:
+        async with slots:
             for position, case in queue:
                 if self._stop:
                     return
@@ -108,13 +108,13 @@ class HarnessBatch:
             outage = Blocked("provider_unavailable", f"{fault} Resume when it is well.")
             way_out = "If only this Case keeps failing, cancel to have the others evaluated."
             detail = f"Case {document['key']!r} has no result. {outage} {way_out}"
-            self.setback = StopReason(code=outage.stop_reason.code, message=detail)
-            self._setbacks_in_a_row += 1
-            if isinstance(fault, Unreachable) or self._setbacks_in_a_row >= _OUTAGE_CASES:
+            self.provider_fault = StopReason(code=outage.stop_reason.code, message=detail)
+            self._faults_in_a_row += 1
+            if isinstance(fault, Unreachable) or self._faults_in_a_row >= _OUTAGE_CASES:
                 self._stop = self._stop or outage
         else:
             self._unsaved.append(answer.stored(position))
-            self._setbacks_in_a_row = 0
+            self._faults_in_a_row = 0
 
     async def _save(self) -> None:
         if self._unsaved:
@@ -129,7 +129,7 @@ class HarnessBatch:
         if trial.state == "open" and trial.counts.submitted == group.case_count:
             trial = await freeze(tx, trial, allow_partial=True)
         await trials.save(tx, trial)
-        group = group.but(spent=group.spent.plus(spent), cause=group.cause or self.setback)
+        group = group.but(spent=group.spent.plus(spent), cause=group.cause or self.provider_fault)
         await run_groups.save(tx, group)
 
     async def report_spending(self) -> None:
@@ -150,7 +150,7 @@ async def _lock_running(tx: Tx, context: JobContext) -> RunGroup:
 
 
 async def _finish(context: JobContext, tx: Tx, group: RunGroup, blocker: StopReason | None) -> None:
-    """End the job and save its locked Run Group. The last job to end says how that ended."""
+    """End the job and save its locked Run Group. The last job sets the group's final state."""
     await context.finish(tx)
     if blocker:
         group = group.but(cause=blocker)

@@ -30,7 +30,7 @@ from app.domain.models.providers import (
     Unreadable,
 )
 from app.domain.runs.results import Answer, Failure
-from app.services.cache import remember
+from app.services.cache import cached
 from app.services.metering.meter import Meter
 from app.services.runtime import Caller
 from app.storage import assets
@@ -249,7 +249,7 @@ class _Attempt:
             async with self._executor.caller.reading() as tx:
                 return (await assets.documents(tx, [self._executor.worlds[ref]]))[0]
 
-        world = await remember(self._executor.worlds[ref], load, len) if ref else b"{}"
+        world = await cached(self._executor.worlds[ref], load, len) if ref else b"{}"
         toolbox = await self._fork(stack, self._executor.tool_program)
         try:
             fault = (await toolbox.exchange(world)).get("error")

@@ -12,7 +12,7 @@ from app.domain.harnesses.harnesses import HARNESSES, Definition, Harness, Harne
 from app.domain.harnesses.worlds import TOOLS, WORLDS
 from app.domain.models.providers import Blocked
 from app.services import assets
-from app.services.cache import remember
+from app.services.cache import cached
 from app.services.models.budgets import require_provider
 from app.services.runs.weights import pin_weights
 from app.services.runtime import Tx
@@ -46,14 +46,14 @@ async def save_version(
 ) -> HarnessVersion:
     """Save a new, inactive Version, or return the key's newest if it has the same content."""
     origin = (origin or {}) | ({"parent_id": parent_id} if parent_id else {})
-    # Built anew, so that a changed copy is validated and a Version leaves its header behind.
+    # Rebuilding validates a changed copy, and drops a stored Version's id, number and status.
     content = Harness.of(harness.model_dump(include=set(Harness.model_fields)))
     saved = await publish_harnesses(tx, project, [content], Publishing(note=note), origin)
     return await get_version(tx, project, saved.items[0]["id"])
 
 
 async def get_version(tx: Tx, project: str, ref: str) -> HarnessVersion:
-    """By its id, or as `KEY@NUMBER`."""
+    """Find a Harness Version by its id, or as `KEY@NUMBER`."""
     if found := await harnesses.exact_id(tx, project, ref):
         return (await stored.revisions(tx, HARNESSES, [found]))[0]
     raise NotFound("Harness Version", ref)
@@ -67,7 +67,7 @@ async def parent_of(tx: Tx, project: str, version: HarnessVersion) -> HarnessVer
 
 
 async def active_versions(tx: Tx, project: str) -> list[harnesses.ActiveVersion]:
-    """In key order, and each key's newest first."""
+    """List the active Harness Versions in key order, with each key's newest first."""
     return await harnesses.active(tx, project)
 
 
@@ -96,7 +96,7 @@ async def require_runnable(tx: Tx, project: str, harness: Definition) -> None:
         require_provider(tx, harness.model.provider, "model.provider")
     if harness.code:
         try:
-            await remember("sandbox works", require_sandbox, lambda _: 1)
+            await cached("sandbox works", require_sandbox, lambda _: 1)
         except Blocked as blocked:
             raise Invalid.at("code", blocked.stop_reason.code, str(blocked)) from None
 

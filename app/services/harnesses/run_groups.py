@@ -38,7 +38,7 @@ from app.storage.harnesses import run_groups
 from app.storage.runs import results, trials
 
 _CASES_A_JOB = 1000
-_MOST_EXECUTIONS = 2_000_000
+_MAX_EXECUTIONS = 2_000_000
 
 
 async def create_run_group(tx: Tx, version_id: str, new: NewRunGroup) -> RunGroupReport:
@@ -70,13 +70,13 @@ async def launch(
 ) -> RunGroupReport:
     """Start a Run of each Version, active or not, on the Cases at `positions` or else on all."""
     pair_index = await open_pair_index(tx, version_id)
-    project, everything = pair_index.version.project, range(len(pair_index.roster))
+    project, everything = pair_index.version.project, range(len(pair_index.case_index))
     wanted = list(everything) if positions is None else sorted({int(p) for p in positions})
     if not (chosen and wanted and wanted[0] in everything and wanted[-1] in everything):
         raise ValueError("A launch needs a Harness, and positions among the Version's Cases.")
     tx.limits.enforce("run_trials", plan.trials, "Trials in a Run", "trials")
-    if (executions := len(wanted) * plan.trials * len(chosen)) > _MOST_EXECUTIONS:
-        message = f"The limit is {_MOST_EXECUTIONS:,} executions. This would make {executions:,}."
+    if (executions := len(wanted) * plan.trials * len(chosen)) > _MAX_EXECUTIONS:
+        message = f"The limit is {_MAX_EXECUTIONS:,} executions. This would make {executions:,}."
         raise Invalid.at("trials", "limit_exceeded", message)
     for harness in chosen:
         await harnesses.require_runnable(tx, project, harness)
@@ -137,21 +137,23 @@ def _run_plan(
 
 async def _world_refs(tx: Tx, pair_index: PairIndex, positions: list[int]) -> set[str]:
     refs: set[str | None] = set()
-    for part in split(pair_index.roster.sizes[positions], BATCH_BYTES):
-        documents = await assets.documents(tx, [pair_index.roster.ids[positions[i]] for i in part])
+    for part in split(pair_index.case_index.sizes[positions], BATCH_BYTES):
+        documents = await assets.documents(
+            tx, [pair_index.case_index.ids[positions[i]] for i in part]
+        )
         refs.update(from_json(document).get("world_instance_ref") for document in documents)
     return {ref for ref in refs if ref}
 
 
 async def _queue_unfinished(tx: Tx, group: RunGroup) -> None:
-    roster = (await pair_index_of(tx, group.version_id)).roster
-    wanted = np.array(await run_groups.positions(tx, group.id) or range(len(roster)))
+    case_index = (await pair_index_of(tx, group.version_id)).case_index
+    wanted = np.array(await run_groups.positions(tx, group.id) or range(len(case_index)))
     payloads = []
     for trial in await trials_of(tx, group):
         left = wanted
         if trial.counts.submitted:
             left = np.setdiff1d(wanted, np.concatenate(await results.positions(tx, trial.id)))
-        weights = np.maximum(roster.sizes[left], BATCH_BYTES // _CASES_A_JOB)
+        weights = np.maximum(case_index.sizes[left], BATCH_BYTES // _CASES_A_JOB)
         payloads += [
             ExecuteCases(trial_id=trial.id, positions=left[part.start : part.stop].tolist())
             for part in (split(weights, BATCH_BYTES) if len(left) else [])

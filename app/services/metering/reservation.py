@@ -41,7 +41,7 @@ class Reservation:
 
     @asynccontextmanager
     async def spend(self, estimate: Spending) -> AsyncIterator[Receipt]:
-        """Room for one request, which is charged by its receipt however it ends.
+        """Reserve budget for one request, which is charged by its receipt however it ends.
 
         Raises Blocked when the budget has no room, and Unavailable when none can be reserved.
         """
@@ -86,19 +86,19 @@ class Reservation:
         return bool(self._month or self._waiting or self._in_flight.calls or self._used != _NOTHING)
 
     async def _wait_for_room(self, estimate: Spending) -> None:
-        turn: Waiter = asyncio.get_running_loop().create_future()
-        self._waiting[turn] = estimate
+        waiter: Waiter = asyncio.get_running_loop().create_future()
+        self._waiting[waiter] = estimate
         self._is_short.set()
         if self._renewer is None or self._renewer.done():
             self._renewer = asyncio.create_task(self._keep_renewing())
         try:
-            await turn
+            await waiter
         except asyncio.CancelledError:
-            if not turn.cancelled() and turn.exception() is None:
+            if not waiter.cancelled() and waiter.exception() is None:
                 self._end(Amount.of(estimate), _NOTHING)
             raise
         finally:
-            del self._waiting[turn]
+            del self._waiting[waiter]
 
     async def _keep_renewing(self) -> None:
         while self._is_open():
@@ -115,9 +115,9 @@ class Reservation:
             except Exception as fault:
                 # No call may go while usage cannot be recorded. The callers report the fault.
                 self._valid_until = 0
-                for turn in self._waiting:
-                    if not turn.done():
-                        turn.set_exception(fault)
+                for waiter in self._waiting:
+                    if not waiter.done():
+                        waiter.set_exception(fault)
                 if isinstance(fault, Conflict):
                     # The Project has been purged, and a new one with its key starts with no usage.
                     self._reset(self._used)
@@ -143,10 +143,10 @@ class Reservation:
             await budgets.reserve(db, self._project, holder, self._month, used, reserved)
         self._block += sum(admitted.values(), block - kept)
         self._valid_until, self._recent = asked_at + _VALID_SECONDS, _NOTHING
-        for turn, expected in admitted.items():
-            if not turn.done():
+        for waiter, expected in admitted.items():
+            if not waiter.done():
                 self._begin(expected)
-                turn.set_result(None)
+                waiter.set_result(None)
         if is_done:
             self._reset(used)
             with suppress(Unavailable):
@@ -158,17 +158,17 @@ class Reservation:
     ) -> tuple[dict[Waiter, Amount], Amount]:
         """Choose the waiting calls that may go and the next block. Refuse those that never fit."""
         free, admitted = report.left() - reserved, {}
-        for turn, estimate in waiting.items():
-            if turn.done():
+        for waiter, estimate in waiting.items():
+            if waiter.done():
                 continue
             try:
                 report.require_room(estimate)
             except Blocked as blocked:
-                turn.set_exception(blocked)
+                waiter.set_exception(blocked)
                 continue
-            # A call that only reservations keep out waits, since they may be given back.
+            # A call that is kept out only by reservations waits, since they may be released.
             if free.covers(expected := Amount.of(estimate)):
-                admitted[turn], free = expected, free - expected
+                admitted[waiter], free = expected, free - expected
         demand = sum(admitted.values(), self._recent.at_least(self._in_flight))
         return admitted, (demand * _HEADROOM).at_most(free.at_least(_NOTHING) * _LARGEST_PART)
 

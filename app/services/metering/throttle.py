@@ -34,16 +34,16 @@ class Throttle:
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiting.append(waiter)
         if self._renewer is None or self._renewer.done():
             self._renewer = asyncio.create_task(self._keep_share())
         self._let_through()
         try:
-            await turn
+            await waiter
             yield
         finally:
-            if not turn.cancelled():
+            if not waiter.cancelled():
                 self._in_flight -= 1
                 self._let_through()
 
@@ -70,12 +70,12 @@ class Throttle:
         now = time.monotonic()
         if max(self._paused_until, self._others_paused_until) <= now < self._share_until:
             while self._waiting and self._in_flight < min(self._share, int(self._window)):
-                if not (turn := self._waiting.popleft()).cancelled():
+                if not (waiter := self._waiting.popleft()).cancelled():
                     self._in_flight += 1
-                    turn.set_result(None)
+                    waiter.set_result(None)
 
     def _is_wanted(self) -> bool:
-        return bool(self._in_flight) or not all(turn.cancelled() for turn in self._waiting)
+        return bool(self._in_flight) or not all(waiter.cancelled() for waiter in self._waiting)
 
     async def _keep_share(self) -> None:
         while self._is_wanted():

@@ -15,7 +15,7 @@ from app.domain.scores.matrix import ScoredColumn
 from app.domain.scores.scoring import Scores, score
 from app.domain.scores.slices import Scope, Units, units_of
 from app.domain.scores.summaries import Summary, overall
-from app.services.cache import remember
+from app.services.cache import cached
 from app.services.evaluation.corrections import corrections_for
 from app.services.evaluation.outcomes import outcomes_of
 from app.services.runtime import Tx
@@ -33,7 +33,7 @@ _BLOCK_PAIRS = 200_000
 
 def is_large(pair_index: PairIndex) -> bool:
     """Whether work over all of its pairs should leave the event loop."""
-    return max(len(pair_index), len(pair_index.roster)) > 20_000
+    return max(len(pair_index), len(pair_index.case_index)) > 20_000
 
 
 async def columns_of(tx: Tx, found: Sequence[Run]) -> list[Column]:
@@ -78,7 +78,7 @@ async def with_corrections(tx: Tx, pair_index: PairIndex, column: Column) -> Col
     if not (count := await corrections.count_made(tx, pair_index.version.project)):
         return column
     key = ("overrides", column.state, count)
-    return replace(column, overrides=await derived(tx, key, load, lambda o: 200 * len(o) + 300))
+    return replace(column, overrides=await cached_view(tx, key, load, lambda o: 200 * len(o) + 300))
 
 
 async def column_outcomes(tx: Tx, pair_index: PairIndex, column: Column) -> list[Outcomes]:
@@ -91,15 +91,15 @@ async def column_outcomes(tx: Tx, pair_index: PairIndex, column: Column) -> list
     return list(by_trial.values())
 
 
-async def derived(
+async def cached_view(
     tx: Tx, key: Hashable, load: Callable[[], Awaitable[T]], weigh: Callable[[T], int]
 ) -> T:
     """Cache a value derived from columns' states, but only if those came from one snapshot."""
-    return await remember(key, load, weigh) if tx.read_only else await load()
+    return await cached(key, load, weigh) if tx.read_only else await load()
 
 
 async def units_in(pair_index: PairIndex, scope: Scope) -> Units:
-    return await remember(
+    return await cached(
         (pair_index.version.id, scope),
         lambda: run_in_thread_if(is_large(pair_index), units_of, pair_index, scope),
         lambda units: units.weight,
@@ -116,7 +116,9 @@ async def scores_of(tx: Tx, pair_index: PairIndex, column: Column, scope: Scope 
         large = is_large(pair_index) or column.planned_trials > 4
         return await run_in_thread_if(large, score, pair_index, units.pairs, outcomes, *rule)
 
-    return await derived(tx, ("scores", column.state, scope), load, lambda scores: scores.weight)
+    return await cached_view(
+        tx, ("scores", column.state, scope), load, lambda scores: scores.weight
+    )
 
 
 async def summary_of(tx: Tx, pair_index: PairIndex, column: Column) -> Summary:
@@ -125,7 +127,7 @@ async def summary_of(tx: Tx, pair_index: PairIndex, column: Column) -> Summary:
             is_large(pair_index), overall, await scores_of(tx, pair_index, column)
         )
 
-    return await derived(tx, ("summary", column.state), load, _summary_weight)
+    return await cached_view(tx, ("summary", column.state), load, _summary_weight)
 
 
 async def summaries_of(tx: Tx, pair_index: PairIndex, columns: Sequence[Column]) -> list[Summary]:
@@ -151,7 +153,7 @@ async def summaries_of(tx: Tx, pair_index: PairIndex, columns: Sequence[Column])
         return fresh[index]
 
     return [
-        await derived(tx, ("summary", column.state), partial(load, index), _summary_weight)
+        await cached_view(tx, ("summary", column.state), partial(load, index), _summary_weight)
         for index, column in enumerate(columns)
     ]
 

@@ -50,7 +50,7 @@ async def _batches(
     async with caller.reading() as tx:
         trial = await trials.get(tx, trial_id)
         (outcomes,) = await outcomes_of(tx, pair_index, [trial])
-        answers, trajectories = await results.sizes(tx, trial_id, len(pair_index.roster))
+        answers, trajectories = await results.sizes(tx, trial_id, len(pair_index.case_index))
     whole = format_ == "jsonl"
     weights = answers + trajectories * whole + _OVERHEAD * (pair_index.by_case.sizes + 1)
     for positions in split(weights, BATCH_BYTES):

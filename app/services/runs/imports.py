@@ -8,8 +8,8 @@ from app.domain.assets import Publishing
 from app.domain.benchmarks.case_imports import (
     CaseImport,
     CaseImportPreview,
-    CaseSurvey,
     ImportedCases,
+    ParsedCases,
 )
 from app.domain.errors import Invalid
 from app.domain.files.results import ResultFile
@@ -62,20 +62,20 @@ async def preview_results(
     target, run = await _target(tx, version_id, how), None
     if how.candidate and not target:
         run = await preview_run(tx, version_id, how.plan(tx.limits))
-    survey, elsewhere = await _parse(tx, version_id, upload, how, target, preview=True)
+    parsed, elsewhere = await _parse(tx, version_id, upload, how, target, preview=True)
     may_lack_cases = how.allow_partial or how.more_parts
-    preview = await asyncio.to_thread(survey.preview, elsewhere, may_lack_cases=may_lack_cases)
-    same = await _same_trial(tx, target, survey) if target and preview.importable else None
+    preview = await asyncio.to_thread(parsed.preview, elsewhere, may_lack_cases=may_lack_cases)
+    same = await _same_trial(tx, target, parsed) if target and preview.importable else None
     return preview.but(run=run, same_as_trial=same)
 
 
-async def _same_trial(tx: Tx, target: AwaitedTrial, survey: ParsedResults) -> int | None:
+async def _same_trial(tx: Tx, target: AwaitedTrial, parsed: ParsedResults) -> int | None:
     """Find a Trial with these same results, since a repeat would overstate their certainty."""
     for trial in (await trials.of_runs(tx, [target.run.id]))[target.run.id]:
         if trial.number == target.number:
             continue
-        for start in range(0, len(survey.results), _ROWS_COMPARED):
-            ours = survey.stored(slice(start, start + _ROWS_COMPARED))
+        for start in range(0, len(parsed.results), _ROWS_COMPARED):
+            ours = parsed.stored(slice(start, start + _ROWS_COMPARED))
             if ours != await results.at(tx, trial.id, [*ours]):
                 break
         else:
@@ -87,16 +87,16 @@ async def import_results(tx: Tx, version_id: str, upload: Upload, how: ResultImp
     """Store the file's results as a new Run's first Trial, or in a Trial that a Run awaits."""
     target = await _target(tx, version_id, how)
     plan = {} if target else dict(how.plan(tx.limits))
-    survey, elsewhere = await _parse(tx, version_id, upload, how, target, preview=False)
-    if faults := await run_in_thread_if(len(survey.results) > 1000, survey.faults, elsewhere):
+    parsed, elsewhere = await _parse(tx, version_id, upload, how, target, preview=False)
+    if faults := await run_in_thread_if(len(parsed.results) > 1000, parsed.faults, elsewhere):
         raise Invalid.of(faults)
-    complete = not (how.more_parts and survey.missing)
+    complete = not (how.more_parts and parsed.missing)
     batch = NewTrial.model_construct(
-        results=survey.results, complete=complete, allow_partial=how.allow_partial
+        results=parsed.results, complete=complete, allow_partial=how.allow_partial
     )
     if target is None:
         new = NewRun.model_construct(**plan, **dict(batch))
-        origin = RunOrigin(mapping=survey.source.mapping())
+        origin = RunOrigin(mapping=parsed.source.mapping())
         return await submissions.create_run(tx, version_id, new, origin)
     if target.begun:
         return await submissions.add_results(tx, target.begun.id, batch)
@@ -130,29 +130,29 @@ async def _parse(
 ) -> tuple[ParsedResults, dict[str, str]]:
     pair_index = await open_pair_index(tx, version_id)
     how = how.continuing(target.run, tx.limits) if target else how
-    survey = await asyncio.to_thread(
-        ParsedResults, upload, how, pair_index.roster, tx.limits, preview
+    parsed = await asyncio.to_thread(
+        ParsedResults, upload, how, pair_index.case_index, tx.limits, preview
     )
     if target and target.begun:
         held = np.concatenate(await results.positions(tx, target.begun.id)).tolist()
-        repeated = sorted(survey.positions.intersection(held))
-        survey.in_earlier_parts = held
-        survey.sent_before = await results.at(tx, target.begun.id, repeated)
-    strays = [name for name, is_id in survey.strays.items() if is_id]
-    return survey, await submissions.trace_cases(tx, pair_index.version.project, strays)
+        repeated = sorted(parsed.positions.intersection(held))
+        parsed.in_earlier_parts = held
+        parsed.sent_before = await results.at(tx, target.begun.id, repeated)
+    unmatched = [name for name, is_id in parsed.unmatched.items() if is_id]
+    return parsed, await submissions.trace_cases(tx, pair_index.version.project, unmatched)
 
 
 async def preview_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) -> CaseImportPreview:
     """What importing the file would do. It stores nothing."""
-    survey = await asyncio.to_thread(CaseSurvey, upload, how, tx.limits, preview=True)
-    return survey.preview(await publish_cases(tx, project, survey.cases, Publishing(dry_run=True)))
+    parsed = await asyncio.to_thread(ParsedCases, upload, how, tx.limits, preview=True)
+    return parsed.preview(await publish_cases(tx, project, parsed.cases, Publishing(dry_run=True)))
 
 
 async def import_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) -> ImportedCases:
-    survey = await asyncio.to_thread(CaseSurvey, upload, how, tx.limits, preview=False)
-    if survey.faults:
-        raise Invalid.of(survey.faults)
-    mapping = survey.source.mapping()
+    parsed = await asyncio.to_thread(ParsedCases, upload, how, tx.limits, preview=False)
+    if parsed.faults:
+        raise Invalid.of(parsed.faults)
+    mapping = parsed.source.mapping()
     origin = {"file": mapping["file"], "sha256": mapping["sha256"]}
-    published = await publish_cases(tx, project, survey.cases, Publishing(note=how.note), origin)
+    published = await publish_cases(tx, project, parsed.cases, Publishing(note=how.note), origin)
     return ImportedCases.model_construct(**dict(published), mapping=mapping)

@@ -24,7 +24,7 @@ from app.storage.runs import results, trials
 
 def position_of(pair_index: PairIndex, case: str) -> int:
     """Find the position of a Case that is named by its id or by its key."""
-    position = pair_index.roster.by_id.get(case, pair_index.roster.by_key.get(case))
+    position = pair_index.case_index.by_id.get(case, pair_index.case_index.by_key.get(case))
     if position is None:
         raise NotFound(f"Case in {pair_index.version.name} called", case)
     return position
@@ -68,8 +68,8 @@ async def result_details(
         scores = score(pair_index, unit, [outcomes])
         detail = ResultDetail.of(
             from_json(stored[trial.id].as_json()) if trial.id in stored else {},
-            case_id=pair_index.roster.ids[position],
-            key=pair_index.roster.keys[position],
+            case_id=pair_index.case_index.ids[position],
+            key=pair_index.case_index.keys[position],
             trial_id=trial.id,
             version_id=trial.version_id,
             revision=trial.revision,
@@ -101,7 +101,7 @@ async def correct_judgment(
         trial = trial.but(evaluation=evaluation.end())
     await corrections.add(tx, pair_index, trial, pair, correction, tx.actor.name)
     await trials.save(tx, trial)
-    where = {"case_id": pair_index.roster.ids[position], "rubric": rubric}
+    where = {"case_id": pair_index.case_index.ids[position], "rubric": rubric}
     await tx.audit(
         trial.project, "judgment.corrected", trial.id, outcome=correction.outcome, **where
     )

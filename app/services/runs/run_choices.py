@@ -4,7 +4,7 @@ from app.domain.benchmarks.versions import Version
 from app.domain.paging import Page
 from app.domain.runs.runs import Run, RunQuery
 from app.services.benchmarks.versions import get_version
-from app.services.runs.columns import derived
+from app.services.runs.columns import cached_view
 from app.services.runtime import Tx
 from app.storage.runs import runs
 
@@ -12,9 +12,9 @@ _NEWEST = RunQuery(limit=40, from_goal=False)
 
 
 async def newest_runs(tx: Tx, version: Version) -> Page[Run]:
-    """Without a Goal's own, which are many and cover only some of the Cases."""
+    """List the newest Runs, except Goals', which are many and cover only some of the Cases."""
     key = ("newest runs", version.id, await runs.count(tx, version.id))
-    return await derived(tx, key, lambda: runs.page(tx, version.id, _NEWEST), _weight)
+    return await cached_view(tx, key, lambda: runs.page(tx, version.id, _NEWEST), _weight)
 
 
 async def has_goal_runs(tx: Tx, version_id: str) -> bool:

@@ -23,7 +23,7 @@ from app.domain.runs.submissions import (
 )
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import open_pair_index, pair_index_of
-from app.services.cache import remember
+from app.services.cache import cached
 from app.services.evaluation.evaluations import lock_trial
 from app.services.runs.representatives import reason_to_represent, require_startable
 from app.services.runs.weights import pin_weights
@@ -34,7 +34,7 @@ from app.storage.benchmarks import versions
 from app.storage.runs import results, runs, trials
 
 # Finding the Version that holds a Case reads whole Snapshots, so only a few Cases are traced.
-_MOST_TRACED = 3
+_MAX_TRACED = 3
 
 
 async def create_run(
@@ -100,7 +100,7 @@ async def _require_imported(tx: Tx, run_id: str) -> None:
     async def source() -> str:
         return (await runs.get(tx, run_id)).source
 
-    if await remember(("source", run_id), source, lambda _: 500) == "managed":
+    if await cached(("source", run_id), source, lambda _: 500) == "managed":
         detail = "Only its Harness answers in a managed Run. Submit your results as a new Run."
         raise Conflict("managed_run", detail)
 
@@ -147,7 +147,7 @@ async def start_trial(
         number=len(earlier) + 1,
         corrects=corrects,
         counted=corrects is None and counted < run.planned_trials,
-        expected=len(pair_index.roster),
+        expected=len(pair_index.case_index),
         author=tx.actor.name,
     )
 
@@ -167,7 +167,7 @@ async def accept(tx: Tx, trial: Trial, stored: Sequence[StoredResult]) -> Trial:
 async def freeze(tx: Tx, trial: Trial, *, allow_partial: bool) -> Trial:
     """Complete a locked, open Trial, which the caller then saves."""
     if trial.counts.missing and not allow_partial:
-        keys = (await pair_index_of(tx, trial.version_id)).roster.keys
+        keys = (await pair_index_of(tx, trial.version_id)).case_index.keys
         present = np.concatenate(await results.positions(tx, trial.id))
         raise trial.incomplete(keys[np.setdiff1d(np.arange(len(keys)), present)[0]])
     await tx.enqueue(trial.project, trial.id, [AdmitEvaluation()])
@@ -178,14 +178,14 @@ async def _prepare(
     tx: Tx, pair_index: PairIndex, batch: Sequence[CaseResult]
 ) -> list[StoredResult]:
     """Match every result to its Case, or refuse the whole batch."""
-    positions = place(pair_index.roster, batch)
+    positions = place(pair_index.case_index, batch)
     found = [position for position in positions if position is not None]
     if len(set(found)) < len(batch):
-        strays = [
+        unmatched = [
             r.case_id for r, p in zip(batch, positions, strict=True) if r.case_id and p is None
         ]
-        elsewhere = await trace_cases(tx, pair_index.version.project, strays)
-        raise Invalid.of(misplaced(pair_index.roster, batch, positions, elsewhere))
+        elsewhere = await trace_cases(tx, pair_index.version.project, unmatched)
+        raise Invalid.of(misplaced(pair_index.case_index, batch, positions, elsewhere))
     return await run_in_thread_if(
         len(batch) > 1000, lambda: list(map(CaseResult.stored, batch, found))
     )
@@ -195,9 +195,9 @@ async def trace_cases(tx: Tx, project: str, case_ids: Sequence[str]) -> dict[str
     """Say which Version has each of these Case ids, for those that are the Project's."""
     untraced = {header.id for header in await assets.headers_by_id(tx, project, CASES, case_ids)}
     found_in = dict.fromkeys(untraced, "the Project, as another revision")
-    for _ in range(_MOST_TRACED):
+    for _ in range(_MAX_TRACED):
         if untraced and (version := await versions.newest_holding(tx, project, untraced.pop())):
-            held = (await pair_index_of(tx, version.id)).roster.by_id
+            held = (await pair_index_of(tx, version.id)).case_index.by_id
             found = {case_id for case_id in found_in if case_id in held}
             found_in |= dict.fromkeys(found, f"{version.name} ({version.id})")
             untraced -= found

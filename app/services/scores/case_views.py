@@ -18,7 +18,7 @@ async def view_case(tx: Tx, version_id: str, case: str, query: CaseViewQuery) ->
     pair_index = await open_pair_index(tx, version_id)
     position = position_of(pair_index, case)
     columns, omitted = await chosen_columns(tx, pair_index, query.runs)
-    (revision,) = await assets.revisions(tx, CASES, [pair_index.roster.ids[position]])
+    (revision,) = await assets.revisions(tx, CASES, [pair_index.case_index.ids[position]])
     row = Groups.listing([np.array([position])])
     return CaseView(
         version_id=version_id,

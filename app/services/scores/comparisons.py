@@ -17,7 +17,7 @@ from app.domain.scores.scoring import changes
 from app.domain.scores.slices import FACETS, GroupBy, Slice, one_row, rows_of
 from app.services.benchmarks.versions import open_pair_index
 from app.services.runs.columns import (
-    derived,
+    cached_view,
     named_columns,
     scored_column,
     scores_of,
@@ -64,7 +64,7 @@ async def read_comparison(tx: Tx, version_id: str, query: ComparisonQuery) -> Co
         )
 
     key = ("comparison", query.model_dump_json(), *(column.shown_state for column in columns))
-    return await derived(tx, key, load, lambda _: 6000 * query.limit + 20_000)
+    return await cached_view(tx, key, load, lambda _: 6000 * query.limit + 20_000)
 
 
 async def read_arena(tx: Tx, version_id: str, query: ArenaQuery) -> Arena:
@@ -86,7 +86,7 @@ async def read_arena(tx: Tx, version_id: str, query: ArenaQuery) -> Arena:
 
     states = tuple(column.shown_state for column in columns)
     key = ("arena", version_id, query.model_dump_json(), states, omitted)
-    return await derived(tx, key, load, lambda _: 1500 * (len(columns) + 3) ** 2)
+    return await cached_view(tx, key, load, lambda _: 1500 * (len(columns) + 3) ** 2)
 
 
 async def _population(pair_index: PairIndex, part: Slice) -> Flags:

@@ -20,8 +20,8 @@ from app.domain.scores.regressions import Finding, Rule
 from app.domain.scores.slices import FACETS, GroupBy, Scope, one_row, rows_of
 from app.services.benchmarks.versions import open_pair_index
 from app.services.runs.columns import (
+    cached_view,
     columns_of,
-    derived,
     is_large,
     named_columns,
     scores_of,
@@ -36,8 +36,8 @@ from app.storage.evaluation import corrections
 from app.storage.runs import results, runs
 
 # A first read scores every Run that it ranks, so the larger the Version, the fewer are ranked.
-_MOST_RANKED = 5000
-_MOST_PAIRS_RANKED = 50_000_000
+_MAX_RANKED = 5000
+_MAX_PAIRS_RANKED = 50_000_000
 
 
 async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dashboard:
@@ -47,7 +47,7 @@ async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dash
 
     async def load() -> Dashboard:
         room = min(
-            _MOST_RANKED, _MOST_PAIRS_RANKED // max(len(pair_index), len(pair_index.roster), 1)
+            _MAX_RANKED, _MAX_PAIRS_RANKED // max(len(pair_index), len(pair_index.case_index), 1)
         )
         newest, total = await runs.representatives(tx, version_id, room, query.candidate)
         columns = await columns_of(tx, newest)
@@ -91,13 +91,13 @@ async def read_dashboard(tx: Tx, version_id: str, query: DashboardQuery) -> Dash
     corrected = await corrections.count_made(tx, pair_index.version.project)
     states = tuple(column.shown_state for column in focus)
     key = ("dashboard", version_id, query.model_dump_json(), activity, states, corrected)
-    return await derived(tx, key, load, lambda _: 20_000 * (query.limit + 1))
+    return await cached_view(tx, key, load, lambda _: 20_000 * (query.limit + 1))
 
 
 async def _against(tx: Tx, pair_index: PairIndex, leader: Column, column: Column) -> Finding:
     sides = [await with_corrections(tx, pair_index, each) for each in (leader, column)]
     paired = await pair_columns(tx, pair_index, *sides)
-    everyone = one_row(np.ones(len(pair_index.roster), np.bool_))
+    everyone = one_row(np.ones(len(pair_index.case_index), np.bool_))
     return Rule().finding(
         await run_in_thread_if(
             paired.is_large, ChangeArrays.between, await paired.pairing(), everyone
@@ -111,7 +111,7 @@ async def _measurements(tx: Tx, column: Column) -> Measurements:
     # Percentiles of several Trials cannot be had from each Trial's own.
     ids = [trial.id for trial in column.trials]
     key = ("measurements", column.state)
-    return await derived(tx, key, lambda: results.measure(tx, ids), lambda _: 1500)
+    return await cached_view(tx, key, lambda: results.measure(tx, ids), lambda _: 1500)
 
 
 async def _weakest(
@@ -124,7 +124,7 @@ async def _weakest(
         await units_in(pair_index, scope),
         await scores_of(tx, pair_index, column, scope),
     )
-    everyone = np.ones(len(pair_index.roster), np.bool_)
+    everyone = np.ones(len(pair_index.case_index), np.bool_)
 
     def find() -> list[WeakSpot]:
         return [

@@ -7,7 +7,7 @@ from app.domain.runs.names import ISSUED_ID
 from app.domain.scores.columns import Column
 from app.domain.scores.comparisons import Grouping
 from app.domain.scores.gates import Gate, GateRequest
-from app.domain.scores.gating import Against, Part, decide
+from app.domain.scores.gating import BaselinePairing, Part, decide
 from app.domain.scores.slices import Scope, rows_of
 from app.services.benchmarks.versions import pair_index_of
 from app.services.runs.columns import (
@@ -60,12 +60,12 @@ async def check_gate(tx: Tx, run_id: str, request: GateRequest) -> Gate:
 
 async def _against(
     tx: Tx, pair_index: PairIndex, baseline: Column, paired: PairedColumns
-) -> Against:
-    everyone = np.ones(len(pair_index.roster), np.bool_)
+) -> BaselinePairing:
+    everyone = np.ones(len(pair_index.case_index), np.bool_)
     by_policy, by_rubric = Scope("policy"), Scope("rubric")
     units = await units_in(pair_index, by_policy)
     policies = rows_of(pair_index, units, "policy", everyone)
-    return Against(
+    return BaselinePairing(
         baseline=await scored_column(tx, pair_index, baseline),
         by_case=await paired.pairing(),
         policies=Grouping("policy", policies, await paired.pairing(by_policy)),

@@ -11,7 +11,7 @@ from app.domain.errors import Invalid, NotFound
 from app.domain.governance.diffs import SEEN_BY_CANDIDATE, Matching, Part, changed_fields
 from app.domain.groups import Flags, split
 from app.services.benchmarks.versions import get_version, pair_index_of
-from app.services.cache import remember
+from app.services.cache import cached
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
@@ -42,7 +42,9 @@ async def match(tx: Tx, old: PairIndex, new: PairIndex, part: Part) -> Matching:
         earlier, revised = await run_in_thread_if(len(new_keys) > 20_000, pair_up)
         sizes = np.full(len(revised), _RULE_BYTES)
         if part == "cases":
-            sizes = new.roster.sizes[revised] + old.roster.sizes[[earlier[n] for n in revised]]
+            sizes = (
+                new.case_index.sizes[revised] + old.case_index.sizes[[earlier[n] for n in revised]]
+            )
         fields: dict[str, Any] = defaultdict(lambda: np.zeros(len(new_keys), np.bool_))
         for batch in split(sizes, BATCH_BYTES):
             positions = revised[batch.start : batch.stop]
@@ -55,7 +57,7 @@ async def match(tx: Tx, old: PairIndex, new: PairIndex, part: Part) -> Matching:
         places = np.array(earlier, np.int64)
         return Matching(old_keys, new_keys, old_ids, new_ids, places, dict(sorted(fields.items())))
 
-    return await remember((part, old.version.id, new.version.id), load, lambda m: m.weight)
+    return await cached((part, old.version.id, new.version.id), load, lambda m: m.weight)
 
 
 async def unseen_since(tx: Tx, old: PairIndex, new: PairIndex) -> Flags:

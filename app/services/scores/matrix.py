@@ -15,8 +15,8 @@ from app.domain.scores.matrix import (
 from app.domain.scores.scoring import changes
 from app.services.benchmarks.versions import open_pair_index
 from app.services.runs.columns import (
+    cached_view,
     columns_of,
-    derived,
     is_large,
     named_columns,
     scored_column,
@@ -54,7 +54,7 @@ async def read_matrix(tx: Tx, version_id: str, query: MatrixQuery) -> Matrix:
     states = tuple(column.shown_state for column in (*columns, *compared))
     key = ("matrix", version_id, query.model_dump_json(), states, omitted)
     cell_bytes = sum(3000 + 200 * column.planned_trials for column in columns) + 1000
-    return await derived(tx, key, load, lambda matrix: (len(matrix.items) + 2) * cell_bytes)
+    return await cached_view(tx, key, load, lambda matrix: (len(matrix.items) + 2) * cell_bytes)
 
 
 async def neighbours_of(

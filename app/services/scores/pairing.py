@@ -12,8 +12,15 @@ from app.domain.scores.pairing import JudgeInputs, PairedRuns, Pairing, Side
 from app.domain.scores.scoring import Scores, as_planned
 from app.domain.scores.slices import Scope
 from app.services.benchmarks.versions import pair_index_of
-from app.services.cache import remember
-from app.services.runs.columns import WHOLE, column_outcomes, derived, is_large, scores_of, units_in
+from app.services.cache import cached
+from app.services.runs.columns import (
+    WHOLE,
+    cached_view,
+    column_outcomes,
+    is_large,
+    scores_of,
+    units_in,
+)
 from app.services.runtime import Tx
 from app.services.scores.matching import unseen_since
 from app.services.threads import run_in_thread_if
@@ -57,7 +64,7 @@ async def pair_columns(
 
 
 async def _side_of(tx: Tx, pair_index: PairIndex, column: Column) -> Side:
-    planned, cases = column.planned_trials, len(pair_index.roster)
+    planned, cases = column.planned_trials, len(pair_index.case_index)
 
     async def load() -> Side:
         trials = as_planned(pair_index, await column_outcomes(tx, pair_index, column), planned)
@@ -72,7 +79,7 @@ async def _side_of(tx: Tx, pair_index: PairIndex, column: Column) -> Side:
     def weigh(side: Side) -> int:
         return planned * (len(pair_index) + 16 * cases * (side.judge_inputs is not None)) + 1000
 
-    return await derived(tx, ("side", column.state), load, weigh)
+    return await cached_view(tx, ("side", column.state), load, weigh)
 
 
 async def _reads_trajectory(tx: Tx, pair_index: PairIndex) -> Flags:
@@ -83,7 +90,7 @@ async def _reads_trajectory(tx: Tx, pair_index: PairIndex) -> Flags:
             flags += [from_json(rubric).get("uses_trajectory", False) for rubric in documents]
         return np.array(flags, np.bool_)
 
-    return await remember(("reads trajectory", pair_index.version.id), load, lambda f: len(f) + 200)
+    return await cached(("reads trajectory", pair_index.version.id), load, lambda f: len(f) + 200)
 
 
 async def _unseen_by(tx: Tx, pair_index: PairIndex, baseline: Column) -> Flags | None:

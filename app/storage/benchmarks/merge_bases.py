@@ -11,7 +11,7 @@ from app.storage.tables.assets import assets
 from app.storage.tables.benchmarks import benchmark_versions, merge_bases
 
 _KEPT_FOR_A_HOLDER = 200
-_MOST_COMMITS = 1000
+_MAX_COMMITS = 1000
 _NEWEST = merge_bases.c.number.desc()
 
 
@@ -78,7 +78,7 @@ async def add_commit(db: Db, base_id: str, commit: Commit, *, exact: bool) -> No
         commit=commit.id, committed_at=sa.func.least(commit.made_at, sa.func.now())
     )
     if exact:
-        others = sa.func.array_remove(merge_bases.c.commits[1:_MOST_COMMITS], commit.id)
+        others = sa.func.array_remove(merge_bases.c.commits[1:_MAX_COMMITS], commit.id)
         update = update.values(commits=sa.func.array_prepend(commit.id, others))
     await db.execute(update.filter_by(id=base_id))
 

@@ -24,7 +24,7 @@ async def get(db: Db, snapshot_id: str) -> Snapshot:
     raise NotFound("Dataset Snapshot", snapshot_id)
 
 
-async def packed_roster(db: Db, snapshot_id: str) -> bytes:
+async def packed_case_index(db: Db, snapshot_id: str) -> bytes:
     packed: bytes = await db.scalar(sa.select(snapshots.c.roster).filter_by(id=snapshot_id))
     return packed
 

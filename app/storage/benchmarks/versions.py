@@ -60,7 +60,7 @@ async def packed(db: Db, version_id: str) -> tuple[bytes, bytes]:
 
 
 async def newest_holding(db: Db, project: str, case_id: str) -> Version | None:
-    # OFFSET 0 makes the search go newest first, and stop at the first Roster that has the id.
+    # OFFSET 0 makes the search go newest first, and stop at the first CaseIndex that has the id.
     holds_it = sa.text(
         """snapshot_id = (
                SELECT s.id FROM (

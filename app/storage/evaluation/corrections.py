@@ -27,7 +27,7 @@ async def add(
         trial_id=trial.id,
         pair=pair,
         position=position,
-        case_id=pair_index.roster.ids[position],
+        case_id=pair_index.case_index.ids[position],
         rubric_id=pair_index.rubric_table.rubric_ids[pair_index.pairs.rubrics[pair]],
         revision=trial.revision,
         author=author,
@@ -54,7 +54,7 @@ async def carry(db: Db, pair_index: PairIndex, trial: Trial, origins: Mapping[in
         "ids": [new_id("corr") for _ in origins],
         "pairs": list(origins),
         "positions": positions,
-        "cases": [pair_index.roster.ids[position] for position in positions],
+        "cases": [pair_index.case_index.ids[position] for position in positions],
         "origins": list(origins.values()),
     }
     await db.execute(statement, {"trial": trial.id, "revision": trial.revision, **columns})

@@ -11,8 +11,8 @@ from app.domain.experts.contributions import (
     ContributionQuery,
     Interviewer,
     NewContribution,
-    Reach,
     Recipient,
+    RecipientStatus,
 )
 from app.domain.experts.tasks import ExpertTask
 from app.domain.ids import new_id
@@ -83,7 +83,7 @@ async def page(db: Db, query: ContributionQuery, **where: str) -> Page[Contribut
     return await paginate(db, _contribution, select, contributions.c.id, query, newest_first=True)
 
 
-async def reach(db: Db, ids: Sequence[str]) -> dict[str, Reach]:
+async def recipient_statuses(db: Db, ids: Sequence[str]) -> dict[str, RecipientStatus]:
     query = sa.text(
         """SELECT c.id, t.expires_at AS link_expires_at,
                   CASE WHEN t.id IS NULL THEN 'revoked' WHEN t.expires_at <= now() THEN 'expired'
@@ -96,7 +96,7 @@ async def reach(db: Db, ids: Sequence[str]) -> dict[str, Reach]:
            WHERE c.id = ANY(:ids)"""
     )
     rows = (await db.execute(query, {"ids": ids})).mappings()
-    return {row["id"]: Reach.of(row) for row in rows}
+    return {row["id"]: RecipientStatus.of(row) for row in rows}
 
 
 async def attachments(db: Db, contribution_id: str) -> list[Attachment]:
