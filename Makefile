@@ -4,8 +4,9 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 LOWEST := .venv/lowest
 IN_PARALLEL := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
+SLOW := browser or faults or simulations or workflows
 
-.PHONY: run test lowest soak fuzz lint bench contract
+.PHONY: run test test-slow lowest soak fuzz lint bench contract
 
 run: .venv/.installed
 	@exec $(BIN)/trialbook serve --demo $(ARGS)
@@ -13,9 +14,14 @@ run: .venv/.installed
 # Compiled first, since the tests start hundreds of processes, which may be told to cache nothing.
 test: .venv/.installed-dev
 	@$(BIN)/python -m compileall -q app migrations
-	$(BIN)/pytest $(or $(ARGS),$(IN_PARALLEL))
+	$(BIN)/pytest $(or $(ARGS),$(IN_PARALLEL) -m "not ($(SLOW))")
+	@$(if $(ARGS),,echo "These were the quick tests. make test-slow runs the rest, some in a browser.")
 
-# Runs the tests on the lowest release of each dependency that pyproject.toml allows.
+test-slow: .venv/.installed-dev
+	@$(BIN)/python -m compileall -q app migrations
+	$(BIN)/pytest $(IN_PARALLEL) -m "$(SLOW)"
+
+# Runs all the tests on the lowest release of each dependency that pyproject.toml allows.
 lowest: $(LOWEST)/.installed
 	@$(LOWEST)/bin/python -m compileall -q app migrations
 	$(LOWEST)/bin/pytest $(or $(ARGS),$(IN_PARALLEL))

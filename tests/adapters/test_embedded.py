@@ -16,6 +16,8 @@ import redis
 
 from app.adapters.embedded import EmbeddedError, backup, embedded_servers, programs, restore
 
+pytestmark = pytest.mark.faults
+
 HOLD_SERVERS = """
 import pathlib, sys
 from app.adapters.embedded import embedded_servers

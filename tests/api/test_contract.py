@@ -39,6 +39,7 @@ def test_every_json_request_has_an_example_that_meets_its_schema():
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="Node.js is not installed")
+@pytest.mark.workflows
 def test_a_generated_typescript_client_compiles_and_submits(project, tmp_path):
     def run(*command, **env):
         done = subprocess.run(

@@ -13,6 +13,8 @@ from tests.support.api import Project, cases, new_key, results
 from tests.support.console import Visitor
 from tests.support.processes import Process
 
+pytestmark = pytest.mark.faults
+
 KIB = 2**10
 RUN = json.dumps({"candidate": {"name": "a"}, "results": results(["yes"])}).encode()
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data; boundary=edge"

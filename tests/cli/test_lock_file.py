@@ -6,6 +6,8 @@ from app.cli.revision import git_revision
 from tests.support.api import case
 from tests.support.checkouts import references
 
+pytestmark = pytest.mark.workflows
+
 JUDGE = {"provider": "local", "model": "first"}
 
 

@@ -6,6 +6,8 @@ from tests.support.console import Visitor
 from tests.support.goals import Routing, learner, memorizer, proposal, router
 from tests.support.provider import error, verdict
 
+pytestmark = pytest.mark.workflows
+
 VIEWS = ("", "/results", "/evolution", "/harnesses")
 
 

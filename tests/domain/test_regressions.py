@@ -120,6 +120,7 @@ def random_threshold(rng):
     return part | rng.choice([{"tolerance": 0}, {"tolerance": 0.4}, {"min_score": -1}])
 
 
+@pytest.mark.simulations
 def test_more_thresholds_are_never_more_lenient():
     seen = Counter()
     for seed in range(80):
@@ -132,6 +133,7 @@ def test_more_thresholds_are_never_more_lenient():
     assert len(seen) == 3
 
 
+@pytest.mark.simulations
 def test_a_worse_outcome_never_turns_a_verdict_into_passed():
     seen = set()
     for seed in range(60):
@@ -158,6 +160,7 @@ def test_a_worse_outcome_never_turns_a_verdict_into_passed():
     assert len(seen) == 3
 
 
+@pytest.mark.simulations
 def test_no_resolution_of_the_unknown_outcomes_overturns_a_verdict():
     seen = set()
     for seed in range(150):
@@ -181,6 +184,7 @@ BUILDS = int(os.environ.get("SIMULATED_BUILDS", 1000))
     ("cases", "trials", "broken"),
     [(20, 1, 4), (20, 3, 4), (20, 1, 0), (50, 1, 0), (20, 3, 0), (50, 3, 0), (200, 1, 0)],
 )
+@pytest.mark.simulations
 def test_the_simulation_in_the_manual(cases, trials, broken):
     """A fifth of the Cases pass on the toss of a coin. The rest pass, unless they are broken."""
     rng, verdicts = np.random.default_rng([cases, trials, broken]), Counter()

@@ -137,6 +137,7 @@ def test_one_level_finds_what_holms_method_finds():
 
 @pytest.mark.parametrize("cases", [20, 200, 2000])
 @pytest.mark.parametrize("rubrics", [1, 5])
+@pytest.mark.simulations
 def test_coverage_and_false_alarms_between_equal_candidates(cases, rubrics):
     rng, pair_index, rounds = np.random.default_rng(cases), pair_index_of(cases, [1] * rubrics), 500
     covered = delta_covered = alarms = 0

@@ -3,11 +3,14 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import browser
 from tests.support.api import SAYS_YES, case, cases, new_key
 from tests.support.provider import verdict
+
+pytestmark = pytest.mark.browser
 
 chromium, tab = browser.chromium, browser.tab
 

@@ -10,6 +10,8 @@ from tests.support import browser
 from tests.support.api import SAYS_YES, case, cases
 from tests.support.experts import Contribution
 
+pytestmark = pytest.mark.browser
+
 chromium, tab = browser.chromium, browser.tab
 
 NOBODY = {"provider": "local", "model": "never-called"}

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from tests.support import browser
 from tests.support.api import SAYS_YES, cases
 
+pytestmark = pytest.mark.browser
+
 chromium, tab = browser.chromium, browser.tab
 
 

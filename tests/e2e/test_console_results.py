@@ -14,6 +14,8 @@ from tests.support.harnesses import activate, launch
 from tests.support.processes import eventually
 from tests.support.provider import verdict
 
+pytestmark = pytest.mark.browser
+
 chromium, tab = browser.chromium, browser.tab
 
 

@@ -10,6 +10,8 @@ import pytest
 from tests.support.everything import one_of_everything
 from tests.support.links import add_links
 
+pytestmark = pytest.mark.simulations
+
 # Making up requests takes minutes, so `make fuzz` adds those phases and the longer search.
 PHASES = os.environ.get("FUZZ_PHASES", "examples,stateful")
 CHAIN_SECONDS = os.environ.get("FUZZ_CHAIN_SECONDS")

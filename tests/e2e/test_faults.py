@@ -22,6 +22,8 @@ from tests.support.api import SAYS_YES, Project, case, cases, results
 from tests.support.cluster import Cluster
 from tests.support.provider import verdict
 
+pytestmark = pytest.mark.faults
+
 SEED = int(os.environ.get("SOAK_SEED", 7))
 KILLS = int(os.environ.get("SOAK_KILLS", 6))
 RESULTS = int(os.environ.get("SOAK_RESULTS", 12_000))

@@ -13,6 +13,8 @@ from tests.support.harnesses import activate, code, ended, launch, needs_sandbox
 from tests.support.processes import eventually
 from tests.support.provider import error
 
+pytestmark = pytest.mark.workflows
+
 
 def test_a_reachable_goal_is_achieved_with_receipts_and_no_leak(api, provider, server):
     task = Routing(api, provider)

@@ -1,7 +1,11 @@
 """What a Goal claims when Runs crash or are cancelled, judges fail, or Cases have been seen."""
 
+import pytest
+
 from tests.support.goals import ALL_RULES, Routing, memorizer, proposal
 from tests.support.provider import error, verdict
+
+pytestmark = pytest.mark.faults
 
 
 def refuses_every_case(call):

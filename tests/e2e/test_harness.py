@@ -13,6 +13,8 @@ from tests.support.api import Version, new_key
 from tests.support.harnesses import needs_sandbox
 from tests.support.processes import TRIALBOOK, environment
 
+pytestmark = pytest.mark.workflows
+
 
 def classify(call):
     message = call.body["messages"][-1]["content"]

@@ -25,7 +25,10 @@ from tests.support.api import SAYS_YES, Api, Project, case, cases, new_key, resu
 from tests.support.console import Visitor
 from tests.support.processes import Process, eventually
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
+pytestmark = [
+    pytest.mark.faults,
+    pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc"),
+]
 
 MIB = 2**20
 JSON = "application/json"

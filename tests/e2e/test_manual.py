@@ -5,8 +5,12 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.data import ROOT
 from tests.support.processes import TRIALBOOK, environment
+
+pytestmark = pytest.mark.workflows
 
 
 def test_the_quickstart_ends_in_a_gate_that_passes(server, tmp_path):

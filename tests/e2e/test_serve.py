@@ -7,9 +7,12 @@ import stat
 import subprocess
 
 import psutil
+import pytest
 
 from tests.support.api import Api, Project, cases
 from tests.support.processes import eventually
+
+pytestmark = pytest.mark.faults
 
 
 def descendants(process):

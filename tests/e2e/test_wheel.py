@@ -4,8 +4,12 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from tests.support.data import ROOT
 from tests.support.processes import new_database
+
+pytestmark = pytest.mark.workflows
 
 
 def test_the_wheel_carries_all_that_it_needs(start, servers, tmp_path, monkeypatch):

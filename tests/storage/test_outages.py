@@ -19,6 +19,8 @@ from tests.support.api import Api, Project, cases
 from tests.support.postgres import hosted_postgres
 from tests.support.processes import eventually, new_database, sql
 
+pytestmark = pytest.mark.faults
+
 
 def assert_named(server, version, code):
     api = server.admin

@@ -9,7 +9,10 @@ from app.storage.notifications import Notifications
 from tests.support.api import Project, cases, results
 from tests.support.postgres import PGBOUNCER
 
-pytestmark = pytest.mark.skipif(not PGBOUNCER, reason="PgBouncer is not installed.")
+pytestmark = [
+    pytest.mark.faults,
+    pytest.mark.skipif(not PGBOUNCER, reason="PgBouncer is not installed."),
+]
 
 
 @pytest.fixture(params=["session", "transaction"])

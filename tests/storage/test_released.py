@@ -15,6 +15,8 @@ from tests.support.processes import eventually, new_database, sql
 from tests.support.provider import FakeProvider, verdict
 from tests.support.release import RELEASED, parsed
 
+pytestmark = pytest.mark.faults
+
 DUMPS = sorted(RELEASED.glob("*.dump"))
 # Fields that answers no longer have.
 REMOVED = (".configuration.fresh_process",)

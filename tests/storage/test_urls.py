@@ -10,6 +10,8 @@ from app.storage.database import Database
 from app.storage.migrate import MigrationError, migrate
 from tests.support.postgres import PASSWORD
 
+pytestmark = pytest.mark.faults
+
 ENCRYPTED = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
 
 

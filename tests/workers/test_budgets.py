@@ -16,6 +16,8 @@ from tests.support.harnesses import activate, ended, launch
 from tests.support.processes import Process, eventually
 from tests.support.provider import PROTOCOLS, error, verdict
 
+pytestmark = pytest.mark.faults
+
 JUDGED = [{"key": "r"}]
 
 

@@ -11,6 +11,8 @@ from tests.support.api import Project, cases
 from tests.support.harnesses import activate, code, draft, ended, launch, needs_sandbox
 from tests.support.processes import Process, eventually
 
+pytestmark = pytest.mark.faults
+
 
 def write_wheel(folder, name, source="", requires=None):
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"

@@ -14,6 +14,8 @@ from tests.support.metering import chat, gateway, install_settable_clock, set_cl
 from tests.support.processes import eventually, sql
 from tests.support.provider import error
 
+pytestmark = pytest.mark.faults
+
 
 @pytest.fixture
 def url(new_store):

@@ -10,6 +10,8 @@ from aiohttp import web
 from tests.support.api import cases
 from tests.support.provider import API_KEY, anthropic_message, completion, error, verdict
 
+pytestmark = pytest.mark.faults
+
 YES, NO = verdict(True), verdict(False)
 
 

@@ -20,6 +20,8 @@ from tests.support.processes import Process, eventually
 from tests.support.provider import verdict
 from tests.support.valkey import Valkey
 
+pytestmark = pytest.mark.faults
+
 MANUAL = (ROOT / "docs" / "jobs.md").read_text()
 
 

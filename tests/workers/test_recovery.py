@@ -15,6 +15,8 @@ from tests.support.harnesses import activate, ended, launch
 from tests.support.processes import Process, eventually
 from tests.support.provider import verdict
 
+pytestmark = pytest.mark.faults
+
 
 @pytest.fixture(scope="module")
 def settings(new_store, provider):
