@@ -9,7 +9,7 @@ from app.domain.benchmarks.cases import Case, CaseContent
 from app.domain.benchmarks.facets import Facets
 from app.domain.coverage.case_drafts import Drafter
 from app.domain.errors import Invalid
-from app.domain.evaluation.judge_prompt import quote
+from app.domain.evaluation.judge_prompt import quote_each
 from app.domain.evaluation.verdicts import final_object
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
@@ -38,12 +38,8 @@ settle one. Add "case_materials" only if documents must go with the input."""
 def drafting_chat(drafter: Drafter, shared: Mapping[str, Any], own: Mapping[str, Any]) -> Chat:
     """Build the request. `shared` is the same for every draft, so it goes first to be cached."""
     # The reply has no schema, since a strict schema cannot allow any JSON value as the input.
-    messages = [Message("user", _sections(shared), cache=True), Message("user", _sections(own))]
+    messages = [Message("user", quote_each(shared), cache=True), Message("user", quote_each(own))]
     return Chat(**dict(drafter), system=SYSTEM, messages=messages)
-
-
-def _sections(values: Mapping[str, Any]) -> str:
-    return "".join(quote(tag, to_json(value)) for tag, value in values.items() if value)
 
 
 def read_draft(reply: str, key: str, facets: Facets, limits: Limits) -> Case:

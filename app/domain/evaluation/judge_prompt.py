@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pydantic import MISSING
@@ -55,6 +55,11 @@ def quote(tag: str, value: bytes) -> str:
     for delimiter in _DELIMITERS:
         body = delimiter.sub(lambda found: f"\\u{ord(found[0]):04x}", body)
     return f"<{tag}>\n{body}\n</{tag}>\n"
+
+
+def quote_each(values: Mapping[str, object]) -> str:
+    """Build a section for each value that is not empty."""
+    return "".join(quote(tag, to_json(value)) for tag, value in values.items() if value)
 
 
 def describe_result(case: Case, response: bytes, trajectory: bytes | None) -> str:

@@ -7,13 +7,13 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from app.domain.errors import causes_of, describe
-from app.domain.evaluation.judge_prompt import quote
+from app.domain.evaluation.judge_prompt import quote, quote_each
 from app.domain.evaluation.verdicts import final_object
 from app.domain.experts.artifacts import ArtifactDraft
 from app.domain.experts.contributions import Interviewer
 from app.domain.experts.conversations import Conversation
 from app.domain.experts.tasks import TaskType
-from app.domain.models.providers import Chat, Message, Unreadable
+from app.domain.models.providers import Chat, Message, Unreadable, strict_object
 
 _MAX_PROPOSALS = 20
 
@@ -51,15 +51,9 @@ _MANNERS = {
 }
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    # Strict structured output needs every property required, and no others allowed.
-    closed = {"required": [*properties], "additionalProperties": False}
-    return {"type": "object", "properties": properties, **closed}
-
-
 _TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
 _TEXT_OR_NULL = {"anyOf": [_TEXT, {"type": "null"}]}
-_ARTIFACT = _object(
+_ARTIFACT = strict_object(
     kind={"type": "string", "enum": ["policy", "rubric", "case", "observation"]},
     text=_TEXT,
     cases={"type": "array", "items": _TEXT},
@@ -68,7 +62,7 @@ _ARTIFACT = _object(
     critical=_FLAG,
     expected=_TEXT_OR_NULL,
 )
-_SCHEMA = _object(message=_TEXT, artifacts={"type": "array", "items": _ARTIFACT})
+_SCHEMA = strict_object(message=_TEXT, artifacts={"type": "array", "items": _ARTIFACT})
 
 
 class Reply(NamedTuple):
@@ -84,8 +78,7 @@ def interview_chat(
     proposed: list[ArtifactDraft],
     conversation: Conversation,
 ) -> Chat:
-    sections = "".join(quote(tag, to_json(value)) for tag, value in background.items() if value)
-    messages = [Message("user", sections, cache=True)]
+    messages = [Message("user", quote_each(background), cache=True)]
     for turn in conversation.messages:
         if turn.kind == "expert":
             messages.append(Message("user", quote("expert", to_json(turn.text))))

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from app.domain.agents.directions import DIRECTIONS
 from app.domain.benchmarks.cases import Case
 from app.domain.errors import causes_of, describe
-from app.domain.evaluation.judge_prompt import quote
+from app.domain.evaluation.judge_prompt import quote_each
 from app.domain.evaluation.judgments import ResultDetail
 from app.domain.evaluation.verdicts import final_object
 from app.domain.goals.changes import open_paths
@@ -17,7 +17,7 @@ from app.domain.goals.criteria import Measurement
 from app.domain.goals.goals import Contract, GoalCandidate, GoalEvent, Proposer
 from app.domain.harnesses.harnesses import Harness
 from app.domain.model import Model
-from app.domain.models.providers import Chat, Message, Unreadable
+from app.domain.models.providers import Chat, Message, Unreadable, strict_object
 
 ConcernKind = Literal["wrong_case", "wrong_standard", "coverage_gap"]
 
@@ -102,12 +102,8 @@ def proposal_chat(proposer: Proposer, context: ProposerContext) -> Chat:
         ],
         "failures": [_failure(*f, bool(parent.code)) for f in context.failures],
     }
-    text = "".join(quote(tag, to_json(value)) for tag, value in sections.items() if value)
-    return Chat(
-        *(proposer.provider, proposer.model, [Message("user", text)], _SYSTEM, _schema(paths)),
-        temperature=proposer.temperature,
-        max_tokens=proposer.max_tokens,
-    )
+    messages = [Message("user", quote_each(sections))]
+    return Chat(**dict(proposer), system=_SYSTEM, messages=messages, schema=_schema(paths))
 
 
 def _failure(case: Case, result: ResultDetail, with_trajectory: bool) -> dict[str, Any]:
@@ -133,14 +129,13 @@ def _clipped(value: Any) -> Any:
 
 
 def _schema(paths: list[str]) -> dict[str, Any]:
-    def having(**fields: Any) -> dict[str, Any]:
-        closed = {"required": list(fields), "additionalProperties": False}
-        return {"type": "object", "properties": fields} | closed
-
     text = {"type": "string"}
-    concern = having(kind=text | {"enum": get_args(ConcernKind)}, case=text, explanation=text)
-    return having(
-        changes={"type": "array", "items": having(path=text | {"enum": paths}, value=text)},
+    concern = strict_object(
+        kind=text | {"enum": get_args(ConcernKind)}, case=text, explanation=text
+    )
+    edit = strict_object(path=text | {"enum": paths}, value=text)
+    return strict_object(
+        changes={"type": "array", "items": edit},
         summary=text,
         concerns={"type": "array", "items": concern},
         question=text,

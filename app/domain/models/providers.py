@@ -134,6 +134,12 @@ class Chat:
         return replace(self, system=None, messages=[Message("user", "Reply with brief JSON.")])
 
 
+def strict_object(**properties: Any) -> dict[str, Any]:
+    """Build an object's schema for strict output, which needs every property and no others."""
+    closed = {"required": [*properties], "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
 @dataclass
 class Spending:
     """What calls have used. A cost of None is unknown, not free."""
