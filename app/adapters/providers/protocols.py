@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -26,26 +26,6 @@ class Tokens(NamedTuple):
     output: int
     cache_read: int = 0
     cache_write: int = 0
-
-
-class Wire(Protocol):
-    url: httpx.URL
-
-    def headers(self, key: str | None) -> dict[str, str]: ...
-
-    def request(self, chat: Chat) -> dict[str, Any]: ...
-
-    def read(self, answer: Any) -> Completion: ...
-
-    def tokens(self, answer: dict[str, Any]) -> Tokens: ...
-
-
-def wire_for(settings: ProviderSettings) -> Wire:
-    if settings.kind == "anthropic":
-        return Anthropic(settings)
-    # Ollama also speaks OpenAI's protocol, but there it cannot be kept from cutting a prompt.
-    is_ollamas_port = settings.base_url and settings.base_url.port == _OLLAMA_PORT
-    return Ollama(settings) if settings.kind == "ollama" or is_ollamas_port else OpenAI(settings)
 
 
 def _endpoint(settings: ProviderSettings, default: str, path: str, *, drop: str = "") -> httpx.URL:
@@ -225,3 +205,11 @@ class Ollama:
     def tokens(self, answer: dict[str, Any]) -> Tokens:
         names = "prompt_eval_count", "eval_count", "prompt_eval_cached_count"
         return Tokens(*(_count(answer, name) for name in names))
+
+
+def wire_for(settings: ProviderSettings) -> OpenAI | Anthropic | Ollama:
+    if settings.kind == "anthropic":
+        return Anthropic(settings)
+    # Ollama also speaks OpenAI's protocol, but there it cannot be kept from cutting a prompt.
+    is_ollamas_port = settings.base_url and settings.base_url.port == _OLLAMA_PORT
+    return Ollama(settings) if settings.kind == "ollama" or is_ollamas_port else OpenAI(settings)
