@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from app.domain.access.actors import SYSTEM
-from app.domain.harnesses.diffs import changed_parts
+from app.domain.harnesses.diffs import diff
 from app.domain.harnesses.run_groups import LaunchPlan
 from app.services.harnesses import harnesses, run_groups
 from app.services.runtime import Caller, open_runtime
@@ -194,7 +194,7 @@ def test_a_service_can_try_an_inactive_version_on_chosen_cases(server, project, 
                 group = await run_groups.launch(
                     tx, version.id, [child], LaunchPlan(), positions=[3, 1]
                 )
-            assert changed_parts(before, child) == ["prompts"]
+            assert diff(before, child).parts == ["prompts"]
             assert (child.status, child.provenance.origin) == ("inactive", {"parent_id": parent})
             return await run_groups.wait_for_run_group(caller, group.id, 60)
 
