@@ -35,11 +35,6 @@ class HarnessDiff(View):
     items: list[PartDifference]
 
 
-def changed_parts(before: Definition, after: Definition) -> list[Part]:
-    old, new = _leaves(before), _leaves(after)
-    return [part for part in old if old[part] != new[part]]
-
-
 def diff(before: Definition, after: Definition) -> HarnessDiff:
     old, new = _leaves(before), _leaves(after)
     items = [
@@ -48,7 +43,7 @@ def diff(before: Definition, after: Definition) -> HarnessDiff:
         for path in sorted(old[part].keys() | new[part].keys())
         if old[part].get(path) != new[part].get(path)
     ]
-    return HarnessDiff(parts=changed_parts(before, after), items=items)
+    return HarnessDiff(parts=[part for part in old if old[part] != new[part]], items=items)
 
 
 def _leaves(harness: Definition) -> dict[Part, dict[str, str]]:
