@@ -8,7 +8,14 @@ from app.domain.assets import Content, Kind, Revision
 from app.domain.benchmarks.facets import AppliesTo
 from app.domain.checks.models import Check
 from app.domain.checks.rules import FAILS_EITHER_WAY, Met
-from app.domain.model import Many, Ref, Slug, Text
+from app.domain.model import Json, Many, Ref, Slug, Text
+
+RUBRIC_EXAMPLE: Json = {
+    "key": "states-window",
+    "policy": "accuracy",
+    "criterion": "Says that returns are accepted for 30 days.",
+    "check": {"type": "contains", "value": "30 days"},
+}
 
 
 class Policy(Content):
@@ -35,18 +42,7 @@ def _nonzero(points: float) -> float:
 class Rubric(Content):
     """One yes-or-no criterion under a Policy."""
 
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "key": "states-window",
-                    "policy": "accuracy",
-                    "criterion": "Says that returns are accepted for 30 days.",
-                    "check": {"type": "contains", "value": "30 days"},
-                }
-            ]
-        }
-    )
+    model_config = ConfigDict(json_schema_extra={"examples": [RUBRIC_EXAMPLE]})
 
     key: Slug
     policy: Slug

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import MISSING, ConfigDict, Field, model_validator
 
 from app.domain.benchmarks.cases import Case
-from app.domain.benchmarks.standards import Rubric
+from app.domain.benchmarks.standards import RUBRIC_EXAMPLE, Rubric
 from app.domain.benchmarks.versions import JudgeSettings
 from app.domain.evaluation.evaluations import Estimate, StopReason
 from app.domain.evaluation.judgments import JudgeCall
@@ -33,12 +33,7 @@ class RubricTrial(Model):
         json_schema_extra={
             "examples": [
                 {
-                    "rubric": {
-                        "key": "states-window",
-                        "policy": "accuracy",
-                        "criterion": "Says that returns are accepted for 30 days.",
-                        "check": {"type": "contains", "value": "30 days"},
-                    },
+                    "rubric": RUBRIC_EXAMPLE,
                     "examples": [{"case_key": "refund-17", "response": "You have 30 days."}],
                 }
             ]
