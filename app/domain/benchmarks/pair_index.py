@@ -81,6 +81,11 @@ class PairIndex:
         """Whether the AI judge decides each pair."""
         return self.rubric_table.judged[self.pairs.rubrics]
 
+    @cached_property
+    def applied(self) -> Flags:
+        """Whether each Rubric applies to any Case."""
+        return np.bincount(self.pairs.rubrics, minlength=len(self.rubric_table.rubric_keys)) > 0
+
     def listing(self, part: Literal["cases", "policies", "rubrics"]) -> tuple[list[str], list[str]]:
         """The keys and the ids of one part, in key order."""
         if part == "cases":

@@ -67,7 +67,7 @@ def findings_of(pair_index: PairIndex, asks: Sequence[NormalizedRubric]) -> list
         *_overlaps(pair_index, "same_criterion", [ask.criterion for ask in asks], rewarded),
     ):
         overlaps.setdefault((finding.rubric_count, *finding.rubrics), finding)
-    idle = np.flatnonzero(np.bincount(pair_index.pairs.rubrics, minlength=len(keys)) == 0)
+    idle = np.flatnonzero(~pair_index.applied)
     return [
         *overlaps.values(),
         *(

@@ -156,10 +156,7 @@ def _scored(pair_index: PairIndex, candidate: ScoredColumn, *, alone: bool) -> _
     if alone:
         reason += " With no overall minimum, baseline or gate Rubric, every Case must be."
         enough &= summary.complete
-    gates = pair_index.rubric_table.gates
-    if idle := int(gates.sum()) - len(
-        np.unique(pair_index.pairs.rubrics[gates[pair_index.pairs.rubrics]])
-    ):
+    if idle := int((pair_index.rubric_table.gates & ~pair_index.applied).sum()):
         reason += f" The Version has {counted(idle, 'gate Rubric')} that no Case is under."
     return _Finding("scored", False if enough else None, reason, _unknown(candidate.cases))
 
@@ -185,7 +182,7 @@ def _gate_rubrics(pair_index: PairIndex, scores: Scores) -> Iterator[_Finding]:
     elif unknown := int(scores.gate_unknown.sum()):
         reason = f"A gate Rubric has no judgment in {unknown:,} of the Cases."
         yield _Finding("gate_rubrics", None, reason, np.flatnonzero(scores.gate_unknown))
-    elif pair_index.rubric_table.gates[pair_index.pairs.rubrics].any():
+    elif pair_index.rubric_table.gates[pair_index.applied].any():
         yield _Finding("gate_rubrics", False, "No gate Rubric failed.", _NO_CASES)
 
 
