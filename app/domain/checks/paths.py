@@ -1,4 +1,8 @@
-"""JMESPath that tells a null from a missing value, which the language itself does not."""
+"""JMESPath that tells a null from a missing value, which the language itself does not.
+
+The library's documented `search` gives None for both, runs only whole expressions, and finds a bad
+function call only if the data reaches it. So this reads its syntax tree and its table of functions.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
