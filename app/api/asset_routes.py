@@ -11,6 +11,7 @@ from app.domain.assets import AssetQuery, C, Kind, Note, Publication, Publishing
 from app.domain.paging import Page, Paging
 from app.services import assets
 from app.services.runtime import Tx
+from app.storage import assets as stored_assets
 
 Publisher = Callable[[Tx, str, Sequence[C], Publishing], Awaitable[Publication]]
 
@@ -76,7 +77,7 @@ def add_reading_routes(router: APIRouter, kind: Kind[Any, Any]) -> None:
     @router.get(_base(kind), dependencies=[require("viewer")], name=f"list_{kind.plural}")
     async def page(tx: ReadTx, project: str, query: InQuery[AssetQuery]) -> Page[revision]:
         """List the newest version of each key, in key order."""
-        return await assets.page(tx, project, kind, query)
+        return await stored_assets.page(tx, project, kind, query)
 
     # This precedes the route below, whose key may hold slashes and would take `/history` too.
     @router.get(f"{one}/history", dependencies=[require("viewer")], name=f"list_{noun}_history")
@@ -89,7 +90,7 @@ def add_reading_routes(router: APIRouter, kind: Kind[Any, Any]) -> None:
     @router.get(one, dependencies=[require("viewer")], name=f"get_{noun}")
     async def get(tx: ReadTx, project: str, key: str) -> revision:
         """Get a key's newest version, or an exact version by its id."""
-        return await assets.get(tx, project, kind, key)
+        return await stored_assets.get(tx, project, kind, key)
 
     def add_decision(verb: str, status: Status, description: str) -> None:
         @router.post(

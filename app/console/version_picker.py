@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from app.domain.access.projects import ArchiveQuery, Benchmark
 from app.domain.benchmarks.versions import Version
 from app.domain.paging import Paging
-from app.services.access import projects
 from app.services.benchmarks import versions
 from app.services.runtime import Tx
+from app.storage.benchmarks import benchmarks as stored_benchmarks
 
 
 class PickQuery(Paging):
@@ -25,7 +25,7 @@ class Pick:
 
 async def pick_version(tx: Tx, project: str, query: PickQuery) -> Pick:
     """Pick the Version that was asked for, or else the Benchmark's newest."""
-    benchmarks = (await projects.list_benchmarks(tx, project, ArchiveQuery(limit=1000))).items
+    benchmarks = (await stored_benchmarks.page(tx, project, ArchiveQuery(limit=1000))).items
     if not benchmarks:
         return Pick([], None, [], None)
     usual = next((b for b in benchmarks if b.latest_version), benchmarks[0])

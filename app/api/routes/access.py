@@ -6,7 +6,9 @@ from app.domain.access.allowlist import Allowlist
 from app.domain.access.audit import AuditEvent, AuditQuery, InstanceAuditQuery
 from app.domain.access.explanations import AccessQuery, Explanation, OwnAccessQuery
 from app.domain.paging import Page
-from app.services.access import allowlist, audit, explanations
+from app.services.access import allowlist, explanations
+from app.storage.access import allowlist as stored_allowlist
+from app.storage.access import audit
 
 router = APIRouter(tags=["Access and audit"], route_class=Route)
 
@@ -26,7 +28,7 @@ async def explain_access(tx: ReadTx, project: str, query: InQuery[AccessQuery]) 
 @router.get("/v1/ip-allowlist", dependencies=[require("admin")])
 async def get_ip_allowlist(tx: ReadTx) -> Allowlist:
     """Get the networks that may reach the API. If there are none, every address may."""
-    return await allowlist.get_allowlist(tx)
+    return await stored_allowlist.get(tx)
 
 
 @router.put("/v1/ip-allowlist", dependencies=[require("admin")])
@@ -38,7 +40,7 @@ async def set_ip_allowlist(tx: WriteTx, new: Allowlist) -> Allowlist:
 @router.get("/v1/audit-events", dependencies=[require("admin")])
 async def list_audit_events(tx: ReadTx, query: InQuery[InstanceAuditQuery]) -> Page[AuditEvent]:
     """List the changes to the instance and to every Project, newest first."""
-    return await audit.list_events(tx, query)
+    return await audit.page(tx, query.project, query)
 
 
 @router.get("/v1/projects/{project}/audit-events", dependencies=[require("manager")])
@@ -46,4 +48,4 @@ async def list_project_audit_events(
     tx: ReadTx, project: str, query: InQuery[AuditQuery]
 ) -> Page[AuditEvent]:
     """List the changes to a Project, newest first."""
-    return await audit.list_project_events(tx, project, query)
+    return await audit.page(tx, project, query)

@@ -8,6 +8,7 @@ from app.domain.benchmarks.snapshots import NewSnapshot, Snapshot
 from app.domain.paging import Page, Paging
 from app.services.access import projects
 from app.services.benchmarks import snapshots
+from app.storage.benchmarks import benchmarks as stored_benchmarks
 
 router = APIRouter(tags=["Benchmarks"], route_class=Route)
 BENCHMARKS = "/v1/projects/{project}/benchmarks"
@@ -27,13 +28,13 @@ async def list_benchmarks(
     tx: ReadTx, project: str, query: InQuery[ArchiveQuery]
 ) -> Page[Benchmark]:
     """List a Project's Benchmarks, in key order."""
-    return await projects.list_benchmarks(tx, project, query)
+    return await stored_benchmarks.page(tx, project, query)
 
 
 @router.get(BENCHMARK, dependencies=[require("viewer")])
 async def get_benchmark(tx: ReadTx, project: str, benchmark: str) -> Benchmark:
     """Get a Benchmark by its key."""
-    return await projects.get_benchmark(tx, project, benchmark)
+    return await stored_benchmarks.get(tx, project, benchmark)
 
 
 @router.patch(BENCHMARK, dependencies=[require("manager")])

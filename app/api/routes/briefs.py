@@ -6,6 +6,7 @@ from app.domain.agents.agent_tasks import AgentTask, TaskRequest
 from app.domain.agents.briefs import BriefVersion, Memo, NewBrief, NewMemo
 from app.domain.paging import Page, Paging
 from app.services.agents import agent_tasks, briefs, memos
+from app.storage.agents import memos as stored_memos
 
 router = APIRouter(tags=["Briefs and agent tasks"], route_class=Route)
 BRIEF = "/v1/projects/{project}/brief"
@@ -49,7 +50,7 @@ async def save_memo(tx: WriteTx, project: str, new: NewMemo) -> Memo:
 @router.get(MEMO, dependencies=[require("manager")])
 async def get_memo(tx: ReadTx, project: str) -> Memo:
     """Get the Project Memo, which holds the managers' notes on running the Project."""
-    return await memos.get_memo(tx, project)
+    return await stored_memos.get(tx, project)
 
 
 @router.post("/v1/benchmark-versions/{version}/agent-task", dependencies=[require("viewer")])

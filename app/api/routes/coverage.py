@@ -17,6 +17,7 @@ from app.domain.coverage.reports import CoverageQuery, CoverageReport
 from app.domain.coverage.stories import PublishCoverageStories, StoryVersion
 from app.domain.paging import Page, Paging
 from app.services.coverage import case_drafts, reports, stories
+from app.storage.coverage import case_drafts as stored_drafts
 
 router = APIRouter(tags=["Coverage"], route_class=Route)
 add_asset_routes(router, DIMENSIONS)
@@ -85,7 +86,7 @@ async def start_case_drafting(tx: WriteTx, project: str, new: NewDrafting) -> Dr
 @router.get(DRAFTINGS, dependencies=[require("viewer")])
 async def list_case_draftings(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Drafting]:
     """List a Project's Case Draftings, newest first."""
-    return await case_drafts.list_draftings(tx, project, paging)
+    return await stored_drafts.page(tx, project, paging)
 
 
 @router.get(DRAFTING, dependencies=[require("viewer")])

@@ -13,6 +13,7 @@ from app.domain.runs.trials import Trial
 from app.services.evaluation import admission, evaluations
 from app.services.goals import steering
 from app.services.models import budgets
+from app.storage.models import budgets as stored_budgets
 
 router = APIRouter(tags=["Evaluation"], route_class=Route)
 EVALUATION = "/v1/trials/{trial}/evaluation"
@@ -64,7 +65,7 @@ async def estimate_run(tx: ReadTx, version: str, query: InQuery[EstimateQuery]) 
 @router.get("/v1/projects/{project}/budget", dependencies=[require("viewer")])
 async def get_budget(tx: ReadTx, project: str) -> BudgetReport:
     """Get the Project's monthly budget for model calls, and what it has used."""
-    return await budgets.get_budget(tx, project)
+    return await stored_budgets.report(tx, project)
 
 
 @router.put("/v1/projects/{project}/budget", dependencies=[require("manager")])

@@ -12,6 +12,7 @@ from app.domain.experts.reconciliations import ArtifactQuery, NewReconciliation,
 from app.domain.experts.task_screens import TaskRecord, TaskScreen, TaskScreenQuery
 from app.domain.paging import Page
 from app.services.experts import answering, interviewing, reconciling, task_screens
+from app.storage.experts import artifacts as stored_artifacts
 
 router = APIRouter(tags=["Expert Contributions"], route_class=Route)
 CONTRIBUTION = "/v1/contributions/{contribution}"
@@ -83,7 +84,7 @@ async def list_artifacts(
     tx: ReadTx, project: str, query: InQuery[ArtifactQuery]
 ) -> Page[QueuedArtifact]:
     """List contributed artifacts, oldest first. The default is those that wait for a manager."""
-    return await reconciling.list_artifacts(tx, project, query)
+    return await stored_artifacts.page(tx, project, query)
 
 
 @router.post(

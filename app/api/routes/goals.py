@@ -9,6 +9,7 @@ from app.domain.model import Params
 from app.domain.paging import Page, Paging
 from app.services.goals import goals
 from app.services.goals import views as goal_views
+from app.storage.goals import goals as stored_goals
 
 router = APIRouter(tags=["Goals"], route_class=Route)
 
@@ -31,7 +32,7 @@ async def create_goal(tx: WriteTx, version: str, new: NewGoal) -> GoalReport:
 @router.get("/v1/projects/{project}/goals", dependencies=[require("viewer")])
 async def list_goals(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Goal]:
     """List a Project's Goals, newest first."""
-    return await goal_views.list_goals(tx, project, paging)
+    return await stored_goals.page(tx, project, paging)
 
 
 @router.get(GOAL, dependencies=[require("viewer")])

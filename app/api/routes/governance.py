@@ -14,7 +14,8 @@ from app.domain.governance.reevaluations import NewReevaluation, Reevaluation
 from app.domain.governance.rubric_reports import FindingQuery, RubricReport
 from app.domain.paging import Page, Paging
 from app.services.benchmarks import cases
-from app.services.governance import diffs, proposals, reevaluations, rubric_reports
+from app.services.governance import diffs, reevaluations, rubric_reports
+from app.storage.governance import proposals
 
 router = APIRouter(tags=["Governance"], route_class=Route)
 VERSION = "/v1/benchmark-versions/{version}"
@@ -23,7 +24,7 @@ VERSION = "/v1/benchmark-versions/{version}"
 @router.get("/v1/projects/{project}/proposals", dependencies=[require("viewer")])
 async def list_proposals(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Proposal]:
     """List everything that awaits a manager's approval, oldest first."""
-    return await proposals.list_proposals(tx, project, paging)
+    return await proposals.page(tx, project, paging)
 
 
 @router.get(f"{VERSION}/diff", dependencies=[require("viewer")])

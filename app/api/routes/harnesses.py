@@ -24,6 +24,7 @@ from app.domain.paging import Page, Paging
 from app.services.goals import steering
 from app.services.harnesses import drafts as harness_drafts
 from app.services.harnesses import harnesses, run_groups
+from app.storage.harnesses import harnesses as stored_harnesses
 
 router = APIRouter(tags=["Harnesses"], route_class=Route)
 add_asset_routes(router, HARNESSES, harnesses.publish_harnesses)
@@ -57,7 +58,7 @@ async def list_harness_drafts(
     tx: ReadTx, project: str, paging: InQuery[Paging]
 ) -> Page[HarnessDraft]:
     """List a Project's Harness Drafts, in key order."""
-    return await harness_drafts.list_drafts(tx, project, paging)
+    return await stored_harnesses.drafts(tx, project, paging)
 
 
 @router.put(DRAFT, dependencies=[require("editor")])
@@ -71,7 +72,7 @@ async def save_harness_draft(
 @router.get(DRAFT, dependencies=[require("viewer")])
 async def get_harness_draft(tx: ReadTx, project: str, key: str) -> HarnessDraft:
     """Get a Harness's Draft as it was last saved."""
-    return await harness_drafts.get_draft(tx, project, key)
+    return await stored_harnesses.get_draft(tx, project, key)
 
 
 @router.delete(DRAFT, status_code=204, dependencies=[require("editor")])

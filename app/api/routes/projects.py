@@ -8,6 +8,8 @@ from app.domain.access.tokens import IssuedToken, NewToken, Token
 from app.domain.model import Params
 from app.domain.paging import Page, Paging
 from app.services.access import projects, tokens
+from app.storage.access import projects as stored_projects
+from app.storage.access import tokens as stored_tokens
 
 router = APIRouter(tags=["Projects"], route_class=Route)
 PROJECT = "/v1/projects/{project}"
@@ -33,7 +35,7 @@ async def list_projects(tx: ReadTx, query: InQuery[ArchiveQuery]) -> Page[Projec
 @router.get(PROJECT, dependencies=[require("viewer")])
 async def get_project(tx: ReadTx, project: str) -> Project:
     """Get a Project by its key."""
-    return await projects.get_project(tx, project)
+    return await stored_projects.get(tx, project)
 
 
 @router.patch(PROJECT, dependencies=[require("manager")])
@@ -59,7 +61,7 @@ async def issue_project_token(tx: WriteTx, project: str, new: NewToken) -> Issue
 @router.get(f"{PROJECT}/tokens", dependencies=[require("manager")])
 async def list_project_tokens(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Token]:
     """List every token that was issued for the Project, without its secret."""
-    return await tokens.list_tokens(tx, project, paging)
+    return await stored_tokens.page(tx, paging, project=project)
 
 
 @router.delete(f"{PROJECT}/tokens/{{token_id}}", dependencies=[require("manager")])

@@ -17,6 +17,7 @@ from app.domain.access.users import (
 )
 from app.domain.paging import Page, Paging
 from app.services.access import tokens, users
+from app.storage.access import users as stored_users
 
 router = APIRouter(tags=["Users and groups"], route_class=Route)
 USER, GROUP, MEMBERS = "/v1/users/{user}", "/v1/groups/{group}", "/v1/projects/{project}/members"
@@ -55,13 +56,13 @@ async def create_user(tx: WriteTx, new: NewUser) -> User:
 @router.get("/v1/users", dependencies=[require("admin")])
 async def list_users(tx: ReadTx, query: InQuery[ArchiveQuery]) -> Page[User]:
     """List the instance's users, in key order."""
-    return await users.list_users(tx, query)
+    return await stored_users.page(tx, query)
 
 
 @router.get(USER, dependencies=[require("admin")])
 async def get_user(tx: ReadTx, user: str) -> User:
     """Get a user by their key."""
-    return await users.get_user(tx, user)
+    return await stored_users.get(tx, user)
 
 
 @router.patch(USER, dependencies=[require("admin")])
@@ -99,7 +100,7 @@ async def create_group(tx: WriteTx, new: NewGroup) -> Group:
 @router.get("/v1/groups", dependencies=[require("admin")])
 async def list_groups(tx: ReadTx, paging: InQuery[Paging]) -> Page[Group]:
     """List the instance's groups, in key order."""
-    return await users.list_groups(tx, paging)
+    return await stored_users.page_groups(tx, paging)
 
 
 @router.delete(GROUP, dependencies=[require("admin")])
@@ -135,7 +136,7 @@ async def set_member(tx: WriteTx, project: str, membership: Membership) -> Membe
 @router.get(MEMBERS, dependencies=[require("viewer")])
 async def list_members(tx: ReadTx, project: str, paging: InQuery[Paging]) -> Page[Member]:
     """List the users and groups that have a role in the Project."""
-    return await users.list_members(tx, project, paging)
+    return await stored_users.page_members(tx, project, paging)
 
 
 @router.delete(f"{MEMBERS}/{{member_id}}", dependencies=[require("manager")])

@@ -18,8 +18,9 @@ from app.domain.governance.proposals import Proposal
 from app.domain.model import Params, Ref, Text
 from app.domain.paging import Paging
 from app.services import assets
-from app.services.governance import proposals
 from app.services.runtime import Tx
+from app.storage import assets as stored_assets
+from app.storage.governance import proposals
 
 router = APIRouter(route_class=PageRoute)
 APPROVALS = "/console/projects/{project}/approvals"
@@ -81,14 +82,14 @@ async def decide_proposal(
 async def list_decided(
     tx: ReadTx, project: str, paging: Annotated[Listing, fields_as(Listing)]
 ) -> Screen:
-    page = await proposals.list_decided(tx, project, paging)
+    page = await proposals.decided(tx, project, paging)
     contents = [_KINDS[item.kind].content.of(item.content) for item in page.items]
     fields = [await field_changes(content, content) for content in contents]
     return Screen("approvals_decided.html", decided=page, fields=fields, kinds=_KINDS)
 
 
 async def _queue(tx: Tx, project: str, paging: Paging, entries: Entries) -> Screen:
-    page = await proposals.list_proposals(tx, project, paging)
+    page = await proposals.page(tx, project, paging)
     changes = {proposal.id: await _changes(tx, project, proposal) for proposal in page.items}
     return Screen("approvals.html", proposals=page, changes=changes, kinds=_KINDS, entries=entries)
 
@@ -98,5 +99,5 @@ async def _changes(tx: Tx, project: str, proposal: Proposal) -> list[FieldChange
     kind = _KINDS[proposal.kind]
     before = after = kind.content.of(proposal.content)
     if proposal.in_force_id:
-        before = kind.content.of(await assets.get(tx, project, kind, proposal.in_force_id))
+        before = kind.content.of(await stored_assets.get(tx, project, kind, proposal.in_force_id))
     return await field_changes(before, after)

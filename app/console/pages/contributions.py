@@ -28,10 +28,13 @@ from app.domain.model import Params, Ref
 from app.domain.paging import Paging
 from app.services import assets
 from app.services.benchmarks import versions
-from app.services.experts import contributions, reconciling, task_screens
+from app.services.experts import contributions, task_screens
 from app.services.models import budgets
 from app.services.runs import run_choices
 from app.services.runtime import Tx
+from app.storage import assets as stored_assets
+from app.storage.experts import artifacts as stored_artifacts
+from app.storage.experts import contributions as stored_contributions
 
 router = APIRouter(route_class=PageRoute)
 LIST = "/console/projects/{project}/contributions"
@@ -95,12 +98,12 @@ def _questions(text: str) -> list[dict[str, Any]] | None:
 async def list_contributions(
     tx: ReadTx, project: str, query: Annotated[ContributionQuery, fields_as(ContributionQuery)]
 ) -> Screen:
-    page = await contributions.list_in_project(tx, project, query)
+    page = await stored_contributions.page(tx, query, project=project)
     return Screen(
         "contributions/list.html",
         contributions=page,
         reach=await contributions.recipient_statuses(tx, page.items),
-        waiting=await reconciling.list_artifacts(tx, project, ArtifactQuery()),
+        waiting=await stored_artifacts.page(tx, project, ArtifactQuery()),
     )
 
 
@@ -130,8 +133,8 @@ async def show_request_form(
         chosen=chosen,
         unlisted=[key for key in chosen if key not in listed],
         runs=(await run_choices.newest_runs(tx, version)).items if version else [],
-        screens=await assets.page(tx, project, REVIEW_SCREENS, _OFFERED),
-        directions=await assets.page(tx, project, COMPARISON_DIRECTIONS, _OFFERED),
+        screens=await stored_assets.page(tx, project, REVIEW_SCREENS, _OFFERED),
+        directions=await stored_assets.page(tx, project, COMPARISON_DIRECTIONS, _OFFERED),
         providers=budgets.list_providers(caller, project, Paging()),
     )
 

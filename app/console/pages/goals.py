@@ -15,6 +15,7 @@ from app.domain.model import Params
 from app.domain.paging import Paging
 from app.services.goals import goals
 from app.services.goals import views as goal_views
+from app.storage.goals import goals as stored_goals
 
 router = APIRouter(route_class=PageRoute)
 GOAL = "/console/goals/{goal}"
@@ -28,7 +29,7 @@ class Message(Params):
 async def list_goals(
     tx: ReadTx, project: str, paging: Annotated[Paging, fields_as(Paging)]
 ) -> Screen:
-    return Screen("goals/list.html", goals=await goal_views.list_goals(tx, project, paging))
+    return Screen("goals/list.html", goals=await stored_goals.page(tx, project, paging))
 
 
 @router.get(GOAL, dependencies=[require("viewer")])

@@ -24,6 +24,8 @@ from app.services.goals import steering
 from app.services.goals.views import get_goal
 from app.services.harnesses import harnesses, run_groups
 from app.services.runs.run_choices import has_goal_runs
+from app.storage import assets as stored_assets
+from app.storage.harnesses import harnesses as stored_harnesses
 
 router = APIRouter(route_class=PageRoute)
 LIST = "/console/projects/{project}/harnesses"
@@ -59,8 +61,8 @@ class Launch(Params):
 async def list_harnesses(
     tx: ReadTx, project: str, paging: Annotated[Paging, fields_as(Paging)]
 ) -> Screen:
-    newest = await assets.page(tx, project, HARNESSES, AssetQuery(**dict(paging)))
-    active = await harnesses.active_versions(tx, project)
+    newest = await stored_assets.page(tx, project, HARNESSES, AssetQuery(**dict(paging)))
+    active = await stored_harnesses.active(tx, project)
     return Screen("harnesses/list.html", harnesses=newest, active=active)
 
 
@@ -68,7 +70,7 @@ async def list_harnesses(
 async def show_harness(
     tx: ReadTx, project: str, key: str, query: Annotated[Shown, fields_as(Shown)]
 ) -> Screen:
-    shown = await assets.get(tx, project, HARNESSES, query.shown or key)
+    shown = await stored_assets.get(tx, project, HARNESSES, query.shown or key)
     base = parent = await harnesses.parent_of(tx, project, shown)
     if query.before:
         base = await harnesses.get_version(tx, project, query.before)
@@ -104,7 +106,7 @@ async def list_run_groups(
     return Screen(
         "harnesses/run_groups.html",
         pick=pick,
-        offered=await harnesses.active_versions(tx, project),
+        offered=await stored_harnesses.active(tx, project),
         query=query,
         groups=pick.version and await run_groups.list_run_groups(tx, pick.version.id, listed),
         has_goal_runs=pick.version and await has_goal_runs(tx, pick.version.id),

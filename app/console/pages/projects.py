@@ -12,6 +12,8 @@ from app.domain.access.projects import ArchiveQuery
 from app.domain.paging import Paging
 from app.services.access import projects
 from app.services.benchmarks import versions
+from app.storage.access import projects as stored_projects
+from app.storage.benchmarks import benchmarks as stored_benchmarks
 
 router = APIRouter(route_class=PageRoute)
 
@@ -31,8 +33,8 @@ async def show_project(
 ) -> Screen:
     return Screen(
         "project.html",
-        project=await projects.get_project(tx, project),
-        benchmarks=await projects.list_benchmarks(tx, project, query),
+        project=await stored_projects.get(tx, project),
+        benchmarks=await stored_benchmarks.page(tx, project, query),
         query=query,
     )
 
@@ -43,7 +45,7 @@ async def show_benchmark(
 ) -> Screen:
     return Screen(
         "benchmark.html",
-        benchmark=await projects.get_benchmark(tx, project, benchmark),
+        benchmark=await stored_benchmarks.get(tx, project, benchmark),
         versions=await versions.list_versions(tx, project, benchmark, paging),
     )
 

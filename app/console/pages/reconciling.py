@@ -31,6 +31,8 @@ from app.domain.model import Params, Ref, Text
 from app.services import assets
 from app.services.experts import reconciling
 from app.services.runtime import Tx
+from app.storage import assets as stored_assets
+from app.storage.experts import artifacts as stored_artifacts
 
 router = APIRouter(route_class=PageRoute)
 QUEUE = "/console/projects/{project}/contributions/artifacts"
@@ -191,13 +193,13 @@ async def _queue(
     preview: Preview | None = None,
     decided: QueuedArtifact | None = None,
 ) -> Screen:
-    artifacts = await reconciling.list_artifacts(tx, project, query)
+    artifacts = await stored_artifacts.page(tx, project, query)
     benchmarks = {a.benchmark for a in artifacts.items if a.current.kind == "rubric"}
     return Screen(
         "contributions/artifacts.html",
         artifacts=artifacts,
-        policies=await assets.page(tx, project, POLICIES, _IN_FORCE),
-        rubrics=await assets.page(tx, project, RUBRICS, _IN_FORCE),
+        policies=await stored_assets.page(tx, project, POLICIES, _IN_FORCE),
+        rubrics=await stored_assets.page(tx, project, RUBRICS, _IN_FORCE),
         without_judge=await reconciling.benchmarks_without_judge(tx, project, benchmarks),
         query=query,
         entries=entries,
