@@ -7,7 +7,6 @@ from typing import Any
 
 from app.domain.assets import (
     AssetHeader,
-    AssetQuery,
     C,
     Change,
     Content,
@@ -186,16 +185,9 @@ async def require_unrejected_policies(tx: Tx, project: str, rubrics: Mapping[str
         raise Conflict("policy_rejected", describe(causes), causes)
 
 
-async def get(tx: Tx, project: str, kind: Kind[Any, R], ref: str) -> R:
-    return await assets.get(tx, project, kind, ref)
-
-
-async def page(tx: Tx, project: str, kind: Kind[Any, R], query: AssetQuery) -> Page[R]:
-    return await assets.page(tx, project, kind, query)
-
-
 async def history(tx: Tx, project: str, kind: Kind[Any, R], ref: str, paging: Paging) -> Page[R]:
-    return await assets.history(tx, project, kind, (await get(tx, project, kind, ref)).key, paging)
+    key = (await assets.get(tx, project, kind, ref)).key
+    return await assets.history(tx, project, kind, key, paging)
 
 
 async def select(

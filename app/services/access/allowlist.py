@@ -6,10 +6,6 @@ from app.services.runtime import Tx
 from app.storage.access import allowlist
 
 
-async def get_allowlist(tx: Tx) -> Allowlist:
-    return await allowlist.get(tx)
-
-
 async def set_allowlist(tx: Tx, new: Allowlist) -> Allowlist:
     await allowlist.replace(tx, new, tx.actor.name)
     if not await allowlist.admits(tx, tx.actor.address):

@@ -26,10 +26,6 @@ async def list_projects(tx: Tx, query: ArchiveQuery) -> Page[Project]:
     return await projects.page(tx, None if tx.actor.admin else list(tx.actor.roles), query)
 
 
-async def get_project(tx: Tx, key: str) -> Project:
-    return await projects.get(tx, key)
-
-
 async def amend_project(tx: Tx, key: str, amendment: Amendment) -> Project:
     await projects.amend(tx, key, amendment)
     await tx.audit(key, "project.amended", key, **amendment.model_dump(exclude_unset=True))
@@ -52,14 +48,6 @@ async def create_benchmark(tx: Tx, project: str, new: NewBenchmark) -> Benchmark
         raise Conflict("already_exists", f"A Benchmark with the key {new.key!r} already exists.")
     await tx.audit(project, "benchmark.created", benchmark.key)
     return benchmark
-
-
-async def list_benchmarks(tx: Tx, project: str, query: ArchiveQuery) -> Page[Benchmark]:
-    return await benchmarks.page(tx, project, query)
-
-
-async def get_benchmark(tx: Tx, project: str, key: str) -> Benchmark:
-    return await benchmarks.get(tx, project, key)
 
 
 async def amend_benchmark(tx: Tx, project: str, key: str, amendment: Amendment) -> Benchmark:

@@ -123,10 +123,6 @@ async def list_user_tokens(tx: Tx, user: str, paging: Paging) -> Page[Token]:
     return await tokens.page(tx, paging, user_key=user)
 
 
-async def list_tokens(tx: Tx, project: str, paging: Paging) -> Page[Token]:
-    return await tokens.page(tx, paging, project=project)
-
-
 async def revoke_own_token(tx: Tx, token_id: str) -> Token:
     async with tokens.keeping_an_admin(tx):
         return await _revoke(tx, token_id, _own_tokens(tx.actor))

@@ -1,6 +1,5 @@
 """Users, groups and Project members."""
 
-from app.domain.access.projects import ArchiveQuery
 from app.domain.access.users import (
     Group,
     Member,
@@ -23,14 +22,6 @@ async def create_user(tx: Tx, new: NewUser) -> User:
     return user
 
 
-async def list_users(tx: Tx, query: ArchiveQuery) -> Page[User]:
-    return await users.page(tx, query)
-
-
-async def get_user(tx: Tx, key: str) -> User:
-    return await users.get(tx, key)
-
-
 async def amend_user(tx: Tx, key: str, amendment: UserAmendment) -> User:
     async with tokens.keeping_an_admin(tx):
         await users.amend(tx, key, amendment)
@@ -45,10 +36,6 @@ async def create_group(tx: Tx, new: NewGroup) -> Group:
         raise Conflict("already_exists", f"A group with the key {new.key!r} already exists.")
     await tx.audit(None, "group.created", group.key)
     return group
-
-
-async def list_groups(tx: Tx, paging: Paging) -> Page[Group]:
-    return await users.page_groups(tx, paging)
 
 
 async def delete_group(tx: Tx, key: str) -> Group:
@@ -66,7 +53,7 @@ async def list_group_users(tx: Tx, group: str, paging: Paging) -> Page[User]:
 
 
 async def add_to_group(tx: Tx, group: str, key: str) -> User:
-    user = await get_user(tx, key)
+    user = await users.get(tx, key)
     await _lock_group(tx, group)
     if await users.join_group(tx, group, key):
         await tx.audit(None, "group.joined", group, user=key)
@@ -74,7 +61,7 @@ async def add_to_group(tx: Tx, group: str, key: str) -> User:
 
 
 async def remove_from_group(tx: Tx, group: str, key: str) -> User:
-    user = await get_user(tx, key)
+    user = await users.get(tx, key)
     await _lock_group(tx, group)
     if await users.leave_group(tx, group, key):
         await tx.audit(None, "group.left", group, user=key)
@@ -95,10 +82,6 @@ async def set_member(tx: Tx, project: str, membership: Membership) -> Member:
     member = await users.set_member(tx, project, membership, tx.actor.name)
     await _audit_member(tx, "member.set", member)
     return member
-
-
-async def list_members(tx: Tx, project: str, paging: Paging) -> Page[Member]:
-    return await users.page_members(tx, project, paging)
 
 
 async def remove_member(tx: Tx, project: str, member_id: str) -> Member:

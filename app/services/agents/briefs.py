@@ -18,7 +18,7 @@ async def publish_brief(tx: Tx, project: str, new: NewBrief) -> BriefVersion:
     expected = {} if new.expected is None else {BRIEF_KEY: new.expected}
     how = Publishing(note=new.note, expected=expected)
     publication = await assets.publish(tx, project, BRIEFS, [Brief(text=new.text)], how)
-    return await assets.get(tx, project, BRIEFS, publication.items[0]["id"])
+    return await stored_assets.get(tx, project, BRIEFS, publication.items[0]["id"])
 
 
 async def get_brief(tx: Tx, project: str) -> BriefVersion:

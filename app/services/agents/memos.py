@@ -5,10 +5,6 @@ from app.services.runtime import Tx
 from app.storage.agents import memos
 
 
-async def get_memo(tx: Tx, project: str) -> Memo:
-    return await memos.get(tx, project)
-
-
 async def save_memo(tx: Tx, project: str, new: NewMemo) -> Memo:
     await tx.audit(project, "memo.saved", project)
     return await memos.save(tx, project, new.text, tx.actor.name)

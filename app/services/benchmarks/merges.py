@@ -25,7 +25,7 @@ from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.benchmarks.versions import NewVersion, Version
 from app.domain.errors import NotFound
-from app.services.access.projects import get_benchmark, require_open_benchmark
+from app.services.access.projects import require_open_benchmark
 from app.services.benchmarks.bases import CheckoutBases, find_bases
 from app.services.benchmarks.freezing import freeze_version
 from app.services.benchmarks.next_versions import (
@@ -40,7 +40,7 @@ from app.services.benchmarks.snapshots import draft_snapshot
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
-from app.storage.benchmarks import merge_bases, selections
+from app.storage.benchmarks import benchmarks, merge_bases, selections
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ async def apply_merge(tx: Tx, project: str, benchmark: str, request: MergeReques
 
 async def record_pull(tx: Tx, project: str, benchmark: str, file: PulledFiles) -> RecordedBase:
     """Record the base of files into which the next Version was just written."""
-    await get_benchmark(tx, project, benchmark)
+    await benchmarks.get(tx, project, benchmark)
     _enforce_limits(tx, file)
     bases = await find_bases(tx, project, benchmark, file.checkout)
     base = await asyncio.to_thread((await bases.base_for(file)).settled, file, {})

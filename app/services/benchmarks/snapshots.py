@@ -19,14 +19,14 @@ from app.domain.errors import Invalid
 from app.domain.groups import split
 from app.domain.ids import digest_of
 from app.domain.paging import Page, Paging
-from app.services.access.projects import get_benchmark, require_open_benchmark
+from app.services.access.projects import require_open_benchmark
 from app.services.benchmarks.next_versions import chosen
 from app.services.benchmarks.versions import read_case_index
 from app.services.cache import cached
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
-from app.storage.benchmarks import snapshots
+from app.storage.benchmarks import benchmarks, snapshots
 
 
 class SnapshotDraft(NamedTuple):
@@ -82,7 +82,7 @@ async def get_snapshot(tx: Tx, snapshot_id: str) -> Snapshot:
 
 
 async def list_snapshots(tx: Tx, project: str, benchmark: str, paging: Paging) -> Page[Snapshot]:
-    await get_benchmark(tx, project, benchmark)
+    await benchmarks.get(tx, project, benchmark)
     return await snapshots.page(tx, project, benchmark, paging)
 
 

@@ -13,12 +13,11 @@ from app.domain.benchmarks.versions import Version
 from app.domain.errors import NotFound
 from app.domain.json_lines import as_lines
 from app.domain.paging import Page, Paging
-from app.services.access.projects import get_benchmark
 from app.services.cache import cached
 from app.services.runtime import Caller, Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
-from app.storage.benchmarks import snapshots, versions
+from app.storage.benchmarks import benchmarks, snapshots, versions
 
 
 async def get_version(tx: Tx, version_id: str) -> Version:
@@ -29,7 +28,7 @@ async def get_version(tx: Tx, version_id: str) -> Version:
 
 async def find_version(tx: Tx, project: str, benchmark: str, number: str) -> Version:
     """Find a Version by its number, or by the word `latest`."""
-    await get_benchmark(tx, project, benchmark)
+    await benchmarks.get(tx, project, benchmark)
     if number == "latest" or (number.isascii() and number.isdecimal() and len(number) < 10):
         wanted = None if number == "latest" else int(number)
         if version := await versions.numbered(tx, project, benchmark, wanted):
@@ -38,7 +37,7 @@ async def find_version(tx: Tx, project: str, benchmark: str, number: str) -> Ver
 
 
 async def list_versions(tx: Tx, project: str, benchmark: str, paging: Paging) -> Page[Version]:
-    await get_benchmark(tx, project, benchmark)
+    await benchmarks.get(tx, project, benchmark)
     return await versions.page(tx, project, benchmark, paging)
 
 

@@ -20,7 +20,6 @@ from app.domain.coverage.references import Search
 from app.domain.coverage.search_words import any_word_of
 from app.domain.errors import Cause, Conflict, Invalid, describe
 from app.domain.models.providers import Blocked
-from app.domain.paging import Page, Paging
 from app.services.access.projects import require_open_project
 from app.services.agents.briefs import current_brief
 from app.services.benchmarks.cases import publish_cases
@@ -78,10 +77,6 @@ async def get_drafting(tx: Tx, drafting_id: str) -> DraftingDetail:
     drafting = await case_drafts.get(tx, drafting_id)
     tx.actor.require("viewer", drafting.project, ("Case Drafting", drafting_id))
     return DraftingDetail.of(drafting, drafts=await case_drafts.drafts_of(tx, drafting_id))
-
-
-async def list_draftings(tx: Tx, project: str, paging: Paging) -> Page[Drafting]:
-    return await case_drafts.page(tx, project, paging)
 
 
 async def adopt_drafts(tx: Tx, drafting_id: str, adoption: DraftAdoption) -> DraftingDetail:

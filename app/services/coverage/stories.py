@@ -6,10 +6,11 @@ from app.domain.coverage.stories import STORIES, FiledStory, PublishCoverageStor
 from app.domain.errors import Cause, Invalid, NotFound
 from app.domain.paging import Page, Paging, cursor_at
 from app.services import assets
-from app.services.access.projects import get_benchmark, require_open_benchmark
+from app.services.access.projects import require_open_benchmark
 from app.services.coverage.ontology import current_ontology
 from app.services.runtime import Tx
 from app.storage import assets as stored_assets
+from app.storage.benchmarks import benchmarks
 
 
 async def publish_stories(
@@ -52,11 +53,11 @@ async def get_story(tx: Tx, project: str, benchmark: str, ref: str) -> StoryVers
 async def list_stories(
     tx: Tx, project: str, benchmark: str, query: AssetQuery
 ) -> Page[StoryVersion]:
-    await get_benchmark(tx, project, benchmark)
+    await benchmarks.get(tx, project, benchmark)
     # In key order, a Benchmark's Stories are consecutive and follow its prefix.
     prefix = f"{benchmark}/"
     cursor = cursor_at(max(query.after(str) or "", prefix))
-    page = await assets.page(tx, project, STORIES, query.but(cursor=cursor))
+    page = await stored_assets.page(tx, project, STORIES, query.but(cursor=cursor))
     own = [_shown(story) for story in page.items if story.key.startswith(prefix)]
     return Page(items=own, next_cursor=page.next_cursor if len(own) == len(page.items) else None)
 

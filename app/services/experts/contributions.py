@@ -17,7 +17,7 @@ from app.domain.experts.contributions import (
 )
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask
 from app.domain.paging import Page
-from app.services.access.projects import get_benchmark, require_open_benchmark
+from app.services.access.projects import require_open_benchmark
 from app.services.benchmarks.versions import get_version, pair_index_of
 from app.services.experts.pinned_tasks import task_of, tasks_of
 from app.services.experts.pinning import pin_tasks
@@ -25,6 +25,7 @@ from app.services.models.budgets import require_provider
 from app.services.runtime import Tx
 from app.storage import jobs, notifications
 from app.storage.access import tokens
+from app.storage.benchmarks import benchmarks
 from app.storage.experts import contributions, expert_answers
 
 _LINK_LIFE = timedelta(days=30)
@@ -160,12 +161,8 @@ async def recipient_statuses(tx: Tx, opened: Sequence[Contribution]) -> dict[str
 async def list_contributions(
     tx: Tx, project: str, benchmark: str, query: ContributionQuery
 ) -> Page[Contribution]:
-    await get_benchmark(tx, project, benchmark)
+    await benchmarks.get(tx, project, benchmark)
     return await contributions.page(tx, query, project=project, benchmark=benchmark)
-
-
-async def list_in_project(tx: Tx, project: str, query: ContributionQuery) -> Page[Contribution]:
-    return await contributions.page(tx, query, project=project)
 
 
 async def list_own_contributions(tx: Tx, query: ContributionQuery) -> Page[Contribution]:

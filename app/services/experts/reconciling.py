@@ -10,13 +10,11 @@ from app.domain.errors import Conflict, Invalid, causes_of
 from app.domain.experts.contributions import Contribution
 from app.domain.experts.reconciliations import (
     BECOMES,
-    ArtifactQuery,
     MergePreview,
     NewReconciliation,
     QueuedArtifact,
     asset_fields,
 )
-from app.domain.paging import Page
 from app.services.assets import publish
 from app.services.benchmarks.cases import publish_cases
 from app.services.benchmarks.standards import publish_rubrics
@@ -28,10 +26,6 @@ from app.storage.benchmarks import versions
 from app.storage.experts import artifacts, contributions
 
 _OUTCOMES = {"accept": "accepted", "merge": "merged", "reject": "rejected"}
-
-
-async def list_artifacts(tx: Tx, project: str, query: ArtifactQuery) -> Page[QueuedArtifact]:
-    return await artifacts.page(tx, project, query)
 
 
 async def get_artifact(tx: Tx, contribution_id: str, artifact_id: str) -> QueuedArtifact:

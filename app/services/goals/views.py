@@ -30,11 +30,6 @@ async def get_goal(tx: Tx, goal_id: str) -> Goal:
     return goal
 
 
-async def list_goals(tx: Tx, project: str, paging: Paging) -> Page[Goal]:
-    """List a Project's Goals, newest first."""
-    return await goals.page(tx, project, paging)
-
-
 async def list_events(tx: Tx, goal_id: str, paging: Paging) -> Page[GoalEvent]:
     await get_goal(tx, goal_id)
     return await goals.events(tx, goal_id, paging)

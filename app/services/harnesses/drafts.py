@@ -26,7 +26,6 @@ from app.domain.harnesses.prompts import CaseFailed
 from app.domain.harnesses.worlds import TOOLS
 from app.domain.model import Slug
 from app.domain.models.providers import Blocked, Transient
-from app.domain.paging import Page, Paging
 from app.services.assets import select
 from app.services.harnesses.executor import Executor
 from app.services.harnesses.harnesses import pin_tools, pin_worlds, require_runnable, save_version
@@ -46,22 +45,14 @@ async def save_draft(tx: Tx, project: str, key: str, definition: Definition) -> 
     return await harnesses.save_draft(tx, project, key, definition, tx.actor.name)
 
 
-async def get_draft(tx: Tx, project: str, key: str) -> HarnessDraft:
-    return await harnesses.get_draft(tx, project, key)
-
-
-async def list_drafts(tx: Tx, project: str, paging: Paging) -> Page[HarnessDraft]:
-    return await harnesses.drafts(tx, project, paging)
-
-
 async def discard_draft(tx: Tx, project: str, key: str) -> None:
-    await harnesses.delete_draft(tx, project, (await _editable(tx, project, key)).key)
+    await harnesses.delete_draft(tx, project, (await harnesses.get_draft(tx, project, key)).key)
     await tx.audit(project, "harness_draft.discarded", key)
 
 
 async def publish_draft(tx: Tx, project: str, key: str, note: str | None) -> HarnessVersion:
     """Save the Draft as the key's next Version, which is not activated."""
-    harness = Harness.of((await _editable(tx, project, key)).definition, key=key)
+    harness = Harness.of((await harnesses.get_draft(tx, project, key)).definition, key=key)
     parent = await assets.find(tx, project, HARNESSES, key)
     parent_id = parent.id if parent else None
     return await save_version(tx, project, harness, parent_id=parent_id, note=note)
@@ -70,7 +61,7 @@ async def publish_draft(tx: Tx, project: str, key: str, note: str | None) -> Har
 async def validate_draft(caller: Caller, project: str, key: str) -> Validation:
     """Check that what the Draft names exists, its dependencies install and its code loads."""
     async with caller.reading() as tx:
-        harness = (await _editable(tx, project, key)).definition
+        harness = (await harnesses.get_draft(tx, project, key)).definition
     faults = []
     try:
         async with _executor(caller, project, harness, []) as executor:
@@ -87,7 +78,7 @@ async def validate_draft(caller: Caller, project: str, key: str) -> Validation:
 async def debug_draft(caller: Caller, project: str, key: str, request: Debugging) -> DebugReport:
     """Execute the Draft on a few Cases. Only the model usage is recorded."""
     async with caller.reading() as tx:
-        harness = (await _editable(tx, project, key)).definition
+        harness = (await harnesses.get_draft(tx, project, key)).definition
         refs = request.cases or [
             c.id for c in (await assets.page(tx, project, CASES, _FIRST)).items
         ]
@@ -111,10 +102,6 @@ async def debug_draft(caller: Caller, project: str, key: str, request: Debugging
             for case, (result, log) in zip(cases, endings, strict=True)
         ]
     )
-
-
-async def _editable(tx: Tx, project: str, key: str) -> HarnessDraft:
-    return await harnesses.get_draft(tx, project, key)
 
 
 @asynccontextmanager

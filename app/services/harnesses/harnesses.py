@@ -66,11 +66,6 @@ async def parent_of(tx: Tx, project: str, version: HarnessVersion) -> HarnessVer
     return await get_version(tx, project, ref) if ref else None
 
 
-async def active_versions(tx: Tx, project: str) -> list[harnesses.ActiveVersion]:
-    """List the active Harness Versions in key order, with each key's newest first."""
-    return await harnesses.active(tx, project)
-
-
 async def named_version(tx: Tx, project: str, ref: str, location: str) -> HarnessVersion:
     """Find the Harness Version that a request's body names at `location`."""
     try:

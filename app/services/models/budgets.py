@@ -8,10 +8,6 @@ from app.services.runtime import Caller, Tx
 from app.storage.models import budgets
 
 
-async def get_budget(tx: Tx, project: str) -> BudgetReport:
-    return await budgets.report(tx, project)
-
-
 async def set_budget(tx: Tx, project: str, budget: Budget) -> BudgetReport:
     await budgets.save(tx, project, budget)
     await tx.audit(project, "budget.set", project, **dict(budget))

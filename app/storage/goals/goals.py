@@ -50,6 +50,7 @@ async def save(db: Db, goal: Goal) -> None:
 
 
 async def page(db: Db, project: str, paging: Paging) -> Page[Goal]:
+    """List a Project's Goals, newest first."""
     select = _SELECT.filter_by(project=project)
     return await paginate(db, Goal.of, select, goals.c.id, paging, newest_first=True)
 

@@ -38,6 +38,7 @@ async def page(db: Db, project: str, paging: Paging) -> Page[Proposal]:
 
 
 async def decided(db: Db, project: str, paging: Paging) -> Page[DecidedProposal]:
+    """List the decided proposals, newest decision first."""
     proposal = [assets.c[name] for name in ("kind", "key", "number", "content")]
     select = (
         sa.select(asset_decisions, *proposal, assets.c.author.label("proposer"))

@@ -58,6 +58,7 @@ async def exact_id(db: Db, project: str, ref: str) -> str | None:
 
 
 async def active(db: Db, project: str) -> list[ActiveVersion]:
+    """List the active Harness Versions in key order, with each key's newest first."""
     rows = await db.execute(
         sa.select(*assets.c["id", "key", "number"])
         .filter_by(project=project, kind=HARNESSES.plural, status="active")
