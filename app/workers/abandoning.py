@@ -45,7 +45,7 @@ async def _finish_last(context: JobContext, tx: Tx) -> bool:
 
 
 async def _stop_evaluation(context: JobContext, tx: Tx, cause: StopReason) -> None:
-    trial = await trials.lock(tx, context.job.subject)
+    trial = await trials.get(tx, context.job.subject, lock=True)
     evaluation = trial.require_evaluation()
     was_last = await _finish_last(context, tx)
     if evaluation.ended:
@@ -61,14 +61,14 @@ async def _stop_evaluation(context: JobContext, tx: Tx, cause: StopReason) -> No
 
 
 async def _stop_run_group(context: JobContext, tx: Tx, cause: StopReason) -> None:
-    group = await run_groups.lock(tx, context.job.subject)
+    group = await run_groups.get(tx, context.job.subject, lock=True)
     state: GroupState = "stopped" if await _finish_last(context, tx) else "running"
     if group.state == "running":
         await run_groups.save(tx, group.but(state=state, cause=cause))
 
 
 async def _pause_goal(context: JobContext, tx: Tx, cause: StopReason) -> None:
-    goal = await goals.lock(tx, context.job.subject)
+    goal = await goals.get(tx, context.job.subject, lock=True)
     if await _finish_last(context, tx) and goal.session.state == "running":
         await goals.save(tx, goal.with_session(state="paused", cause=cause))
 

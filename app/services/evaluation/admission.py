@@ -31,7 +31,7 @@ _STANDARD_BYTES = 400
 
 async def admit(context: JobContext, _: AdmitEvaluation) -> None:
     async with context.writing() as tx:
-        trial = await trials.lock(tx, context.job.subject)
+        trial = await trials.get(tx, context.job.subject, lock=True)
         pair_index = await pair_index_of(tx, trial.version_id)
         (outcomes,) = await outcomes_of(tx, pair_index, [trial])
         pending, sizes = outcomes == PENDING, await _case_bytes(tx, trial, pair_index)

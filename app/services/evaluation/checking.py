@@ -37,5 +37,5 @@ async def run_checks(context: JobContext, chunk: RunChecks) -> None:
     ]
 
     async with context.writing() as tx:
-        trial = await trials.lock(tx, context.job.subject)
+        trial = await trials.get(tx, context.job.subject, lock=True)
         await finish(context, tx, await record(tx, trial, rulings))

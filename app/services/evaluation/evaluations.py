@@ -20,7 +20,7 @@ async def get_trial(tx: Tx, trial_id: str) -> Trial:
 
 async def lock_trial(tx: Tx, trial_id: str) -> Trial:
     """Lock a Trial, so that nothing else changes its results or outcomes until the commit."""
-    trial = await trials.lock(tx, trial_id)
+    trial = await trials.get(tx, trial_id, lock=True)
     tx.actor.require("viewer", trial.project, ("Trial", trial_id))
     return trial
 

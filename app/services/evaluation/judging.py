@@ -70,7 +70,7 @@ async def run_judge(context: JobContext, chunk: RunJudge) -> None:
     except Blocked as blocked:
         stop_reason = blocked.stop_reason
     async with context.writing() as tx:
-        await finish(context, tx, await trials.lock(tx, context.job.subject), stop_reason)
+        await finish(context, tx, await trials.get(tx, context.job.subject, lock=True), stop_reason)
 
 
 def _reused(known: Mapping[bytes, tuple[Verdict, str]]) -> dict[bytes, JudgeReply]:
@@ -149,7 +149,7 @@ class JudgeBatch:
             await save_answers(self._context, partial(self._store, replies, errors), self._meter)
 
     async def _store(self, replies: dict[bytes, JudgeReply], errors: list[Ruling], tx: Tx) -> None:
-        trial, rulings = await trials.lock(tx, self._context.job.subject), [*errors]
+        trial, rulings = await trials.get(tx, self._context.job.subject, lock=True), [*errors]
         fresh = {
             fingerprint: reply.answer
             for fingerprint, reply in replies.items()

@@ -118,5 +118,5 @@ async def give_up(context: JobContext, reason: str) -> None:
     """End a job that has failed too often. Its pairs stay unknown until a retry."""
     message = f"The work failed {context.job.failures} times in a row. {reason} Retry to resume it."
     async with context.writing() as tx:
-        trial = await trials.lock(tx, context.job.subject)
+        trial = await trials.get(tx, context.job.subject, lock=True)
         await finish(context, tx, trial, StopReason(code="repeated_failure", message=message))

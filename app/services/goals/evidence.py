@@ -83,7 +83,9 @@ async def _readings(
 async def _column(tx: Tx, pair_index: PairIndex, run_id: str) -> Column:
     (column,) = await named_columns(tx, pair_index, [run_id], "run")
     # The lock keeps a correction from landing between reading the revision and the outcomes.
-    return Column(column.run, [await trials.lock(tx, trial.id) for trial in column.trials])
+    return Column(
+        column.run, [await trials.get(tx, trial.id, lock=True) for trial in column.trials]
+    )
 
 
 async def observe(

@@ -154,7 +154,7 @@ async def _resume(tx: Tx, goal: Goal) -> None:
 
 
 async def _lock_open(tx: Tx, goal_id: str) -> Goal:
-    goal = await goals.lock(tx, goal_id)
+    goal = await goals.get(tx, goal_id, lock=True)
     tx.actor.require("editor", goal.project, ("Goal", goal_id))
     if goal.session.ended:
         detail = f"The Session has {goal.session.state}. Start a new Goal from one of its Versions."

@@ -106,7 +106,7 @@ async def _report_spending(context: JobContext, spending: Spending, refund: bool
     # charged separately, so an outage here need not cost the reply.
     with suppress(Unavailable):
         async with Caller(context.runtime, context.actor).writing() as tx:
-            goal = await goals.lock(tx, context.job.subject)
+            goal = await goals.get(tx, context.job.subject, lock=True)
             spent, used = goal.session.proposer_spent.plus(spending), goal.session.proposals
             await goals.save(tx, goal.with_session(proposer_spent=spent, proposals=used - refund))
 

@@ -45,7 +45,7 @@ async def _paused_on(tx: Tx, group: RunGroupReport) -> Goal | None:
     """Find the Goal paused on this Run Group. It is locked first, as in the Goal's own steps."""
     if "goal_id" not in group.origin:
         return None
-    goal = await goals.lock(tx, group.origin["goal_id"])
+    goal = await goals.get(tx, group.origin["goal_id"], lock=True)
     launch = goal.session.launch
     is_awaited = launch is not None and launch.run_group_id == group.id
     return goal if is_awaited and goal.session.state == "paused" else None

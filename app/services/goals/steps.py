@@ -71,7 +71,7 @@ async def give_up(context: JobContext, reason: str) -> None:
 
 
 async def _lock(tx: Tx, context: JobContext) -> Goal:
-    goal = await goals.lock(tx, context.job.subject)
+    goal = await goals.get(tx, context.job.subject, lock=True)
     if goal.session.state != "running":
         raise LeaseLost
     return goal

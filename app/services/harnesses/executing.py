@@ -125,7 +125,7 @@ class HarnessBatch:
 
     async def _store(self, stored: list[StoredResult], spent: Spending, tx: Tx) -> None:
         group = await _lock_running(tx, self._context)
-        trial = await accept(tx, await trials.lock(tx, self._trial_id), stored)
+        trial = await accept(tx, await trials.get(tx, self._trial_id, lock=True), stored)
         if trial.state == "open" and trial.counts.submitted == group.case_count:
             trial = await freeze(tx, trial, allow_partial=True)
         await trials.save(tx, trial)
@@ -138,12 +138,12 @@ class HarnessBatch:
             # This write needs no lease, which a cancelled job has lost. The budget is separate.
             with suppress(NotFound, Unavailable):
                 async with Caller(self._context.runtime, self._context.actor).writing() as tx:
-                    group = await run_groups.lock(tx, self._context.job.subject)
+                    group = await run_groups.get(tx, self._context.job.subject, lock=True)
                     await run_groups.save(tx, group.but(spent=group.spent.plus(spent)))
 
 
 async def _lock_running(tx: Tx, context: JobContext) -> RunGroup:
-    group = await run_groups.lock(tx, context.job.subject)
+    group = await run_groups.get(tx, context.job.subject, lock=True)
     if group.state != "running":
         raise LeaseLost
     return group
@@ -166,5 +166,5 @@ async def give_up(context: JobContext, reason: str) -> None:
         f"The work failed {context.job.failures} times in a row. {reason} Resume to try again."
     )
     async with context.writing() as tx:
-        group = await run_groups.lock(tx, context.job.subject)
+        group = await run_groups.get(tx, context.job.subject, lock=True)
         await _finish(context, tx, group, StopReason(code="repeated_failure", message=message))

@@ -207,7 +207,7 @@ async def cancel_run_group(tx: Tx, group_id: str) -> RunGroupReport:
         raise Conflict("run_group_ended", "Every Case has been executed already.")
     if group.state != "cancelled":
         for trial in await trials_of(tx, group):
-            if (trial := await trials.lock(tx, trial.id)).state == "open":
+            if (trial := await trials.get(tx, trial.id, lock=True)).state == "open":
                 await trials.save(tx, await freeze(tx, trial, allow_partial=True))
         await jobs.cancel(tx, group.id)
         await run_groups.save(tx, group := group.but(state="cancelled"))
@@ -228,7 +228,7 @@ async def resume_run_group(tx: Tx, group_id: str) -> RunGroupReport:
 
 
 async def _lock(tx: Tx, group_id: str) -> RunGroup:
-    group = await run_groups.lock(tx, group_id)
+    group = await run_groups.get(tx, group_id, lock=True)
     # Cancelling a Goal's Run Group ends the Goal, and resuming it spends the Goal's budget.
     role: Role = "editor" if "goal_id" in group.origin else "submitter"
     tx.actor.require(role, group.project, ("Run Group", group_id))

@@ -25,17 +25,13 @@ async def add(db: Db, goal: Goal, split: Split) -> None:
 
 
 async def get(db: Db, goal_id: str, *, lock: bool = False) -> Goal:
+    """Whatever changes a Goal, or adds to its chronology, takes its lock first."""
     select = _SELECT.filter_by(id=goal_id)
     if lock:
         select = select.with_for_update(key_share=True)
     if row := (await db.execute(select)).mappings().first():
         return Goal.of(row)
     raise NotFound("Goal", goal_id)
-
-
-async def lock(db: Db, goal_id: str) -> Goal:
-    """Whatever changes a Goal, or adds to its chronology, takes this first."""
-    return await get(db, goal_id, lock=True)
 
 
 async def split(db: Db, goal_id: str) -> Split:

@@ -19,17 +19,13 @@ async def add(db: Db, group: RunGroup, positions: list[int] | None, worlds: dict
 
 
 async def get(db: Db, group_id: str, *, lock: bool = False) -> RunGroup:
+    """Whatever changes a Run Group or its Trials takes its lock first."""
     select = _SELECT.filter_by(id=group_id)
     if lock:
         select = select.with_for_update(key_share=True)
     if row := (await db.execute(select)).mappings().first():
         return RunGroup.of(row)
     raise NotFound("Run Group", group_id)
-
-
-async def lock(db: Db, group_id: str) -> RunGroup:
-    """Whatever changes a Run Group or its Trials takes this first."""
-    return await get(db, group_id, lock=True)
 
 
 async def positions(db: Db, group_id: str) -> list[int] | None:

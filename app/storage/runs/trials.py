@@ -55,14 +55,10 @@ async def add(
 
 
 async def get(db: Db, trial_id: str, *, lock: bool = False) -> Trial:
+    """Whatever changes a Trial, its results or its outcomes holds its lock."""
     if row := (await db.execute(_LOCK if lock else _GET, {"trial": trial_id})).mappings().first():
         return _trial(row)
     raise NotFound("Trial", trial_id)
-
-
-async def lock(db: Db, trial_id: str) -> Trial:
-    """Whatever changes a Trial, its results or its outcomes holds this."""
-    return await get(db, trial_id, lock=True)
 
 
 async def get_many(db: Db, ids: Sequence[str]) -> list[Trial]:
