@@ -196,6 +196,8 @@ async def select(
     """Resolve keys or ids to versions, in key order. With no `refs`, return all in force."""
     if refs is None:
         return await assets.in_force(tx, project, kind)
+    if not refs:
+        return []
     by_key = await assets.headers(tx, project, kind, refs)
     named = {header.key: header for header in by_key if header.status == "approved"}
     exact = await assets.headers_by_id(tx, project, kind, [ref for ref in refs if ref not in named])

@@ -29,7 +29,7 @@ class _Responses(NamedTuple):
 
 
 async def pin_tasks(tx: Tx, project: str, benchmark: str, new: NewContribution) -> list[ExpertTask]:
-    headers = await select(tx, project, CASES, new.cases) if new.cases else []
+    headers = await select(tx, project, CASES, new.cases)
     named = {ref: header for header in headers for ref in (header.key, header.id)}
     closing = [] if new.tasks[-1].type == "checkpoint" else [NewExpertTask(type="checkpoint")]
     tasks, prose = [], list(_prose(new))

@@ -14,7 +14,7 @@ from app.domain.models.providers import Blocked
 from app.services import assets
 from app.services.cache import cached
 from app.services.models.budgets import require_provider
-from app.services.runs.weights import pin_weights
+from app.services.runs.submissions import pin_weights
 from app.services.runtime import Tx
 from app.storage import assets as stored
 from app.storage.harnesses import harnesses
@@ -97,7 +97,7 @@ async def require_runnable(tx: Tx, project: str, harness: Definition) -> None:
 
 
 async def pin_tools(tx: Tx, project: str, refs: list[str]) -> dict[str, str]:
-    return {s.key: s.id for s in await assets.select(tx, project, TOOLS, refs)} if refs else {}
+    return {s.key: s.id for s in await assets.select(tx, project, TOOLS, refs)}
 
 
 async def pin_worlds(tx: Tx, project: str, refs: Collection[str]) -> dict[str, str]:

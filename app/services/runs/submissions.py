@@ -8,6 +8,7 @@ import numpy as np
 from app.domain.benchmarks.cases import CASES
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Conflict, Invalid
+from app.domain.harnesses.weights import WEIGHTS
 from app.domain.jobs import AdmitEvaluation
 from app.domain.runs.results import CaseResult, StoredResult
 from app.domain.runs.runs import Run, RunOrigin, RunPlan
@@ -22,11 +23,11 @@ from app.domain.runs.submissions import (
     place,
 )
 from app.domain.runs.trials import Trial
+from app.services.assets import select
 from app.services.benchmarks.versions import open_pair_index, pair_index_of
 from app.services.cache import cached
 from app.services.evaluation.evaluations import lock_trial
 from app.services.runs.representatives import reason_to_represent, require_startable
-from app.services.runs.weights import pin_weights
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
@@ -202,3 +203,8 @@ async def trace_cases(tx: Tx, project: str, case_ids: Sequence[str]) -> dict[str
             found_in |= dict.fromkeys(found, f"{version.name} ({version.id})")
             untraced -= found
     return found_in
+
+
+async def pin_weights(tx: Tx, project: str, refs: list[str]) -> list[str]:
+    """The id of the version that each key or id names now."""
+    return [header.id for header in await select(tx, project, WEIGHTS, refs)]
