@@ -1,17 +1,23 @@
-"""A claimed job, whose every write is conditional on its lease."""
+"""A claimed job, and saving its work. Its every write is conditional on its lease."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from app.adapters.logs import describe, log
+from app.domain.errors import Unavailable
 from app.domain.jobs import Job, LeaseLost
+from app.domain.models.providers import Blocked
+from app.services.metering.meter import Meter
 from app.services.runtime import Caller, Tx, running
 from app.storage import jobs
 
 # A crash repeats the work of this many seconds at most, and what was in flight.
 _SAVE_SECONDS = 0.25
+_FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
 
 
 @dataclass
@@ -47,7 +53,7 @@ class JobContext(Caller):
 async def run_saving(
     coroutines: Iterable[Coroutine[Any, Any, None]], save: Callable[[], Awaitable[None]]
 ) -> None:
-    """Run coroutines until all have ended or one raises, and save what they have done meanwhile."""
+    """Run coroutines until all have ended or one raises, saving meanwhile and after the last."""
     async with running(*coroutines) as tasks:
         left = set(tasks)
         while left:
@@ -56,5 +62,37 @@ async def run_saving(
             )
             for task in done:
                 task.result()
-            if left:
-                await save()
+            await save()
+
+
+async def save_answers(
+    context: JobContext, write: Callable[[Tx], Awaitable[object]], meter: Meter | None = None
+) -> None:
+    """Commit `write`, trying again while the database is full or away.
+
+    A job that failed instead would buy the same answers again. `write` must be safe to repeat.
+    The meter makes no calls meanwhile. Blocked is raised after `save_patience` seconds.
+    """
+    patience = context.runtime.settings.save_patience
+    deadline, wait = time.monotonic() + patience, _FIRST_WAIT
+    while True:
+        try:
+            async with context.writing() as tx:
+                await write(tx)
+            break
+        except Unavailable as outage:
+            # If `write` ended the job, that was rolled back with the rest.
+            context.finishing = False
+            if meter:
+                meter.may_call.clear()
+            log.warning("answers not saved", job=context.job.id, **describe(outage.__cause__))
+        if time.monotonic() >= deadline:
+            raise Blocked(
+                "answers_not_saved",
+                f"The database could not save the answers for {patience:g} s, so the work "
+                "stopped. Ask the operator whether its disk is full, then retry.",
+            )
+        await asyncio.sleep(wait)
+        wait = min(wait * 2, _LONGEST_WAIT)
+    if meter:
+        meter.may_call.set()

@@ -17,9 +17,8 @@ from app.domain.models.providers import Blocked, CallFailed, Unreadable
 from app.services.benchmarks.cases import publish_cases
 from app.services.benchmarks.citations import block_texts
 from app.services.metering.meter import Meter
-from app.services.models.saving import save_answers
 from app.services.runtime import Tx
-from app.services.work import JobContext
+from app.services.work import JobContext, save_answers
 from app.storage import assets
 from app.storage.coverage import case_drafts
 

@@ -18,9 +18,8 @@ from app.domain.models.providers import Blocked, CallFailed, Spending, Transient
 from app.services.evaluation.questions import Asked, questions_for
 from app.services.evaluation.recording import finish, pending_batch, record
 from app.services.metering.meter import Meter
-from app.services.models.saving import save_answers
 from app.services.runtime import Tx
-from app.services.work import JobContext, run_saving
+from app.services.work import JobContext, run_saving, save_answers
 from app.storage.evaluation import verdicts
 from app.storage.runs import trials
 
@@ -105,7 +104,6 @@ class JudgeBatch:
         width = self._context.runtime.gateway.settings_of(self._judge.provider).concurrency
         queue = iter(wanted)
         await run_saving((self._call_each(queue) for _ in wanted[:width]), self._save)
-        await self._save()
         if self._stop:
             raise self._stop
 

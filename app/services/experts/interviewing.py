@@ -17,9 +17,8 @@ from app.services.agents.briefs import current_brief
 from app.services.experts.contributions import lock_ready_task
 from app.services.experts.pinned_tasks import tasks_of
 from app.services.experts.task_screens import conversation_of, review_screen_of, screen_of
-from app.services.models.saving import save_answers
 from app.services.runtime import Tx
-from app.services.work import JobContext
+from app.services.work import JobContext, save_answers
 from app.storage import assets, notifications
 from app.storage.experts import artifacts, contributions, expert_answers
 

@@ -22,9 +22,8 @@ from app.services.goals.proposals import (
 )
 from app.services.goals.views import search_of
 from app.services.harnesses import run_groups
-from app.services.models.saving import save_answers
 from app.services.runtime import Tx
-from app.services.work import JobContext
+from app.services.work import JobContext, save_answers
 from app.storage import assets
 from app.storage.goals import goals
 

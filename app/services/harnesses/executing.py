@@ -21,10 +21,9 @@ from app.services.benchmarks.versions import pair_index_of
 from app.services.harnesses.executor import Executor
 from app.services.harnesses.run_groups import trials_of
 from app.services.metering.meter import Meter
-from app.services.models.saving import save_answers
 from app.services.runs.submissions import accept, freeze
 from app.services.runtime import Caller, Tx
-from app.services.work import JobContext, run_saving
+from app.services.work import JobContext, run_saving, save_answers
 from app.storage import assets, jobs
 from app.storage.harnesses import run_groups
 from app.storage.runs import results, trials
@@ -83,7 +82,6 @@ class HarnessBatch:
         queue = iter(cases)
         lanes = (self._execute_each(executor, slots, queue) for _ in cases[: executor.width])
         await run_saving(lanes, self._save)
-        await self._save()
         if self._stop:
             raise self._stop
 
