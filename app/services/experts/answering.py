@@ -8,8 +8,7 @@ from app.domain.experts.contributions import Contribution, ContributionOverview
 from app.domain.experts.labels import StoredLabel
 from app.domain.experts.task_screens import TaskScreen
 from app.domain.experts.tasks import ExpertTask, TaskItem
-from app.services.experts.contributions import get_overview, lock_ready_task
-from app.services.experts.pinned_tasks import case_keys_of
+from app.services.experts.contributions import case_keys_of, get_overview, lock_ready_task
 from app.services.experts.task_screens import conversation_of, direction_of, screen_of
 from app.services.runtime import Tx
 from app.storage import assets

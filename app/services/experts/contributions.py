@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from app.domain.access.tokens import expiry_within, hash_secret, new_secret
 from app.domain.errors import Forbidden, Invalid
@@ -18,8 +19,8 @@ from app.domain.experts.contributions import (
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask
 from app.domain.paging import Page
 from app.services.access.projects import require_open_benchmark
-from app.services.benchmarks.versions import get_version, pair_index_of
-from app.services.experts.pinned_tasks import task_of, tasks_of
+from app.services.benchmarks.versions import open_pair_index
+from app.services.cache import cached
 from app.services.experts.pinning import pin_tasks
 from app.services.models.budgets import require_provider
 from app.services.runtime import Tx
@@ -77,7 +78,7 @@ async def create_contribution(
 
 async def cases_in_version(tx: Tx, version_id: str, keys: Sequence[str]) -> list[str]:
     """For each key, the id of the revision that the Version holds, or else the key itself."""
-    case_index = (await pair_index_of(tx, (await get_version(tx, version_id)).id)).case_index
+    case_index = (await open_pair_index(tx, version_id)).case_index
     return [
         case_index.ids[case_index.by_key[key]] if key in case_index.by_key else key for key in keys
     ]
@@ -172,3 +173,17 @@ async def list_own_contributions(tx: Tx, query: ContributionQuery) -> Page[Contr
     if actor.user and not actor.narrowed:
         return await contributions.page(tx, query, recipient_user=actor.user)
     return Page(items=[], next_cursor=None)
+
+
+async def task_of(tx: Tx, contribution: Contribution, number: int) -> ExpertTask:
+    """Load a Task, which never changes once pinned. The caller has already checked access."""
+    load = partial(contributions.task, tx, contribution.id, number)
+    return await cached(("expert task", contribution.id, number), load, lambda task: task.weight)
+
+
+async def tasks_of(tx: Tx, contribution: Contribution) -> list[ExpertTask]:
+    return [await task_of(tx, contribution, n + 1) for n in range(contribution.task_count)]
+
+
+async def case_keys_of(tx: Tx, contribution: Contribution) -> set[str]:
+    return {item.key for task in await tasks_of(tx, contribution) for item in task.items}

@@ -14,8 +14,7 @@ from app.domain.experts.task_screens import TaskScreen
 from app.domain.experts.tasks import ExpertTask
 from app.domain.models.providers import Blocked, CallFailed, Chat
 from app.services.agents.briefs import current_brief
-from app.services.experts.contributions import lock_ready_task
-from app.services.experts.pinned_tasks import tasks_of
+from app.services.experts.contributions import lock_ready_task, tasks_of
 from app.services.experts.task_screens import conversation_of, review_screen_of, screen_of
 from app.services.runtime import Tx
 from app.services.work import JobContext, save_answers

@@ -18,8 +18,7 @@ from app.domain.experts.reconciliations import (
 from app.services.assets import publish
 from app.services.benchmarks.cases import publish_cases
 from app.services.benchmarks.standards import publish_rubrics
-from app.services.experts.contributions import lock_as_manager
-from app.services.experts.pinned_tasks import case_keys_of
+from app.services.experts.contributions import case_keys_of, lock_as_manager
 from app.services.runtime import Tx
 from app.storage import assets
 from app.storage.benchmarks import versions

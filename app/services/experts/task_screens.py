@@ -31,8 +31,7 @@ from app.domain.experts.task_screens import (
 )
 from app.domain.experts.tasks import LED_BY_MODEL, ExpertTask, TaskItem
 from app.services.benchmarks.versions import pair_index_of
-from app.services.experts.contributions import open_contribution
-from app.services.experts.pinned_tasks import task_of
+from app.services.experts.contributions import open_contribution, task_of
 from app.services.experts.trial_names import name_trials
 from app.services.runtime import Caller, Tx
 from app.storage import assets
