@@ -8,21 +8,13 @@ from app.services.runtime import Tx
 from app.storage.coverage import references
 
 
-async def block_texts(
-    tx: Tx, project: str, ids: Sequence[str], location: str = "blocks"
-) -> list[str]:
-    """Each block's text after its source, in the order asked. Another Project's are refused.
-
-    The caller authorizes, since a judge or a Contribution's recipient is not a member.
-    """
-    blocks = await require_blocks(tx, project, {location: ids})
-    return [blocks[block_id].cited() for block_id in ids]
-
-
 async def require_blocks(
     tx: Tx, project: str, wanted: Mapping[str, Sequence[str]]
 ) -> dict[str, Block]:
-    """The blocks that lists of ids name. Each list is keyed by its place in the request."""
+    """The blocks that lists of ids name. Each list is keyed by its place in the request.
+
+    Another Project's are refused. The caller authorizes, since a judge is not a member.
+    """
     ids = list({block_id for some in wanted.values() for block_id in some})
     blocks = await references.by_id(tx, project, ids) if ids else {}
     causes = [

@@ -15,7 +15,7 @@ from app.domain.errors import Invalid
 from app.domain.evaluation.evaluations import StopReason
 from app.domain.models.providers import Blocked, CallFailed, Unreadable
 from app.services.benchmarks.cases import publish_cases
-from app.services.benchmarks.citations import block_texts
+from app.services.benchmarks.citations import require_blocks
 from app.services.metering.meter import Meter
 from app.services.runtime import Tx
 from app.services.work import JobContext, save_answers
@@ -60,9 +60,10 @@ async def _shared_sections(tx: Tx, drafting: Drafting) -> dict[str, Any]:
     (pattern,) = await assets.contents(tx, PATTERNS, [sources.pattern_id])
     briefs = await assets.contents(tx, BRIEFS, [sources.brief_id] if sources.brief_id else [])
     schema = await assets.find(tx, drafting.project, INPUT_SCHEMAS, "default", "approved")
+    blocks = await require_blocks(tx, drafting.project, {"blocks": sources.block_ids})
     return {
         "brief": briefs and briefs[0].text,
-        "references": await block_texts(tx, drafting.project, sources.block_ids),
+        "references": [blocks[block_id].cited() for block_id in sources.block_ids],
         "input_schema": schema and schema.schema_,
         "pattern": {"instructions": pattern.instructions, "examples": pattern.examples},
         "instructions": drafting.request.instructions,

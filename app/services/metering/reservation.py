@@ -126,7 +126,7 @@ class Reservation:
         """Record what was used, and reserve for the calls in flight, those waiting and a block."""
         asked_at, waiting, holder = time.monotonic(), dict(self._waiting), self._holder
         async with self._database.transaction() as db:
-            await budgets.lock(db, self._project)
+            await db.lock("budget", self._project)
             report, theirs = await budgets.balance(db, self._project, apart_from=holder)
             self._needs_prices = report.budget.cost is not None
             self._month = self._month or report.month

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from datetime import date
-from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
@@ -16,14 +15,11 @@ from app.storage.tables.models import budget_reservations, budgets
 _LAPSE_SECONDS = 5
 
 
-class Balance(NamedTuple):
-    report: BudgetReport
-    reserved: Amount
-    """Living processes hold this much, and may yet give it back."""
+async def balance(db: Db, project: str, apart_from: str = "") -> tuple[BudgetReport, Amount]:
+    """Sum this month's figures, without those of the holder `apart_from`.
 
-
-async def balance(db: Db, project: str, apart_from: str = "") -> Balance:
-    """Sum this month's figures, without those of the holder `apart_from`."""
+    The amount is what living processes have reserved, and may yet give back.
+    """
     query = sa.text(
         """WITH today AS (
                SELECT date_trunc('month', clock_timestamp() AT TIME ZONE 'UTC')::date AS month
@@ -47,11 +43,12 @@ async def balance(db: Db, project: str, apart_from: str = "") -> Balance:
     reserved, used = (await db.execute(query, values)).mappings()
     budget = Budget.of(used["budget"] or {})
     report = BudgetReport(budget=budget, month=used["month"], used=Used.of(used))
-    return Balance(report, Amount(reserved["calls"], reserved["tokens"], reserved["cost"]))
+    return report, Amount(reserved["calls"], reserved["tokens"], reserved["cost"])
 
 
 async def report(db: Db, project: str) -> BudgetReport:
-    return (await balance(db, project)).report
+    found, _ = await balance(db, project)
+    return found
 
 
 async def save(db: Db, project: str, budget: Budget) -> None:
@@ -59,10 +56,6 @@ async def save(db: Db, project: str, budget: Budget) -> None:
     await db.execute(
         statement.on_conflict_do_update(index_elements=["project"], set_={"budget": budget})
     )
-
-
-async def lock(db: Db, project: str) -> None:
-    await db.lock("budget", project)
 
 
 async def reserve(
