@@ -12,22 +12,16 @@ from app.storage import jobs
 from app.storage.runs import runs, trials
 
 
-async def get_trial(tx: Tx, trial_id: str) -> Trial:
-    trial = await trials.get(tx, trial_id)
-    tx.actor.require("viewer", trial.project, ("Trial", trial_id))
-    return trial
-
-
-async def lock_trial(tx: Tx, trial_id: str) -> Trial:
-    """Lock a Trial, so that nothing else changes its results or outcomes until the commit."""
-    trial = await trials.get(tx, trial_id, lock=True)
+async def get_trial(tx: Tx, trial_id: str, *, lock: bool = False) -> Trial:
+    """With `lock`, nothing else changes the Trial's results or outcomes until the commit."""
+    trial = await trials.get(tx, trial_id, lock=lock)
     tx.actor.require("viewer", trial.project, ("Trial", trial_id))
     return trial
 
 
 async def _lock_to_control(tx: Tx, trial_id: str) -> Trial:
     """Lock a Trial to cancel or retry its evaluation. A Goal's Trial needs an editor."""
-    trial = await lock_trial(tx, trial_id)
+    trial = await get_trial(tx, trial_id, lock=True)
     if "goal_id" in (await runs.get(tx, trial.run_id)).origin:
         tx.actor.require("editor", trial.project)
     return trial

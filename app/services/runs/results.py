@@ -14,7 +14,7 @@ from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, OUTCOMES, PASS
 from app.domain.runs.trials import Trial
 from app.domain.scores.scoring import score
 from app.services.benchmarks.versions import pair_index_of
-from app.services.evaluation.evaluations import get_trial, lock_trial
+from app.services.evaluation.evaluations import get_trial
 from app.services.evaluation.outcomes import advance, editable_outcomes, outcomes_of
 from app.services.runtime import Tx
 from app.storage import assets
@@ -85,7 +85,7 @@ async def correct_judgment(
     tx: Tx, trial_id: str, case: str, rubric: str, correction: NewCorrection
 ) -> ExplainedJudgment:
     """Overrule a judgment, or supply one that ended in error. The original stays."""
-    trial = await lock_trial(tx, trial_id)
+    trial = await get_trial(tx, trial_id, lock=True)
     pair_index = await pair_index_of(tx, trial.version_id)
     position = position_of(pair_index, case)
     if (pair := pair_index.find_pair(position, rubric)) is None:

@@ -26,7 +26,7 @@ from app.domain.runs.trials import Trial
 from app.services.assets import select
 from app.services.benchmarks.versions import open_pair_index, pair_index_of
 from app.services.cache import cached
-from app.services.evaluation.evaluations import lock_trial
+from app.services.evaluation.evaluations import get_trial
 from app.services.runs.representatives import reason_to_represent, require_startable
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
@@ -92,7 +92,7 @@ async def complete_trial(tx: Tx, trial_id: str, completion: Completion) -> Recei
 
 
 async def _lock_imported(tx: Tx, trial_id: str) -> Trial:
-    trial = await lock_trial(tx, trial_id)
+    trial = await get_trial(tx, trial_id, lock=True)
     await _require_imported(tx, trial.run_id)
     return trial
 
