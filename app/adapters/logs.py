@@ -60,4 +60,9 @@ class _Libraries(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Only the template is logged, since its arguments may be a user's data.
         error = describe(record.exc_info[1] if record.exc_info else None)
+        if record.name.startswith("arq"):
+            # Its notes on retries and expiry concern only messages, which the sweep sends again.
+            if error:
+                log.warning("queue message failed", **error)
+            return
         log.warning(str(record.msg).partition("\n")[0], logger=record.name, **error)

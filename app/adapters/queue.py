@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from collections import defaultdict
 from collections.abc import Collection, Coroutine, Iterable
 from contextlib import suppress
@@ -57,7 +58,7 @@ class Queue:
         self._unsent: list[JobMessage] = []
         self._has_unsent = asyncio.Event()
         self._was_sent_to = defaultdict[str, asyncio.Event](asyncio.Event)
-        self._quiet_until = 0.0
+        self._quiet_until = self._failed_at = -math.inf
 
     def send_soon(self, messages: Iterable[JobMessage]) -> None:
         """Return at once, so that no request ever waits on Redis."""
@@ -170,15 +171,19 @@ class Queue:
                 if not task.cancelled():
                     task.result()
             except _FAULTS as error:
-                if (now := task.get_loop().time()) >= self._quiet_until:
-                    self._quiet_until = now + _QUIET_SECONDS
+                self._failed_at = task.get_loop().time()
+                if self._failed_at >= self._quiet_until:
+                    self._quiet_until = self._failed_at + _QUIET_SECONDS
                     log.warning("redis unavailable", error=type(error).__name__, reason=str(error))
 
     async def is_up(self) -> bool:
-        with suppress(*_FAULTS):
-            async with asyncio.timeout(_TIMEOUT_SECONDS):
-                return bool(await self._redis.ping())
-        return False
+        """Tell whether Redis takes a write now, and has refused no job in the last moments."""
+
+        async def write() -> None:
+            await self._redis.psetex(self._name("ready"), 1000, b"")
+
+        await self._until_redis_fails(write())
+        return asyncio.get_running_loop().time() - self._failed_at > _TIMEOUT_SECONDS
 
     async def close(self) -> None:
         with suppress(*_FAULTS):

@@ -14,7 +14,7 @@ from app.services.metering.gateway import Gateway
 from app.settings import Settings
 from app.storage import jobs
 from app.storage.access import audit
-from app.storage.database import Database, Db
+from app.storage.database import Database, Db, leads_to_pooler
 from app.storage.notifications import Notifications
 
 T = TypeVar("T")
@@ -35,7 +35,8 @@ async def open_runtime(
     settings: Settings, database_url: str, redis_url: str
 ) -> AsyncIterator[Runtime]:
     async with AsyncExitStack() as stack:
-        database = Database(database_url, settings.database_connections)
+        pooled = await leads_to_pooler(database_url)
+        database = Database(database_url, settings.database_connections, pooled=pooled)
         stack.push_async_callback(database.close)
         async with database.connect() as db:
             queue = Queue(redis_url, await jobs.database_identity(db))

@@ -27,9 +27,28 @@ class JobContext(Caller):
     """It is true once `finish` has been called, when the job's row may be gone."""
     failure: str | None = None
     """This says why the job is being given up. `finish` then keeps its row, as failed."""
+    _met_outage: bool = False
+
+    async def renew_lease(self) -> bool:
+        """Tell whether the job is still this worker's.
+
+        A lease that ran out because the database took no writes goes on, unless the sweep has
+        ended it. Otherwise the answers that are waiting to be saved would be bought again.
+        """
+        lease = self.runtime.settings.lease_seconds
+        try:
+            async with self.runtime.database.connect() as db:
+                is_held = await jobs.renew(db, self.job, lease, even_lapsed=self._met_outage)
+        except Unavailable:
+            self._met_outage = True
+            raise
+        self._met_outage = False
+        return is_held
 
     @asynccontextmanager
     async def transaction(self, *, read_only: bool) -> AsyncIterator[Tx]:
+        if self._met_outage and not read_only:
+            await self.renew_lease()
         async with super().transaction(read_only=read_only) as tx:
             was_finishing = self.finishing
             yield tx

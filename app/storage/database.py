@@ -5,7 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias
 
 import sqlalchemy as sa
@@ -13,7 +13,7 @@ import structlog
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from app.domain.errors import Conflict, DatabaseFull, DatabaseReadOnly, Unavailable
-from app.storage.engine import create_engine
+from app.storage.engine import create_engine, is_pooled
 from app.storage.outages import (
     DRIVER_ERRORS,
     FOREIGN_KEY_VIOLATION,
@@ -21,6 +21,7 @@ from app.storage.outages import (
     sqlstate,
     unavailable,
 )
+from app.storage.urls import parse_url
 
 Row: TypeAlias = sa.RowMapping
 Parameters: TypeAlias = Mapping[str, Any]
@@ -30,6 +31,10 @@ _WAITERS_PER_CONNECTION = 50
 # An outage is logged once in this time, and a full disk is taken to last this long.
 _OUTAGE_SECONDS = 10
 _CLOSE_SECONDS = 2
+# In session mode, each idle connection keeps one of the pooler's from every other process.
+_IDLE_BEHIND_POOLER = 4
+# A paused pooler or a frozen network keeps a connection open and never answers.
+_ANSWER_SECONDS = 15
 
 _READING = {"isolation_level": "REPEATABLE READ", "postgresql_readonly": True}
 _WRITING = {"isolation_level": "READ COMMITTED"}
@@ -82,8 +87,8 @@ class Db:
 class Database:
     """A pool of connections. Its blocks raise Unavailable when the database is at fault."""
 
-    def __init__(self, url: str, size: int) -> None:
-        self._engine = create_engine(url, size)
+    def __init__(self, url: str, size: int, *, pooled: bool = False) -> None:
+        self._engine = create_engine(url, size, _IDLE_BEHIND_POOLER if pooled else size)
         # SQLAlchemy's pool limits how long a caller waits, but not how many do.
         self._room = size * (1 + _WAITERS_PER_CONNECTION)
         self._failed_at = defaultdict[type[Unavailable], float](lambda: -math.inf)
@@ -94,18 +99,21 @@ class Database:
             async with asyncio.timeout(_CLOSE_SECONDS):
                 await self._engine.dispose()
 
-    def connect(self) -> AbstractAsyncContextManager[Db]:
-        """Open no transaction, so that each statement commits by itself."""
-        return self._connect(may_write=True)
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[Db]:
+        """Open no transaction, so that each statement commits by itself. They must be quick."""
+        async with self._connect(may_write=True) as (db, _):
+            yield db
 
     @asynccontextmanager
     async def transaction(self, *, read_only: bool = False) -> AsyncIterator[Db]:
         """A reader sees one snapshot throughout. A writer sees what its locks waited for."""
-        async with self._connect(may_write=not read_only) as db:
+        async with self._connect(may_write=not read_only) as (db, deadline):
             options: dict[str, Any] = _READING if read_only else _WRITING
             await db.connection.execution_options(**options)
             # This also sends BEGIN, which a COPY on the driver's connection would not.
             await db.execute(_SETTINGS)
+            deadline.reschedule(None)
             yield db
             await db.connection.commit()
 
@@ -119,16 +127,16 @@ class Database:
             raise DatabaseFull
 
     @asynccontextmanager
-    async def _connect(self, *, may_write: bool) -> AsyncIterator[Db]:
+    async def _connect(self, *, may_write: bool) -> AsyncIterator[tuple[Db, asyncio.Timeout]]:
         if not self._room:
             raise self._record(unavailable())
         self._room -= 1
-        connected = False
+        connected, deadline = False, asyncio.timeout(_ANSWER_SECONDS)
         try:
-            async with self._engine.connect() as connection:
+            async with deadline, self._engine.connect() as connection:
                 connected = True
                 try:
-                    yield Db(connection)
+                    yield Db(connection), deadline
                 except DRIVER_ERRORS as error:
                     connected = await _is_open(connection)
                     if sqlstate(error) == FOREIGN_KEY_VIOLATION:
@@ -136,6 +144,7 @@ class Database:
                     raise
         except DRIVER_ERRORS as error:
             connected &= not getattr(error, "connection_invalidated", False)
+            connected &= not deadline.expired()
             if outage := outage_of(error, connected=connected, may_write=may_write):
                 raise self._record(outage, error) from error
             raise
@@ -152,6 +161,16 @@ class Database:
             why = {"error": type(cause).__name__, "sqlstate": sqlstate(cause)} if cause else {}
             structlog.get_logger().error(outage.detail, code=outage.code, **why)
         return outage
+
+
+async def leads_to_pooler(url: str) -> bool:
+    database = Database(url, 1)
+    try:
+        async with database.connect() as db:
+            driver: Any = (await db.connection.get_raw_connection()).driver_connection
+            return parse_url(url).pooled or await is_pooled(driver)
+    finally:
+        await database.close()
 
 
 async def _is_open(connection: AsyncConnection) -> bool:

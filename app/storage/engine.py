@@ -28,8 +28,11 @@ async def is_pooled(connection: "asyncpg.Connection[Any]") -> bool:
     return bool(await connection.fetchval("SELECT pg_backend_pid()") != connection.get_server_pid())
 
 
-def create_engine(url: str, size: int) -> AsyncEngine:
-    """Make an engine whose statements each commit by themselves, unless a level is chosen."""
+def create_engine(url: str, size: int, idle: int) -> AsyncEngine:
+    """Make an engine whose statements each commit by themselves, unless a level is chosen.
+
+    It opens up to `size` connections, and keeps `idle` of them.
+    """
     arguments, pooled = parse_url(url)
     numbers = itertools.count()
 
@@ -44,8 +47,8 @@ def create_engine(url: str, size: int) -> AsyncEngine:
         isolation_level="AUTOCOMMIT",
         json_serializer=dump_json,
         hide_parameters=True,
-        pool_size=size,
-        max_overflow=0,
+        pool_size=min(size, idle),
+        max_overflow=max(size - idle, 0),
         pool_timeout=_WAIT_SECONDS,
         pool_recycle=_CONNECTION_SECONDS,
         pool_use_lifo=True,

@@ -39,9 +39,11 @@ def _in(seconds: float) -> sa.ColumnElement[Any]:
     return _NOW + timedelta(seconds=seconds)
 
 
-def _held(job: Job) -> Condition:
+def _held(job: Job, *, even_lapsed: bool = False) -> Condition:
     is_this_attempt = sa.and_(jobs.c.id == job.id, jobs.c.attempt == job.attempt)
-    return sa.and_(is_this_attempt, jobs.c.claimed, jobs.c.due_at > _NOW)
+    return sa.and_(
+        is_this_attempt, jobs.c.claimed, sa.true() if even_lapsed else jobs.c.due_at > _NOW
+    )
 
 
 def _due(known_kinds: Collection[str]) -> Condition:
@@ -127,10 +129,13 @@ async def skip_attempt(db: Db, job_id: int, attempt: int) -> None:
     await db.execute(jobs.update().where(unclaimed).values(attempt=attempt + 1))
 
 
-async def renew(db: Db, job: Job, lease: float, *, progressed: bool = False) -> bool:
+async def renew(
+    db: Db, job: Job, lease: float, *, progressed: bool = False, even_lapsed: bool = False
+) -> bool:
     """Extend the lease, if it is still held. Progress clears the count of failures."""
     failures = 0 if progressed else jobs.c.failures
-    update = jobs.update().where(_held(job)).values(due_at=_in(lease), failures=failures)
+    held = _held(job, even_lapsed=even_lapsed)
+    update = jobs.update().where(held).values(due_at=_in(lease), failures=failures)
     return bool(await db.scalar(update.returning(jobs.c.id)))
 
 
@@ -154,7 +159,7 @@ async def release(db: Db, job: Job, delay: float = 0, error: str | None = None) 
 
 async def expire_leases(db: Db) -> None:
     """Make the jobs whose leases have lapsed wait again. Each lapse counts as a failure."""
-    error = "Its worker stopped."
+    error = "Its lease ran out."
     update = jobs.update().where(_unlocked(jobs.c.claimed, jobs.c.due_at <= _NOW))
     update = update.values(claimed=False, failures=jobs.c.failures + 1, last_error=error)
     await _end_attempts(db, update, "lapsed", error)

@@ -25,7 +25,7 @@ async def migrate(url: str) -> None:
     Raises DatabaseReadOnly or DatabaseFull if an upgrade has to wait, and else MigrationError.
     """
     try:
-        engine = create_engine(url, 1)
+        engine = create_engine(url, 1, 1)
         try:
             async with engine.execution_options(isolation_level="READ COMMITTED").begin() as db:
                 await db.run_sync(_upgrade)
@@ -33,7 +33,8 @@ async def migrate(url: str) -> None:
             await engine.dispose()
     except ssl.SSLCertVerificationError as error:
         raise MigrationError(
-            f"{_UNUSABLE} its certificate was refused: {error.verify_message}. `sslrootcert` "
+            f"{_UNUSABLE} its certificate was refused: {error.verify_message.rstrip('.')}. "
+            "`sslrootcert` "
             "names the authority to trust, and `channel_binding=require` also checks the host name."
         ) from None
     except TimeoutError:

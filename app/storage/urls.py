@@ -51,7 +51,7 @@ class Target(NamedTuple):
 def parse_url(url: str) -> Target:
     address, _, query = url.partition("://")[2].partition("?")
     # asyncpg's own complaint about these would quote part of the password.
-    if not _HOSTS.fullmatch(re.split("[/#]", address)[0].split("@", 1)[-1]):
+    if address.count("@") > 1 or not _HOSTS.fullmatch(re.split("[/#]", address)[0].split("@")[-1]):
         raise UrlError("its host or port is malformed. In a password, percent-encode @ / ? and #.")
     try:
         given = dict(parse_qsl(query, strict_parsing=True))

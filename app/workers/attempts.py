@@ -60,9 +60,8 @@ async def _keep_lease(context: JobContext) -> None:
         # The lease is renewed often, since this is also how a cancelled job learns to stop.
         await asyncio.sleep(min(1, lease / 4))
         with suppress(Unavailable):
-            async with context.runtime.database.connect() as db:
-                if not await jobs.renew(db, context.job, lease) and not context.finishing:
-                    raise LeaseLost
+            if not await context.renew_lease() and not context.finishing:
+                raise LeaseLost
 
 
 async def _release(context: JobContext, delay: float = 0, error: str | None = None) -> None:

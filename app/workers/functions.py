@@ -1,10 +1,14 @@
 """The functions that arq calls: one for each kind of job, and the sweep.
 
-Each takes arq's `ctx`, which holds the `runtime`, and the counts of what this worker is `running`.
+Each takes arq's `ctx`, which holds the `runtime`, the counts of what this worker is `running`, and
+the database's `uptime`.
 """
 
+import math
+import time
 from collections import Counter, defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from arq import Retry, func
@@ -23,10 +27,18 @@ Context = dict[str, Any]
 _UNKNOWN_KIND = "abandon_unknown_kind"
 # After this many offers to workers without room, a job leaves arq until one with room sends it.
 _MAX_OFFERS = 8
+# After an outage of the database, workers have this long to renew the leases that it outlasted.
+_RENEWAL_SECONDS = 4
+
+
+@dataclass
+class _Uptime:
+    since: float = -math.inf
+    """When this worker's sweeps last began to reach the database."""
 
 
 def new_context(runtime: Runtime) -> Context:
-    return {"runtime": runtime, "running": defaultdict(Counter)}
+    return {"runtime": runtime, "running": defaultdict(Counter), "uptime": _Uptime()}
 
 
 def functions_of(lane: Lane) -> list[Function]:
@@ -93,11 +105,16 @@ async def sweep(ctx: Context) -> None:
     """Bring arq's queues into line with the rows, whatever Redis or a worker has lost."""
     runtime: Runtime = ctx["runtime"]
     database, queue = runtime.database, runtime.queue
+    # Until this sweep has got through, the database counts as away.
+    uptime: _Uptime = ctx["uptime"]
+    well_since, uptime.since = min(uptime.since, time.monotonic()), math.inf
     with suppress(Unavailable):
         async with database.connect() as db:
             if lanes_with_jobs := await jobs.backlog(db):
                 await jobs.correct_due_times(db, runtime.settings.lease_seconds)
-                await jobs.expire_leases(db)
+                if time.monotonic() - well_since >= _RENEWAL_SECONDS:
+                    await jobs.expire_leases(db)
+        uptime.since = well_since
         for lane in LANES:
             # A killed worker's messages stay locked in the queue, where each would slow every poll.
             if queued := await queue.job_ids(lane):

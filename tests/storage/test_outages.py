@@ -18,6 +18,7 @@ from app.storage.tables.runs import results
 from tests.support.api import Api, Project, cases
 from tests.support.postgres import hosted_postgres
 from tests.support.processes import eventually, new_database, sql
+from tests.support.provider import verdict
 
 pytestmark = pytest.mark.faults
 
@@ -81,6 +82,27 @@ def test_a_database_that_turns_read_only_and_back(servers, new_store, start):
     set_read_only(servers, url, "off")
     time.sleep(2)
     assert_recovers(server)
+
+
+def test_answers_outlast_a_read_only_spell_longer_than_the_lease(
+    servers, new_store, start, provider
+):
+    async def answer(call):
+        if call.number == 1:
+            await asyncio.to_thread(set_read_only, servers, url, "on")
+            await asyncio.to_thread(disconnect, servers, url)
+        return verdict()
+
+    model, providers = provider.model(answer), {"local": provider.settings()}
+    server = start("serve", providers=providers, lease_seconds=2, **new_store()).ready()
+    url = server.settings["database_url"]
+    version = Project(server.admin).version(cases(1), [{"key": "r"}], judge=model.settings())
+    trial = version.submit(["a"], complete=True)["trial"]["id"]
+    eventually(lambda: "answers not saved" in server.log.read_text())
+    eventually(lambda: server.sql("SELECT 1 FROM jobs WHERE due_at < now() - interval '1s'"))
+    set_read_only(servers, url, "off")
+    assert server.admin.wait(trial)["evaluation"]["state"] == "completed"
+    assert len(model.calls) == 1
 
 
 def test_an_upgrade_waits_for_a_read_only_database(servers, new_store, start):

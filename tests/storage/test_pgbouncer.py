@@ -3,8 +3,12 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+import asyncpg
 import pytest
+import sqlalchemy as sa
 
+from app.domain.errors import Unavailable
+from app.storage.database import Database, leads_to_pooler
 from app.storage.notifications import Notifications
 from tests.support.api import Project, cases, results
 from tests.support.postgres import PGBOUNCER
@@ -60,3 +64,46 @@ def test_a_waiting_request_looks_again_though_no_notification_arrives(url):
         listening.cancel()
 
     asyncio.run(watch())
+
+
+def test_idle_connections_are_given_back_for_other_processes(hosted):
+    async def burst(url):
+        database = Database(url, 20, pooled=await leads_to_pooler(url))
+
+        async def use():
+            async with database.connect() as db:
+                await db.execute(sa.text("SELECT pg_sleep(0.2)"))
+
+        await asyncio.gather(*(use() for _ in range(20)))
+        return database
+
+    async def three_processes(url):
+        for database in [await burst(url) for _ in range(3)]:
+            await database.close()
+
+    with hosted.pgbouncer("session") as port:
+        asyncio.run(three_processes(hosted.url(hosted.new_database(), port=port)))
+
+
+@pytest.mark.parametrize("block", ["connect", "transaction"])
+def test_a_pooler_that_never_answers_is_an_outage(hosted, monkeypatch, block):
+    monkeypatch.setattr("app.storage.database._ANSWER_SECONDS", 2)
+
+    async def ask(database):
+        async with getattr(database, block)() as db:
+            return await db.scalar(sa.text("SELECT 1"))
+
+    async def pause_and_resume(port):
+        database = Database(hosted.url(port=port), 1)
+        console = await asyncpg.connect(hosted.url("pgbouncer", port=port))
+        await ask(database)
+        await console.execute("PAUSE")
+        with pytest.raises(Unavailable):
+            await ask(database)
+        await console.execute("RESUME")
+        assert await ask(database) == 1
+        console.terminate()
+        await database.close()
+
+    with hosted.pgbouncer("transaction") as port:
+        asyncio.run(pause_and_resume(port))

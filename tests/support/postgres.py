@@ -72,8 +72,8 @@ class HostedPostgres:
                 f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
                 f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
                 f"auth_type = scram-sha-256\nauth_file = users.txt\npool_mode = {mode}\n"
-                f"default_pool_size = {3 if mode == 'transaction' else 30}\n"
-                "server_round_robin = 1\nlogfile = pgbouncer.log\n"
+                f"default_pool_size = {3 if mode == 'transaction' else 20}\n"
+                "admin_users = owner\nserver_round_robin = 1\nlogfile = pgbouncer.log\n"
             ),
         }
         for name, text in files.items():

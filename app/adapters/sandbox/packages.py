@@ -32,7 +32,6 @@ runpy.run_module("pip", run_name="__main__")
 # Only these of pip's words are passed on: the rest can name the operator's index.
 _COMPLAINT = re.compile(
     r"No matching distribution found for \S+|conflicting dependencies|only wheels are installed"
-    r"|No module named pip"
 )
 _WHEEL_DATA = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 
