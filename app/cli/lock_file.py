@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from app.cli.files import replace_file
-from app.cli.git import git
+from app.cli.git import LOCK_SUFFIX, git
 from app.client.http import Document
-
-SUFFIX = ".trialbook.lock"
 
 _HEADING = """\
 # `trialbook apply` and `trialbook pull` record here what these files were last merged with.
@@ -25,7 +23,7 @@ _MAX_COMMITS = 1000
 class LockFile:
     def __init__(self, files: Sequence[Path], *, writes: bool) -> None:
         """`files` are the benchmark file, and then those that it names."""
-        self.path, self._folder = files[0].with_suffix(SUFFIX), files[0].parent
+        self.path, self._folder = files[0].with_suffix(LOCK_SUFFIX), files[0].parent
         self._files = [str(path.absolute()) for path in files]
         self._writes = writes and os.access(self._folder, os.W_OK)
         self._text = self.path.read_text("utf-8", "replace") if self.path.exists() else ""

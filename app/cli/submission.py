@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from app.cli.errors import CommandError
+from app.cli.git import git_revision
 from app.cli.output import note, print_json, progress, say
-from app.cli.revision import git_revision
 from app.cli.scores import score_sentence
 from app.client.errors import Unreachable
 from app.client.http import Client, Document

@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.cli.revision import git_revision
+from app.cli.git import git_revision
 from tests.support.api import case
 from tests.support.checkouts import references
 
