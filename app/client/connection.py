@@ -3,8 +3,6 @@
 import os
 import re
 
-import httpx
-
 from app.client.credentials import credentials_path, read_credentials
 from app.client.errors import ClientError
 from app.client.http import Client
@@ -29,6 +27,8 @@ def chosen_url() -> str:
 
 
 def clean_url(text: str) -> str:
+    import httpx
+
     try:
         url = httpx.URL(text.strip())
     except httpx.InvalidURL:

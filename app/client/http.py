@@ -1,4 +1,7 @@
-"""The one HTTP client. Paths begin after `/v1`, and documents are plain JSON values."""
+"""The one HTTP client. Paths begin after `/v1`, and documents are plain JSON values.
+
+httpx is imported where it is used, since `trialbook --help` loads this module.
+"""
 
 import json
 import random
@@ -6,12 +9,13 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
-import httpx
-
 from app.client.errors import ClientError, Refused, Unreachable
+
+if TYPE_CHECKING:
+    import httpx
 
 Document = dict[str, Any]
 
@@ -28,6 +32,8 @@ def segment(key: str) -> str:
 
 class Client:
     def __init__(self, url: str, token: str) -> None:
+        import httpx
+
         self.url, self._has_answered = url, False
         self._http = httpx.Client(
             base_url=f"{url}/v1",
@@ -72,6 +78,8 @@ class Client:
             query["cursor"] = page["next_cursor"]
 
     def download(self, path: str, /, **query: Any) -> Iterator[bytes]:
+        import httpx
+
         with closing(self.send("GET", path, query=query, stream=True)) as response:
             try:
                 yield from response.iter_bytes()
@@ -99,8 +107,10 @@ class Client:
         query: Mapping[str, Any] | None = None,
         key: str | None = None,
         stream: bool = False,
-    ) -> httpx.Response:
+    ) -> "httpx.Response":
         """Send a request, retrying transient failures, and return the successful response."""
+        import httpx
+
         headers = {"Idempotency-Key": key or secrets.token_hex(16)} if method == "POST" else {}
         if body is not None:
             headers["Content-Type"] = "application/json"
@@ -133,13 +143,13 @@ class Client:
             time.sleep(min(max(pause, int(asked) if asked.isdecimal() else 0), _LONGEST_PAUSE))
             attempt += 1
 
-    def _document(self, response: httpx.Response) -> Any:
+    def _document(self, response: "httpx.Response") -> Any:
         try:
             return json.loads(response.content) if response.content else None
         except ValueError:
             raise ClientError(f"{self.url} did not answer in JSON. Is it Trialbook?") from None
 
-    def _refusal(self, response: httpx.Response) -> Refused:
+    def _refusal(self, response: "httpx.Response") -> Refused:
         status = response.status_code
         try:
             problem = response.json()

@@ -1,4 +1,5 @@
 """Each module here has a Typer named `commands`, which `app.cli.main` lists.
 
-A command imports what it needs when it runs, so that the others start quickly.
+A command imports what loads Pydantic, YAML or the server when it runs, so that the others start
+quickly.
 """

@@ -6,6 +6,9 @@ import typer
 
 from app.cli.options import AllowedChange, AsJson, VersionName
 from app.cli.output import print_json, say
+from app.cli.runs import find_run
+from app.client.connection import connect
+from app.client.names import find_version, version_path
 
 commands = typer.Typer(rich_help_panel="Work with a coding agent")
 
@@ -28,8 +31,6 @@ def task(
     as_json: AsJson = False,
 ) -> None:
     """Print a task that has your own coding agent improve the application."""
-    from app.cli.connection import connect, find_run, find_version, version_path
-
     with connect() as client:
         version = find_version(client, version_name)
         request = {

@@ -5,9 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from app.cli.agreement import show_agreement
 from app.cli.errors import CommandError
 from app.cli.options import AsJson, RunName, Within
 from app.cli.output import note, print_json
+from app.cli.runs import locate_run
+from app.client.connection import connect
 
 commands = typer.Typer(rich_help_panel="Read the results")
 
@@ -27,9 +30,6 @@ def agreement(
     as_json: AsJson = False,
 ) -> None:
     """Show how far the AI judge agrees with labels, and the Cases on which it does not."""
-    from app.cli.agreement import show_agreement
-    from app.cli.connection import connect, locate_run
-
     with connect() as client:
         _, found = locate_run(client, run, within)
         if not found.trials:

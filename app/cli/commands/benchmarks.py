@@ -1,15 +1,18 @@
 """Keeping a benchmark in git."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.bundled import bundled
 from app.cli.errors import CommandError
 from app.cli.options import AsJson, Note
 from app.cli.output import caption, note, print_json, say
+from app.client.connection import connect
 
 if TYPE_CHECKING:
     from app.cli.benchmark_file import BenchmarkFile
@@ -24,10 +27,6 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Write a starter benchmark: benchmark.yaml, cases.csv and a program to evaluate."""
-    import re
-
-    from app.bundled import bundled
-
     project = project or re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-").lower()
     project = project or "starter"
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", project):
@@ -84,7 +83,6 @@ def apply(
 ) -> None:
     """Merge a benchmark file with others' changes, and make a Version if anything changed."""
     from app.cli.applying import Application
-    from app.cli.connection import connect
 
     declared = _read(file)
     wins = "everything" if overwrite else "conflicts" if overwrite_conflicts else "nothing"
@@ -120,7 +118,6 @@ def pull(
     as_json: AsJson = False,
 ) -> None:
     """Write others' changes into a benchmark file and its Cases, keeping comments and columns."""
-    from app.cli.connection import connect
     from app.cli.pulling import Pull
 
     declared = _read(file)

@@ -9,6 +9,8 @@ import typer
 from app.cli.errors import CommandError
 from app.cli.options import RunName, Within
 from app.cli.output import json_array, note, print_bytes
+from app.cli.runs import locate_run
+from app.client.connection import connect
 
 commands = typer.Typer(rich_help_panel="Read the results")
 
@@ -29,8 +31,6 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", help="Write one JSON array.")] = False,
 ) -> None:
     """Write a line for each Trial and Case, with its response and judgments."""
-    from app.cli.connection import connect, locate_run
-
     suffix = output.suffix.lower() if output and not form else ""
     if suffix in _WORKBOOKS:
         raise CommandError(f"It cannot write {suffix}. Name a .csv file, which spreadsheets open.")

@@ -1,16 +1,17 @@
 """Having the workers improve a Harness toward a measured target."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from app.cli.errors import CommandError
+from app.cli.goal_reports import follow, show_candidates, show_goal, show_goals
 from app.cli.options import DAY, AllowedChange, AsJson, IdempotencyKey, VersionName, Wait
 from app.cli.output import note, print_json, say
-
-if TYPE_CHECKING:
-    from app.client.http import Client, Document
+from app.client.connection import connect
+from app.client.http import Client, Document, segment
+from app.client.names import find_version, version_path
 
 commands = typer.Typer()
 goal = typer.Typer(help="Improve a Harness toward a measured target.", no_args_is_help=True)
@@ -46,8 +47,6 @@ def start(
 
     It changes only prompts, unless --direction or the terms allow something else.
     """
-    from app.cli.connection import connect, find_version, version_path
-
     request = _read_terms(terms) if terms else {}
     if score is not None:
         others = request.get("criteria")
@@ -86,10 +85,6 @@ def list_goals(
     as_json: AsJson = False,
 ) -> None:
     """List the Goals of a Project or a Benchmark, newest first."""
-    from app.cli.connection import connect
-    from app.cli.goal_reports import show_goals
-    from app.client.http import segment
-
     project, _, benchmark = name.partition("/")
     with connect() as client:
         path = f"/projects/{segment(project)}"
@@ -102,9 +97,6 @@ def list_goals(
 @goal.command()
 def show(goal_id: GoalId, as_json: AsJson = False) -> None:
     """Show a Goal's state, its claim and its candidates."""
-    from app.cli.connection import connect
-    from app.cli.goal_reports import show_candidates, show_goal
-
     with connect() as client:
         found, evolution = client.get(_path(goal_id)), client.get(f"{_path(goal_id)}/evolution")
     if as_json:
@@ -117,8 +109,6 @@ def show(goal_id: GoalId, as_json: AsJson = False) -> None:
 @goal.command()
 def watch(goal_id: GoalId, wait: Wait = DAY, as_json: AsJson = False) -> None:
     """Follow a Goal's chronology. Exits as `start` does."""
-    from app.cli.connection import connect
-
     with connect() as client:
         _follow_and_report(client, client.get(_path(goal_id)), wait, as_json)
 
@@ -126,8 +116,6 @@ def watch(goal_id: GoalId, wait: Wait = DAY, as_json: AsJson = False) -> None:
 @goal.command("say")
 def send(goal_id: GoalId, text: str, as_json: AsJson = False) -> None:
     """Answer the agent's question, or steer its next proposals."""
-    from app.cli.connection import connect
-
     with connect() as client:
         event = client.post(f"{_path(goal_id)}/messages", {"text": text})
     print_json(event) if as_json else say(f"Recorded as {event['kind']}.")
@@ -152,21 +140,15 @@ def stop(goal_id: GoalId, as_json: AsJson = False) -> None:
 
 
 def _path(goal_id: str) -> str:
-    from app.client.http import segment
-
     return f"/goals/{segment(goal_id)}"
 
 
 def _act(goal_id: str, action: str, wait: float, as_json: bool) -> None:
-    from app.cli.connection import connect
-
     with connect() as client:
         _follow_and_report(client, client.post(f"{_path(goal_id)}/{action}"), wait, as_json)
 
 
-def _follow_and_report(client: "Client", found: "Document", wait: float, as_json: bool) -> None:
-    from app.cli.goal_reports import follow, show_goal
-
+def _follow_and_report(client: Client, found: Document, wait: float, as_json: bool) -> None:
     found = follow(client, found, wait) if wait else found
     print_json(found) if as_json else show_goal(found)
     if wait:

@@ -1,12 +1,16 @@
 """Keeping a candidate in Trialbook, and having the workers run it."""
 
+import json
+import re
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from app.bundled import bundled
 from app.cli.errors import CommandError
+from app.cli.launching import find_harness, follow, show_group, split_name
 from app.cli.options import (
     DAY,
     Aggregation,
@@ -18,9 +22,10 @@ from app.cli.options import (
     Wait,
 )
 from app.cli.output import note, print_json, say
-
-if TYPE_CHECKING:
-    from app.client.http import Client, Document
+from app.client.connection import connect
+from app.client.http import Client, Document, segment
+from app.client.names import find_version, version_path
+from app.client.text import json_text
 
 commands = typer.Typer()
 harness = typer.Typer(help="Save a candidate, and have the workers run it.", no_args_is_help=True)
@@ -43,11 +48,6 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Write an example Harness, a prompt-only classifier by default, and a benchmark for it."""
-    import json
-    import re
-
-    from app.bundled import bundled
-
     example = bundled("examples") / ("harness-agent" if agent else "harness-classifier")
     sources = [p for p in sorted(example.rglob("*.*")) if "__pycache__" not in p.parts]
     texts = {folder / path.relative_to(example): path.read_text("utf-8") for path in sources}
@@ -75,7 +75,6 @@ def _push_and(
     folder: Path, verb: str | None, body: dict[str, Any] | None = None
 ) -> tuple[str, Any]:
     """Push the folder, then POST `verb` to its Draft. Return the Project's key and the answer."""
-    from app.cli.connection import connect
     from app.cli.harness_file import HarnessFile
 
     file = HarnessFile(folder)
@@ -110,8 +109,6 @@ def debug(
     as_json: AsJson = False,
 ) -> None:
     """Push, then execute the Draft on a few Cases without a Run. Exits 1 if any fails."""
-    from app.client.text import json_text
-
     _, report = _push_and(folder, "debug", {"cases": cases or None})
     if as_json:
         print_json(report)
@@ -148,10 +145,6 @@ def activate(
     as_json: AsJson = False,
 ) -> None:
     """Allow a saved Version to be launched."""
-    from app.cli.connection import connect
-    from app.cli.launching import find_harness, split_name
-    from app.client.http import segment
-
     project, exact = split_name(name)
     verb, status = ("deactivate", "inactive") if undo else ("activate", "active")
     with connect() as client:
@@ -167,10 +160,6 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show what differs between two saved Versions, by part."""
-    from app.cli.connection import connect
-    from app.cli.launching import split_name
-    from app.client.http import segment
-
     project, exact = split_name(before)
     with connect() as client:
         path = f"/projects/{segment(project)}/harness-diff"
@@ -199,9 +188,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Launch active Harness Versions as a Run Group. Exits 3 if it stops or outlasts the wait."""
-    from app.cli.connection import connect, find_version, version_path
-    from app.cli.launching import find_harness
-
     with connect() as client:
         version = find_version(client, version_name)
         project = version["project"]
@@ -220,9 +206,6 @@ def run(
 @harness.command()
 def resume(group_id: GroupId, wait: Wait = DAY, as_json: AsJson = False) -> None:
     """Go on with a stopped Run Group, or follow one that is under way."""
-    from app.cli.connection import connect
-    from app.client.http import segment
-
     with connect() as client:
         _follow_and_report(
             client, client.post(f"/run-groups/{segment(group_id)}/resume"), wait, as_json
@@ -232,18 +215,13 @@ def resume(group_id: GroupId, wait: Wait = DAY, as_json: AsJson = False) -> None
 @harness.command()
 def cancel(group_id: GroupId, as_json: AsJson = False) -> None:
     """Stop a Run Group for good. Its results so far are evaluated."""
-    from app.cli.connection import connect
-    from app.client.http import segment
-
     with connect() as client:
         group = client.post(f"/run-groups/{segment(group_id)}/cancel")
     done = "{finished:,} of {total:,}".format(**group["progress"])
     print_json(group) if as_json else say(f"Cancelled after {done} executions.")
 
 
-def _follow_and_report(client: "Client", group: "Document", wait: float, as_json: bool) -> None:
-    from app.cli.launching import follow, show_group
-
+def _follow_and_report(client: Client, group: Document, wait: float, as_json: bool) -> None:
     group = follow(client, group, wait)
     print_json(group) if as_json else show_group(client, group)
     if wait and group["state"] != "completed":

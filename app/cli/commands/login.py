@@ -8,6 +8,10 @@ import typer
 from app.cli.errors import CommandError
 from app.cli.options import AsJson
 from app.cli.output import print_json, say
+from app.client.connection import chosen_url, clean_token, clean_url, read_saved
+from app.client.credentials import credentials_path, save_token
+from app.client.errors import Refused
+from app.client.http import Client
 from app.domain.plurals import counted
 
 commands = typer.Typer(rich_help_panel="Set up")
@@ -21,11 +25,6 @@ def login(
     as_json: AsJson = False,
 ) -> None:
     """Save a token for a server. It is asked for, or read from a pipe."""
-    from app.client.connection import chosen_url, clean_token, clean_url, read_saved
-    from app.client.credentials import credentials_path, save_token
-    from app.client.errors import Refused
-    from app.client.http import Client
-
     url = clean_url(url) if url else chosen_url()
     read_saved()  # A damaged file is reported before the token is typed.
     if sys.stdin.isatty():

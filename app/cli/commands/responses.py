@@ -1,5 +1,7 @@
 """Sending a candidate's responses to Trialbook."""
 
+import json
+import tempfile
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,7 +18,21 @@ from app.cli.options import (
     Within,
     pairs,
 )
-from app.cli.output import note
+from app.cli.output import json_array, note, print_bytes, print_json, say
+from app.cli.runs import locate_run
+from app.cli.submission import (
+    announce,
+    conclude,
+    evaluated,
+    report_evaluation,
+    report_reevaluation,
+    run_plan,
+    upload,
+)
+from app.client.batches import Spool
+from app.client.connection import connect
+from app.client.manifest import case_ids, manifest_lines
+from app.client.names import find_baseline, find_version, version_for
 
 commands = typer.Typer(rich_help_panel="Evaluate a candidate")
 
@@ -36,10 +52,6 @@ def manifest(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON array.")] = False,
 ) -> None:
     """Print the Cases to answer, as JSON Lines. They hold no references."""
-    from app.cli.connection import connect, find_version
-    from app.cli.output import json_array, print_bytes
-    from app.client.manifest import manifest_lines
-
     with connect() as client:
         lines = manifest_lines(client, find_version(client, version_name))
         print_bytes(json_array(lines) if as_json else (line + b"\n" for line in lines))
@@ -78,10 +90,6 @@ def submit(
 ) -> None:
     """Submit a file of responses. If it is interrupted, the same command resumes it."""
     from concurrent.futures import ThreadPoolExecutor
-
-    from app.cli.connection import connect, find_version
-    from app.cli.submission import announce, conclude, run_plan, upload
-    from app.client.manifest import case_ids
 
     details, roles = dict(pairs("--metadata", metadata)), pairs("--column", column)
     plan = run_plan(candidate, revision, details, aggregation, use_for_score=use_for_score)
@@ -143,15 +151,8 @@ def run(
 
     An exit with an error, or running out of time, is recorded as a failure.
     """
-    import json
-    import tempfile
-
     from app.cli.answering import Journal, answer_trials
-    from app.cli.connection import connect, find_version
     from app.cli.program import Program
-    from app.cli.submission import announce, conclude, run_plan, upload
-    from app.client.batches import Spool
-    from app.client.manifest import manifest_lines
 
     details = dict(pairs("--metadata", metadata))
     plan = run_plan(candidate, revision, details, aggregation, use_for_score=use_for_score)
@@ -186,10 +187,6 @@ def run(
 @commands.command()
 def retry(run: RunName, within: Within = None, wait: Wait = 3600, as_json: AsJson = False) -> None:
     """Evaluate again whatever has no verdict in a Run. No response or verdict changes."""
-    from app.cli.connection import connect, locate_run
-    from app.cli.output import print_json
-    from app.cli.submission import evaluated, report_evaluation
-
     with connect() as client:
         _, found = locate_run(client, run, within)
         if not (trial_ids := [trial["id"] for trial in found.trials if trial["evaluation"]]):
@@ -221,11 +218,6 @@ def reevaluate(
     as_json: AsJson = False,
 ) -> None:
     """Judge a Run's stored responses under another Version, or today's check rules, once."""
-    from app.cli.connection import connect, find_version, version_for
-    from app.cli.output import print_json, say
-    from app.cli.submission import evaluated, report_evaluation, report_reevaluation
-    from app.client.names import find_baseline
-
     with connect() as client:
         home = version_for(client, [run], within or to)
         target = find_version(client, to or f"{home['project']}/{home['benchmark']}")

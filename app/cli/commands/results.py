@@ -4,8 +4,14 @@ from typing import Annotated, Literal
 
 import typer
 
+from app.cli.listing import show_list
 from app.cli.options import OUTCOME_FILTERS, RUN_HELP, AsJson, Grouping, VersionName, Where, filters
 from app.cli.output import note, print_json_with
+from app.cli.runs import find_run
+from app.cli.scores import show_matrix
+from app.client.connection import connect
+from app.client.matrix import read_matrix
+from app.client.names import find_version, newest_if_passed_over
 
 commands = typer.Typer(rich_help_panel="Read the results")
 
@@ -38,11 +44,6 @@ def results(
     as_json: AsJson = False,
 ) -> None:
     """Show the Results matrix: a column for each candidate's representative Run."""
-    from app.cli.connection import connect, find_run, find_version
-    from app.cli.scores import show_matrix
-    from app.client.matrix import read_matrix
-    from app.client.names import newest_if_passed_over
-
     with connect() as client:
         version = find_version(client, version_name)
         ids = [find_run(client, version, name).id for name in runs or ()]
@@ -78,8 +79,5 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List Projects, a Project's Benchmarks, a Benchmark's Versions or a Version's Runs."""
-    from app.cli.connection import connect
-    from app.cli.listing import show_list
-
     with connect() as client:
         show_list(client, name, limit, as_json=as_json)

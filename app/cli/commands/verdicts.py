@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from app.cli.baselines import ready_baseline
 from app.cli.errors import CommandError
 from app.cli.options import (
     OUTCOME_FILTERS,
@@ -18,6 +19,12 @@ from app.cli.options import (
     slices,
 )
 from app.cli.output import print_json
+from app.cli.runs import find_run, locate_run
+from app.cli.submission import await_evaluation, unfinished
+from app.cli.verdicts import show_comparison, show_failures, show_gate
+from app.client.connection import connect
+from app.client.failures import read_failures
+from app.client.names import baseline_to_compare, version_for, version_path
 
 commands = typer.Typer(rich_help_panel="Read the results")
 
@@ -34,10 +41,6 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Pair two Runs by Case: what changed, where, and how surely."""
-    from app.cli.connection import connect, find_run, version_for, version_path
-    from app.cli.verdicts import show_comparison
-    from app.client.names import baseline_to_compare
-
     with connect() as client:
         version = version_for(client, [candidate, baseline], within)
         after = find_run(client, version, candidate).id
@@ -85,11 +88,6 @@ def gate(
     as_json: AsJson = False,
 ) -> None:
     """Decide whether a Run may ship. Exits with 0 if passed, 1 if failed, 3 if inconclusive."""
-    from app.cli.baselines import ready_baseline
-    from app.cli.connection import connect, find_run, version_for
-    from app.cli.submission import await_evaluation, unfinished
-    from app.cli.verdicts import show_gate
-
     thresholds = [_threshold(name, value) for name, value in slices("--require", require)]
     bars = {"min_score": min_score, "tolerance": tolerance, "alpha": alpha, "margin": margin}
     request = {name: bar for name, bar in bars.items() if bar is not None}
@@ -139,10 +137,6 @@ def failures(
     as_json: AsJson = False,
 ) -> None:
     """Show the Cases that a Run did not pass, the worst first, with the reasons."""
-    from app.cli.connection import connect, locate_run
-    from app.cli.verdicts import show_failures
-    from app.client.failures import read_failures
-
     with connect() as client:
         version, found = locate_run(client, run, within)
         page = read_failures(client, version, found.id, limit, filters(where, *OUTCOME_FILTERS))

@@ -1,20 +1,9 @@
-"""What a client command starts from. Import it inside the command, since it loads httpx."""
+"""Finding the Run that a command names, with a warning if it could mean a newer one."""
 
 from app.cli.output import note
 from app.client import names
-from app.client.connection import connect
 from app.client.http import Client, Document
-from app.client.names import NamedRun, find_version, version_for, version_name, version_path
-
-__all__ = [
-    "connect",
-    "find_run",
-    "find_version",
-    "locate_run",
-    "version_for",
-    "version_name",
-    "version_path",
-]
+from app.client.names import NamedRun, version_for
 
 
 def locate_run(client: Client, name: str, within: str | None) -> tuple[Document, NamedRun]:
