@@ -3,6 +3,9 @@
 import time
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from typing import NoReturn
+
+import typer
 
 from app.cli.errors import CommandError
 from app.cli.git import git_revision
@@ -71,8 +74,8 @@ def unfinished(trials: Iterable[Document]) -> list[str]:
 def await_evaluation(client: Client, trial_ids: Sequence[str], seconds: float) -> None:
     deadline = time.monotonic() + seconds
 
-    def read(trial_id: str, patience: float) -> Document:
-        wait = round(max(min(patience, deadline - time.monotonic()), 0), 3)
+    def read(trial_id: str) -> Document:
+        wait = round(max(min(1, deadline - time.monotonic()), 0), 3)
         evaluation: Document = client.get(f"/trials/{trial_id}", wait=wait)["evaluation"]
         return evaluation
 
@@ -82,10 +85,10 @@ def await_evaluation(client: Client, trial_ids: Sequence[str], seconds: float) -
         )
 
     for trial_id in trial_ids:
-        if not goes_on(evaluation := read(trial_id, 1)):
+        if not goes_on(evaluation := read(trial_id)):
             continue
         with progress("Evaluating, percent", 100) as advance:
-            while goes_on(evaluation := read(trial_id, 1)):
+            while goes_on(evaluation := read(trial_id)):
                 pairs = evaluation["progress"]
                 advance(100 * (pairs["total"] - pairs["pending"]) // max(pairs["total"], 1))
 
@@ -98,31 +101,34 @@ def conclude(
     wait: float,
     quiet: bool,
     as_json: bool,
-) -> int:
-    """Report completion, then evaluation. Returns the exit code."""
-    run, in_words = client.get(f"/runs/{submitted.run_id}"), not (quiet or as_json)
-    if in_words:
+) -> NoReturn:
+    """Report completion, then evaluation, and exit."""
+    run = client.get(f"/runs/{submitted.run_id}")
+    if not (quiet or as_json):
         _report_completion(version, run, submitted)
-    run = evaluated(client, run, wait)
-    if as_json:
-        print_json(run | {"submission": submitted.how})
-    elif quiet:
-        say(run["id"])
-    return report_evaluation(run, submitted.trial_ids, wait, in_words=in_words)
-
-
-def evaluated(client: Client, run: Document, wait: float) -> Document:
-    """The Run once its evaluations have ended, or as it is after `wait` seconds."""
-    if wait and (awaited := unfinished(run["trials"])):
-        await_evaluation(client, awaited, wait)
-        run = client.get(f"/runs/{run['id']}")
-    return run
+    trial_ids, how = submitted.trial_ids, submitted.how
+    report_evaluation(client, run, trial_ids, wait, quiet=quiet, as_json=as_json, submission=how)
 
 
 def report_evaluation(
-    run: Document, trial_ids: Sequence[str], wait: float, *, in_words: bool
-) -> int:
-    """Report the Trials' evaluation, and return the exit code."""
+    client: Client,
+    run: Document,
+    trial_ids: Sequence[str],
+    wait: float,
+    *,
+    quiet: bool,
+    as_json: bool,
+    **more: str,
+) -> NoReturn:
+    """Wait for the Run's evaluations, report these Trials', and exit. `more` joins the JSON."""
+    if wait and (awaited := unfinished(run["trials"])):
+        await_evaluation(client, awaited, wait)
+        run = client.get(f"/runs/{run['id']}")
+    if as_json:
+        print_json(run | more)
+    elif quiet:
+        say(run["id"])
+    in_words = not (quiet or as_json)
     evaluations = [trial["evaluation"] for trial in run["trials"] if trial["id"] in trial_ids]
     states = sorted({evaluation["state"] for evaluation in evaluations})
     has_ended = all(state.startswith("completed") for state in states)
@@ -135,7 +141,7 @@ def report_evaluation(
             tell(f"To evaluate what has no verdict: trialbook retry {run['id']}")
     if in_words and has_ended:
         say(score_sentence(run["summary"]), "bold")
-    return 3 if wait and not has_ended else 0
+    raise typer.Exit(3 if wait and not has_ended else 0)
 
 
 def report_reevaluation(version: Document, source: Document, made: Document) -> None:

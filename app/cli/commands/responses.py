@@ -18,12 +18,11 @@ from app.cli.options import (
     Within,
     pairs,
 )
-from app.cli.output import json_array, note, print_bytes, print_json, say
+from app.cli.output import json_array, note, print_bytes
 from app.cli.runs import locate_run
 from app.cli.submission import (
     announce,
     conclude,
-    evaluated,
     report_evaluation,
     report_reevaluation,
     run_plan,
@@ -104,8 +103,7 @@ def submit(
             read_responses(f, columns, ids.result, allow_partial=allow_partial) for f in files
         ]
         submitted = upload(client, version, plan, trials, again=again)
-        code = conclude(client, version, submitted, wait=wait, quiet=quiet, as_json=as_json)
-    raise typer.Exit(code)
+        conclude(client, version, submitted, wait=wait, quiet=quiet, as_json=as_json)
 
 
 @commands.command()
@@ -180,8 +178,7 @@ def run(
                 journal.discard()
             raise
         journal.discard()
-        code = conclude(client, version, submitted, wait=wait, quiet=quiet, as_json=as_json)
-    raise typer.Exit(code)
+        conclude(client, version, submitted, wait=wait, quiet=quiet, as_json=as_json)
 
 
 @commands.command()
@@ -193,10 +190,8 @@ def retry(run: RunName, within: Within = None, wait: Wait = 3600, as_json: AsJso
             raise CommandError(f"{found.id} has no completed Trial yet, so nothing to evaluate.")
         for trial_id in trial_ids:
             client.post(f"/trials/{trial_id}/evaluation/retry")
-        retried = evaluated(client, client.get(f"/runs/{found.run['id']}"), wait)
-    if as_json:
-        print_json(retried)
-    raise typer.Exit(report_evaluation(retried, trial_ids, wait, in_words=not as_json))
+        retried = client.get(f"/runs/{found.run['id']}")
+        report_evaluation(client, retried, trial_ids, wait, quiet=False, as_json=as_json)
 
 
 @commands.command()
@@ -226,12 +221,8 @@ def reevaluate(
         request = {"use_for_score": use_for_score, "if_absent": not use_for_score}
         path = f"/runs/{source['run_id']}/reevaluations"
         made = client.post(path, request | {"version_id": target["id"]})
-        if in_words := not (quiet or as_json):
+        if not (quiet or as_json):
             report_reevaluation(target, source, made)
-        report = evaluated(client, client.get(f"/runs/{made['run']['id']}"), wait)
-    if as_json:
-        print_json(report)
-    elif quiet:
-        say(report["id"])
-    trial_ids = [trial["id"] for trial in made["trials"]]
-    raise typer.Exit(report_evaluation(report, trial_ids, wait, in_words=in_words))
+        report = client.get(f"/runs/{made['run']['id']}")
+        trial_ids = [trial["id"] for trial in made["trials"]]
+        report_evaluation(client, report, trial_ids, wait, quiet=quiet, as_json=as_json)
