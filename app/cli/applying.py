@@ -11,9 +11,9 @@ from app.cli.merges import (
     describe_conflicts,
     describe_rejections,
     first_of,
-    what,
+    show_changes,
 )
-from app.cli.output import Cell, caption, note, table
+from app.cli.output import caption, note
 from app.client.batches import Spool, in_batches
 from app.client.errors import Refused, list_faults
 from app.client.http import Client, Document
@@ -250,16 +250,9 @@ class Application:
         }
 
     def show_changes(self) -> None:
-        rows: list[list[Cell]] = [
-            [(change.replace("_", " "), _STYLES[change]), what(part, keys), first_of(keys)]
-            for part, changes in self._changes.items()
-            for change, keys in changes.items()
-            if keys
-        ]
         if not self._has_project:
             caption(f"Project {self._declared.project!r} would be created, which takes an admin.")
-        if rows:
-            table(["Change", "What", "Keys"], rows)
+        show_changes(self._changes, _STYLES)
         if any(changes["kept"] or changes["kept_out"] for changes in self._changes.values()):
             caption(_KEPT if self._has_base else f"{_NO_BASE} {_KEPT}")
         if self._lock.is_new:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from app.cli.benchmark_file import BenchmarkFile
 from app.cli.lock_file import LockFile
+from app.cli.output import Cell, table
 from app.client.http import Client, Document
 from app.client.text import json_text, one_line
 from app.domain.plurals import counted
@@ -66,7 +67,7 @@ class Merger:
         return self._room != before
 
 
-def what(part: str, keys: Collection[str]) -> str:
+def _what(part: str, keys: Collection[str]) -> str:
     return NOUNS[part][0] if part in ("judge", "briefs") else counted(len(keys), *NOUNS[part])
 
 
@@ -76,7 +77,18 @@ def first_of(keys: list[str]) -> str:
 
 
 def name_keys(by_part: Mapping[str, list[str]]) -> str:
-    return "; ".join(f"{what(p, keys)} ({first_of(keys)})" for p, keys in by_part.items() if keys)
+    return "; ".join(f"{_what(p, keys)} ({first_of(keys)})" for p, keys in by_part.items() if keys)
+
+
+def show_changes(by_part: Mapping[str, Mapping[str, list[str]]], styles: Mapping[str, str]) -> None:
+    rows: list[list[Cell]] = [
+        [(change.replace("_", " "), styles.get(change, "")), _what(part, keys), first_of(keys)]
+        for part, changes in by_part.items()
+        for change, keys in changes.items()
+        if keys
+    ]
+    if rows:
+        table(["Change", "What", "Keys"], rows)
 
 
 def describe_conflicts(file: BenchmarkFile, merge: Document) -> Iterator[str]:

@@ -10,8 +10,8 @@ from app.cli.case_edits import edited_cases
 from app.cli.errors import CommandError
 from app.cli.files import replace_file
 from app.cli.lock_file import LockFile
-from app.cli.merges import Merger, first_of, name_keys, what
-from app.cli.output import Cell, caption, table
+from app.cli.merges import Merger, name_keys, show_changes
+from app.cli.output import caption
 from app.cli.yaml_edits import YamlEdits
 from app.client.http import Client, Document
 from app.domain.ids import digest_of
@@ -78,14 +78,7 @@ class Pull:
         return {"files": list(map(str, self.paths)), "changes": changes, "inexact": self.inexact}
 
     def show(self, *, dry_run: bool) -> None:
-        rows: list[list[Cell]] = [
-            [change, what(part, keys), first_of(keys)]
-            for part, changes in self.as_json()["changes"].items()
-            for change, keys in changes.items()
-            if keys
-        ]
-        if rows:
-            table(["Change", "What", "Keys"], rows)
+        show_changes(self.as_json()["changes"], {})
         if inexact := name_keys(self.inexact):
             caption(
                 f"The files cannot hold all of {inexact}: a column is lacking, or a value is a "
