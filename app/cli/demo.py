@@ -8,20 +8,20 @@ from pathlib import Path
 from app.bundled import bundled
 from app.cli.errors import CommandError
 from app.cli.output import note, say
+from app.cli.scores import show_matrix
+from app.cli.submission import await_evaluation
+from app.client.errors import ClientError
+from app.client.http import Client
+from app.client.manifest import case_ids
+from app.client.names import version_name, version_path
+from app.client.submitting import submit
 
 
 def show_demo(url: str, token: str, token_file: Path | None) -> None:
-    # The imports are deferred, so that a server with no demo does not load the client.
+    # The imports are deferred, so that a server with no demo does not load the file readers.
     from app.cli.applying import Application
     from app.cli.benchmark_file import BenchmarkFile
     from app.cli.response_files import read_responses, result_columns
-    from app.cli.scores import show_matrix
-    from app.cli.submission import await_evaluation
-    from app.client.errors import ClientError
-    from app.client.http import Client
-    from app.client.manifest import case_ids
-    from app.client.names import version_name, version_path
-    from app.client.submitting import submit
 
     folder = bundled("examples") / "support-desk"
     file = BenchmarkFile(folder / "benchmark.yaml")

@@ -57,17 +57,10 @@ class Program:
     async def _execute(self, case: Document, stderr: bytearray) -> bytes:
         env = {name: value for name, value in os.environ.items() if name not in _WITHHELD}
         env |= {"TRIALBOOK_CASE_ID": case["case_id"], "TRIALBOOK_CASE_KEY": case["key"]}
-        pipe = asyncio.subprocess.PIPE
         try:
             # The program gets its own session, so that whatever it starts can be ended with it.
             transport, output = await asyncio.get_running_loop().subprocess_exec(
-                lambda: _Output(stderr),
-                *self.command,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                env=env,
-                start_new_session=True,
+                lambda: _Output(stderr), *self.command, env=env, start_new_session=True
             )
         except OSError as error:
             message = f"Cannot start {self.command[0]}: {error.strerror}."

@@ -21,7 +21,7 @@ class Refused(ClientError):
     ) -> None:
         faults = [f"{cause['location']}: {cause['message']}" for cause in causes]
         super().__init__(list_faults(faults) if len(faults) > 1 else detail)
-        self.status, self.code, self.detail, self.causes = status, code, detail, causes
+        self.status, self.code, self.causes = status, code, causes
 
 
 def list_faults(faults: Sequence[str]) -> str:

@@ -6,18 +6,10 @@ from app.client.names import version_path
 _NOT_PASSED = ["fail", "execution_failed", "judge_error", "missing"]
 
 
-def read_failures(
-    client: Client, version: Document, run_id: str, limit: int, query: Document
-) -> Document:
-    """Read a page of failures, lowest score first. `query` has the matrix's filters and cursor."""
-    page = failing_cases(client, version, run_id, limit, query)
-    return page | {"items": [read_failure(client, version, run_id, case) for case in page["items"]]}
-
-
 def failing_cases(
     client: Client, version: Document, run_id: str, limit: int, query: Document
 ) -> Document:
-    """Read a page like `read_failures`, but with only the Cases' ids as its items."""
+    """Read a page of Case ids, lowest score first. `query` has the matrix's filters and cursor."""
     path = version_path(version)
     fixed = {"runs": run_id, "group_by": "case", "sort": "score", "limit": limit}
     matrix = client.get(f"{path}/matrix", **{"outcome": _NOT_PASSED} | query | fixed)

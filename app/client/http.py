@@ -55,10 +55,10 @@ class Client:
         """GET a document. A parameter that is None is left out, and a list is repeated."""
         return self._document(self.send("GET", path, query=query))
 
-    def find(self, path: str, /, **query: Any) -> Any:
+    def find(self, path: str) -> Any:
         """GET a document, or return None if there is no such thing."""
         try:
-            return self.get(path, **query)
+            return self.get(path)
         except Refused as refusal:
             if refusal.code != "not_found":
                 raise
@@ -86,10 +86,10 @@ class Client:
             except httpx.RequestError as error:
                 raise Unreachable(f"The download from {self.url} broke off: {error}") from None
 
-    def lines(self, path: str, /, **query: Any) -> Iterator[bytes]:
+    def lines(self, path: str) -> Iterator[bytes]:
         """Yield JSON Lines. httpx's own splitting would also cut at a U+2028 inside a string."""
         unfinished: list[bytes] = []
-        for chunk in self.download(path, **query):
+        for chunk in self.download(path):
             *ended, rest = chunk.split(b"\n")
             if ended:
                 ended[0], unfinished = b"".join([*unfinished, ended[0]]), []

@@ -1,1 +1,1 @@
-"""The routes, a module for each noun. Every `Routes` in these modules is served."""
+"""The routes, a module for each noun. `app.api.router` includes them."""

@@ -23,7 +23,7 @@ from app.cli.runs import find_run, locate_run
 from app.cli.submission import await_evaluation, unfinished
 from app.cli.verdicts import show_comparison, show_failures, show_gate
 from app.client.connection import connect
-from app.client.failures import read_failures
+from app.client.failures import failing_cases, read_failure
 from app.client.names import baseline_to_compare, version_for, version_path
 
 commands = typer.Typer(rich_help_panel="Read the results")
@@ -139,7 +139,8 @@ def failures(
     """Show the Cases that a Run did not pass, the worst first, with the reasons."""
     with connect() as client:
         version, found = locate_run(client, run, within)
-        page = read_failures(client, version, found.id, limit, filters(where, *OUTCOME_FILTERS))
+        page = failing_cases(client, version, found.id, limit, filters(where, *OUTCOME_FILTERS))
+        page["items"] = [read_failure(client, version, found.id, case) for case in page["items"]]
     if as_json:
         print_json(page)
     else:

@@ -1,1 +1,1 @@
-"""The pages, a module for each area. Every `Pages` object here is served."""
+"""The pages, a module for each area. `app.console.router` includes them."""
