@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from app.client.http import Document
+from app.client.http import Client, Document
 from app.client.text import json_text
 
 # This is about 6,000 tokens.
@@ -26,6 +26,18 @@ def fitted(read_page: Callable[[int], Document], limit: int) -> Document:
     while (size := len(json_text(page := read_page(limit)))) > PAGE_CHARACTERS and limit > 1:
         limit = max(min(limit * PAGE_CHARACTERS // size, limit * 3 // 4), 1)
     return page
+
+
+def fitted_list(
+    client: Client, path: str, limit: int, cursor: str | None, brief: Callable[[Document], Document]
+) -> Document:
+    """Read a page of one of the API's lists, with what `brief` keeps of each item."""
+
+    def read(limit: int) -> Document:
+        page: Document = client.get(path, limit=limit, cursor=cursor)
+        return page | {"items": list(map(brief, page["items"]))}
+
+    return fitted(read, limit)
 
 
 def clipped(value: Any) -> Any:

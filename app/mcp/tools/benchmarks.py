@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from app.client.http import Client, Document, segment
 from app.client.names import find_version, version_name, version_path
-from app.mcp.sizes import Cursor, Limit, Offset, VersionName, fitted, part_of, picked
+from app.mcp.sizes import Cursor, Limit, Offset, VersionName, fitted_list, part_of, picked
 from app.mcp.tools import Tool
 
 _CRITERIA = (
@@ -20,19 +20,11 @@ _CRITERIA = (
 )
 
 
-def _page(client: Client, path: str, limit: int, cursor: str | None, *fields: str) -> Document:
-    def read(limit: int) -> Document:
-        page: Document = client.get(path, limit=limit, cursor=cursor)
-        return page | {"items": [picked(item, *fields) for item in page["items"]]}
-
-    return fitted(read, limit)
-
-
 def list_benchmarks(client: Client, project: str | None = None, cursor: Cursor = None) -> Document:
     """List a Project's Benchmarks and their newest Versions. Omit `project` to list Projects."""
     path = f"/projects/{segment(project)}/benchmarks" if project else "/projects"
     fields = ("project", "key", "name", "description", "latest_version")
-    return _page(client, path, 100, cursor, *fields)
+    return fitted_list(client, path, 100, cursor, lambda item: picked(item, *fields))
 
 
 def get_context(client: Client, version: VersionName, offset: Offset = 0) -> Document:
@@ -56,7 +48,7 @@ def get_criteria(
 ) -> Document:
     """List a Version's Rubrics or their Policies. A Rubric with negative points marks a fault."""
     path = f"{version_path(find_version(client, version))}/{kind}"
-    return _page(client, path, limit, cursor, *_CRITERIA)
+    return fitted_list(client, path, limit, cursor, lambda item: picked(item, *_CRITERIA))
 
 
 def list_cases(
@@ -64,7 +56,8 @@ def list_cases(
 ) -> Document:
     """List the Cases that a candidate must answer, without their references."""
     path = f"{version_path(find_version(client, version))}/manifest"
-    return _page(client, path, limit, cursor, "key", "case_id", "content")
+    fields = ("key", "case_id", "content")
+    return fitted_list(client, path, limit, cursor, lambda case: picked(case, *fields))
 
 
 def get_instructions(client: Client, version: VersionName) -> Document:

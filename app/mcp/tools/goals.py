@@ -7,7 +7,7 @@ from pydantic import Field
 from app.client.errors import ClientError
 from app.client.http import Client, Document, segment
 from app.client.text import json_text
-from app.mcp.sizes import Cursor, Limit, Offset, clipped, fitted, part_of, picked
+from app.mcp.sizes import Cursor, Limit, Offset, clipped, fitted_list, part_of, picked
 from app.mcp.tools import Tool
 
 GoalId = Annotated[str, Field(description="A Goal's id, from `list_goals`.")]
@@ -22,14 +22,7 @@ def _head(goal: Document) -> Document:
 
 def list_goals(client: Client, project: str, limit: Limit = 20, cursor: Cursor = None) -> Document:
     """List a Project's Goals, newest first. Each improves a Harness toward a measured target."""
-
-    def read(limit: int) -> Document:
-        page: Document = client.get(
-            f"/projects/{segment(project)}/goals", limit=limit, cursor=cursor
-        )
-        return page | {"items": [_head(goal) for goal in page["items"]]}
-
-    return fitted(read, limit)
+    return fitted_list(client, f"/projects/{segment(project)}/goals", limit, cursor, _head)
 
 
 def get_goal(client: Client, goal: GoalId) -> Document:

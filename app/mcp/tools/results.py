@@ -24,6 +24,7 @@ from app.mcp.sizes import (
     RunName,
     VersionName,
     fitted,
+    fitted_list,
     part_of,
     picked,
 )
@@ -76,12 +77,10 @@ def list_runs(
         "created_at",
     )
 
-    def read(limit: int) -> Document:
-        page: Document = client.get(path, limit=limit, cursor=cursor)
-        items = [picked(run, *fields) | _summary(run["summary"]) for run in page["items"]]
-        return page | {"items": items}
+    def brief(run: Document) -> Document:
+        return picked(run, *fields) | _summary(run["summary"])
 
-    return fitted(read, limit)
+    return fitted_list(client, path, limit, cursor, brief)
 
 
 def get_results(
