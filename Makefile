@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 LOWEST := .venv/lowest
 IN_PARALLEL := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
-SLOW := browser or faults or simulations or workflows
+SLOW := browser or faults or sandbox or simulations or workflows
 
 .PHONY: run test test-slow lowest soak fuzz lint bench contract
 
@@ -15,7 +15,7 @@ run: .venv/.installed
 test: .venv/.installed-dev
 	@$(BIN)/python -m compileall -q app migrations
 	$(BIN)/pytest $(or $(ARGS),$(IN_PARALLEL) -m "not ($(SLOW))")
-	@$(if $(ARGS),,echo "These were the quick tests. make test-slow runs the rest, some in a browser.")
+	@$(if $(ARGS),,echo "These were the quick tests. make test-slow runs the rest, some in a browser or a sandbox.")
 
 test-slow: .venv/.installed-dev
 	@$(BIN)/python -m compileall -q app migrations

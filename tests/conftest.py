@@ -24,6 +24,14 @@ settings.load_profile("untimed")
 PRICES = {"input": 2, "output": 10, "cache_read": 0.2}
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A process of its own takes a test seconds to start."""
+    for item in items:
+        if "start" in item.fixturenames:
+            item.add_marker(pytest.mark.faults)
+
+
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
     with embedded_servers(tmp_path_factory.mktemp("servers")) as running:

@@ -4,6 +4,7 @@ import random
 import subprocess
 import uuid
 
+import pytest
 import uvloop
 from arq import func
 
@@ -11,6 +12,8 @@ from app.adapters.queue import Queue
 from app.domain.jobs import JobMessage
 from app.services.runtime import running
 from tests.support.valkey import Valkey
+
+pytestmark = pytest.mark.faults
 
 
 def new_queue(servers, namespace=None):

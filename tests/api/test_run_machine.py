@@ -13,6 +13,8 @@ from hypothesis.stateful import (
 
 from tests.support.api import cases, new_key, results
 
+pytestmark = pytest.mark.simulations
+
 KEYS = ["c000", "c001", "c002"]
 CRASH = OSError("crashed")
 batches = st.dictionaries(st.sampled_from(KEYS), st.sampled_from(["yes", "no", CRASH]), min_size=1)

@@ -10,6 +10,8 @@ import yaml
 
 from tests.support.processes import TRIALBOOK
 
+pytestmark = pytest.mark.workflows
+
 PAGE = (Path(__file__).parents[2] / "docs" / "ci.md").read_text()
 GITHUB, GITLAB = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
 

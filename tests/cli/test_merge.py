@@ -5,6 +5,8 @@ import pytest
 from tests.support.api import Api, case, new_key
 from tests.support.checkouts import QUALITY, others_edit, references, rubric, rubrics_of
 
+pytestmark = pytest.mark.workflows
+
 
 @pytest.mark.parametrize("has_base", [True, False])
 def test_an_unchanged_file_keeps_what_others_did(api, project, checkout, ours, has_base):

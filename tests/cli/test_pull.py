@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.api import SAYS_YES, case
 
+pytestmark = pytest.mark.workflows
+
 HEAD = "project: {}\nbenchmark: main\n"
 STANDARD = """policies:
 - key: quality  # The only one.

@@ -8,6 +8,8 @@ from tests.support.api import SAYS_YES, case, cases
 from tests.support.console import Visitor
 from tests.support.experts import Contribution
 
+pytestmark = pytest.mark.workflows
+
 MARKUP = "<b id=planted>"
 NOBODY = {"provider": "local", "model": "never-called"}
 

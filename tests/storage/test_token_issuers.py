@@ -4,10 +4,14 @@ import asyncio
 import json
 import subprocess
 
+import pytest
+
 from app.adapters.embedded.programs import find_postgres
 from app.storage.migrate import migrate
 from tests.support.processes import new_database, sql
 from tests.support.release import RELEASED
+
+pytestmark = pytest.mark.faults
 
 
 def test_an_upgrade_ends_the_descendants_of_a_revoked_narrowed_token(servers):

@@ -16,6 +16,8 @@ from tests.support.goals import Routing
 from tests.support.harnesses import activate, ended, execute, launch
 from tests.support.provider import API_KEY, PROTOCOLS, completion, error, verdict
 
+pytestmark = pytest.mark.faults
+
 YES = verdict(True)
 TWO_RUBRICS = [{"key": "polite"}, {"key": "brief"}]
 

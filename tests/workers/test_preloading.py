@@ -15,7 +15,7 @@ from app.domain.limits import Limits
 from tests.support.api import new_key
 from tests.support.harnesses import needs_sandbox
 
-pytestmark = needs_sandbox
+pytestmark = [pytest.mark.sandbox, needs_sandbox]
 
 # Process 1 is the one that Cases are forks of.
 HEAVY = "import os\nimporter = os.getpid()\nkept = []\n"

@@ -27,7 +27,7 @@ from tests.support.harnesses import (
     results_of,
 )
 
-pytestmark = needs_sandbox
+pytestmark = [pytest.mark.sandbox, needs_sandbox]
 
 
 def given(*inputs, **fields):
