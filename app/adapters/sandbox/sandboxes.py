@@ -5,10 +5,9 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -55,12 +54,6 @@ class _Survey(Model):
 
     imports: list[dict[str, Any]] = Field(default_factory=list)
     own: list[str] = Field(default_factory=list)
-
-    @property
-    def is_standard(self) -> bool:
-        """It imports from the standard library alone."""
-        packages = {str(each.get("module")).partition(".")[0] for each in self.imports}
-        return packages <= sys.stdlib_module_names
 
 
 @dataclass
@@ -230,10 +223,8 @@ class Execution:
 
 # Oldest first, each with the time when it was last used.
 _idle: dict[_Sandbox, float] = {}
-# Importing libraries is bound by the processors, so more at once would starve the Cases under way.
+# A start is bound by the processors. With more at once, none would be ready until all were.
 _starting = asyncio.Semaphore(_PROCESSORS)
-# A start with none to import is short, and much of it is spent waiting for the kernel.
-_starting_bare = asyncio.Semaphore(_PROCESSORS * 12)
 # Each is kept for as long as a sandbox of its Program is.
 _libraries: WeakValueDictionary[str, _Libraries] = WeakValueDictionary()
 
@@ -265,10 +256,7 @@ async def _sandbox_for(program: Program) -> _Sandbox:
             survey = await _survey(program)
             async with _starting:
                 return await _start(program, libraries, survey)
-    async with AsyncExitStack() as turns:
-        is_bare = libraries.settled.is_standard
-        for turn in [_starting_bare] if is_bare else [libraries.starting, _starting]:
-            await turns.enter_async_context(turn)
+    async with libraries.starting, _starting:
         return _take_idle(program.key) or await _start(program, libraries, libraries.settled)
 
 
