@@ -37,13 +37,3 @@ def faults_in(path: Path) -> Iterator[None]:
         cause = invalid.causes[0]
         row = f", {cause.location}" if cause.location.startswith(PLACES) else ""
         raise CommandError(f"{path}{row}: {cause.message}") from None
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Write by way of a second file, so that a full disk leaves the first as it was."""
-    target = path.resolve()
-    partial = target.with_name(f".{target.name}.partial")
-    partial.write_bytes(content)
-    if target.exists():
-        shutil.copymode(target, partial)
-    partial.replace(target)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.cli.files import replace_file
 from app.cli.git import LOCK_SUFFIX, git
+from app.cli.output import replace_file
 from app.client.http import Document
 
 _HEADING = """\
@@ -54,7 +54,7 @@ class LockFile:
         text = _HEADING + "".join(f"{base_id}{at}\n" for base_id, at in self._lines.items())
         if text != self._text:
             self.is_new |= not self._text
-            replace_file(self.path, text.encode())
+            replace_file(self.path, [text.encode()])
             self._text = text
 
     def _read_commit(self) -> Document | None:

@@ -5,10 +5,12 @@ Nothing here reads markup or passes on a control character, so any user's text c
 
 import codecs
 import os
+import shutil
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
@@ -142,3 +144,17 @@ def _log_tenths(label: str, total: int) -> Callable[[int], None]:
             note(f"{label} {done:,} of {total:,}")
 
     return advance
+
+
+def replace_file(path: Path, chunks: Iterable[bytes]) -> None:
+    """Write by way of a second file, so that a full disk or a broken download replaces nothing."""
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(chunks)
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

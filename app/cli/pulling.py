@@ -8,12 +8,12 @@ from pathlib import Path
 from app.cli.benchmark_file import BenchmarkFile
 from app.cli.case_edits import edited_cases
 from app.cli.errors import CommandError
-from app.cli.files import replace_file
 from app.cli.lock_file import LockFile
 from app.cli.merges import Merger, name_keys, show_changes
-from app.cli.output import caption
+from app.cli.output import caption, replace_file
 from app.cli.yaml_edits import YamlEdits
 from app.client.http import Client, Document
+from app.domain.benchmarks.bases import differing_keys
 from app.domain.ids import digest_of
 
 _IDS_A_REQUEST = 10_000
@@ -59,7 +59,7 @@ class Pull:
 
     def carry_out(self) -> None:
         for path in self.paths:
-            replace_file(path, self._written[path])
+            replace_file(path, [self._written[path]])
             self._lock.note_edit()
         after = Merger(self._client, self._after, self._lock)
         after.give(self.inexact)
@@ -171,7 +171,7 @@ class Pull:
 
 
 def _differing(before: dict[str, str], after: dict[str, str], pulled: Iterable[str]) -> list[str]:
-    return sorted({key for key, _ in before.items() ^ after.items()}.difference(pulled))
+    return sorted(differing_keys(before, after).difference(pulled))
 
 
 def _typed(item: Document, spelled_out: bool) -> Document:

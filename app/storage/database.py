@@ -80,7 +80,7 @@ class Db:
     async def copy(self, table: sa.Table, columns: Sequence[str], records: Sequence[Any]) -> None:
         """Insert rows in bulk, on the driver's connection. A JSON column takes its text."""
         if records:
-            driver: Any = (await self.connection.get_raw_connection()).driver_connection
+            driver = await _driver_of(self.connection)
             await driver.copy_records_to_table(table.name, columns=columns, records=records)
 
 
@@ -167,17 +167,17 @@ async def leads_to_pooler(url: str) -> bool:
     database = Database(url, 1)
     try:
         async with database.connect() as db:
-            driver: Any = (await db.connection.get_raw_connection()).driver_connection
-            return parse_url(url).pooled or await is_pooled(driver)
+            return parse_url(url).pooled or await is_pooled(await _driver_of(db.connection))
     finally:
         await database.close()
 
 
+async def _driver_of(connection: AsyncConnection) -> Any:
+    return (await connection.get_raw_connection()).driver_connection
+
+
 async def _is_open(connection: AsyncConnection) -> bool:
-    if connection.invalidated:
-        return False
-    driver: Any = (await connection.get_raw_connection()).driver_connection
-    return not driver.is_closed()
+    return not (connection.invalidated or (await _driver_of(connection)).is_closed())
 
 
 async def _refuse_if_purged(connection: AsyncConnection, violation: Exception) -> None:

@@ -8,7 +8,7 @@ import typer
 
 from app.cli.errors import CommandError
 from app.cli.options import RunName, Within
-from app.cli.output import json_array, note, print_bytes
+from app.cli.output import json_array, note, print_bytes, replace_file
 from app.cli.runs import locate_run
 from app.client.connection import connect
 
@@ -47,16 +47,11 @@ def export(
 
 
 def _save(path: Path, chunks: Iterable[bytes]) -> None:
-    """Save by way of a temporary file, so that a broken download replaces nothing."""
-    is_device = path.exists() and not path.is_file()
-    draft = path if is_device else path.resolve().with_name(f"{path.name}.part")
-    draft.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with draft.open("wb") as file:
+    if path.exists() and not path.is_file():
+        # A device or a pipe cannot be replaced.
+        with path.open("wb") as file:
             file.writelines(chunks)
-        if not is_device:
-            draft.replace(path.resolve())
-            note(f"Wrote {path}.")
-    finally:
-        if not is_device:
-            draft.unlink(missing_ok=True)
+    else:
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        replace_file(path, chunks)
+        note(f"Wrote {path}.")

@@ -38,7 +38,7 @@ class Base(Model):
         theirs: dict[Part, dict[str, str | None]] = {}
         for part in KINDS:
             ours, now, was = (base.digests.get(part, {}) for base in (self, other, fork))
-            changed = (key for key, _ in now.items() ^ was.items())
+            changed = differing_keys(now, was)
             theirs[part] = {key: now.get(key) for key in changed if ours.get(key) == was.get(key)}
         return self.but(
             digests=replaced(self.digests, theirs),
@@ -56,7 +56,7 @@ class Base(Model):
         lacks_some = False
         for part in KINDS:
             ours, now, was = (side.digests.get(part, {}) for side in (file, self, fork))
-            changed = {key for key, _ in now.items() ^ was.items()}
+            changed = differing_keys(now, was)
             lacks_some |= any(ours.get(key) == was.get(key) for key in changed)
             held[part] = {key: now.get(key) for key in changed if ours.get(key) == now.get(key)}
         return fork.but(digests=replaced(fork.digests, held)) if lacks_some else self
@@ -69,7 +69,7 @@ class Base(Model):
         unchanged: dict[Part, dict[str, str | None]] = {}
         for part in KINDS:
             ours, before = file.digests.get(part, {}), own.digests.get(part, {})
-            differing = (key for key, _ in ours.items() ^ self.digests.get(part, {}).items())
+            differing = differing_keys(ours, self.digests.get(part, {}))
             unchanged[part] = {k: ours.get(k) for k in differing if ours.get(k) == before.get(k)}
         judge = file.judge if file.judge == own.judge else self.judge
         return self.but(digests=replaced(self.digests, unchanged), judge=judge)
@@ -111,6 +111,11 @@ class Base(Model):
             contents={digest: each for digest, each in contents.items() if digest in wanted},
             before_pull=still_pulled,
         )
+
+
+def differing_keys(one: Mapping[str, str], other: Mapping[str, str]) -> set[str]:
+    """The keys that only one side has, or whose digests differ."""
+    return {key for key, _ in one.items() ^ other.items()}
 
 
 def replaced(digests: Digests, by: Replacements) -> dict[Part, dict[str, str]]:
