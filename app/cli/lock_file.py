@@ -73,6 +73,7 @@ class LockFile:
             "made_at": date.strip(),
             "is_clean": self._git("status", "--porcelain", "--ignored", "-uall", "--", *self._files)
             == "",
+            "is_shallow": self._git("rev-parse", "--is-shallow-repository") == "true\n",
             "ancestors": list(dict.fromkeys([*parents, *ancestors]))[:_MAX_COMMITS],
             "earlier_bases": list(earlier)[:_MAX_COMMITS],
         }

@@ -123,6 +123,21 @@ def test_what_ci_applied_is_the_base_of_later_commits(api, project, checkout, ne
     assert repository.apply() == {("cases", "changed"): ["a"], ("cases", "removed"): ["f"]}
 
 
+def test_jobs_on_two_branches_keep_each_others_work(api, checkout):
+    repository = checkout()
+    repository.commit()
+    repository.clone(CI="true").apply()
+    repository.git("branch", "other")
+    edits = [("main", {"a": "main's", "b": "2", "c": "3"}), ("other", {"a": "1", "b": "other's"})]
+    for minute, (branch, held) in enumerate([*edits, edits[0]], 1):
+        repository.git("switch", branch)
+        repository.references = held
+        repository.commit(minute)
+        (job := repository.clone(CI="true")).apply()
+        if minute > 1:
+            assert references(api, job.version) == {"a": "main's", "b": "other's", "c": "3"}
+
+
 def test_git_revert_undoes_an_applied_change(ours):
     ours.commit()
     ours.references["a"] = "bad"

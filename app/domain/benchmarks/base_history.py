@@ -97,7 +97,9 @@ class BaseHistory:
         if (commit := self._checkout.commit) is None:
             return self._seen
         commits = {None, commit.id, *commit.ancestors}
-        return [h for h in self._seen if h.in_history or h.commit in commits or h in self._jobs[:1]]
+        # A shallow clone cannot show that it follows the last job, so its date has to.
+        assumed = self._jobs[:1] if commit.is_shallow else []
+        return [h for h in self._seen if h.in_history or h.commit in commits or h in assumed]
 
     def fork(self, one: Iterable[BaseHeader], other: BaseHeader) -> BaseHeader | None:
         """The newest base that both lines of work descend from."""

@@ -29,6 +29,8 @@ class Commit(Model):
     """The committer's date, which tells an older commit from a newer one in a shallow clone."""
     is_clean: bool = False
     """Whether the files are exactly as they were committed."""
+    is_shallow: bool = False
+    """Whether history is missing, so that `ancestors` cannot show which branch a commit is on."""
     ancestors: list[Name] = Field(default_factory=list, max_length=1000)
     """The ids of the nearest earlier commits."""
     earlier_bases: list[Ref] = Field(default_factory=list, max_length=1000)
