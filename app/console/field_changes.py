@@ -24,7 +24,7 @@ async def field_changes(before: Content, after: Content) -> list[FieldChange]:
     for name in type(after).model_fields:
         if name == "key" or name not in given:
             continue
-        old, new = _written(before, name), _written(after, name)
+        old, new = written(before, name), written(after, name)
         pieces: list[Piece]
         if is_prose := name in _PROSE and getattr(before, name) is not None:
             pieces = await asyncio.to_thread(diff, old, new)
@@ -36,7 +36,7 @@ async def field_changes(before: Content, after: Content) -> list[FieldChange]:
     return changes
 
 
-def _written(content: Content, name: str) -> str:
+def written(content: Content, name: str) -> str:
     value: Any = getattr(content, name)
     if isinstance(value, bool):
         return "Yes" if value else "No"

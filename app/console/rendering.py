@@ -12,10 +12,12 @@ from urllib.parse import quote, urlencode
 from fastapi import Request, Response
 from markupsafe import Markup
 
+from app.console.editing import seen_as
 from app.console.excerpts import part_of, turns_of
 from app.console.pictures import Pictures, is_illustrated
 from app.console.plots import Axis, heat
 from app.console.refusals import faults_of, pieces_of, whereabouts
+from app.console.sections import section_of
 from app.console.wording import FILTERS
 
 if TYPE_CHECKING:
@@ -78,7 +80,9 @@ def _environment() -> "Environment":
     environment.globals.update(axis_over=Axis.over, for_each=_for_each, turns_of=turns_of)
     environment.globals.update(url=url, static=_static, new_form_key=secrets.token_urlsafe)
     environment.globals.update(faults_of=faults_of, pieces_of=pieces_of, whereabouts=whereabouts)
-    environment.globals.update(is_illustrated=is_illustrated)
+    environment.globals.update(
+        is_illustrated=is_illustrated, seen_as=seen_as, section_of=section_of
+    )
     return environment
 
 

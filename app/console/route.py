@@ -13,6 +13,7 @@ from app.api.idempotency import digest_request
 from app.api.route import Handler, Route
 from app.console import cookies
 from app.console.deps import PublicAccess
+from app.console.editing import EditConflict
 from app.console.inputs import posted
 from app.console.rendering import Screen, render, see_other, url
 from app.domain.benchmarks.versions import Version
@@ -101,6 +102,8 @@ class PageRoute(Route):
             return see_other(url("/console/sign-in", next=None if target == "/console" else target))
         if isinstance(problem, LinkEnded):
             return Screen("expert/welcome.html", status, own=None, dead=True, typed=typed)
+        if isinstance(problem, EditConflict):
+            return Screen("conflict.html", status, problem=problem)
         title = HTTPStatus(status).phrase
         return Screen("problem.html", status, problem=problem, title=title, typed=typed)
 

@@ -1,0 +1,101 @@
+"""Editing a versioned asset in a form, which someone else may be editing too."""
+
+from typing import Any, NamedTuple
+
+from app.api.forms import validated
+from app.console.field_changes import FieldChange, field_changes, written
+from app.console.inputs import Fields
+from app.domain.assets import C, Content, Kind, Revision
+from app.domain.errors import Conflict, Invalid
+from app.domain.paging import Page, Paging
+from app.services import assets
+from app.services.runtime import Tx
+from app.storage import assets as stored_assets
+
+
+class Clash(NamedTuple):
+    """A field that someone else changed while the form was open."""
+
+    name: str
+    theirs: str
+    yours: str | None
+    """It is None if this form left the field alone, so that their change will stay."""
+
+
+class EditConflict(Conflict):
+    """Its page shows both texts, and a button that sends the form again with `seen_again`."""
+
+    def __init__(self, detail: str, clashes: list[Clash], seen: str, fields: Fields) -> None:
+        super().__init__("edit_conflict", detail)
+        self.clashes, self.seen, self.fields = clashes, seen, fields
+
+
+class HistoryEntry(NamedTuple):
+    revision: Revision
+    changes: list[FieldChange]
+
+
+def seen_as(newest: Revision) -> str:
+    """Return what a form records of the newest version. Retiring one gives it no new number."""
+    return f"{newest.number} retired" if newest.status == "retired" else str(newest.number)
+
+
+async def content_to_save(tx: Tx, project: str, kind: Kind[C, Any], yours: C, fields: Fields) -> C:
+    """Return what to publish in this transaction, or refuse to supersede an unseen change.
+
+    The form holds the macro `editing.base`. A field that it left alone keeps the newest value.
+    """
+    await stored_assets.lock(tx, project)
+    newest = await stored_assets.find(tx, project, kind, yours.key)
+    base_id = str(fields.get("based_on", ""))
+    if newest is None:
+        return yours
+    if not base_id:
+        detail = f"The {kind.noun} {yours.key!r} exists already. Choose another key, or edit it."
+        raise Invalid.at("key", "key_taken", detail)
+    if fields.get("seen") == seen_as(newest):
+        return yours
+    base, theirs = await stored_assets.get(tx, project, kind, base_id), kind.content.of(newest)
+    changed_by_you = _changed(kind.content.of(base), yours)
+    changed_by_them = _changed(kind.content.of(base), theirs)
+    if fields.get("seen_again") == seen_as(newest):
+        kept = {name: getattr(theirs, name) for name in changed_by_them - changed_by_you}
+        return validated(kind.content, **dict(yours) | kept)
+    clashes = [
+        Clash(name, written(theirs, name), written(yours, name) if name in changed_by_you else None)
+        for name in kind.content.model_fields
+        if name in changed_by_them
+    ]
+    if newest.status == "retired":
+        detail = (
+            f"{newest.decisions[-1].author} retired this {kind.noun} while you were editing it. "
+            "Saving brings it back."
+        )
+    else:
+        detail = f"{newest.author} saved version {newest.number} while you were editing."
+    raise EditConflict(detail, clashes, seen_as(newest), fields)
+
+
+def _changed(before: Content, after: Content) -> set[str]:
+    # JSON text tells 1 from true, and one order of keys from another.
+    return {
+        name
+        for name in type(after).model_fields
+        if before.model_dump_json(include={name}) != after.model_dump_json(include={name})
+    }
+
+
+async def history_of(
+    tx: Tx, project: str, kind: Kind[Any, Any], key: str, paging: Paging
+) -> Page[Any]:
+    """Return a page of `HistoryEntry`, newest first, each set against the version before it."""
+    page = await assets.history(tx, project, kind, key, paging)
+    older = page.items[1:]
+    if page.next_cursor:
+        following = Paging(limit=1, cursor=page.next_cursor)
+        older += (await assets.history(tx, project, kind, key, following)).items
+    entries = [
+        HistoryEntry(after, await field_changes(kind.content.of(before), kind.content.of(after)))
+        for after, before in zip(page.items, [*older, *page.items[-1:]], strict=False)
+    ]
+    return Page[Any](items=entries, next_cursor=page.next_cursor)

@@ -1,0 +1,21 @@
+"""Which of a Project's tabs a page belongs under."""
+
+import re
+
+# A tab is known by the step of the path after the Project, or after /console for a page by id.
+_STEPS = {
+    "Cases": ("cases", "case-imports"),
+    "Rubrics": ("rubrics", "policies", "approvals", "rubric-report"),
+    "Versions": ("benchmarks",),
+    "Coverage": ("coverage", "facets", "stories", "case-drafts", "reference-materials"),
+    "Contributions": ("contributions",),
+    "Harnesses": ("harnesses", "run-groups"),
+    "Goals": ("goals",),
+    "Settings": ("settings",),
+}
+_STEP = re.compile(r"/console/(?:projects/[^/]+/)?([^/]+)")
+
+
+def section_of(path: str) -> str:
+    step = found[1] if (found := _STEP.match(path)) else ""
+    return next((section for section, steps in _STEPS.items() if step in steps), "Results")
