@@ -94,6 +94,8 @@ async def edit_standard(tour: Tour) -> None:
     row = encode({"key": "k0", "input": "Count again."})
     await tour.upload("preview_case_import", row)
     verify("Cases edited", (await tour.upload("import_cases", row))["updated"], 1)
+    labelled = await tour.call("label_cases", {"cases": ["k0"], "add": {"topics": ["again"]}})
+    verify("Cases labelled", labelled["updated"], 1)
     await tour.upload("read_stored_case_forms", row)
     await tour.call("read_stored_forms")
     for name in ("preview_merge", "apply_merge", "record_pull", "read_revisions"):

@@ -32,7 +32,11 @@ _DECISIONS: dict[str, list[tuple[str, Status, str]]] = {
 
 
 def add_asset_routes(
-    router: APIRouter, kind: Kind[C, Any], publisher: Publisher[C] | None = None
+    router: APIRouter,
+    kind: Kind[C, Any],
+    publisher: Publisher[C] | None = None,
+    *,
+    with_list: bool = True,
 ) -> None:
     """Add the routes that publish, read and decide. `publisher` applies the kind's own rules."""
     content: Any = kind.content
@@ -63,21 +67,23 @@ def add_asset_routes(
             return await publisher(tx, project, getattr(batch, kind.plural), batch)
         return await assets.publish(tx, project, kind, getattr(batch, kind.plural), batch)
 
-    add_reading_routes(router, kind)
+    add_reading_routes(router, kind, with_list=with_list)
 
 
 def _base(kind: Kind[Any, Any]) -> str:
     return f"/v1/projects/{{project}}/{kind.plural.replace('_', '-')}"
 
 
-def add_reading_routes(router: APIRouter, kind: Kind[Any, Any]) -> None:
+def add_reading_routes(router: APIRouter, kind: Kind[Any, Any], *, with_list: bool = True) -> None:
     revision: Any = kind.revision
     noun, one = kind.noun.lower().replace(" ", "_"), f"{_base(kind)}/{{key:path}}"
 
-    @router.get(_base(kind), dependencies=[require("viewer")], name=f"list_{kind.plural}")
     async def page(tx: ReadTx, project: str, query: InQuery[AssetQuery]) -> Page[revision]:
         """List the newest version of each key, in key order."""
         return await stored_assets.page(tx, project, kind, query)
+
+    if with_list:
+        router.get(_base(kind), dependencies=[require("viewer")], name=f"list_{kind.plural}")(page)
 
     # This precedes the route below, whose key may hold slashes and would take `/history` too.
     @router.get(f"{one}/history", dependencies=[require("viewer")], name=f"list_{noun}_history")

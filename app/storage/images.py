@@ -73,5 +73,10 @@ async def restore(db: Db, values: list[Any]) -> list[Any]:
     return restored
 
 
+def left_out(document: bytes) -> bytes:
+    """Return a stored document as JSON in which each image is empty."""
+    return _REFERENCE.sub(b"", document) if 0 in document else document
+
+
 async def any_in(db: Db, project: str) -> bool:
     return bool(await db.scalar(sa.select(sa.exists().where(images.c.project == project))))

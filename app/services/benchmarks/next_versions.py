@@ -17,7 +17,7 @@ from app.services.assets import select
 from app.services.benchmarks.versions import pair_index_of
 from app.services.runtime import Tx
 from app.storage import assets
-from app.storage.benchmarks import selections, versions
+from app.storage.benchmarks import cases, selections, versions
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,20 @@ async def histories(
     for header in await assets.every_header(tx, project, KINDS[part], keys):
         found.setdefault(header.key, []).append(header)
     return found
+
+
+async def benchmarks_of_edits(tx: Tx, project: str, edited: Mapping[str, str]) -> dict[str, str]:
+    """Name the Benchmark that an edit of each of these Cases is for, given their ids by key.
+
+    An edit reaches every Benchmark, unless several keep a Case of their own under its key.
+    """
+    owners, passed = {}, set()
+    for key, case_id, owner in await cases.contested(tx, project, [*edited]):
+        if owner and key not in passed:
+            owners[key] = owner
+        if case_id == edited[key]:
+            passed.add(key)
+    return owners
 
 
 async def first_selection(

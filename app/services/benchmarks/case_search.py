@@ -1,0 +1,176 @@
+"""Searching a Project's Cases, or a Version's.
+
+Nothing is indexed when Cases are stored. A search reads them in blocks, and the process remembers
+each block under the ids of its revisions, so that after an edit only one block is read again.
+"""
+
+import asyncio
+from bisect import bisect_right
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from app.domain.assets import AssetQuery, Status
+from app.domain.benchmarks.case_search import (
+    CaseCounts,
+    CaseFilter,
+    CaseListQuery,
+    CaseScope,
+    CaseSearch,
+    FacetPositions,
+    blocks_of,
+    count_values,
+    having_words,
+    joined,
+    search_texts,
+)
+from app.domain.benchmarks.cases import CASES, CaseRevision
+from app.domain.benchmarks.snapshots import CaseIndex, FacetIndex
+from app.domain.benchmarks.versions import Version
+from app.domain.errors import Invalid, NotFound
+from app.domain.groups import Flags, Indexes
+from app.domain.ids import digest_of
+from app.domain.paging import Page, cursor_at
+from app.services.benchmarks.versions import get_version, pair_index_of
+from app.services.cache import cached
+from app.services.runtime import Tx
+from app.services.threads import run_in_thread_if
+from app.storage import assets
+from app.storage.benchmarks import cases as stored_cases
+
+T = TypeVar("T")
+
+# Past this size the Cases' texts are read for each new search, or they would push the scores out.
+_KEPT_TEXT_BYTES = 96 * 2**20
+_MANY = 2000
+
+
+class Catalog(NamedTuple):
+    name: Hashable
+    """It differs whenever the Cases do."""
+    cases: CaseIndex
+    retired: Flags
+
+    def taken_by(self, scope: CaseScope) -> Flags:
+        if scope.retired is None:
+            return np.ones(len(self.cases), np.bool_)
+        return self.retired if scope.retired else ~self.retired
+
+
+async def list_cases(tx: Tx, project: str, query: CaseListQuery) -> Page[CaseRevision]:
+    if not query.model_dump(exclude=set(AssetQuery.model_fields), exclude_defaults=True):
+        return await assets.page(tx, project, CASES, query)
+    catalog = await catalog_of(tx, project, query, query.status)
+    found = await matching(tx, catalog, query) & catalog.taken_by(query)
+    keys, ids = catalog.cases.keys, catalog.cases.ids
+    start = bisect_right(keys, query.after(str) or "")
+    positions = (np.flatnonzero(found[start:])[: query.limit + 1] + start).tolist()
+    shown = positions[: query.limit]
+    return Page(
+        items=await assets.revisions(tx, CASES, [ids[position] for position in shown]),
+        next_cursor=cursor_at(keys[shown[-1]]) if len(positions) > len(shown) else None,
+    )
+
+
+async def count_cases(tx: Tx, project: str, search: CaseSearch) -> CaseCounts:
+    catalog = await catalog_of(tx, project, search)
+    taken, facets = catalog.taken_by(search), catalog.cases.facets
+
+    def count() -> CaseCounts:
+        dimensions: dict[str, dict[str, int]] = {}
+        for written, cases in count_values(facets["dimension"], taken).items():
+            name, _, value = written.partition("=")
+            dimensions.setdefault(name, {})[value] = cases
+        return CaseCounts(
+            total=int(np.count_nonzero(taken)),
+            matching=0,
+            topics=count_values(facets["topic"], taken),
+            scenarios=count_values(facets["scenario"], taken),
+            dimensions=dimensions,
+        )
+
+    name = ("case counts", catalog.name, search.retired)
+    counts = await cached(name, partial(asyncio.to_thread, count), lambda _: 100_000)
+    return counts.but(matching=int(np.count_nonzero(await matching(tx, catalog, search) & taken)))
+
+
+async def version_in(tx: Tx, project: str, version_id: str) -> Version:
+    if (version := await get_version(tx, version_id)).project != project:
+        raise NotFound("Benchmark Version", version_id)
+    return version
+
+
+async def catalog_of(
+    tx: Tx, project: str, scope: CaseScope, status: Status | None = None
+) -> Catalog:
+    """Index a Version's Cases, or else each key's newest revision, of `status` if it is given."""
+    if scope.version_id:
+        if status or scope.retired is not None:
+            message = "A Version's Cases are frozen. Leave out `status` and `retired`."
+            raise Invalid.at("version_id", "invalid_request", message)
+        await version_in(tx, project, scope.version_id)
+        index = (await pair_index_of(tx, scope.version_id)).case_index
+        return Catalog(scope.version_id, index, np.zeros(len(index), np.bool_))
+    name = ("cases", project, status, await stored_cases.last_change(tx, project))
+
+    async def load() -> Catalog:
+        ids, keys, byte_counts, retired = await stored_cases.newest(tx, project, status)
+        sizes = np.array(byte_counts, np.int64)
+        blocks = [
+            (block, await _remembered(tx, ids[block.start : block.stop], _facets_of, _weight))
+            for block in await run_in_thread_if(len(keys) > _MANY, blocks_of, keys, sizes)
+        ]
+        facets = await run_in_thread_if(len(keys) > _MANY, joined, blocks)
+        return Catalog(name, CaseIndex(ids, keys, sizes, facets), np.array(retired, np.bool_))
+
+    return await cached(name, load, lambda c: 300 * len(c.cases) + _weight(c.cases.facets))
+
+
+async def matching(tx: Tx, catalog: Catalog, wanted: CaseFilter) -> Flags:
+    index, words = catalog.cases, wanted.words
+    if not words:
+        return wanted.with_facets(index)
+
+    async def search() -> Flags:
+        found, is_large = np.zeros(len(index), np.bool_), len(index) > _MANY
+        is_kept = index.sizes.sum() <= _KEPT_TEXT_BYTES
+        for block in await run_in_thread_if(is_large, blocks_of, index.keys, index.sizes):
+            ids = index.ids[block.start : block.stop]
+            if is_kept:
+                texts = await _remembered(tx, ids, search_texts, lambda t: sum(map(len, t)))
+            else:
+                texts = await _read(tx, ids, search_texts)
+            positions = await run_in_thread_if(is_large, having_words, texts, words)
+            found[block.start : block.stop][positions] = True
+        return found
+
+    return wanted.with_facets(index) & await cached(("words", catalog.name, words), search, _size)
+
+
+async def _read(tx: Tx, ids: Sequence[str], extract: Callable[[Sequence[bytes]], T]) -> T:
+    return await asyncio.to_thread(extract, await stored_cases.without_images(tx, ids))
+
+
+def _remembered(
+    tx: Tx, ids: Sequence[str], extract: Callable[[Sequence[bytes]], T], weigh: Callable[[T], int]
+) -> Awaitable[T]:
+    name = (extract.__name__, digest_of(ids))
+    return cached(
+        name, partial(_read, tx, ids, extract), lambda value: weigh(value) + 50 * len(ids)
+    )
+
+
+def _facets_of(documents: Sequence[bytes]) -> FacetPositions:
+    index = FacetIndex()
+    index.add(range(len(documents)), documents)
+    return index.finish([])
+
+
+def _weight(facets: FacetPositions) -> int:
+    return sum(_size(cases) for values in facets.values() for cases in values.values())
+
+
+def _size(array: Flags | Indexes) -> int:
+    return 300 + array.nbytes
