@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     providers: dict[Slug, ProviderSettings] = Field(default_factory=dict)
     limits: Limits = Field(default_factory=Limits)
     trusted_proxies: list[IPvAnyNetwork] = Field(default_factory=list)
+    webhook_networks: list[IPvAnyNetwork] = Field(default_factory=list)
     database_connections: int = Field(20, ge=2)
     check_processes: PositiveInt = 2
     check_seconds: PositiveFloat = 2

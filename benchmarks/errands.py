@@ -150,6 +150,16 @@ async def manage_access(tour: Tour) -> None:
         await tour.call(f"revoke_{owner}_token", token_id=token["id"])
 
 
+async def manage_webhooks(tour: Tour, receiver_url: str) -> None:
+    request = {"url": receiver_url, "events": ["contribution.finished"]}
+    spare = await tour.call("create_webhook", request)
+    await tour.call("remove_webhook", webhook=spare["id"])
+    tour.names["webhook"] = (await tour.call("create_webhook", request))["id"]
+    await tour.call("redeliver_event", delivery_id=(await tour.call("send_test_event"))["id"])
+    for name in ("rotate_webhook_secret", "amend_webhook"):
+        await tour.call(name)
+
+
 async def review_proposals(tour: Tour) -> None:
     editor = await tour.call("issue_project_token", {"name": "editor", "role": "editor"})
     drafts = {

@@ -95,10 +95,14 @@ def _serve(port: int) -> None:
     async def count(_: web.Request) -> web.Response:
         return web.json_response(calls)
 
+    async def receive_event(_: web.Request) -> web.Response:
+        return web.Response(status=204)
+
     app = web.Application()
     app.router.add_post("/v1/chat/completions", complete)
     app.router.add_post("/v1/embeddings", embed)
     app.router.add_get("/calls", count)
+    app.router.add_post("/hooks", receive_event)
     _add_caching_routes(app)
     web.run_app(app, host=HOST, port=port, access_log=None, backlog=1024)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks import data
 from benchmarks.data import Case, Result, verify
-from benchmarks.processes import Server, free_port
+from benchmarks.processes import HOST, Server, free_port
 from benchmarks.timing import batches, timed
 from benchmarks.web import Client, Query, encode
 
@@ -61,6 +61,7 @@ def trialbook_server(folder: Path, judge_url: str) -> Server:
         settings={
             "TRIALBOOK_ADMIN_TOKEN": ADMIN_TOKEN,
             "TRIALBOOK_PROVIDERS": json.dumps({PROVIDER: provider}),
+            "TRIALBOOK_WEBHOOK_NETWORKS": json.dumps([HOST]),
         },
     )
 

@@ -15,6 +15,7 @@ pytest.register_assert_rewrite("tests.support")
 from tests.support.api import Project  # noqa: E402
 from tests.support.processes import Process, new_database  # noqa: E402
 from tests.support.provider import FakeProvider  # noqa: E402
+from tests.support.receiver import LOOPBACK  # noqa: E402
 
 # By default, Hypothesis fails a test whose examples a slow machine takes long to make or to run.
 settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -69,7 +70,7 @@ def server(new_store, provider, tmp_path_factory):
         "hasty": provider.settings(timeout=0.3, patience=1),
     }
     home = tmp_path_factory.mktemp("server")
-    process = Process(home, "serve", providers=providers, **new_store())
+    process = Process(home, "serve", providers=providers, webhook_networks=LOOPBACK, **new_store())
     try:
         yield process.ready()
     finally:

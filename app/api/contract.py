@@ -9,6 +9,7 @@ from typing import Any
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import iter_route_contexts
 
+from app.api import webhook_contract
 from app.api.problems import MEDIA_TYPE, ProblemDocument
 from app.api.route import Route
 from app.api.router import router
@@ -58,6 +59,7 @@ def contract() -> dict[str, Any]:
         version=version("trialbook"),
         description=_DESCRIPTION,
         routes=router.routes,
+        webhooks=webhook_contract.router.routes,
     )
     for context in iter_route_contexts(router.routes):
         if isinstance(route := context.original_route, Route):

@@ -26,6 +26,7 @@ from app.api.routes import (
     submissions,
     users,
     versions,
+    webhooks,
 )
 
 router = APIRouter()
@@ -54,4 +55,5 @@ router.include_router(projects.router)
 router.include_router(references.router)
 router.include_router(standards.router)
 router.include_router(users.router)
+router.include_router(webhooks.router)
 router.include_router(health.router)

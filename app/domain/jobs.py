@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Literal, NamedTuple, get_args
 from app.domain.model import Model
 
 # Each lane has its own slots, so that slow work in one never holds up another.
-Lane = Literal["checks", "judge", "harness", "agent"]
+Lane = Literal["checks", "judge", "harness", "agent", "webhooks"]
 LANES: tuple[Lane, ...] = get_args(Lane)
 
-# Checks are bound by the processors. The other lanes mostly wait for models.
-SLOTS: dict[Lane, int] = {"checks": 6, "judge": 32, "harness": 16, "agent": 16}
+# Checks are bound by the processors. The other lanes mostly wait for models, or for receivers.
+SLOTS: dict[Lane, int] = {"checks": 6, "judge": 32, "harness": 16, "agent": 16, "webhooks": 128}
 # A worker runs this many of one subject's jobs in a lane, so a large one leaves slots for others.
 JOBS_PER_SUBJECT = 3
 

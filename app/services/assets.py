@@ -23,6 +23,7 @@ from app.domain.publishing import PublicationPlan
 from app.services.access.projects import require_open_project
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
+from app.services.webhooks.events import announce_proposals
 from app.storage import assets
 
 _BATCH = 1000
@@ -66,6 +67,7 @@ async def publish(
         await assets.decide(tx, plan.approved, "approved", how.note, tx.actor.name)
         counts = publication.model_dump(exclude={"items"})
         await tx.audit(project, f"{kind.plural}.published", project, **counts)
+        await announce_proposals(tx, project, kind.plural, publication)
     return publication
 
 

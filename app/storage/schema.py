@@ -14,6 +14,7 @@ from app.storage.tables import (  # noqa: F401
     metadata,
     models,
     runs,
+    webhooks,
     work,
 )
 

@@ -3,14 +3,18 @@
 Each function writes as little as it can, since the handler's fuller ending may be what failed.
 """
 
-from contextlib import suppress
+from collections.abc import Awaitable
 
 from app.adapters.logs import describe, log
 from app.domain.errors import Unavailable
 from app.domain.evaluation.evaluations import StopReason
 from app.domain.harnesses.run_groups import GroupState
 from app.domain.jobs import LeaseLost
+from app.domain.webhooks.deliveries import ReceiverAnswer
+from app.services.evaluation.endings import announce_evaluation, announce_run_group
 from app.services.runtime import Tx
+from app.services.webhooks import delivering
+from app.services.webhooks.events import announce_goal
 from app.services.work import JobContext
 from app.storage import jobs, notifications
 from app.storage.coverage import case_drafts
@@ -44,6 +48,15 @@ async def _finish_last(context: JobContext, tx: Tx) -> bool:
     return not await jobs.any_left(tx, context.job.subject)
 
 
+async def _if_possible(tx: Tx, write: Awaitable[None]) -> None:
+    """The subject must end even if its history or its event cannot be written."""
+    try:
+        async with tx.connection.begin_nested():
+            await write
+    except Exception as error:
+        log.error("ending not recorded", **describe(error))
+
+
 async def _stop_evaluation(context: JobContext, tx: Tx, cause: StopReason) -> None:
     trial = await trials.get(tx, context.job.subject, lock=True)
     evaluation = trial.require_evaluation()
@@ -53,11 +66,10 @@ async def _stop_evaluation(context: JobContext, tx: Tx, cause: StopReason) -> No
     evaluation = evaluation.but(cause=cause)
     if was_last:
         evaluation = evaluation.end()
-        # The evaluation must end even if its history cannot be written.
-        with suppress(Exception):
-            async with tx.connection.begin_nested():
-                await trials.end_attempt(tx, trial.id, evaluation, tx.actor.name)
-    await trials.save(tx, trial.but(evaluation=evaluation))
+    await trials.save(tx, trial := trial.but(evaluation=evaluation))
+    if was_last:
+        await _if_possible(tx, trials.end_attempt(tx, trial.id, evaluation, tx.actor.name))
+        await _if_possible(tx, announce_evaluation(tx, trial, scored=False))
 
 
 async def _stop_run_group(context: JobContext, tx: Tx, cause: StopReason) -> None:
@@ -65,12 +77,17 @@ async def _stop_run_group(context: JobContext, tx: Tx, cause: StopReason) -> Non
     state: GroupState = "stopped" if await _finish_last(context, tx) else "running"
     if group.state == "running":
         await run_groups.save(tx, group.but(state=state, cause=cause))
+        if state == "stopped":
+            await _if_possible(
+                tx, announce_run_group(tx, group.project, group.id, stopped=True, scored=False)
+            )
 
 
 async def _pause_goal(context: JobContext, tx: Tx, cause: StopReason) -> None:
     goal = await goals.get(tx, context.job.subject, lock=True)
     if await _finish_last(context, tx) and goal.session.state == "running":
-        await goals.save(tx, goal.with_session(state="paused", cause=cause))
+        await goals.save(tx, goal := goal.with_session(state="paused", cause=cause))
+        await _if_possible(tx, announce_goal(tx, goal))
 
 
 async def _fail_drafting(context: JobContext, tx: Tx, cause: StopReason) -> None:
@@ -87,6 +104,10 @@ async def _fail_reply(context: JobContext, tx: Tx, cause: StopReason) -> None:
     await context.finish(tx)
 
 
+async def _fail_attempt(context: JobContext, tx: Tx, cause: StopReason) -> None:
+    await delivering.record_attempt(context, tx, ReceiverAnswer(error=cause.message))
+
+
 # The key is the prefix of the subject's id, which is all that a job of an unknown kind tells.
 _STOPS = {
     "trial": _stop_evaluation,
@@ -94,4 +115,5 @@ _STOPS = {
     "goal": _pause_goal,
     "dfg": _fail_drafting,
     "ctb": _fail_reply,
+    "webhook": _fail_attempt,
 }

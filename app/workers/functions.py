@@ -17,7 +17,9 @@ from arq.worker import Function
 from app.domain.errors import Unavailable
 from app.domain.jobs import JOBS_PER_SUBJECT, LANES, SLOTS, JobMessage, Lane
 from app.services.runtime import Runtime
+from app.services.webhooks import delivering
 from app.storage import jobs
+from app.storage.webhooks import deliveries
 from app.workers.attempts import attempt
 from app.workers.handlers import HANDLERS
 
@@ -115,6 +117,7 @@ async def sweep(ctx: Context) -> None:
                 if time.monotonic() - well_since >= _RENEWAL_SECONDS:
                     await jobs.expire_leases(db)
         uptime.since = well_since
+        await delivering.queue_due(runtime)
         for lane in LANES:
             # A killed worker's messages stay locked in the queue, where each would slow every poll.
             if queued := await queue.job_ids(lane):
@@ -132,3 +135,4 @@ async def prune(ctx: Context) -> None:
     with suppress(Unavailable):
         async with runtime.database.connect() as db:
             await jobs.prune(db, runtime.settings.job_history_days)
+            await deliveries.prune(db)

@@ -16,11 +16,13 @@ from app.domain.jobs import (
     RunScorers,
     RunSimilarity,
 )
+from app.domain.webhooks.deliveries import DeliverEvent
 from app.services.coverage import drafting
 from app.services.evaluation import admission, checking, judging, recording, scorers, similarity
 from app.services.experts import interviewing
 from app.services.goals import steps
 from app.services.harnesses import executing
+from app.services.webhooks import delivering
 from app.services.work import JobContext
 
 P = TypeVar("P", bound=JobPayload)
@@ -46,5 +48,6 @@ _ALL: list[Handler[Any]] = [
     Handler(AdvanceGoal, steps.advance_goal, steps.give_up),
     Handler(DraftCases, drafting.draft_cases, drafting.give_up),
     Handler(ReplyToExpert, interviewing.reply_to_expert, interviewing.record_fault),
+    Handler(DeliverEvent, delivering.deliver_event, delivering.give_up),
 ]
 HANDLERS = {handler.payload.kind: handler for handler in _ALL}

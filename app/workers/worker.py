@@ -11,7 +11,7 @@ from app.services.runtime import Runtime, run_until_first_ends
 from app.workers.functions import Context, functions_of, new_context, prune, sweep
 
 # Each poll costs four more commands for every running job, and these lanes' jobs run for long.
-_POLL_FACTORS: dict[Lane, int] = {"checks": 1, "judge": 8, "harness": 8, "agent": 8}
+_POLL_FACTORS: dict[Lane, int] = {"checks": 1, "judge": 8, "harness": 8, "agent": 8, "webhooks": 8}
 # arq must have a limit. A job that reaches it is released, and goes on from what it has saved.
 _LONGEST_RUN_SECONDS = 24 * 3600
 

@@ -44,6 +44,7 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
         await errands.review_proposals(tour)
         await errands.draft_cases(tour)
         await errands.manage_access(tour)
+        await errands.manage_webhooks(tour, f"{bench.judge.url}/hooks")
         await errands.run_harness(tour)
         await tour.read_all()
         names = tour.names | {"case": "k1", "key": "app"}

@@ -40,6 +40,9 @@ def fuzz(start, new_store, provider, tmp_path, monkeypatch):
     def run(phases, examples, linked=False):
         """Paths get real ids, so that requests pass the lookup: from links, or else fixed ones."""
         contract, ids = server.admin.http.get("/openapi.json").json(), existing | spares
+        # An enabled webhook would have the server post to a made-up URL.
+        del contract["paths"]["/v1/projects/{project}/webhooks"]["post"]
+        del contract["paths"]["/v1/webhooks/{webhook}"]["patch"]
         if linked:
             ids = {name: ids[name] for name in ("project", "benchmark", *spares)}
             ids |= {"case_id": "c000", "rubric": "says-yes", "task": "1"}

@@ -28,6 +28,12 @@ def goal(version):
     return version.api.post(f"{version.path}/goals", request)
 
 
+def webhook(project):
+    """It is disabled, so nothing is ever sent to its URL."""
+    request = {"url": "https://receiver.invalid/", "events": ["goal.finished"], "enabled": False}
+    return project.api.post(f"{project.path}/webhooks", request)
+
+
 def one_of_everything(api):
     """A Project, and a real value for each path parameter that can tell a route's Project."""
     project = Project(api)
@@ -49,4 +55,5 @@ def one_of_everything(api):
         "drafting": drafting(project)["id"],
         "run_group": run_group(project, version)["id"],
         "goal": goal(version)["id"],
+        "webhook": webhook(project)["id"],
     }

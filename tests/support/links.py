@@ -22,6 +22,7 @@ _IDS = {
     "create_contribution": {"contribution": _OWN},
     "list_contributions": {"contribution": _FIRST},
     "list_case_draftings": {"drafting": _FIRST},
+    "list_webhooks": {"webhook": _FIRST},
     "list_members": {"member_id": _FIRST},
 }
 

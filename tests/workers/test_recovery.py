@@ -14,6 +14,7 @@ from tests.support.goals import Routing, held_until
 from tests.support.harnesses import activate, ended, launch
 from tests.support.processes import Process, eventually
 from tests.support.provider import verdict
+from tests.support.receiver import LOOPBACK, Receiver
 
 pytestmark = pytest.mark.faults
 
@@ -29,7 +30,12 @@ def settings(new_store, provider):
             ),
             "down": provider.settings(base_url=closed),
         }
-        yield {"providers": providers, "lease_seconds": 1.5, **new_store()}
+        yield {
+            "providers": providers,
+            "lease_seconds": 1.5,
+            "webhook_networks": LOOPBACK,
+            **new_store(),
+        }
 
 
 @pytest.fixture(scope="module")
@@ -174,14 +180,17 @@ def test_whatever_an_abandoned_job_worked_on_says_so_and_can_go_on(
 ):
     api, task = front.admin, Routing(front.admin, provider)
     project, model = task.project, task.model.settings()
+    receiver = Receiver().subscribe(project)
     goal = task.start(budget={"proposals": 0})
+    answers = {ticket.key: ticket.queue for ticket in task.tickets}
+    trial = task.version.submit(answers, complete=True)["trial"]["id"]
     group = launch(task.version, activate(project, {"model": model, "prompts": {"system": "Go."}}))
     project.publish("patterns", [{"key": "plain", "instructions": "Ask."}])
     request = {"gap": {"topics": ["a"]}, "pattern": "plain", "count": 1, "drafter": model}
     drafting = api.post(f"{project.path}/case-draftings", request)
     asked = Contribution(project, [{"type": "chat"}], interviewer=model)
     asked.expert.post(f"{asked.task(1)}/messages", {"text": "Hello."})
-    for subject in (goal["id"], group["id"], drafting["id"], asked.id):
+    for subject in (goal["id"], group["id"], drafting["id"], asked.id, trial):
         make_unknown(front, subject, 20)
     start("worker", **settings)
 
@@ -190,10 +199,31 @@ def test_whatever_an_abandoned_job_worked_on_says_so_and_can_go_on(
     outcome = eventually(lambda: api.get(f"/v1/case-draftings/{drafting['id']}")["outcome"])
     assert outcome["code"] == "job_abandoned"
     assert "No worker knows" in str(api.get(asked.task(1), wait=30))
+    api.wait(trial)
+    for event_type in ("goal.paused", "run_group.finished", "evaluation.finished"):
+        assert [data["cause"] for data in receiver.events(event_type)] == ["job_abandoned"]
     api.post(f"{task.path}/resume")
     api.post(f"/v1/run-groups/{group['id']}/resume")
     task.until("completed")
     assert ended(api, group)["state"] == "completed"
+
+
+def test_a_delivery_that_a_kill_cut_short_is_made_again_and_verifies(front, settings, start):
+    project = Project(front.admin)
+    receiver, worker = Receiver().subscribe(project), start("worker", **settings)
+    receiver.may_answer.clear()
+    run = project.version(cases(2)).run(["yes", "no"])
+    eventually(lambda: receiver.requests, 90)
+    worker.kill()
+    Redis.from_url(settings["redis_url"]).flushdb()
+    receiver.may_answer.set()
+    start("worker", **settings).ready()
+
+    assert receiver.attempted()["state"] == "delivered"
+    cut_short, again = receiver.requests
+    assert cut_short.headers["webhook-id"] == again.headers["webhook-id"]
+    event = again.verified(receiver.secret)
+    assert (event["type"], event["data"]["summary"]) == ("evaluation.finished", run["summary"])
 
 
 @pytest.mark.parametrize("table", ["evaluation_attempts", "trials"])

@@ -110,10 +110,10 @@ def classify(
     if _OUTPUT_LIMIT.search(words):
         return CallFailed(f"{CUT_OFF} {said}")
     if status == 429:
-        return Throttled(said, _retry_after(headers))
+        return Throttled(said, retry_after(headers))
     refuses_images = isinstance(call, Chat) and call.images and _NO_IMAGES.search(words)
     if (status in _TRANSIENT or status >= 500) and not refuses_images:
-        return Transient(said, _retry_after(headers))
+        return Transient(said, retry_after(headers))
     # An error may quote the request, so its wording alone never stops the work.
     return Rejected(said, _account_fault(call, status, words, said))
 
@@ -182,7 +182,7 @@ def _one_line(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text[:500]).strip()
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 1e-3), ("retry-after", 1)):
         with suppress(ValueError):
             if (seconds := float(headers.get(name, "")) * unit) >= 0:

@@ -8,6 +8,7 @@ from app.domain.jobs import AdmitEvaluation
 from app.domain.paging import Page, Paging
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import pair_index_of
+from app.services.evaluation.endings import announce_evaluation
 from app.services.evaluation.outcomes import advance, snapshots_of
 from app.services.runtime import Caller, Tx
 from app.storage import jobs
@@ -60,6 +61,7 @@ async def cancel_evaluation(tx: Tx, trial_id: str) -> Trial:
     await jobs.cancel(tx, trial.id)
     await trials.save(tx, trial := trial.but(evaluation=cancelled))
     await trials.end_attempt(tx, trial.id, cancelled, tx.actor.name)
+    await announce_evaluation(tx, trial)
     await tx.audit(trial.project, "evaluation.cancelled", trial.id)
     return trial
 

@@ -18,6 +18,7 @@ from app.domain.runs.results import StoredResult
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import pair_index_of
 from app.services.evaluation.corrections import corrections_for
+from app.services.evaluation.endings import announce_evaluation
 from app.services.evaluation.outcomes import advance, snapshot_around
 from app.services.runtime import Tx
 from app.services.work import JobContext
@@ -120,10 +121,12 @@ async def finish(
         # What stops one job's model calls would stop its like. A check's fault would not.
         if context.job.kind in (RunJudge.kind, RunSimilarity.kind):
             await jobs.drop_waiting(tx, trial.id, context.job.kind)
-    if not await jobs.any_left(tx, trial.id):
+    if is_last := not await jobs.any_left(tx, trial.id):
         evaluation = evaluation.end()
         await trials.end_attempt(tx, trial.id, evaluation, tx.actor.name)
-    await trials.save(tx, trial.but(evaluation=evaluation))
+    await trials.save(tx, trial := trial.but(evaluation=evaluation))
+    if is_last:
+        await announce_evaluation(tx, trial)
 
 
 async def give_up(context: JobContext, reason: str) -> None:

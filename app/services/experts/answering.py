@@ -11,6 +11,7 @@ from app.domain.experts.tasks import ExpertTask, TaskItem
 from app.services.experts.contributions import case_keys_of, get_overview, lock_ready_task
 from app.services.experts.task_screens import conversation_of, direction_of, screen_of
 from app.services.runtime import Tx
+from app.services.webhooks.events import announce_contribution
 from app.storage import assets
 from app.storage.experts import artifacts, contributions, expert_answers, labels
 
@@ -105,7 +106,8 @@ async def finish_task(tx: Tx, contribution_id: str, number: str | int) -> Contri
         if undecided := sum(artifact.state == "proposed" for artifact in proposed):
             detail = f"Confirm or reject every artifact first ({undecided} left)."
             raise Conflict("task_incomplete", detail)
-    await contributions.save(tx, contribution.finish_task())
+    await contributions.save(tx, contribution := contribution.finish_task())
+    await announce_contribution(tx, contribution)
     await tx.audit(
         contribution.project, "contribution.task_finished", contribution_id, task=task.number
     )

@@ -24,6 +24,7 @@ from app.services.cache import cached
 from app.services.experts.pinning import pin_tasks
 from app.services.models.budgets import require_provider
 from app.services.runtime import Tx
+from app.services.webhooks.events import announce_contribution
 from app.storage import jobs, notifications
 from app.storage.access import tokens
 from app.storage.benchmarks import benchmarks
@@ -133,6 +134,7 @@ async def revoke_invitation(tx: Tx, contribution_id: str) -> Contribution:
 async def cancel_contribution(tx: Tx, contribution_id: str) -> Contribution:
     contribution = (await lock_as_manager(tx, contribution_id)).cancel()
     await contributions.save(tx, contribution)
+    await announce_contribution(tx, contribution)
     await jobs.cancel(tx, contribution_id)
     await notifications.notify(tx, contribution_id)
     await tx.audit(contribution.project, "contribution.cancelled", contribution_id)

@@ -26,6 +26,7 @@ from app.services.goals.evidence import observe
 from app.services.goals.views import report_goal
 from app.services.harnesses import run_groups
 from app.services.runtime import Tx
+from app.services.webhooks.events import announce_goal
 from app.storage import jobs
 from app.storage.goals import goals
 
@@ -113,7 +114,8 @@ async def stop_goal(tx: Tx, goal_id: str) -> GoalReport:
     """Stop for good, with no claim. Every candidate, Run and receipt stays."""
     goal = await _lock_open(tx, goal_id)
     await jobs.cancel(tx, goal_id)
-    await goals.save(tx, await stopped(tx, goal, "Stopped"))
+    await goals.save(tx, goal := await stopped(tx, goal, "Stopped"))
+    await announce_goal(tx, goal)
     await tx.audit(goal.project, "goal.stopped", goal_id)
     return await report_goal(tx, goal_id)
 

@@ -23,6 +23,7 @@ from app.services.goals.proposals import (
 from app.services.goals.views import search_of
 from app.services.harnesses import run_groups
 from app.services.runtime import Tx
+from app.services.webhooks.events import announce_goal
 from app.services.work import JobContext, save_answers
 from app.storage import assets
 from app.storage.goals import goals
@@ -80,6 +81,8 @@ async def _end_step(context: JobContext, tx: Tx, goal: Goal) -> None:
     await goals.save(tx, goal)
     if goal.session.state == "running":
         await tx.enqueue(goal.project, goal.id, [AdvanceGoal()])
+    else:
+        await announce_goal(tx, goal)
     await context.finish(tx)
 
 

@@ -18,6 +18,7 @@ from app.domain.jobs import LeaseLost
 from app.domain.models.providers import Blocked, Spending, Transient, Unreachable
 from app.domain.runs.results import StoredResult
 from app.services.benchmarks.versions import pair_index_of
+from app.services.evaluation.endings import announce_run_group
 from app.services.harnesses.executor import Executor
 from app.services.harnesses.run_groups import trials_of
 from app.services.metering.meter import Meter
@@ -157,6 +158,8 @@ async def _finish(context: JobContext, tx: Tx, group: RunGroup, blocker: StopRea
         whole = all(trial.state == "completed" for trial in await trials_of(tx, group))
         group = group.but(state="completed", cause=None) if whole else group.but(state="stopped")
     await run_groups.save(tx, group)
+    if group.state != "running":
+        await announce_run_group(tx, group.project, group.id, stopped=group.state == "stopped")
 
 
 async def give_up(context: JobContext, reason: str) -> None:

@@ -29,6 +29,7 @@ from app.domain.paging import Page
 from app.domain.runs.runs import Candidate, RunOrigin, RunPlan
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import get_version, open_pair_index, pair_index_of
+from app.services.evaluation.endings import announce_run_group
 from app.services.evaluation.evaluations import wait_for_trial
 from app.services.harnesses import harnesses
 from app.services.runs.submissions import freeze, start_run, start_trial
@@ -211,6 +212,7 @@ async def cancel_run_group(tx: Tx, group_id: str) -> RunGroupReport:
                 await trials.save(tx, await freeze(tx, trial, allow_partial=True))
         await jobs.cancel(tx, group.id)
         await run_groups.save(tx, group := group.but(state="cancelled"))
+        await announce_run_group(tx, group.project, group.id)
         await tx.audit(group.project, "run_group.cancelled", group.id)
     return await _report(tx, group)
 

@@ -1,0 +1,1 @@
+"""Webhooks: the events that other systems are told of, and where they may be sent."""

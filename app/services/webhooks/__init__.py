@@ -1,0 +1,1 @@
+"""Managing webhooks, recording events for them, and delivering those."""
