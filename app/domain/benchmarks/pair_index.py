@@ -101,6 +101,10 @@ class PairIndex:
     def __len__(self) -> int:
         return len(self.pairs.cases)
 
+    def __bool__(self) -> bool:
+        """A Version in which no Rubric applies is still a Version."""
+        return True
+
     @cached_property
     def by_case(self) -> Groups:
         """The pairs, grouped by Case."""
