@@ -21,6 +21,8 @@ from app.console.pages import (
     results,
     runs,
     sign_in,
+    version_changes,
+    versions,
 )
 from app.console.rendering import STATIC, see_other
 from app.console.route import PageRoute
@@ -44,6 +46,8 @@ router.include_router(reference.router)
 router.include_router(results.router)
 router.include_router(runs.router)
 router.include_router(sign_in.router)
+router.include_router(version_changes.router)
+router.include_router(versions.router)
 
 
 @router.post("/console/{rest:path}", dependencies=[require("any")])

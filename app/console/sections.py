@@ -17,5 +17,8 @@ _STEP = re.compile(r"/console/(?:projects/[^/]+/)?([^/]+)")
 
 
 def section_of(path: str) -> str:
+    # After /console, the same step leads to a Version's results.
+    if re.fullmatch("/console/projects/[^/]+/versions", path):
+        return "Versions"
     step = found[1] if (found := _STEP.match(path)) else ""
     return next((section for section, steps in _STEPS.items() if step in steps), "Results")

@@ -121,27 +121,37 @@ async def every_header(
     return [AssetHeader(*row) for row in rows]
 
 
-async def ownership(db: Db, project: str, kind: Kind[Any, Any]) -> list[tuple[str, str, str]]:
+async def ownership(
+    db: Db, project: str, kind: Kind[Any, Any], keys: Sequence[str] | None = None
+) -> list[tuple[str, str, str]]:
     """List the id, the key and the Benchmark of each version that was published for one."""
     query = sa.text(
         """SELECT id, key, provenance->'origin'->>'benchmark' FROM assets
            WHERE project = :project AND kind = :kind
+             AND (CAST(:keys AS text[]) IS NULL OR key = ANY(:keys))
              AND provenance->'origin'->'benchmark' IS NOT NULL"""
     )
-    rows = await db.execute(query, {"project": project, "kind": kind.plural})
+    rows = await db.execute(query, {"project": project, "kind": kind.plural, "keys": keys})
     return [(asset_id, key, benchmark) for asset_id, key, benchmark in rows]
 
 
-async def in_force_before(db: Db, project: str, kind: Kind[Any, Any], moment: datetime) -> set[str]:
-    """Find the keys whose version in force was so already at that moment."""
+async def in_force_before(db: Db, ids: Sequence[str], moment: datetime) -> set[str]:
+    """Find the keys of those of these versions in force that were so already at that moment."""
     query = sa.text(
-        """SELECT key FROM assets
-           WHERE project = :project AND kind = :kind AND status = 'approved'
-           AND created_at < :moment
+        """SELECT key FROM assets WHERE id = ANY(:ids) AND created_at < :moment
            AND NOT EXISTS (SELECT FROM asset_decisions d
                            WHERE asset_id = assets.id AND d.created_at >= :moment OFFSET 0)"""
     )
-    return set(await db.scalars(query, {"project": project, "kind": kind.plural, "moment": moment}))
+    return set(await db.scalars(query, {"ids": ids, "moment": moment}))
+
+
+async def ids_in_force(db: Db, project: str, kind: Kind[Any, Any]) -> list[str]:
+    """List the ids of the approved versions, in one row and no order."""
+    select = sa.select(sa.func.array_agg(assets.c.id)).select_from(assets)
+    return (
+        await db.scalar(select.filter_by(project=project, kind=kind.plural, status="approved"))
+        or []
+    )
 
 
 async def sizes(db: Db, project: str, ids: Sequence[str]) -> dict[str, int]:

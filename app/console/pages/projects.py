@@ -9,7 +9,6 @@ from app.console.deps import fields_as, require
 from app.console.rendering import Screen, see_other
 from app.console.route import PageRoute
 from app.domain.access.projects import ArchiveQuery
-from app.domain.paging import Paging
 from app.services.access import projects
 from app.services.benchmarks import versions
 from app.storage.access import projects as stored_projects
@@ -36,17 +35,6 @@ async def show_project(
         project=await stored_projects.get(tx, project),
         benchmarks=await stored_benchmarks.page(tx, project, query),
         query=query,
-    )
-
-
-@router.get("/console/projects/{project}/benchmarks/{benchmark}", dependencies=[require("viewer")])
-async def show_benchmark(
-    tx: ReadTx, project: str, benchmark: str, paging: Annotated[Paging, fields_as(Paging)]
-) -> Screen:
-    return Screen(
-        "benchmark.html",
-        benchmark=await stored_benchmarks.get(tx, project, benchmark),
-        versions=await versions.list_versions(tx, project, benchmark, paging),
     )
 
 

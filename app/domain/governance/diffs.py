@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 from pydantic_core import from_json, to_json
 
-from app.domain.assets import Decision, Provenance
+from app.domain.assets import Decision, Provenance, Revision
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.versions import Version
 from app.domain.governance.score_moves import ScoreMove
@@ -40,9 +40,13 @@ class DiffQuery(Since):
     """The most items in each list. Counts always cover every item."""
 
 
-class ChangeQuery(Since, Paging):
+class ChangePaging(Paging):
     kind: Part = "cases"
     change: Edit | None = None
+
+
+class ChangeQuery(Since, ChangePaging):
+    pass
 
 
 class Side(View):
@@ -65,6 +69,8 @@ class Change(View):
     """The names of the fields that changed, if the item was edited."""
     before: Side | None
     after: Side | None
+    authors: list[str]
+    """Who wrote the revisions that lead from one side to the other, or who retired the item."""
 
 
 class ItemChanges(View):
@@ -76,6 +82,11 @@ class ItemChanges(View):
     """The number of items edited, by the name of the field that changed."""
     items: list[Change]
     """The first changes, in key order."""
+
+    @property
+    def held(self) -> int:
+        """The number of items after the changes."""
+        return self.added + self.edited + self.unchanged
 
 
 class Reach(View):
@@ -103,6 +114,24 @@ class VersionDiff(View):
     judge: list[str]
     """The judge settings that differ. Their values are in `before` and `after`."""
     score: ScoreMove | None
+
+
+def authors_of(
+    before: Side | None, after: Side | None, history: Sequence[Revision], until: datetime | None
+) -> list[str]:
+    """`history` has an item's revisions, oldest first. Decisions after `until` do not count."""
+    first = before.number if before else 0
+    if after is None:
+        return [
+            decision.author
+            for revision in history
+            if revision.number >= first
+            for decision in revision.decisions
+            if decision.status == "retired" and (until is None or decision.created_at <= until)
+        ][-1:]
+    between = (each for each in history if first < each.number < after.number)
+    earlier = [each.author for each in between if each.status == "superseded"]
+    return list(dict.fromkeys([*earlier, after.author]))
 
 
 def changed_fields(
@@ -229,6 +258,28 @@ class Difference:
         old, new = (dict(pair_index.version.judge or {}) for pair_index in (self.old, self.new))
         return [name for name in old | new if old.get(name) != new.get(name)]
 
+    def _reworded(self) -> Flags:
+        """Mark the new Rubrics whose Policy has another statement."""
+        table = self.new.rubric_table
+        reworded = np.zeros(len(table.policy_ids), np.bool_)
+        stated = np.flatnonzero([policy_id is not None for policy_id in table.policy_ids])
+        reworded[stated] = self.policies.edited(["statement"])
+        return reworded[table.policies]
+
+    def same_questions(self) -> tuple[Indexes, Indexes]:
+        """List the new pairs that ask a model what an old pair did, and those old pairs."""
+        (cases, rubrics), (gained, lost) = self.new.pairs, self._moved_pairs
+        was = self.old.pairs
+        # Both Versions order their pairs by key, so the pairs that they share line up.
+        shared = (self.cases.earlier[cases] >= 0) & (self.rubrics.earlier[rubrics] >= 0) & ~gained
+        kept = (self.cases.later[was.cases] >= 0) & (self.rubrics.later[was.rubrics] >= 0) & ~lost
+        rewritten = self.rubrics.edited(self.rubrics.fields.keys() - {"applies_to"})
+        changed = self.cases.edited(self.cases.fields.keys() - {"facets"})[cases]
+        changed |= (rewritten | self._reworded())[rubrics]
+        changed |= self.new.judged & bool(self.judge())
+        same = ~changed[shared]
+        return np.flatnonzero(shared)[same], np.flatnonzero(kept)[same]
+
     def touched(self) -> dict[str, Flags]:
         """For each change that can move a score, the new positions of the Cases that it reaches."""
         old, new, (gained, lost) = self.old, self.new, self._moved_pairs
@@ -240,13 +291,7 @@ class Difference:
             had = np.bincount(old.pairs.cases[pairs], minlength=len(old.case_index)) > 0
             return had[self.cases.earlier] & (self.cases.earlier >= 0)
 
-        rubrics = new.pairs.rubrics
-        reworded = np.zeros(len(new.rubric_table.policy_ids), np.bool_)
-        stated = np.flatnonzero(
-            [policy_id is not None for policy_id in new.rubric_table.policy_ids]
-        )
-        reworded[stated] = self.policies.edited(["statement"])
-        reworded = reworded[new.rubric_table.policies]
+        rubrics, reworded = new.pairs.rubrics, self._reworded()
         return {
             "case_edited": self.cases.edited(),
             "rubric_added": now((self.rubrics.earlier < 0)[rubrics]),

@@ -1,9 +1,11 @@
 """Judging a Run's responses again, under another Version or newer check rules."""
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
-from app.domain.model import Model, Ref, View
-from app.domain.runs.runs import Run
+from app.domain.benchmarks.versions import Version
+from app.domain.evaluation.previews import Forecast
+from app.domain.model import Model, Params, Ref, View
+from app.domain.runs.runs import Run, RunReport
 from app.domain.runs.trials import Trial
 
 
@@ -31,3 +33,33 @@ class Reevaluation(View):
     changed_cases: int
     new_cases: int
     """The number of added Cases. Like `changed_cases`, they have no result and are missing."""
+
+
+class ReevaluationPlanQuery(Params):
+    since: Ref | None = None
+    """An earlier Version's id. The default is the newest that has a representative Run."""
+    limit: int = Field(20, ge=1, le=100)
+    """The most Runs, and the most keys, to list."""
+
+
+class PlannedReevaluation(View):
+    run: RunReport
+    reevaluation: RunReport | None
+    """The Run that has judged these responses under this Version, if there is one."""
+    is_ready: bool
+    """Whether the Run can be re-evaluated: its counted Trials are completed, and a Case is kept."""
+    forecast: Forecast | None
+    """An upper estimate of what re-evaluating would take. It is null if no model is called."""
+
+
+class ReevaluationPlan(View):
+    since: Version
+    unchanged_cases: int
+    """The number of Cases unchanged for a candidate. Their results would be copied."""
+    changed_cases: int
+    new_cases: int
+    unanswered: list[str]
+    """The first keys of the changed and the new Cases, which would lack a response."""
+    run_count: int
+    runs: list[PlannedReevaluation]
+    """The earlier Version's representative Runs, newest first."""

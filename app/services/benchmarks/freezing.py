@@ -57,9 +57,11 @@ async def freeze_version(
     """Freeze a Version. The caller is an editor, holds the Project's lock and sorts `headers`."""
     if new.judge:
         require_provider(tx, new.judge.provider, "judge.provider")
-    policy_headers, rubric_headers, rubrics = await _policies_and_rubrics(
+    policy_headers, rubric_headers, rubrics, faults = await policies_and_rubrics(
         tx, project, headers, new.rubrics is None
     )
+    if faults:
+        raise Invalid.of(faults)
     policies = await assets.contents(tx, POLICIES, [header.id for header in policy_headers])
     pairs = await asyncio.to_thread(resolve_pairs, cases.case_index, policies, rubrics, tx.limits)
     rubric_table = _summarize(policy_headers, rubric_headers, rubrics)
@@ -119,10 +121,10 @@ async def _cases(tx: Tx, project: str, benchmark: str, new: NewVersion) -> Snaps
     raise Invalid.at("snapshot_id", "unknown_snapshot", message)
 
 
-async def _policies_and_rubrics(
+async def policies_and_rubrics(
     tx: Tx, project: str, headers: Sequence[AssetHeader], by_default: bool
-) -> tuple[list[AssetHeader], list[AssetHeader], list[Rubric]]:
-    """Load the chosen Rubrics and their Policies.
+) -> tuple[list[AssetHeader], list[AssetHeader], list[Rubric], list[Cause]]:
+    """Load the chosen Rubrics and their Policies, with the faults that forbid freezing them.
 
     Rubrics of a retired or rejected Policy are dropped, unless the request named them.
     """
@@ -157,11 +159,9 @@ async def _policies_and_rubrics(
         for rubric in rubrics
         if rubric.policy is None and rubric.key in policies
     ]
-    if causes:
-        raise Invalid.of(causes)
-    kept = [i for i, rubric in enumerate(rubrics) if not rubric.policy or rubric.policy in policies]
+    kept = [i for i, r in enumerate(rubrics) if r.policy in policies or r.policy not in retired]
     ordered = [policies[key] for key in sorted(policies)]
-    return ordered, [headers[index] for index in kept], [rubrics[index] for index in kept]
+    return ordered, [headers[i] for i in kept], [rubrics[i] for i in kept], causes
 
 
 def _summarize(

@@ -1,6 +1,6 @@
 """Reading what a Benchmark's next Version would hold."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from app.domain.assets import AssetHeader
@@ -56,8 +56,22 @@ def held_by(pair_index: PairIndex | None, part: Part) -> dict[str, str]:
 async def next_part(
     tx: Tx, project: str, benchmark: str, part: Part, newest: PairIndex | None, selection: Selection
 ) -> NextPart:
-    kind, held = KINDS[part], held_by(newest, part)
-    in_force = {header.key: header for header in await assets.in_force(tx, project, kind)}
+    in_force = await assets.in_force(tx, project, KINDS[part])
+    return await choose(tx, project, benchmark, part, in_force, held_by(newest, part), selection)
+
+
+async def choose(
+    tx: Tx,
+    project: str,
+    benchmark: str,
+    part: Part,
+    candidates: Sequence[AssetHeader],
+    held: Mapping[str, str],
+    selection: Selection,
+    keys: Sequence[str] | None = None,
+) -> NextPart:
+    """Choose among the revisions in force and the held ids, of all keys or only of `keys`."""
+    kind, in_force = KINDS[part], {header.key: header for header in candidates}
     earlier = [i for key, i in held.items() if key not in in_force or in_force[key].id != i]
     frozen = {key: in_force[key] for key in held if key in in_force}
     frozen |= {
@@ -65,7 +79,7 @@ async def next_part(
     }
     if part not in SELECTED:
         return NextPart(in_force, in_force, frozen, Ownership())
-    ownership = Ownership.of(benchmark, await assets.ownership(tx, project, kind), selection)
+    ownership = Ownership.of(benchmark, await assets.ownership(tx, project, kind, keys), selection)
     left_out = selection.left_out.get(part, {})
     shared = [key for key in frozen if key in in_force and in_force[key].id in ownership.others_ids]
     history = await histories(tx, project, part, shared)
@@ -105,11 +119,13 @@ async def first_selection(
     benchmark: str,
     newest: PairIndex | None,
     in_file: Mapping[Part, Collection[str]],
+    among: Mapping[Part, Sequence[AssetHeader]] | None = None,
 ) -> Selection:
     """Infer from its Versions what a Benchmark leaves out, before any file is merged with it.
 
     That is what its newest Version passed over, and what is in other Benchmarks' Versions alone. A
-    new Benchmark beside others starts with only what was published for it.
+    new Benchmark beside others starts with only what was published for it. `among` can narrow the
+    revisions in force to those that the newest Version lacks, since no other is ever left out.
     """
     others = [
         await pair_index_of(tx, version_id)
@@ -119,25 +135,27 @@ async def first_selection(
     for part in SELECTED if newest or others else ():
         held, kind = held_by(newest, part), KINDS[part]
         theirs = [held_by(pair_index, part) for pair_index in others]
-        in_force = await assets.in_force(tx, project, kind)
+        in_force = among[part] if among else await assets.in_force(tx, project, kind)
+        unfrozen = [header for header in in_force if held.get(header.key) != header.id]
+        ownership = await assets.ownership(tx, project, kind, [header.key for header in unfrozen])
+        own = {id_: key for id_, key, owner in ownership if owner == benchmark}
+        own_keys = set(own.values())
         if newest:
-            passed_over = await assets.in_force_before(tx, project, kind, newest.version.created_at)
+            absent = [header.id for header in unfrozen if header.key not in held]
+            passed_over = await assets.in_force_before(tx, absent, newest.version.created_at)
         else:
-            ownership = await assets.ownership(tx, project, kind)
-            own = {key for _, key, owner in ownership if owner == benchmark}
-            passed_over = {header.key for header in in_force} - own
+            passed_over = {header.key for header in unfrozen} - own_keys
         left_out[part] = {
             key: digest
-            for _, key, _, _, digest, _ in in_force
+            for _, key, _, _, digest, _ in unfrozen
             if key not in held
             and key not in in_file.get(part, ())
-            and (key in passed_over or any(key in ids for ids in theirs))
+            and (key in passed_over or (key not in own_keys and any(key in ids for ids in theirs)))
         }
         taken_over = [
             header.key
-            for header in in_force
-            if held.get(header.key) != header.id
-            and any(ids.get(header.key) == header.id for ids in theirs)
+            for header in unfrozen
+            if header.id not in own and any(ids.get(header.key) == header.id for ids in theirs)
         ]
         for key, history in (await histories(tx, project, part, taken_over)).items():
             since = next((header.number for header in history if header.id == held.get(key)), 0)

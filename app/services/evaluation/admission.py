@@ -90,11 +90,24 @@ async def forecast_version(tx: Tx, version_id: str, query: EstimateQuery) -> For
     """What judging a whole Run would take, if no verdict could be reused."""
     pair_index = await open_pair_index(tx, version_id)
     sizes = await case_sizes(tx, pair_index) + query.response_bytes
-    calls, size = _rough(pair_index, pair_index.judged, sizes)
-    forecast = await _price(tx, pair_index, calls * query.trials, size * query.trials)
-    if (to_embed := _among(RunSimilarity, pair_index, np.ones(len(pair_index), np.bool_))).any():
+    everything = np.ones(len(pair_index), np.bool_)
+    return await forecast_pairs(tx, pair_index, everything, sizes, query.trials)
+
+
+def calling_models(pair_index: PairIndex) -> Flags:
+    """Mark the pairs that the judge or an embedding model decides."""
+    return pair_index.judged | _among(RunSimilarity, pair_index, ~pair_index.judged)
+
+
+async def forecast_pairs(
+    tx: Tx, pair_index: PairIndex, wanted: Flags, sizes: Floats, times: int
+) -> Forecast:
+    """What deciding these pairs in `times` Trials would take. `sizes` has each Case's bytes."""
+    calls, size = _rough(pair_index, wanted & pair_index.judged, sizes)
+    forecast = await _price(tx, pair_index, calls * times, size * times)
+    if (to_embed := _among(RunSimilarity, pair_index, wanted)).any():
         return forecast.plus(
-            await similarity_forecasts.rough_forecast(tx, pair_index, to_embed, sizes, query.trials)
+            await similarity_forecasts.rough_forecast(tx, pair_index, to_embed, sizes, times)
         )
     return forecast
 

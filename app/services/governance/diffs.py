@@ -1,6 +1,9 @@
 """Comparing two Benchmark Versions, to explain why results moved."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,14 +15,17 @@ from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.errors import Invalid
 from app.domain.governance.diffs import (
     Change,
+    ChangePaging,
     ChangeQuery,
     Difference,
     DiffQuery,
     Edit,
+    ItemChanges,
     Matching,
     Part,
     Side,
     VersionDiff,
+    authors_of,
     have_limit_checks,
 )
 from app.domain.governance.score_moves import Movement, ScoredColumn, ScoreMove
@@ -38,14 +44,14 @@ _KINDS: dict[Part, Kind[Any, Any]] = {"cases": CASES, "policies": POLICIES, "rub
 
 
 async def diff_versions(tx: Tx, version_id: str, query: DiffQuery) -> VersionDiff:
-    old, new = await _pair_indexes(tx, version_id, query.since)
-    matchings = {part: await match(tx, old, new, part) for part in _KINDS}
-    difference, tallies = Difference(old, new, *matchings.values()), {}
-    for part, matching in matchings.items():
-        first = (await run_in_thread_if(matching.is_large, matching.changes_of, None))[
-            : query.limit
-        ]
-        tallies[part] = matching.tally(await _describe(tx, part, matching, first))
+    old, new = await pair_indexes_since(tx, version_id, query.since)
+    difference, frozen = await difference_of(tx, old, new), new.version
+    tallies = {
+        part: await tally(
+            tx, frozen.project, part, getattr(difference, part), query.limit, frozen.created_at
+        )
+        for part in _KINDS
+    }
     return VersionDiff(
         before=old.version,
         after=new.version,
@@ -58,15 +64,36 @@ async def diff_versions(tx: Tx, version_id: str, query: DiffQuery) -> VersionDif
     )
 
 
+async def difference_of(tx: Tx, old: PairIndex, new: PairIndex) -> Difference:
+    return Difference(old, new, *[await match(tx, old, new, part) for part in _KINDS])
+
+
 async def list_changes(tx: Tx, version_id: str, query: ChangeQuery) -> Page[Change]:
-    matching = await match(tx, *await _pair_indexes(tx, version_id, query.since), query.kind)
+    old, new = await pair_indexes_since(tx, version_id, query.since)
+    matching = await match(tx, old, new, query.kind)
+    return await page_of_changes(tx, new.version.project, matching, query, new.version.created_at)
+
+
+async def tally(
+    tx: Tx, project: str, part: Part, matching: Matching, limit: int, until: datetime | None = None
+) -> ItemChanges:
+    first = (await run_in_thread_if(matching.is_large, matching.changes_of, None))[:limit]
+    return matching.tally(await _describe(tx, project, part, matching, first, until))
+
+
+async def page_of_changes(
+    tx: Tx, project: str, matching: Matching, query: ChangePaging, until: datetime | None = None
+) -> Page[Change]:
     changes = await run_in_thread_if(matching.is_large, matching.changes_of, query.change)
     window, cursor = query.window(len(changes))
-    items = await _describe(tx, query.kind, matching, changes[window.start : window.stop])
+    listed = changes[window.start : window.stop]
+    items = await _describe(tx, project, query.kind, matching, listed, until)
     return Page(items=items, next_cursor=cursor)
 
 
-async def _pair_indexes(tx: Tx, version_id: str, since: str | None) -> tuple[PairIndex, PairIndex]:
+async def pair_indexes_since(
+    tx: Tx, version_id: str, since: str | None
+) -> tuple[PairIndex, PairIndex]:
     new = await open_pair_index(tx, version_id)
     project, benchmark, number = new.version.project, new.version.benchmark, new.version.number
     if since:
@@ -78,8 +105,15 @@ async def _pair_indexes(tx: Tx, version_id: str, since: str | None) -> tuple[Pai
 
 
 async def _describe(
-    tx: Tx, part: Part, matching: Matching, changes: Sequence[tuple[str, Edit, int, int]]
+    tx: Tx,
+    project: str,
+    part: Part,
+    matching: Matching,
+    changes: Sequence[tuple[str, Edit, int, int]],
+    until: datetime | None,
 ) -> list[Change]:
+    if not changes:
+        return []
     ids = [matching.old_ids[old] for _, _, old, _ in changes if old >= 0]
     ids += [matching.new_ids[new] for _, _, _, new in changes if new >= 0]
     # A Case's content is never shown, and can be large.
@@ -89,6 +123,11 @@ async def _describe(
         else assets.revisions(tx, _KINDS[part], ids)
     )
     found: dict[str, Revision] = {revision.id: revision for revision in await read}
+    headers = await assets.every_header(tx, project, _KINDS[part], [key for key, *_ in changes])
+    others = await assets.without_content(tx, [h.id for h in headers if h.id not in found])
+    histories = defaultdict[str, list[Revision]](list)
+    for revision in sorted([*found.values(), *others], key=attrgetter("number")):
+        histories[revision.key].append(revision)
 
     def side(revision_ids: list[str], position: int, fields: list[str]) -> Side | None:
         if position < 0:
@@ -101,7 +140,12 @@ async def _describe(
     for key, change, old, new in changes:
         fields = [name for name, flags in matching.fields.items() if new >= 0 and flags[new]]
         before, after = side(matching.old_ids, old, fields), side(matching.new_ids, new, fields)
-        items.append(Change(key=key, change=change, fields=fields, before=before, after=after))
+        authors = authors_of(before, after, histories[key], until)
+        items.append(
+            Change(
+                key=key, change=change, fields=fields, before=before, after=after, authors=authors
+            )
+        )
     return items
 
 

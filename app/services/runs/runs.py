@@ -20,13 +20,13 @@ async def get_run(tx: Tx, run_id: str) -> Run:
 
 async def report_run(tx: Tx, run_id: str) -> RunReport:
     run = await get_run(tx, run_id)
-    return (await _reports(tx, await pair_index_of(tx, run.version_id), [run]))[0]
+    return (await report_runs(tx, await pair_index_of(tx, run.version_id), [run]))[0]
 
 
 async def list_runs(tx: Tx, version_id: str, query: RunQuery) -> Page[RunReport]:
     pair_index = await open_pair_index(tx, version_id)
     page = await runs.page(tx, version_id, query)
-    return Page(items=await _reports(tx, pair_index, page.items), next_cursor=page.next_cursor)
+    return Page(items=await report_runs(tx, pair_index, page.items), next_cursor=page.next_cursor)
 
 
 async def list_representations(tx: Tx, version_id: str, paging: Paging) -> Page[Representation]:
@@ -34,7 +34,7 @@ async def list_representations(tx: Tx, version_id: str, paging: Paging) -> Page[
     return await runs.representations(tx, version_id, paging)
 
 
-async def _reports(tx: Tx, pair_index: PairIndex, found: Sequence[Run]) -> list[RunReport]:
+async def report_runs(tx: Tx, pair_index: PairIndex, found: Sequence[Run]) -> list[RunReport]:
     by_run = await trials.of_runs(tx, [run.id for run in found])
     columns = [Column(run, [trial for trial in by_run[run.id] if trial.counted]) for run in found]
     return [

@@ -9,6 +9,7 @@ from app.domain.paging import Page, Paging
 from app.storage.database import Db
 from app.storage.queries import paginate
 from app.storage.tables.benchmarks import benchmark_versions as versions
+from app.storage.tables.runs import runs
 
 _COLUMNS = [versions.c[name] for name in Version.model_fields]
 _SELECT = sa.select(*_COLUMNS)
@@ -41,6 +42,20 @@ async def ids_beside(db: Db, version: Version) -> list[str]:
         project=version.project, benchmark=version.benchmark
     )
     return list(await db.scalars(select))
+
+
+async def scored_until(db: Db, version: Version, name: str | None, limit: int) -> list[Version]:
+    """List this and the earlier Versions that have a representative Run, newest first."""
+    is_scored = sa.exists().where(
+        runs.c.version_id == versions.c.id,
+        runs.c.represents.is_not(None),
+        runs.c.name == name if name else sa.true(),
+    )
+    select = _SELECT.filter_by(project=version.project, benchmark=version.benchmark).where(
+        versions.c.number <= version.number, is_scored
+    )
+    rows = await db.execute(select.order_by(versions.c.number.desc()).limit(limit))
+    return [Version.of(row) for row in rows.mappings()]
 
 
 async def newest_of_others(db: Db, project: str, benchmark: str) -> list[str]:
