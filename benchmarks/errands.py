@@ -73,12 +73,27 @@ async def reevaluate(tour: Tour) -> None:
     rubric = {"key": "judged", "policy": "p", "criterion": "Is right."}
     await tour.call("publish_rubrics", {"rubrics": [rubric]})
     request = {"snapshot_id": tour.names["snapshot"], "rubrics": ["judged"], "judge": _MODEL}
-    await tour.call("create_version", request)
+    version = (await tour.call("create_version", request))["id"]
     await tour.call("retire_rubric", key="judged")
     *others, last = (await tour.call("reevaluate_run", {}))["trials"]
     await tour.call("cancel_evaluation", trial=last["id"])
     for trial in others:
         await tour.trialbook.until_evaluated(trial["id"])
+    await _compare_judges(tour, version, last["id"])
+
+
+async def _compare_judges(tour: Tour, version: str, trial: str) -> None:
+    outcomes = enumerate(["pass", "fail"] * 10)
+    labels = [{"case": f"k{n}", "rubric": "judged", "outcome": said} for n, said in outcomes]
+    source = {"made_by": "model", "name": "m"}
+    await tour.call("import_labels", {"labels": labels, "source": source}, trial=trial)
+    request = {"contenders": [{"judge": _MODEL | {"max_tokens": 500}}], "labels": "model"}
+    await tour.call("estimate_judge_comparison", request, version=version)
+    started = await tour.call("start_judge_comparison", request, version=version)
+    tour.names["judge_comparison"] = started["id"]
+    await tour.call("cancel_judge_comparison")
+    await tour.call("retry_judge_comparison")
+    await tour.trialbook.get(f"/v1/judge-comparisons/{started['id']}?wait=60")
 
 
 async def edit_standard(tour: Tour) -> None:

@@ -18,6 +18,7 @@ from app.api.routes import (
     governance,
     harnesses,
     imports,
+    judge_comparisons,
     merges,
     projects,
     references,
@@ -50,6 +51,7 @@ router.include_router(harnesses.router)
 router.include_router(harnesses.resources)
 router.include_router(harnesses.launches)
 router.include_router(imports.router)
+router.include_router(judge_comparisons.router)
 router.include_router(merges.router)
 router.include_router(projects.router)
 router.include_router(references.router)

@@ -70,6 +70,14 @@ def pairs(option: str, given: list[str] | None) -> list[tuple[str, str]]:
     return [(name, value) for name, _, value in parts]
 
 
+def model_named(option: str, given: str) -> dict[str, str]:
+    """The value of an option that is written PROVIDER/MODEL."""
+    provider, _, model = given.partition("/")
+    if not model:
+        raise CommandError(f"{option} takes PROVIDER/MODEL, not {given!r}.")
+    return {"provider": provider, "model": model}
+
+
 def slices(option: str, given: list[str] | None, *more: str) -> list[tuple[str, str]]:
     """Pairs whose names select part of a Version, or are among `more`."""
     found, known = pairs(option, given), (*get_args(Grouping), *more)

@@ -9,6 +9,7 @@ from typing import Any
 
 from app.adapters.logs import describe, log
 from app.domain.errors import Unavailable
+from app.domain.evaluation.evaluations import StopReason
 from app.domain.jobs import Job, LeaseLost
 from app.domain.models.providers import Blocked
 from app.services.metering.meter import Meter
@@ -57,6 +58,12 @@ class JobContext(Caller):
                 lease = self.runtime.settings.lease_seconds
                 if not await jobs.renew(tx, self.job, lease, progressed=True):
                     raise LeaseLost
+
+    def repeated_failure(self, reason: str) -> StopReason:
+        message = (
+            f"The work failed {self.job.failures} times in a row. {reason} Retry to resume it."
+        )
+        return StopReason(code="repeated_failure", message=message)
 
     async def finish(self, tx: Tx) -> None:
         """End the job with this transaction, which must be its last."""

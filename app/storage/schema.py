@@ -11,6 +11,7 @@ from app.storage.tables import (  # noqa: F401
     goals,
     harnesses,
     images,
+    judge_comparisons,
     metadata,
     models,
     runs,

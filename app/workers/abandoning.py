@@ -12,6 +12,7 @@ from app.domain.harnesses.run_groups import GroupState
 from app.domain.jobs import LeaseLost
 from app.domain.webhooks.deliveries import ReceiverAnswer
 from app.services.evaluation.endings import announce_evaluation, announce_run_group
+from app.services.experts import contenders
 from app.services.runtime import Tx
 from app.services.webhooks import delivering
 from app.services.webhooks.events import announce_goal
@@ -116,4 +117,5 @@ _STOPS = {
     "dfg": _fail_drafting,
     "ctb": _fail_reply,
     "webhook": _fail_attempt,
+    "jcmp": contenders.end_job,
 }

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from app.domain.coverage.case_drafts import DraftCases
 from app.domain.experts.conversations import ReplyToExpert
+from app.domain.experts.judge_comparisons import AskContender
 from app.domain.goals.goals import AdvanceGoal
 from app.domain.harnesses.run_groups import ExecuteCases
 from app.domain.jobs import (
@@ -19,7 +20,7 @@ from app.domain.jobs import (
 from app.domain.webhooks.deliveries import DeliverEvent
 from app.services.coverage import drafting
 from app.services.evaluation import admission, checking, judging, recording, scorers, similarity
-from app.services.experts import interviewing
+from app.services.experts import contenders, interviewing
 from app.services.goals import steps
 from app.services.harnesses import executing
 from app.services.webhooks import delivering
@@ -49,5 +50,6 @@ _ALL: list[Handler[Any]] = [
     Handler(DraftCases, drafting.draft_cases, drafting.give_up),
     Handler(ReplyToExpert, interviewing.reply_to_expert, interviewing.record_fault),
     Handler(DeliverEvent, delivering.deliver_event, delivering.give_up),
+    Handler(AskContender, contenders.ask_contender, contenders.give_up),
 ]
 HANDLERS = {handler.payload.kind: handler for handler in _ALL}

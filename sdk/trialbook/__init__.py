@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from trialbook.cases import Case, FullCase, Result
     from trialbook.defining import Defined
     from trialbook.gates import Gate
+    from trialbook.judges import JudgeComparison
     from trialbook.runs import Run
     from trialbook.service import Trialbook
     from trialbook.views import Comparison, Failure, Summary
@@ -36,6 +37,7 @@ __all__ = [
     "FullCase",
     "Gate",
     "GateNotPassed",
+    "JudgeComparison",
     "MergeConflict",
     "NoResponses",
     "Refused",
@@ -56,6 +58,7 @@ _MODULES = {
     "Failure": "views",
     "FullCase": "cases",
     "Gate": "gates",
+    "JudgeComparison": "judges",
     "Result": "cases",
     "Run": "runs",
     "Summary": "views",

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -18,15 +18,16 @@ from trialbook.client.errors import TrialbookError
 from trialbook.client.git import LOCK_SUFFIX
 from trialbook.client.http import segment
 from trialbook.client.lock_file import LockFile, is_in_ci
-from trialbook.client.names import find_run, find_version, is_issued, version_for
+from trialbook.client.names import find_run, find_version, is_issued, version_for, version_path
 from trialbook.client.plans import announce, run_plan
 from trialbook.client.reporting import PlainReporter
 from trialbook.defining import Defined, Defining, Items
-from trialbook.encoding import plain_metadata
+from trialbook.encoding import mappings, plain_metadata
 from trialbook.evaluation.evaluating import Evaluation
 from trialbook.evaluation.jobs import Aggregation, Job, Scorers
 from trialbook.evaluation.threads import block_on, in_thread
 from trialbook.gates import Gate
+from trialbook.judges import JudgeComparison, follow
 from trialbook.responses import Answers, File, import_files, submit_answers
 from trialbook.runs import WAIT, Run, Session, evaluated_run
 
@@ -262,6 +263,23 @@ class Trialbook:
         """
         case = {"key": key, "input": input, **fields}
         return defining.add_case(self._client, benchmark, case, note)
+
+    def compare_judges(
+        self,
+        version: str,
+        contenders: Iterable[Mapping[str, Any]],
+        *,
+        wait: float = WAIT,
+        **choices: Any,
+    ) -> JudgeComparison:
+        """Rank contenders and the Version's own judge on held-out labels. No Run changes.
+
+        A contender has a `judge`, other wordings in `rubrics`, or both. `choices` are the
+        `labels`, `trials`, `rubrics` and `size` that say which labelled pairs to use.
+        """
+        path = f"{version_path(find_version(self._client, version))}/judge-comparisons"
+        request = {"contenders": list(map(dict, mappings("contenders", contenders))), **choices}
+        return follow(self._client, self._client.post(path, request), wait, self._reporter)
 
     def _on_gate(self, gate: Gate) -> None:
         """The pytest fixture takes note of gates here."""

@@ -1,4 +1,4 @@
-"""A Run's scores as a table, in text and in HTML. Users' text stays text in both."""
+"""Scores as a table, in text and in HTML. Users' text stays text in both."""
 
 from html import escape
 
@@ -26,26 +26,29 @@ def score_rows(matrix: Document) -> Rows:
     return [list(map(one_line, row if has_unknowns else row[:-1])) for row in rows]
 
 
-def text_table(title: str, rows: Rows, url: str) -> str:
+def text_table(title: str, rows: Rows, url: str, *, has_total: bool = True) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    head, *body, total = (
+    head, *body = (
         "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
         for first, *rest in rows
     )
     rule = "  ".join("-" * width for width in widths)
-    return "\n".join([one_line(title), head, rule, *body, rule, total, url])
+    if has_total:
+        body.insert(-1, rule)
+    return "\n".join([one_line(title), head, rule, *body, url])
 
 
-def html_table(title: str, rows: Rows, url: str) -> str:
+def html_table(title: str, rows: Rows, url: str, *, has_total: bool = True) -> str:
     def line(row: list[str], tag: str) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in row)}</tr>"
 
-    head, *body, total = rows
+    head, *body = rows
+    foot = f"<tfoot>{line(body.pop(), 'th')}</tfoot>" if has_total else ""
     # These classes keep a notebook from reading text between dollar signs as mathematics.
     return (
         '<table class="tex2jax_ignore mathjax_ignore">'
         f'<caption><a href="{escape(url)}" target="_blank">{escape(one_line(title))}</a></caption>'
         f"<thead>{line(head, 'th')}</thead>"
         f"<tbody>{''.join(line(row, 'td') for row in body)}</tbody>"
-        f"<tfoot>{line(total, 'th')}</tfoot></table>"
+        f"{foot}</table>"
     )

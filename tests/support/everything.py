@@ -1,6 +1,6 @@
 """A Project that has one of each thing that a path can name."""
 
-from tests.support.api import Project, cases
+from tests.support.api import Project, Version, cases
 
 MODEL = {"provider": "local", "model": "unscripted"}
 
@@ -34,6 +34,22 @@ def webhook(project):
     return project.api.post(f"{project.path}/webhooks", request)
 
 
+def judge_comparison(project):
+    """It has a Benchmark of its own, so that `main` needs no judge."""
+    api = project.api
+    project.publish("rubrics", [{"key": "judged", "criterion": "Is kind."}])
+    api.post(f"{project.path}/benchmarks", {"key": "judged"})
+    request = {"cases": ["c000"], "rubrics": ["judged"], "judge": MODEL}
+    version = Version(api, api.post(f"{project.path}/benchmarks/judged/versions", request))
+    api.post(f"{project.path}/rubrics/judged/retire")
+    trial = version.submit(["yes"])["trial"]["id"]
+    labels = [{"case": "c000", "rubric": "judged", "outcome": "pass"}]
+    batch = {"source": {"made_by": "model", "name": "A model"}, "labels": labels}
+    api.post(f"/v1/trials/{trial}/labels", batch)
+    request = {"contenders": [{"judge": MODEL | {"temperature": 0}}], "labels": "model"}
+    return api.post(f"{version.path}/judge-comparisons", request)
+
+
 def one_of_everything(api):
     """A Project, and a real value for each path parameter that can tell a route's Project."""
     project = Project(api)
@@ -56,4 +72,5 @@ def one_of_everything(api):
         "run_group": run_group(project, version)["id"],
         "goal": goal(version)["id"],
         "webhook": webhook(project)["id"],
+        "judge_comparison": judge_comparison(project)["id"],
     }

@@ -12,6 +12,7 @@ from tests.support.api import SAYS_YES, Project, cases
 from tests.support.experts import Contribution
 from tests.support.goals import Routing, held_until
 from tests.support.harnesses import activate, ended, launch
+from tests.support.judge_comparisons import Labelled, contender, path_of, standings, truthful
 from tests.support.processes import Process, eventually
 from tests.support.provider import verdict
 from tests.support.receiver import LOOPBACK, Receiver
@@ -78,6 +79,26 @@ def test_a_killed_worker_an_emptied_redis_and_a_hang_cost_only_time(
     assert stored(front, trial) == [(pair, True) for pair in range(60)]
     assert len(model.calls) <= 60 + 7 + 6
     assert model.calls[0].body["max_completion_tokens"] == 50
+
+
+def test_a_judge_comparison_outlives_its_worker(front, settings, start, provider):
+    async def answer(call):
+        await asyncio.sleep(60 if 20 < call.number <= 26 else 0)
+        return truthful(call)
+
+    doomed, model = start("worker", **settings), provider.model(answer)
+    labelled = Labelled(Project(front.admin), provider, 40)
+    started = labelled.start(contender("other", model))
+    eventually(
+        lambda: standings(front.admin.get(path_of(started)))["other"]["progress"]["judged"] >= 20
+    )
+    doomed.kill()
+    Redis.from_url(settings["redis_url"]).flushdb()
+
+    start("worker", **settings)
+    report = labelled.ended(started)
+    assert (report["state"], standings(report)["other"]["overall"]["agreed"]) == ("completed", 40)
+    assert len(model.calls) <= 40 + 6 + 6
 
 
 def test_a_worker_that_wakes_after_its_lease_cannot_write(front, settings, start, provider):

@@ -1,5 +1,6 @@
 """Comparing the AI judge with labels."""
 
+from collections.abc import Callable
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -17,6 +18,11 @@ from trialbook.client.wording import figure
 
 commands = typer.Typer(rich_help_panel="Read the results")
 
+WhoseLabels = Annotated[
+    Literal["human", "expert", "model"],
+    typer.Option(metavar="WHOSE", help="human, expert (case reviews alone) or model."),
+]
+
 _NOT_COMPARED = {
     "tied": "with tied labels",
     "unsure": "labelled unsure",
@@ -30,13 +36,13 @@ _NOT_COMPARED = {
 def agreement(
     run: RunName,
     within: Within = None,
-    labels: Annotated[
-        Literal["human", "expert", "model"],
-        typer.Option(metavar="WHOSE", help="human, expert (case reviews alone) or model."),
-    ] = "human",
+    labels: WhoseLabels = "human",
     rubric: Annotated[
         str | None, typer.Option(metavar="KEY", help="List only this Rubric's disagreements.")
     ] = None,
+    tuning: Annotated[
+        bool, typer.Option("--tuning", help="List no held-out Case, as when rewording a Rubric.")
+    ] = False,
     limit: Annotated[int, typer.Option(min=1, help="The most disagreements to show.")] = 10,
     as_json: AsJson = False,
 ) -> None:
@@ -52,7 +58,8 @@ def agreement(
         report = client.get(f"{path}/agreement", labels=labels)
         if report.pop("next_cursor"):
             report["items"] = list(client.items(f"{path}/agreement", labels=labels))
-        query = {"labels": labels, "rubric": rubric, "limit": min(limit + 1, 1000)}
+        part = "tuning" if tuning else None
+        query = {"labels": labels, "rubric": rubric, "part": part, "limit": min(limit + 1, 1000)}
         differing = client.items(f"{path}/disagreements", **query)
         report["disagreements"] = list(islice(differing, limit))
         if as_json:
@@ -82,16 +89,21 @@ def _show_agreement(report: Document) -> None:
                 f"weighted kappa {figure(values['weighted_kappa'])}."
             )
     for item in report["disagreements"]:
-        caption()
-        verdicts = ", ".join(
-            f"{side} {_said(item[side], item[f'{side}_value'])}" for side in ("judged", "labelled")
-        )
-        caption(f"{one_line(item['key'])}  {item['rubric']}: {verdicts}", "bold")
-        caption(f"  Criterion: {one_line(item['criterion'])}")
-        caption(f"  Judgment: {one_line(item['rationale'])}")
-        for label in item["labels"]:
-            comment = f". {one_line(label['comment'])}" if label["comment"] else ""
-            caption(f"  {label['labeller']}: {_said(label['outcome'], label['value'])}{comment}")
+        show_disagreement(item, caption)
+
+
+def show_disagreement(item: Document, write: Callable[..., None]) -> None:
+    write()
+    verdicts = ", ".join(
+        f"{side} {_said(item[side], item[f'{side}_value'])}" for side in ("judged", "labelled")
+    )
+    held_out = " (held out)" if item["part"] == "held_out" else ""
+    write(f"{one_line(item['key'])}  {item['rubric']}: {verdicts}{held_out}", "bold")
+    write(f"  Criterion: {one_line(item['criterion'])}")
+    write(f"  Judgment: {one_line(item['rationale'])}")
+    for label in item["labels"]:
+        comment = f". {one_line(label['comment'])}" if label["comment"] else ""
+        write(f"  {label['labeller']}: {_said(label['outcome'], label['value'])}{comment}")
 
 
 def _said(outcome: str, value: float | None) -> str:

@@ -7,7 +7,15 @@ import typer
 
 from app.cli.errors import CommandError
 from app.cli.goal_reports import follow, show_candidates, show_goal, show_goals
-from app.cli.options import DAY, AllowedChange, AsJson, IdempotencyKey, VersionName, Wait
+from app.cli.options import (
+    DAY,
+    AllowedChange,
+    AsJson,
+    IdempotencyKey,
+    VersionName,
+    Wait,
+    model_named,
+)
 from app.cli.output import note, print_json, say
 from trialbook.client.connection import connect
 from trialbook.client.http import Client, Document, segment
@@ -54,10 +62,7 @@ def start(
     if "criteria" not in request:
         raise CommandError("Give a target: --score, or `criteria` in the file of --terms.")
     if proposer:
-        provider, _, model = proposer.partition("/")
-        if not model:
-            raise CommandError(f"--proposer takes PROVIDER/MODEL, not {proposer!r}.")
-        request["proposer"] = {"provider": provider, "model": model}
+        request["proposer"] = model_named("--proposer", proposer)
     given = {"direction": direction, "instructions": instructions}
     request |= {name: value for name, value in given.items() if value}
     with connect() as client:

@@ -14,6 +14,7 @@ from app.domain.benchmarks.standards import Policy, Rubric
 from app.domain.benchmarks.versions import JudgeSettings
 from app.domain.media.images import Image, Unshowable, read_image, require_few
 from app.domain.media.parts import Medium, labelled
+from app.domain.models.budgets import size_as_text
 from app.domain.models.providers import Chat, Message
 from app.domain.runs.results import StoredResult
 from app.domain.traces.steps import plain_steps
@@ -218,6 +219,11 @@ class Question(NamedTuple):
             temperature=judge.temperature,
             max_tokens=judge.max_tokens,
         )
+
+    def size(self, provider_kind: str) -> float:
+        """Count its bytes, with its images as text of as many tokens."""
+        images = size_as_text((each.image for each in self.exhibits), provider_kind)
+        return len(self.result) + len(self.standard) + images
 
     def fingerprint(self, judge: JudgeSettings) -> bytes:
         """Hash all that the judge would see, with its settings, as a key for verdict reuse."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from app.domain.benchmarks.pair_index import Source
 from app.domain.evaluation.outcomes import FAIL, JUDGE_ERROR, PASS, PENDING, Outcomes, Verdicts
+from app.domain.experts.held_out import Part
 from app.domain.experts.labels import Label, LabelOrigin, Maker
 from app.domain.experts.value_agreement import ValueAgreement
 from app.domain.groups import Floats, Indexes
@@ -35,6 +36,9 @@ class AgreementQuery(Paging):
 
 class DisagreementQuery(AgreementQuery):
     rubric: Ref | None = None
+    part: Part | None = None
+    """List only the tuning Cases, or only the held-out ones. Use `tuning` to improve a judge, so
+    that a judge comparison can report on labels that you have not read."""
 
 
 class Votes(NamedTuple):
@@ -158,6 +162,8 @@ class Disagreement(View):
     labelled_value: float | None
     """The mean of the labels' values, if any has one."""
     labels: list[Label]
+    part: Part
+    """Whether the Case is for tuning a judge, or held out to report on one."""
     link: str
     """The path of the result, with its response and any corrections."""
 

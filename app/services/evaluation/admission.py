@@ -10,7 +10,7 @@ from app.domain.evaluation.outcomes import JUDGE_ERROR, PENDING
 from app.domain.evaluation.previews import EstimateQuery, Forecast
 from app.domain.groups import Flags, Floats, split
 from app.domain.jobs import AdmitEvaluation, Chunk, RunChecks, RunJudge, RunScorers, RunSimilarity
-from app.domain.models.budgets import REPLY_TOKENS, estimate, size_as_text
+from app.domain.models.budgets import REPLY_TOKENS, estimate
 from app.domain.models.providers import Blocked
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import open_pair_index, pair_index_of
@@ -44,7 +44,7 @@ async def admit(context: JobContext, _: AdmitEvaluation) -> None:
         trial = await trials.get(tx, context.job.subject, lock=True)
         pair_index = await pair_index_of(tx, trial.version_id)
         (snapshot,) = await snapshots_of(tx, pair_index, [trial])
-        pending, sizes = snapshot.outcomes == PENDING, await _case_bytes(tx, trial, pair_index)
+        pending, sizes = snapshot.outcomes == PENDING, await case_bytes(tx, trial, pair_index)
         to_judge = pending & pair_index.judged
         payloads = [
             payload
@@ -79,7 +79,7 @@ async def forecast_trial(tx: Tx, trial_id: str) -> Forecast:
     pair_index = await pair_index_of(tx, trial.version_id)
     (snapshot,) = await snapshots_of(tx, pair_index, [trial])
     wanted = np.isin(snapshot.outcomes, (PENDING, JUDGE_ERROR))
-    sizes = await _case_bytes(tx, trial, pair_index)
+    sizes = await case_bytes(tx, trial, pair_index)
     forecast = await _exact_forecast(tx, trial, pair_index, wanted & pair_index.judged, sizes)
     if (to_embed := _among(RunSimilarity, pair_index, wanted)).any():
         return forecast.plus(await _exact_embedding(tx, trial, pair_index, to_embed, sizes))
@@ -112,7 +112,7 @@ async def forecast_pairs(
     return forecast
 
 
-async def _case_bytes(tx: Tx, trial: Trial, pair_index: PairIndex) -> Floats:
+async def case_bytes(tx: Tx, trial: Trial, pair_index: PairIndex) -> Floats:
     answers, trajectories = await results.sizes(tx, trial.id, len(pair_index.case_index))
     return (pair_index.case_index.sizes + answers + trajectories).astype(np.float64)
 
@@ -124,11 +124,11 @@ def _among(job: type[Chunk], pair_index: PairIndex, wanted: Flags) -> Flags:
 def _jobs(job: type[Chunk], pair_index: PairIndex, pending: Flags, sizes: Floats) -> list[Chunk]:
     if not (wanted := _among(job, pair_index, pending)).any():
         return []
-    parts = _chunks(pair_index, wanted, sizes, _JOB_PAIRS[job])
+    parts = chunks_of(pair_index, wanted, sizes, _JOB_PAIRS[job])
     return [job(start=part.start, stop=part.stop) for part in parts]
 
 
-def _chunks(pair_index: PairIndex, wanted: Flags, sizes: Floats, most: int) -> list[range]:
+def chunks_of(pair_index: PairIndex, wanted: Flags, sizes: Floats, most: int) -> list[range]:
     cases = pair_index.pairs.cases
     shares = sizes / np.maximum(pair_index.by_case.sum(wanted), 1)
     return split(wanted * np.maximum(1, shares[cases] * most / _JOB_BYTES), most)
@@ -148,7 +148,7 @@ async def _forecast(
 async def _exact_embedding(
     tx: Tx, trial: Trial, pair_index: PairIndex, wanted: Flags, sizes: Floats
 ) -> Forecast:
-    parts = _chunks(pair_index, wanted, sizes, _JOB_PAIRS[RunSimilarity])
+    parts = chunks_of(pair_index, wanted, sizes, _JOB_PAIRS[RunSimilarity])
     return await similarity_forecasts.exact_forecast(tx, trial, pair_index, wanted, parts)
 
 
@@ -161,13 +161,11 @@ async def _exact_forecast(
     tx: Tx, trial: Trial, pair_index: PairIndex, wanted: Flags, sizes: Floats
 ) -> Forecast:
     calls, size, kind = 0, 0.0, provider_kind(tx, pair_index)
-    for part in _chunks(pair_index, wanted, sizes, _JOB_PAIRS[RunJudge]):
+    for part in chunks_of(pair_index, wanted, sizes, _JOB_PAIRS[RunJudge]):
         pairs = part.start + np.flatnonzero(wanted[part.start : part.stop])
         asked, _ = await questions_for(tx, await batch_of(tx, trial, pair_index, pairs))
         for fingerprint in asked.keys() - await verdicts.find(tx, trial.project, asked):
-            question = asked[fingerprint].question
-            calls, size = calls + 1, size + len(question.result) + len(question.standard)
-            size += size_as_text((each.image for each in question.exhibits), kind)
+            calls, size = calls + 1, size + asked[fingerprint].question.size(kind)
     return await _price(tx, pair_index, calls, size)
 
 

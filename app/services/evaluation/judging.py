@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -62,10 +62,11 @@ async def run_judge(context: JobContext, chunk: RunJudge) -> None:
         known = await verdicts.find(tx, context.job.project, asked)
     judge = pending.pair_index.version.judge
     assert judge is not None
+    store = partial(_record_replies, context.job.subject, judge, asked)
     stop_reason: StopReason | None = None
     try:
         async with context.runtime.gateway.meter(context.job.project) as meter:
-            await JudgeBatch(context, meter, judge, asked, errors, _reused(known)).run()
+            await JudgeBatch(context, meter, judge, asked, errors, _reused(known), store).run()
     except Blocked as blocked:
         stop_reason = blocked.stop_reason
     async with context.writing() as tx:
@@ -87,9 +88,10 @@ class JudgeBatch:
         asked: dict[bytes, Asked],
         errors: list[Ruling],
         reused: dict[bytes, JudgeReply],
+        store: Callable[[dict[bytes, JudgeReply], list[Ruling], Tx], Awaitable[None]],
     ) -> None:
         self._context, self._meter, self._judge, self._asked = context, meter, judge, asked
-        self._errors, self._unsaved = errors, reused
+        self._errors, self._unsaved, self._store = errors, reused, store
         self._failed_in_a_row: Counter[str] = Counter()
         self._stop: Exception | None = None
         self._cached: dict[str, asyncio.Event] = {}
@@ -147,22 +149,30 @@ class JudgeBatch:
             replies, self._unsaved, errors, self._errors = self._unsaved, {}, self._errors, []
             await save_answers(self._context, partial(self._store, replies, errors), self._meter)
 
-    async def _store(self, replies: dict[bytes, JudgeReply], errors: list[Ruling], tx: Tx) -> None:
-        trial, rulings = await trials.get(tx, self._context.job.subject, lock=True), [*errors]
-        fresh = {
-            fingerprint: reply.answer
-            for fingerprint, reply in replies.items()
-            if isinstance(reply.answer, Verdict) and reply.reused_from is None
-        }
-        # Where another evaluation asked the same at the same time, its verdict stands for both.
-        earlier = _reused(await verdicts.add(tx, trial.project, trial.id, fresh))
-        for fingerprint, reply in (replies | earlier).items():
-            for pair, rubric in self._asked[fingerprint].pairs:
-                rulings.append(ruling_of(pair, rubric, reply, self._judge))
-                # Only the first pair paid for the call.
-                reused_from = trial.id if isinstance(reply.answer, Verdict) else None
-                reply = JudgeReply(reply.answer, Spending(), reply.reused_from or reused_from)
-        await trials.save(tx, await record(tx, trial, rulings))
+
+async def _record_replies(
+    trial_id: str,
+    judge: JudgeSettings,
+    asked: Mapping[bytes, Asked],
+    replies: dict[bytes, JudgeReply],
+    errors: list[Ruling],
+    tx: Tx,
+) -> None:
+    trial, rulings = await trials.get(tx, trial_id, lock=True), [*errors]
+    fresh = {
+        fingerprint: reply.answer
+        for fingerprint, reply in replies.items()
+        if isinstance(reply.answer, Verdict) and reply.reused_from is None
+    }
+    # Where another evaluation asked the same at the same time, its verdict stands for both.
+    earlier = _reused(await verdicts.add(tx, trial.project, trial.id, fresh))
+    for fingerprint, reply in (replies | earlier).items():
+        for pair, rubric in asked[fingerprint].pairs:
+            rulings.append(ruling_of(pair, rubric, reply, judge))
+            # Only the first pair paid for the call.
+            reused_from = trial.id if isinstance(reply.answer, Verdict) else None
+            reply = JudgeReply(reply.answer, Spending(), reply.reused_from or reused_from)
+    await trials.save(tx, await record(tx, trial, rulings))
 
 
 def ruling_of(pair: int, rubric: Rubric, reply: JudgeReply, judge: JudgeSettings) -> Ruling:

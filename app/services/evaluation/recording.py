@@ -131,7 +131,6 @@ async def finish(
 
 async def give_up(context: JobContext, reason: str) -> None:
     """End a job that has failed too often. Its pairs stay unknown until a retry."""
-    message = f"The work failed {context.job.failures} times in a row. {reason} Retry to resume it."
     async with context.writing() as tx:
         trial = await trials.get(tx, context.job.subject, lock=True)
-        await finish(context, tx, trial, StopReason(code="repeated_failure", message=message))
+        await finish(context, tx, trial, context.repeated_failure(reason))

@@ -1,5 +1,6 @@
 """Comparing a Trial's original judgments with labels."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.standards import RUBRICS
 from app.domain.errors import Invalid, NotFound
+from app.domain.evaluation.judgments import Ruling
 from app.domain.experts.agreement import (
     CELLS,
     FALSE_FAIL,
@@ -23,15 +25,17 @@ from app.domain.experts.agreement import (
     Votes,
     classify,
 )
+from app.domain.experts.held_out import are_held_out
 from app.domain.experts.value_agreement import ValueAgreement
 from app.domain.groups import Flags, Floats, Indexes
-from app.domain.paging import Page, cursor_at
+from app.domain.paging import Page, Paging, cursor_at
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import get_version, pair_index_of
 from app.services.evaluation.evaluations import get_trial
 from app.services.evaluation.outcomes import snapshots_of
 from app.services.experts.trial_names import name_trials
 from app.services.runtime import Tx
+from app.services.threads import run_in_thread_if
 from app.storage import assets
 from app.storage.evaluation import corrections
 from app.storage.experts import labels
@@ -88,7 +92,7 @@ async def report_agreement(tx: Tx, trial_id: str, query: AgreementQuery) -> Agre
     counts = np.zeros((len(rubric_table.rubric_keys), len(CELLS)), np.int64)
     np.add.at(counts, (rubrics, cells), 1)
     contested = np.bincount(rubrics[(votes.passes > 0) & (votes.fails > 0)], minlength=len(counts))
-    shown, cursor = _page_of(np.unique(rubrics), query)
+    shown, cursor = page_of(np.unique(rubrics), query)
     return AgreementReport(
         trial_id=trial.id,
         version_id=trial.version_id,
@@ -127,32 +131,54 @@ async def list_disagreements(tx: Tx, trial_id: str, query: DisagreementQuery) ->
     else:
         message = f"{pair_index.version.name} has no Rubric {query.rubric!r}."
         raise Invalid.at("rubric", "unknown_rubric", message)
-    pairs, cursor = _page_of(votes.pairs[differs], query)
-    said = await labels.on_pairs(tx, trial_id, MAKERS[query.labels], pairs)
-    rulings = await labels.judgments_of(tx, trial_id, pairs)
-    rubric_ids = [rubric_table.rubric_ids[rubric] for rubric in pair_index.pairs.rubrics[pairs]]
-    items = []
-    for pair, rubric in zip(pairs, await assets.contents(tx, RUBRICS, rubric_ids), strict=True):
-        position, ruling = pair_index.pairs.cases[pair], rulings[pair]
-        labelled_value = float(votes.values[np.searchsorted(votes.pairs, pair)])
-        disagreement = Disagreement(
-            case_id=pair_index.case_index.ids[position],
-            key=pair_index.case_index.keys[position],
+    if query.part:
+        keys, positions = pair_index.case_index.keys, pair_index.pairs.cases[votes.pairs[differs]]
+        held_out = await run_in_thread_if(len(positions) > 1000, are_held_out, keys, positions)
+        differs[differs.copy()] = held_out == (query.part == "held_out")
+    pairs, cursor = page_of(votes.pairs[differs], query)
+    judged = await labels.judgments_of(tx, trial_id, pairs)
+    rulings, values = [judged[p] for p in pairs], votes.values[np.searchsorted(votes.pairs, pairs)]
+    items = await describe_disagreements(tx, pair_index, trial_id, query.labels, rulings, values)
+    return Page(items=items, next_cursor=cursor)
+
+
+async def describe_disagreements(
+    tx: Tx,
+    pair_index: PairIndex,
+    trial_id: str,
+    label_set: LabelSet,
+    rulings: Sequence[Ruling],
+    labelled_values: Floats,
+) -> list[Disagreement]:
+    """Set each of these rulings beside the labels that contradict it."""
+    pairs, cases = [ruling.pair for ruling in rulings], pair_index.case_index
+    said = await labels.on_pairs(tx, trial_id, MAKERS[label_set], pairs)
+    positions, indexes = (column[pairs] for column in pair_index.pairs)
+    rubric_ids = [pair_index.rubric_table.rubric_ids[index] for index in indexes]
+    rubrics = await assets.contents(tx, RUBRICS, rubric_ids)
+    held_out = are_held_out(cases.keys, positions)
+    return [
+        Disagreement(
+            case_id=cases.ids[position],
+            key=cases.keys[position],
             rubric=rubric.key,
             criterion=rubric.wording,
             judged="pass" if ruling.passed else "fail",
             judged_value=ruling.value,
             rationale=ruling.rationale,
             labelled="fail" if ruling.passed else "pass",
-            labelled_value=None if np.isnan(labelled_value) else labelled_value,
-            labels=said[pair],
-            link=f"/v1/trials/{trial_id}/results/{pair_index.case_index.ids[position]}",
+            labelled_value=None if np.isnan(value) else value,
+            labels=said[ruling.pair],
+            part="held_out" if is_held_out else "tuning",
+            link=f"/v1/trials/{trial_id}/results/{cases.ids[position]}",
         )
-        items.append(disagreement)
-    return Page(items=items, next_cursor=cursor)
+        for ruling, rubric, position, value, is_held_out in zip(
+            rulings, rubrics, positions, labelled_values.tolist(), held_out, strict=True
+        )
+    ]
 
 
-def _page_of(ascending: Indexes, query: AgreementQuery) -> tuple[list[int], str | None]:
+def page_of(ascending: Indexes, query: Paging) -> tuple[list[int], str | None]:
     """Page by value and not by offset, since labels may arrive between two pages."""
     after = query.after(int)
     rest = ascending if after is None else ascending[ascending > after]
