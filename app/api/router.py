@@ -20,6 +20,7 @@ from app.api.routes import (
     imports,
     judge_comparisons,
     merges,
+    operations,
     projects,
     references,
     results,
@@ -53,6 +54,7 @@ router.include_router(harnesses.launches)
 router.include_router(imports.router)
 router.include_router(judge_comparisons.router)
 router.include_router(merges.router)
+router.include_router(operations.router)
 router.include_router(projects.router)
 router.include_router(references.router)
 router.include_router(standards.router)

@@ -7,7 +7,7 @@ from app.console.text_diff import Piece, diff
 from app.console.wording import as_text
 from app.domain.assets import Content
 
-_PROSE = ("statement", "criterion")
+_PROSE = ("statement", "criterion", "text")
 
 
 class FieldChange(NamedTuple):
@@ -19,7 +19,11 @@ class FieldChange(NamedTuple):
 
 async def field_changes(before: Content, after: Content) -> list[FieldChange]:
     """Compare each field that either side sets, other than the key."""
-    given = {**before.model_dump(exclude_defaults=True), **after.model_dump(exclude_defaults=True)}
+    given = {
+        name
+        for side in (before, after)
+        for name in side.model_dump(exclude_defaults=True, by_alias=False)
+    }
     changes = []
     for name in type(after).model_fields:
         if name == "key" or name not in given:
@@ -44,5 +48,5 @@ def written(content: Content, name: str) -> str:
         return repr(value).removesuffix(".0")
     if isinstance(value, str):
         return value
-    stored = content.model_dump(mode="json", include={name}, exclude_defaults=True)
+    stored = content.model_dump(mode="json", include={name}, exclude_defaults=True, by_alias=False)
     return as_text(stored[name]) if name in stored else "None"

@@ -18,6 +18,7 @@ from app.console.pictures import Pictures, is_illustrated
 from app.console.plots import Axis, heat
 from app.console.refusals import faults_of, pieces_of, whereabouts
 from app.console.sections import section_of
+from app.console.text_edits import digest_of_text
 from app.console.wording import FILTERS
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ def _environment() -> "Environment":
     )
     environment.filters.update({function.__name__: function for function in (*FILTERS, heat)})
     environment.globals.update(axis_over=Axis.over, for_each=_for_each, turns_of=turns_of)
+    environment.globals.update(digest_of_text=digest_of_text)
     environment.globals.update(url=url, static=_static, new_form_key=secrets.token_urlsafe)
     environment.globals.update(faults_of=faults_of, pieces_of=pieces_of, whereabouts=whereabouts)
     environment.globals.update(

@@ -8,6 +8,7 @@ from app.console.pages import (
     agent_task,
     agreement,
     approvals,
+    audit,
     cases,
     classifications,
     contributions,
@@ -21,9 +22,12 @@ from app.console.pages import (
     results,
     runs,
     sign_in,
+    tokens,
     version_changes,
     versions,
 )
+from app.console.pages.admin import operations, users
+from app.console.pages.settings import context, general, members
 from app.console.rendering import STATIC, see_other
 from app.console.route import PageRoute
 from app.domain.errors import NotFound
@@ -48,6 +52,13 @@ router.include_router(runs.router)
 router.include_router(sign_in.router)
 router.include_router(version_changes.router)
 router.include_router(versions.router)
+router.include_router(general.router)
+router.include_router(context.router)
+router.include_router(members.router)
+router.include_router(tokens.router)
+router.include_router(audit.router)
+router.include_router(users.router)
+router.include_router(operations.router)
 
 
 @router.post("/console/{rest:path}", dependencies=[require("any")])

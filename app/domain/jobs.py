@@ -8,6 +8,8 @@ from app.domain.model import Model
 Lane = Literal["checks", "judge", "harness", "agent", "webhooks"]
 LANES: tuple[Lane, ...] = get_args(Lane)
 
+AttemptOutcome = Literal["succeeded", "error", "lapsed", "released", "cancelled", "failed"]
+
 # Checks are bound by the processors. The other lanes mostly wait for models, or for receivers.
 SLOTS: dict[Lane, int] = {"checks": 6, "judge": 32, "harness": 16, "agent": 16, "webhooks": 128}
 # A worker runs this many of one subject's jobs in a lane, so a large one leaves slots for others.

@@ -5,13 +5,14 @@ A job is waiting, claimed or failed. The row of one that succeeds or is cancelle
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 
 from app.domain.jobs import (
     JOBS_PER_SUBJECT,
     LONGEST_DELAY_SECONDS,
+    AttemptOutcome,
     Job,
     JobMessage,
     JobPayload,
@@ -22,7 +23,6 @@ from app.storage.queries import among
 from app.storage.tables import Moment
 from app.storage.tables.work import job_attempts, jobs
 
-Outcome = Literal["succeeded", "error", "lapsed", "released", "cancelled", "failed"]
 Condition = sa.ColumnElement[bool]
 
 _NOW = sa.func.clock_timestamp(type_=Moment)
@@ -58,7 +58,7 @@ def _unlocked(*conditions: Condition) -> Condition:
 
 
 async def _end_attempts(
-    db: Db, change: sa.Update | sa.Delete, outcome: Outcome, error: str | None = None
+    db: Db, change: sa.Update | sa.Delete, outcome: AttemptOutcome, error: str | None = None
 ) -> bool:
     """Change claimed jobs and record their attempts, in one statement. Tell if there were any."""
     names = ["attempt", "kind", "project", "subject"]

@@ -23,7 +23,22 @@ PAGES_BY_ROLE = {
     "manager": """decide_proposal correct_judgment show_request_form ask_for_contribution
         reissue_link revoke_link cancel_contribution reconcile_artifact""",
 }
-EXPECTED = {name: role for role, names in PAGES_BY_ROLE.items() for name in names.split()}
+SETTINGS_BY_ROLE = {
+    "any": "show_account issue_own_token revoke_own_token",
+    "editor": "save_brief retire_brief save_input_schema retire_input_schema",
+    "manager": """describe_project archive_project save_budget show_memo save_memo set_member
+        remove_member list_project_tokens issue_project_token revoke_project_token
+        show_project_audit""",
+    "admin": """list_users create_user show_user describe_user change_standing issue_user_token
+        revoke_user_token list_groups create_group show_group delete_group change_group_users
+        show_allowlist save_allowlist show_providers list_failed_jobs list_job_attempts
+        show_instance_audit""",
+}
+EXPECTED = {
+    name: role
+    for role, names in [*PAGES_BY_ROLE.items(), *SETTINGS_BY_ROLE.items()]
+    for name in names.split()
+}
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +69,8 @@ def test_every_page_refuses_a_lesser_role_and_no_other(server, owned, role):
             answer = send(visitor, page, values)
             assert answer.status_code < 500, page.path
             assert ("insufficient_role" in answer.text) == is_lesser, page.path
+        elif page.access.role == "admin":
+            assert "admin_required" in send(visitor, page, values).text, page.path
 
 
 @pytest.mark.parametrize("who", ["outsider", "recipient of another Contribution"])

@@ -91,6 +91,12 @@ async def revoke_user_token(tx: WriteTx, user: str, token_id: str) -> Token:
     return await tokens.revoke_user_token(tx, user, token_id)
 
 
+@router.get(f"{USER}/groups", dependencies=[require("admin")])
+async def list_user_groups(tx: ReadTx, user: str, paging: InQuery[Paging]) -> Page[Group]:
+    """List the groups that this user is in."""
+    return await users.list_user_groups(tx, user, paging)
+
+
 @router.post("/v1/groups", status_code=201, dependencies=[require("admin")])
 async def create_group(tx: WriteTx, new: NewGroup) -> Group:
     """Create a group. Its users hold every role that a Project gives the group."""

@@ -52,6 +52,11 @@ async def list_group_users(tx: Tx, group: str, paging: Paging) -> Page[User]:
     return await users.page_in_group(tx, group, paging)
 
 
+async def list_user_groups(tx: Tx, user: str, paging: Paging) -> Page[Group]:
+    await users.get(tx, user)
+    return await users.page_groups_of(tx, user, paging)
+
+
 async def add_to_group(tx: Tx, group: str, key: str) -> User:
     user = await users.get(tx, key)
     await _lock_group(tx, group)

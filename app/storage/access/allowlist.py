@@ -21,8 +21,12 @@ async def get(db: Db) -> Allowlist:
     return Allowlist(networks=[AllowedNetwork.of(row) for row in rows])
 
 
-async def replace(db: Db, allowlist: Allowlist, author: str) -> None:
+async def lock(db: Db) -> None:
     await db.lock("allowlist")
+
+
+async def replace(db: Db, allowlist: Allowlist, author: str) -> None:
+    await lock(db)
     await db.execute(ip_allowlist.delete())
     if rows := [dict(entry, author=author) for entry in allowlist.networks]:
         await db.execute(insert(ip_allowlist).on_conflict_do_nothing(), rows)

@@ -70,6 +70,11 @@ async def page_in_group(db: Db, group: str, paging: Paging) -> Page[User]:
     return await paginate(db, User.of, select, users.c.key, paging)
 
 
+async def page_groups_of(db: Db, user: str, paging: Paging) -> Page[Group]:
+    select = sa.select(groups).join(group_members).where(group_members.c.user_key == user)
+    return await paginate(db, Group.of, select, groups.c.key, paging)
+
+
 async def join_group(db: Db, group: str, user: str) -> bool:
     """Return False if the user was in the group already."""
     statement = insert(group_members).values(group_key=group, user_key=user)

@@ -37,3 +37,9 @@ async def remove(db: Db, provider: str, holders: Collection[str]) -> None:
         await db.execute(
             shares.delete().filter_by(provider=provider).where(among(shares.c.holder, holders))
         )
+
+
+async def pauses(db: Db) -> dict[str, list[float]]:
+    """For each provider that is being called, list the pause of each process that calls it."""
+    select = sa.select(shares.c.provider, sa.func.array_agg(shares.c.pause))
+    return {row[0]: row[1] for row in await db.execute(select.group_by(shares.c.provider))}

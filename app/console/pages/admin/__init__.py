@@ -1,0 +1,3 @@
+"""The pages of the instance's admins."""
+
+ADMIN = "/console/admin"

@@ -1,0 +1,3 @@
+"""A Project's settings."""
+
+SETTINGS = "/console/projects/{project}/settings"
