@@ -35,6 +35,7 @@ _LINES = {
     "judges list": "judges list {version}",
     "judges show": "judges show {judge_comparison}",
     "judges disagreements": "judges disagreements {judge_comparison}",
+    "audit": "audit {run} --size 100",
     "classification": "classification {run} --json",
     "export": "export {run}",
     "export as CSV": "export {run} --format csv",

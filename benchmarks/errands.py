@@ -210,6 +210,11 @@ async def draft_cases(tour: Tour) -> None:
         await tour.call(name.format("reference_material"), key=material["key"])
 
 
+async def audit(tour: Tour) -> None:
+    tour.names["audit"] = (await tour.call("create_audit", {"size": 100}))["id"]
+    await tour.call("ask_for_audit_review")
+
+
 async def consult_expert(tour: Tour) -> None:
     """The mock is no interviewer, so each of its replies ends in a fault."""
     label = {"case": "k1", "rubric": "confirms", "outcome": "pass"}

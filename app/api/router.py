@@ -6,6 +6,7 @@ from app.api import health
 from app.api.routes import (
     access,
     agreement,
+    audits,
     benchmarks,
     briefs,
     cases,
@@ -39,6 +40,7 @@ router.include_router(results.router)
 router.include_router(versions.router)
 router.include_router(access.router)
 router.include_router(agreement.router)
+router.include_router(audits.router)
 router.include_router(benchmarks.router)
 router.include_router(briefs.router)
 router.include_router(cases.router)

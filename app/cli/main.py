@@ -12,6 +12,7 @@ import typer
 from app.cli.commands import (
     agents,
     agreement,
+    audits,
     benchmarks,
     classification,
     exports,
@@ -37,6 +38,7 @@ _GROUPS = (
     responses.commands,
     agreement.commands,
     judges.commands,
+    audits.commands,
     classification.commands,
     exports.commands,
     results.commands,

@@ -9,6 +9,7 @@ from app.console.pages import (
     agreement,
     approvals,
     audit,
+    audits,
     cases,
     classifications,
     contributions,
@@ -37,6 +38,7 @@ router.mount("/console/static", StaticFiles(directory=STATIC))
 router.include_router(agent_task.router)
 router.include_router(agreement.router)
 router.include_router(approvals.router)
+router.include_router(audits.router)
 router.include_router(cases.router)
 router.include_router(classifications.router)
 router.include_router(contributions.router)

@@ -4,6 +4,7 @@ from app.storage.tables import (  # noqa: F401
     access,
     agents,
     assets,
+    audits,
     benchmarks,
     coverage,
     evaluation,

@@ -37,6 +37,7 @@ async def measure(bench: Bench) -> AsyncIterator[Figure]:
 
         tour = Tour(api, contract, names | {"run": run, "candidate": run, "trial": trial})
         await errands.judge_runs(tour)
+        await errands.audit(tour)
         await errands.consult_expert(tour)
         await errands.classify(tour)
         await errands.reevaluate(tour)

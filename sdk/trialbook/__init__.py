@@ -21,6 +21,7 @@ from trialbook.client.errors import (
 )
 
 if TYPE_CHECKING:
+    from trialbook.audits import Audit
     from trialbook.cases import Case, FullCase, Result
     from trialbook.defining import Defined
     from trialbook.gates import Gate
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from trialbook.views import Comparison, Failure, Summary
 
 __all__ = [
+    "Audit",
     "Case",
     "Comparison",
     "Defined",
@@ -52,6 +54,7 @@ __all__ = [
 
 # These load on first use, since the command and every pytest session import this package.
 _MODULES = {
+    "Audit": "audits",
     "Case": "cases",
     "Comparison": "views",
     "Defined": "defining",

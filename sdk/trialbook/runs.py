@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from trialbook.audits import Audit
+from trialbook.client.audits import draw_audit, first_trial, read_audit
 from trialbook.client.baselines import ready_baseline
 from trialbook.client.errors import TrialbookError, UnknownRun
 from trialbook.client.failures import failing_cases, read_failure
@@ -90,6 +92,7 @@ class Run:
         *,
         baseline: "str | Run | None" = None,
         min_score: float | None = None,
+        min_audited_score: float | None = None,
         tolerance: float | None = None,
         alpha: float | None = None,
         margin: float | None = None,
@@ -100,6 +103,7 @@ class Run:
         if self._caution:
             raise TrialbookError(f"The gate will not choose between two Runs. {self._caution}")
         bars = {"min_score": min_score, "tolerance": tolerance, "alpha": alpha, "margin": margin}
+        bars["min_audited_score"] = min_audited_score
         request: Document = {name: bar for name, bar in bars.items() if bar is not None}
         request["thresholds"] = [
             {name: [value] if isinstance(value, str) else value for name, value in part.items()}
@@ -145,6 +149,30 @@ class Run:
         return read_comparison(
             self._client.get(f"{version_path(self._version)}/comparison", **query)
         )
+
+    def audit(
+        self,
+        size: int,
+        *,
+        reviewer: str | None = None,
+        baseline: "str | Run | None" = None,
+        seed: int | None = None,
+        checks: Sequence[str] = (),
+    ) -> Audit:
+        """Draw a random sample of the first Trial's Cases, for people to label.
+
+        With a `reviewer`, that expert is asked for a blind review, at the audit's `link`.
+        """
+        before = None if baseline is None else self._ready(_name_of(baseline), WAIT)
+        keys = [checks] if isinstance(checks, str) else list(checks)
+        asked = {"size": size, "seed": seed, "baseline": before, "checks": keys}
+        trial_id = first_trial(self.document["trials"])
+        return Audit(self._client, draw_audit(self._client, trial_id, reviewer, **asked))
+
+    def audits(self) -> list[Audit]:
+        """Read every audit of the first Trial, oldest first."""
+        listed = self._client.items(f"/trials/{first_trial(self.document['trials'])}/audits")
+        return [Audit(self._client, read_audit(self._client, each["id"])) for each in listed][::-1]
 
     def reevaluate(self, version: str | None = None, *, wait: float = WAIT) -> "Run":
         """Judge the stored responses under another Version, by default the newest, once."""

@@ -49,6 +49,23 @@ class Summary:
 
 
 @dataclass(frozen=True)
+class AuditEstimate:
+    judge_score: float | None
+    estimate: float | None
+    """The score that the labellers would give, or None until a sampled Case is labelled."""
+    interval: list[float] | None
+    sampled: int
+    labelled: int
+    more_labels: int | None
+    """About how many more Cases must be labelled to reach the wanted width."""
+
+
+@dataclass(frozen=True)
+class AuditDifference(AuditEstimate):
+    verdict: Literal["better", "worse", "inconclusive"]
+
+
+@dataclass(frozen=True)
 class GateCondition:
     name: str
     verdict: Verdict

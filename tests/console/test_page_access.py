@@ -18,9 +18,11 @@ PAGES_BY_ROLE = {
     "submitter": """show_import show_standing preview_import confirm_import launch_run_group
         complete_without_the_rest retry_evaluation cancel_evaluation cancel_run_group
         resume_run_group reevaluate_runs""",
-    "editor": """send_goal_message resume_goal conclude_goal stop_goal change_activation
+    "editor": """draw_sample
+        send_goal_message resume_goal conclude_goal stop_goal change_activation
         freeze_changes""",
-    "manager": """decide_proposal correct_judgment show_request_form ask_for_contribution
+    "manager": """ask_for_audit_review
+        decide_proposal correct_judgment show_request_form ask_for_contribution
         reissue_link revoke_link cancel_contribution reconcile_artifact""",
 }
 SETTINGS_BY_ROLE = {

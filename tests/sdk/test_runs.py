@@ -115,7 +115,15 @@ def test_users_text_stays_text(book, project):
 
 @pytest.mark.parametrize(
     "view",
-    ["Counts", "Summary", "GateCondition", "CaseChange", "Comparison", "ExplainedJudgment"],
+    [
+        "Counts",
+        "Summary",
+        "GateCondition",
+        "CaseChange",
+        "Comparison",
+        "ExplainedJudgment",
+        "AuditDifference",
+    ],
 )
 def test_the_types_agree_with_the_contract(view):
     schema = json.loads(CONTRACT.read_bytes())["components"]["schemas"][view]
@@ -169,3 +177,18 @@ def test_an_absent_file_or_a_list_of_the_wrong_things_is_named(book, shop):
     ):
         with pytest.raises(TrialbookError, match=why):
             call()
+
+
+def test_an_audit_takes_labels_for_two_runs_and_gates(book, shop):
+    main = book.submit(shop, saying(), candidate="main")
+    run = book.submit(shop, saying(), candidate="change")
+    audit = run.audit(20, baseline=main, reviewer="Expert")
+    assert "/console/expert#" in audit.link
+    assert run.gate(min_audited_score=0.9).verdict == "inconclusive"
+    for outcome, baseline in (("pass", False), ("fail", True)):
+        labels = ({"case": key, "rubric": "says-yes", "outcome": outcome} for key in audit.cases)
+        audit.add_labels(labels, made_by="human", source="Script", baseline=baseline)
+    assert (audit.estimate, audit.interval, audit.difference.verdict) == (1, [1, 1], "better")
+    assert audit.rubrics["says-yes"].labelled == 20
+    assert "Your experts would say 1.000" in str(run.audits()[0])
+    assert run.gate(min_audited_score=0.9)

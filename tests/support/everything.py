@@ -67,6 +67,7 @@ def one_of_everything(api):
         "version": version.id,
         "run": run["id"],
         "trial": run["trials"][0]["id"],
+        "audit": api.post(f"/v1/trials/{run['trials'][0]['id']}/audits", {"size": 1})["id"],
         "contribution": contribution(project)["id"],
         "drafting": drafting(project)["id"],
         "run_group": run_group(project, version)["id"],

@@ -153,4 +153,4 @@ def gate(runs, **bars):
     )
     pairings = [(t, pairing_of(runs, t.scope(pair_index))) for t in request.thresholds]
     parts = [Part(t, t.cases(pair_index), pairing.candidate, pairing) for t, pairing in pairings]
-    return decide(pair_index, request, after, None, against, parts)
+    return decide(pair_index, request, after, None, against, parts, [])

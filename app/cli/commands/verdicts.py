@@ -59,6 +59,9 @@ def gate(
     run: RunName,
     within: Within = None,
     min_score: Annotated[float | None, typer.Option(max=1, help="The lowest score.")] = None,
+    min_audited_score: Annotated[
+        float | None, typer.Option(max=1, help="The lowest score that its audit may allow.")
+    ] = None,
     baseline: Annotated[
         str | None,
         typer.Option(
@@ -91,6 +94,7 @@ def gate(
     """Decide whether a Run may ship. Exits with 0 if passed, 1 if failed, 3 if inconclusive."""
     thresholds = [_threshold(name, value) for name, value in slices("--require", require)]
     bars = {"min_score": min_score, "tolerance": tolerance, "alpha": alpha, "margin": margin}
+    bars["min_audited_score"] = min_audited_score
     request = {name: bar for name, bar in bars.items() if bar is not None}
     with connect() as client:
         version = version_for(client, [run, baseline or ""], within)

@@ -21,6 +21,7 @@ from app.domain.scores.dashboards import DashboardQuery
 from app.domain.scores.matrix import MatrixQuery
 from app.domain.scores.reliability import shown_ks
 from app.domain.scores.slices import FACETS, GroupBy
+from app.services.audits.reports import audited_runs
 from app.services.benchmarks import versions
 from app.services.runs.run_choices import newest_runs
 from app.services.scores import comparisons, dashboards, matrix
@@ -49,7 +50,10 @@ async def show_dashboard(
 ) -> Screen:
     dashboard = await dashboards.read_dashboard(tx, version, query)
     ks = shown_ks([standing.planned_trials for standing in dashboard.candidates])
-    return Screen("results/dashboard.html", dashboard=dashboard, query=query, ks=ks)
+    audited = await audited_runs(tx, [standing.run_id for standing in dashboard.candidates])
+    return Screen(
+        "results/dashboard.html", dashboard=dashboard, query=query, ks=ks, audited=audited
+    )
 
 
 @router.get(f"{VERSION}/matrix", dependencies=[require("viewer")])

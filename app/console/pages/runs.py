@@ -12,6 +12,7 @@ from app.console.route import PageRoute
 from app.domain.model import Params
 from app.domain.runs.runs import RunQuery
 from app.domain.runs.trials import Trial
+from app.services.audits.reports import audited_runs
 from app.services.evaluation import evaluations
 from app.services.goals import steering
 from app.services.runs import runs
@@ -39,9 +40,11 @@ class Listing(RunQuery):
 async def list_runs(
     tx: ReadTx, version: str, query: Annotated[Listing, fields_as(Listing)]
 ) -> Screen:
+    page = await runs.list_runs(tx, version, query)
     return Screen(
         "results/runs.html",
-        runs=await runs.list_runs(tx, version, query),
+        runs=page,
+        audited=await audited_runs(tx, [run.id for run in page.items]),
         query=query,
         has_goal_runs=await has_goal_runs(tx, version),
         has_classifiers=bool(await classifiers(tx, version)),

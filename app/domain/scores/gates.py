@@ -14,7 +14,7 @@ from app.domain.scores.rubric_moves import RubricMove
 from app.domain.scores.slices import Slice
 
 Verdict = Literal["passed", "failed", "inconclusive"]
-Kind = Literal["scored", "gate_rubrics", "min_score", "regression", "policies"]
+Kind = Literal["scored", "gate_rubrics", "min_score", "min_audited_score", "regression", "policies"]
 
 
 class Threshold(Slice):
@@ -43,6 +43,9 @@ class GateRequest(Model):
     )
 
     min_score: float | None = Field(None, le=1)
+    min_audited_score: float | None = Field(None, le=1)
+    """The least that the low end of an audit's interval may be. The gate reads the first audit of
+    the Run's first Trial that was drawn without a seed, and that of any other Trial."""
     baseline: Ref | None = None
     """What the candidate must not regress from: the id of a Run or of a single Trial, or else a
     candidate's `name` or `name@revision`, which means its newest completed Run."""

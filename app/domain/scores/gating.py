@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.domain.audits.gating import AuditFinding
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.groups import Flags, Floats, Groups, Indexes
 from app.domain.model import Json
@@ -40,6 +41,7 @@ _NAMES: dict[Kind, str] = {
     "scored": "Scored Cases",
     "gate_rubrics": "Gate Rubrics",
     "min_score": "Minimum score",
+    "min_audited_score": "Minimum audited score",
     "regression": "No regression",
     "policies": "No regression in any Policy",
 }
@@ -82,6 +84,7 @@ def decide(
     source: Baseline | None,
     against: BaselinePairing | None,
     parts: Sequence[Part],
+    audited: Sequence[AuditFinding],
 ) -> Gate:
     """Decide the gate. `against` is None with no baseline, or one that awaits re-evaluation."""
     everyone = np.ones(len(pair_index.case_index), np.bool_)
@@ -90,6 +93,7 @@ def decide(
     overall = list(_gate_rubrics(pair_index, candidate.cases))
     if request.min_score is not None:
         overall.append(_min_score(candidate.cases, everyone, request.min_score))
+    overall += [_Finding("min_audited_score", *found, _NO_CASES) for found in audited]
     if total and against:
         found = _regression(total)
         if against.baseline.column.id == candidate.column.id:

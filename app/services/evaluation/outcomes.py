@@ -8,6 +8,7 @@ from app.domain.evaluation.outcomes import ResultSnapshot, rebuild
 from app.domain.runs.trials import Trial
 from app.storage.database import Db
 from app.storage.evaluation import corrections, judgments, result_snapshots
+from app.storage.experts import labels
 from app.storage.runs import results
 
 
@@ -17,6 +18,15 @@ async def snapshots_of(
     """Read the Trials' snapshots. Before admission they are rebuilt, since none is stored."""
     stored = await result_snapshots.get_many(db, [trial.id for trial in trials])
     return [stored.get(t.id) or await rebuild_snapshot(db, pair_index, t) for t in trials]
+
+
+async def original_snapshot(db: Db, pair_index: PairIndex, trial: Trial) -> ResultSnapshot:
+    """Read a Trial's snapshot as it would be without any correction."""
+    (current,) = await snapshots_of(db, pair_index, [trial])
+    corrected = await corrections.verdicts(db, trial.id)
+    overruled = await labels.verdicts_of(db, trial.id, corrected.pairs.tolist())
+    # A pair can be corrected without having a judgment only after a judge error.
+    return current.changed(overruled, errors=corrected.pairs)
 
 
 async def snapshot_around(

@@ -32,7 +32,7 @@ from app.domain.paging import Page, Paging, cursor_at
 from app.domain.runs.trials import Trial
 from app.services.benchmarks.versions import get_version, pair_index_of
 from app.services.evaluation.evaluations import get_trial
-from app.services.evaluation.outcomes import snapshots_of
+from app.services.evaluation.outcomes import original_snapshot
 from app.services.experts.trial_names import name_trials
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
@@ -60,11 +60,8 @@ class _Labelled(NamedTuple):
 async def _labelled(tx: Tx, trial_id: str, label_set: LabelSet) -> _Labelled:
     trial = await get_trial(tx, trial_id)
     pair_index = await pair_index_of(tx, trial.version_id)
-    (current,) = await snapshots_of(tx, pair_index, [trial])
+    original = await original_snapshot(tx, pair_index, trial)
     corrected = await corrections.verdicts(tx, trial_id)
-    overruled = await labels.verdicts_of(tx, trial_id, corrected.pairs.tolist())
-    # A pair can be corrected without having a judgment only after a judge error.
-    original = current.changed(overruled, errors=corrected.pairs)
     votes = await labels.votes(tx, trial_id, MAKERS[label_set])
     cells, rubrics = classify(original.outcomes, votes), pair_index.pairs.rubrics[votes.pairs]
     values = (

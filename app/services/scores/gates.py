@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from app.domain.audits.gating import AuditFinding, audit_findings
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.runs.names import ISSUED_ID
 from app.domain.scores.columns import Column
@@ -9,6 +10,7 @@ from app.domain.scores.comparisons import Grouping
 from app.domain.scores.gates import Gate, GateRequest
 from app.domain.scores.gating import BaselinePairing, Part, decide
 from app.domain.scores.slices import Scope, rows_of
+from app.services.audits.reports import audited_score
 from app.services.benchmarks.versions import pair_index_of
 from app.services.runs.columns import (
     WHOLE,
@@ -25,6 +27,7 @@ from app.services.runs.runs import get_run
 from app.services.runtime import Tx
 from app.services.scores.pairing import PairedColumns, pair_columns
 from app.services.threads import run_in_thread_if
+from app.storage.audits import audits
 
 
 async def check_gate(tx: Tx, run_id: str, request: GateRequest) -> Gate:
@@ -54,8 +57,17 @@ async def check_gate(tx: Tx, run_id: str, request: GateRequest) -> Gate:
         source,
         against,
         parts,
+        await _audited(tx, column, request.min_audited_score),
     )
     return await run_in_thread_if(is_large(pair_index) or against is not None, decide, *arguments)
+
+
+async def _audited(tx: Tx, column: Column, minimum: float | None) -> list[AuditFinding]:
+    if minimum is None:
+        return []
+    found = await audits.gating(tx, [trial.id for trial in column.trials])
+    scores = {trial_id: await audited_score(tx, audit) for trial_id, audit in found.items()}
+    return audit_findings(column.trials, scores, minimum)
 
 
 async def _against(

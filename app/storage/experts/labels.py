@@ -18,7 +18,8 @@ from app.storage.database import Db
 from app.storage.tables.experts import labels
 
 _IN_FORCE = """(SELECT DISTINCT ON (pair, labeller, made_by) * FROM labels
-                WHERE trial_id = :trial AND made_by = ANY(:makers) {}
+                WHERE trial_id = :trial AND made_by = ANY(:makers)
+                AND (CAST(:pairs AS int[]) IS NULL OR pair = ANY(:pairs))
                 AND NOT (made_by = 'expert' AND (
                     SELECT state = 'cancelled' FROM contributions WHERE id = labels.source))
                 ORDER BY pair, labeller, made_by, id DESC) AS in_force"""
@@ -53,25 +54,33 @@ async def labelled_trials(db: Db, version_id: str, most: int) -> list[str]:
     return list(await db.scalars(query, {"version": version_id, "most": most}))
 
 
-async def votes(db: Db, trial_id: str, makers: Sequence[Maker]) -> Votes:
+async def votes(
+    db: Db, trial_id: str, makers: Sequence[Maker], pairs: Sequence[int] | None = None
+) -> Votes:
     query = sa.text(
         f"""SELECT array_agg(pair), array_agg(passes), array_agg(fails), array_agg(value) FROM (
                 SELECT pair, count(*) FILTER (WHERE passed) AS passes,
                        count(*) FILTER (WHERE NOT passed) AS fails, avg(value) AS value
-                FROM {_IN_FORCE.format("")} GROUP BY pair ORDER BY pair) AS by_pair"""
+                FROM {_IN_FORCE} GROUP BY pair ORDER BY pair) AS by_pair"""
     )
-    *counts, values = (await db.execute(query, {"trial": trial_id, "makers": makers})).one()
-    pairs, passes, fails = (np.array(column or [], np.int32) for column in counts)
-    return Votes(pairs, passes, fails, np.array(values or [], np.float64))
+    *counts, values = (
+        await db.execute(query, {"trial": trial_id, "makers": makers, "pairs": pairs})
+    ).one()
+    labelled, passes, fails = (np.array(column or [], np.int32) for column in counts)
+    return Votes(labelled, passes, fails, np.array(values or [], np.float64))
 
 
-async def origins(db: Db, trial_id: str, makers: Sequence[Maker]) -> list[LabelOrigin]:
+async def origins(
+    db: Db, trial_id: str, makers: Sequence[Maker], pairs: Sequence[int] | None = None
+) -> list[LabelOrigin]:
     query = sa.text(
         f"""SELECT made_by, source, bool_and(blind) AS blind, count(*) AS labels,
                    count(DISTINCT labeller) AS labellers
-            FROM {_IN_FORCE.format("")} GROUP BY made_by, source ORDER BY made_by, source"""
+            FROM {_IN_FORCE} GROUP BY made_by, source ORDER BY made_by, source"""
     )
-    rows = (await db.execute(query, {"trial": trial_id, "makers": makers})).mappings()
+    rows = (
+        await db.execute(query, {"trial": trial_id, "makers": makers, "pairs": pairs})
+    ).mappings()
     return [LabelOrigin.of(row) for row in rows]
 
 
@@ -80,7 +89,7 @@ async def on_pairs(
 ) -> dict[int, list[Label]]:
     query = sa.text(
         f"""SELECT *, CASE WHEN passed THEN 'pass' WHEN NOT passed THEN 'fail' ELSE 'unsure' END
-                      AS outcome FROM {_IN_FORCE.format("AND pair = ANY(:pairs)")}"""
+                      AS outcome FROM {_IN_FORCE}"""
     )
     rows = await db.execute(query, {"trial": trial_id, "makers": makers, "pairs": pairs})
     by_pair = defaultdict(list)
