@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any, NamedTuple
 
+from app.console.coverage_wording import LISTING, in_words
 from app.console.text_diff import Piece, diff
 from app.console.wording import as_text
 from app.domain.assets import Content
@@ -48,5 +49,7 @@ def written(content: Content, name: str) -> str:
         return repr(value).removesuffix(".0")
     if isinstance(value, str):
         return value
+    if isinstance(value, list) and isinstance(content, LISTING):
+        return "\n".join(map(in_words, value)) or "None"
     stored = content.model_dump(mode="json", include={name}, exclude_defaults=True, by_alias=False)
     return as_text(stored[name]) if name in stored else "None"

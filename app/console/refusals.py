@@ -46,6 +46,11 @@ _REWORDINGS = {
     r"Submit them, or complete with allow_partial": "Preview the file, and say what they become",
     r"Submit a new Trial that `corrects` (it|this one), or a new Run": "Import a new Run",
     r"Choose that one, \w+, in `cases`": "Choose the Version that it answered",
+    r"No value of `[^`]+` is declared\. Publish some, or list them in `where`": (
+        "One of these facets has no declared value. Declare some under Facets, or tick some below"
+    ),
+    r"List fewer values in `where`": "Tick the values that matter below",
+    r"is not in `values`": "is not one of the values",
     r"that this token can see": "that you can see",
 }
 _NOUNS = {"run": "Run", "trial": "Trial", "case": "Case"}

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 from fastapi import Request, Response
 from markupsafe import Markup
 
+from app.console import coverage_wording
 from app.console.editing import seen_as
 from app.console.excerpts import part_of, turns_of
 from app.console.pictures import Pictures, is_illustrated
@@ -85,6 +86,7 @@ def _environment() -> "Environment":
     environment.globals.update(
         is_illustrated=is_illustrated, seen_as=seen_as, section_of=section_of
     )
+    environment.filters.update({each.__name__: each for each in coverage_wording.FILTERS})
     return environment
 
 

@@ -10,19 +10,24 @@ from app.console.pages import (
     approvals,
     audit,
     audits,
+    case_drafts,
     cases,
     classifications,
     contributions,
+    coverage,
     expert,
+    facets,
     goals,
     harnesses,
     imports,
     projects,
     reconciling,
     reference,
+    reference_materials,
     results,
     runs,
     sign_in,
+    stories,
     tokens,
     version_changes,
     versions,
@@ -39,16 +44,20 @@ router.include_router(agent_task.router)
 router.include_router(agreement.router)
 router.include_router(approvals.router)
 router.include_router(audits.router)
+router.include_router(case_drafts.router)
 router.include_router(cases.router)
 router.include_router(classifications.router)
 router.include_router(contributions.router)
+router.include_router(coverage.router)
 router.include_router(expert.router)
+router.include_router(facets.router)
 router.include_router(goals.router)
 router.include_router(harnesses.router)
 router.include_router(imports.router)
 router.include_router(projects.router)
 router.include_router(reconciling.router)
 router.include_router(reference.router)
+router.include_router(reference_materials.router)
 router.include_router(results.router)
 router.include_router(runs.router)
 router.include_router(sign_in.router)
@@ -61,6 +70,7 @@ router.include_router(tokens.router)
 router.include_router(audit.router)
 router.include_router(users.router)
 router.include_router(operations.router)
+router.include_router(stories.router)
 
 
 @router.post("/console/{rest:path}", dependencies=[require("any")])

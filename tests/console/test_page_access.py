@@ -41,6 +41,11 @@ EXPECTED = {
     for role, names in [*PAGES_BY_ROLE.items(), *SETTINGS_BY_ROLE.items()]
     for name in names.split()
 }
+COVERAGE_EDITING = """show_facet_form save_facet retire_facet declare_used_values show_story_form
+    save_story retire_story show_drafting_form start_drafting adopt_drafts discard_drafts
+    show_draft_form adopt_edited_draft upload_reference_material retire_material
+    choose_citing_rubric"""
+EXPECTED |= dict.fromkeys(COVERAGE_EDITING.split(), "editor")
 
 
 @pytest.fixture(scope="module")

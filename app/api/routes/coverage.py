@@ -12,8 +12,15 @@ from app.domain.coverage.case_drafts import (
     DraftingDetail,
     NewDrafting,
 )
+from app.domain.coverage.grids import CellQuery, CoverageGrid, GridQuery
 from app.domain.coverage.ontology import DIMENSIONS, PATTERNS, SCENARIOS, TOPICS
-from app.domain.coverage.reports import CoverageQuery, CoverageReport
+from app.domain.coverage.reports import (
+    CellCases,
+    Coverage,
+    CoverageQuery,
+    CoverageReport,
+    CurrentCoverageQuery,
+)
 from app.domain.coverage.stories import PublishCoverageStories, StoryVersion
 from app.domain.paging import Page, Paging
 from app.services.coverage import case_drafts, reports, stories
@@ -27,6 +34,7 @@ add_asset_routes(router, SCENARIOS)
 add_asset_routes(router, PATTERNS)
 
 STORIES = "/v1/projects/{project}/benchmarks/{benchmark}/coverage-stories"
+COVERAGE = "/v1/projects/{project}/coverage"
 DRAFTINGS = "/v1/projects/{project}/case-draftings"
 DRAFTING = "/v1/case-draftings/{drafting}"
 
@@ -77,6 +85,26 @@ async def get_coverage(tx: ReadTx, snapshot: str, query: InQuery[CoverageQuery])
     return await reports.report_coverage(tx, snapshot, query)
 
 
+@router.get(COVERAGE, dependencies=[require("viewer")])
+async def get_current_coverage(
+    tx: ReadTx, project: str, query: InQuery[CurrentCoverageQuery]
+) -> Coverage:
+    """Report the coverage of the Cases as they are now, with no Snapshot frozen first."""
+    return await reports.current_coverage(tx, project, query)
+
+
+@router.get(f"{COVERAGE}/grid", dependencies=[require("viewer")])
+async def get_coverage_grid(tx: ReadTx, project: str, query: InQuery[GridQuery]) -> CoverageGrid:
+    """Count the current Cases for each pair of facet values, or for a Story's requirement."""
+    return await reports.coverage_grid(tx, project, query)
+
+
+@router.get(f"{COVERAGE}/cases", dependencies=[require("viewer")])
+async def list_coverage_cases(tx: ReadTx, project: str, query: InQuery[CellQuery]) -> CellCases:
+    """List the current Cases that a cell of the grid counts, in key order."""
+    return await reports.list_cell_cases(tx, project, query)
+
+
 @router.post(DRAFTINGS, status_code=201, dependencies=[require("editor")])
 async def start_case_drafting(tx: WriteTx, project: str, new: NewDrafting) -> DraftingDetail:
     """Have a model draft Cases for a gap. None joins the Project until it is adopted."""
@@ -97,7 +125,7 @@ async def get_case_drafting(tx: ReadTx, drafting: str) -> DraftingDetail:
 
 @router.post(f"{DRAFTING}/adopt", dependencies=[require("editor")])
 async def adopt_case_drafts(tx: WriteTx, drafting: str, adoption: DraftAdoption) -> DraftingDetail:
-    """Publish drafts as new Cases, all or none. A key that is taken is refused."""
+    """Publish drafts as new Cases, with any edits, all or none. A key that is taken is refused."""
     return await case_drafts.adopt_drafts(tx, drafting, adoption)
 
 

@@ -9,6 +9,8 @@ from app.domain.coverage.references import (
     MATERIALS,
     Block,
     BlockQuery,
+    Citation,
+    CitationQuery,
     MaterialGeneration,
     MaterialUpload,
     Search,
@@ -56,3 +58,11 @@ async def get_reference_block(tx: ReadTx, project: str, block: str) -> Block:
 async def search_references(tx: ReadTx, project: str, search: InQuery[Search]) -> Page[Block]:
     """Search the Reference Materials. The blocks that match best come in one page."""
     return await references.search_blocks(tx, project, search)
+
+
+@router.get(f"{PROJECT}/reference-citations", dependencies=[require("viewer")])
+async def list_reference_citations(
+    tx: ReadTx, project: str, query: InQuery[CitationQuery]
+) -> Page[Citation]:
+    """List the blocks that Rubrics in force or proposed cite, and whether each is outdated."""
+    return Page.cut(await references.citations(tx, project, query.material), query)

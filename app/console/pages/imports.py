@@ -22,7 +22,7 @@ from app.services.runtime import Tx
 
 router = APIRouter(route_class=PageRoute)
 IMPORT = "/console/versions/{version}/import"
-_ENCODINGS = {
+ENCODINGS = {
     "utf-8": "Unicode",
     "utf-16-le": "Unicode, two bytes",
     "cp1252": "Western European",
@@ -161,7 +161,7 @@ async def _screen(
         awaited=awaited,
         run=form.run and await runs.get_run(tx, form.run),
         target=next((one for one in awaited if form.run and one.number == form.trial), None),
-        encodings=_ENCODINGS,
+        encodings=ENCODINGS,
         most_bytes=tx.limits.import_bytes,
         instructions=await versions.get_instructions(tx, version, base_url),
         **{"preview": None, "columns": [], "sheets": [], "earlier": None} | found,

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import MISSING, ConfigDict, Field
 
-from app.domain.benchmarks.cases import Case
+from app.domain.benchmarks.cases import Case, CaseContent
 from app.domain.benchmarks.facets import FacetFilter, Facets, TopicGroup
 from app.domain.errors import Invalid
 from app.domain.evaluation.evaluations import StopReason
 from app.domain.jobs import JobPayload
-from app.domain.model import Many, Model, Name, Ref, Slug, Text, View
+from app.domain.model import Json, Many, Model, Name, Ref, Slug, Text, View
 
 DraftingState = Literal["queued", "running", "completed", "completed_with_errors", "failed"]
 DraftStatus = Literal["proposed", "invalid", "adopted", "discarded"]
@@ -93,6 +93,17 @@ class AdoptedDraft(Model):
     id: Ref
     key: Name | None = None
     """An unused key for the new Case. The default is the draft's own key."""
+    content: CaseContent | None = None
+    """What to adopt in place of the drafted content."""
+    reference: Json = MISSING
+    """What to adopt in place of the drafted reference."""
+
+    def applied_to(self, drafted: Case) -> Case:
+        return drafted.but(
+            key=self.key or drafted.key,
+            content=self.content or drafted.content,
+            reference=drafted.reference if self.reference is MISSING else self.reference,
+        )
 
 
 class DraftAdoption(Model):

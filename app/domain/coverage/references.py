@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, computed_field
 
-from app.domain.assets import Content, Kind, Revision
+from app.domain.assets import Content, Kind, Revision, Status
 from app.domain.model import Name, Params, Ref, Slug, Text, View
 from app.domain.paging import Paging
 
@@ -89,6 +89,23 @@ class Block(View):
 class BlockQuery(Paging):
     material: Ref
     """A Material's key, for its newest generation, or the id of an exact generation."""
+
+
+class Citation(View):
+    rubric: str
+    """The key of a Rubric that cites the block."""
+    status: Status
+    """That Rubric's version is `approved` or `proposed`."""
+    block_id: str
+    material: str
+    generation: int
+    current: bool
+    """Whether the block is in the newest generation of a Material that is not retired."""
+
+
+class CitationQuery(Paging):
+    material: Slug | None = None
+    """List only the citations of this key, in any of its generations."""
 
 
 class Search(Params):

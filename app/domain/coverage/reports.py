@@ -1,4 +1,4 @@
-"""How a Snapshot's Cases cover the declared facets, and a Coverage Story's requirements."""
+"""How Cases cover the declared facets, and a Coverage Story's requirements."""
 
 import math
 from collections import Counter
@@ -9,12 +9,14 @@ from typing import Any, Literal, NamedTuple, cast
 import numpy as np
 from pydantic import Field
 
+from app.domain.benchmarks.cases import CaseRevision
 from app.domain.benchmarks.facets import FACET_KINDS, FacetFilter, FacetKind, dimension_value
 from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.coverage.ontology import Ontology
 from app.domain.coverage.stories import Requirement, StoryVersion
 from app.domain.groups import Flags, Indexes
-from app.domain.model import Params, Ref, View
+from app.domain.model import Params, Ref, Slug, View
+from app.domain.paging import Page
 
 MAX_COMBINATIONS = 20_000
 _COMBINATIONS_A_REPORT = 100_000
@@ -28,6 +30,12 @@ class CoverageQuery(Params):
     """The Story to report on, by key or version id. The default is every Story in force."""
     limit: int = Field(100, ge=1, le=MAX_COMBINATIONS)
     """The most entries in each list of gaps or values. The counts beside them are never cut."""
+
+
+class CurrentCoverageQuery(CoverageQuery):
+    benchmark: Slug | None = None
+    """Count the Cases of this Benchmark's next Version, and report on its Stories. The default is
+    all the Project's Cases, and no Story."""
 
 
 class Gap(View):
@@ -78,13 +86,20 @@ class FacetReport(View):
     """The number of Cases that have no value of this kind."""
 
 
-class CoverageReport(View):
-    snapshot_id: str
+class Coverage(View):
     case_count: int
     ontology_digest: str
     """A digest of the facet declarations that were in force for this report."""
     stories: list[StoryReport]
     facets: list[FacetReport]
+
+
+class CoverageReport(Coverage):
+    snapshot_id: str
+
+
+class CellCases(Page[CaseRevision]):
+    total: int
 
 
 class Axis(NamedTuple):
@@ -94,6 +109,14 @@ class Axis(NamedTuple):
 
     def name(self, value: str) -> str:
         return dimension_value(self.dimension, value) if self.dimension else value
+
+    @property
+    def key(self) -> str:
+        """The axis as `for_each` names it."""
+        return f"dimension:{self.dimension}" if self.dimension else self.kind
+
+    def condition(self, values: Sequence[str]) -> tuple[FacetKind, list[str]]:
+        return self.kind, [self.name(value) for value in values]
 
 
 def axes_of(requirement: Requirement, ontology: Ontology) -> list[Axis]:
@@ -127,10 +150,10 @@ def why_uncountable(requirement: Requirement, axes: Sequence[Axis]) -> str | Non
 
 
 class CoverageCounter:
-    """Counts a Snapshot's Cases by the facets that an ontology declares."""
+    """Counts Cases by the facets that an ontology declares."""
 
-    def __init__(self, case_index: CaseIndex, ontology: Ontology, limit: int) -> None:
-        self._ontology, self._limit, self._room = ontology, limit, _COMBINATIONS_A_REPORT
+    def __init__(self, case_index: CaseIndex, ontology: Ontology) -> None:
+        self.ontology, self._room = ontology, _COMBINATIONS_A_REPORT
         carried = case_index.facets["dimension"]
         self._cases = case_index.facets.copy()
         self._cases["dimension"] = carried | {
@@ -143,51 +166,51 @@ class CoverageCounter:
             group.key: _with_any(case_index.facets["topic"], group.topics)
             for group in ontology.topic_groups
         }
-        self._case_index = replace(case_index, facets=self._cases)
+        self.case_index = replace(case_index, facets=self._cases)
 
-    def report(self, snapshot_id: str, stories: Sequence[StoryVersion]) -> CoverageReport:
-        return CoverageReport(
-            snapshot_id=snapshot_id,
-            case_count=len(self._case_index),
-            ontology_digest=self._ontology.digest,
-            stories=[self._story(story) for story in stories],
-            facets=[self._facet(kind) for kind in FACET_KINDS],
+    def having(self, where: FacetFilter) -> Flags:
+        return self.case_index.having(where.facet_conditions())
+
+    def report(self, stories: Sequence[StoryVersion], limit: int) -> Coverage:
+        return Coverage(
+            case_count=len(self.case_index),
+            ontology_digest=self.ontology.digest,
+            stories=[self._story(story, limit) for story in stories],
+            facets=[self._facet(kind, limit) for kind in FACET_KINDS],
         )
 
     def _count(self, kind: FacetKind, value: str) -> int:
         return len(self._cases[kind].get(value, _NO_CASES))
 
-    def _facet(self, kind: FacetKind) -> FacetReport:
-        meanings, carried = self._ontology.meanings[kind], self._case_index.facets[kind]
+    def _facet(self, kind: FacetKind, limit: int) -> FacetReport:
+        meanings, carried = self.ontology.meanings[kind], self.case_index.facets[kind]
         declared = sorted((self._count(kind, value), value) for value in meanings)
         undeclared = Counter({v: len(cases) for v, cases in carried.items() if v not in meanings})
         return FacetReport(
             kind=kind,
             declared_count=len(declared),
-            declared=[ValueCount(value=v, cases=n) for n, v in declared[: self._limit]],
+            declared=[ValueCount(value=v, cases=n) for n, v in declared[:limit]],
             undeclared_count=len(undeclared),
-            undeclared=[
-                ValueCount(value=v, cases=n) for v, n in undeclared.most_common(self._limit)
-            ],
-            cases_without=int(np.count_nonzero(~self._case_index.having([(kind, [*carried])]))),
+            undeclared=[ValueCount(value=v, cases=n) for v, n in undeclared.most_common(limit)],
+            cases_without=int(np.count_nonzero(~self.case_index.having([(kind, [*carried])]))),
         )
 
-    def _story(self, story: StoryVersion) -> StoryReport:
-        requirements = [self._requirement(requirement) for requirement in story.requirements]
+    def _story(self, story: StoryVersion, limit: int) -> StoryReport:
+        requirements = [self._requirement(requirement, limit) for requirement in story.requirements]
         found = {requirement.outcome for requirement in requirements}
         outcome = next(worst for worst in ("not_met", "unknown", "met") if worst in found)
         return StoryReport.of(story, outcome=outcome, requirements=requirements)
 
-    def _requirement(self, requirement: Requirement) -> RequirementReport:
-        total = len(self._case_index)
+    def _requirement(self, requirement: Requirement, limit: int) -> RequirementReport:
+        total = len(self.case_index)
         key, required = requirement.key, requirement.required(total)
-        axes = axes_of(requirement, self._ontology)
+        axes = axes_of(requirement, self.ontology)
         if reason := why_uncountable(requirement, axes) or self._reserve(axes):
             return RequirementReport(key=key, outcome="unknown", reason=reason, required=required)
         # The longest axis goes last, where a value costs its own Cases and not a pass over all.
         axes.sort(key=lambda axis: len(axis.values))
-        matching = self._case_index.having(requirement.where.facet_conditions())
-        counts = sorted(self._combinations(matching, axes), key=lambda counted: counted[0])
+        matching = self.having(requirement.where)
+        counts = sorted(self.combinations(matching, axes), key=lambda counted: counted[0])
         gaps = [counted for counted in counts if counted[0] < required]
         return RequirementReport(
             key=key,
@@ -202,7 +225,7 @@ class CoverageCounter:
                     cases=cases,
                     to_add=requirement.to_add(cases, total),
                 )
-                for cases, values in gaps[: self._limit]
+                for cases, values in gaps[:limit]
             ],
         )
 
@@ -215,7 +238,7 @@ class CoverageCounter:
         self._room -= count
         return None
 
-    def _combinations(
+    def combinations(
         self, matching: Flags, axes: Sequence[Axis], chosen: tuple[str, ...] = ()
     ) -> Iterator[tuple[int, tuple[str, ...]]]:
         if not axes:
@@ -228,7 +251,7 @@ class CoverageCounter:
             if rest:
                 both, among = np.zeros_like(matching), both
                 both[cases] = among
-            yield from self._combinations(both, rest, (*chosen, value))
+            yield from self.combinations(both, rest, (*chosen, value))
 
 
 def _with_any(cases: dict[str, Indexes], values: Sequence[str]) -> Indexes:

@@ -18,15 +18,16 @@ def _an_axis(axis: str) -> str:
     return axis
 
 
+AxisName = Annotated[Name, AfterValidator(_an_axis)]
+
+
 class Requirement(Model):
     """A minimum number or share of Cases that must match. The default is one Case."""
 
     key: Slug
     description: Text | None = None
     where: FacetFilter = Field(default_factory=FacetFilter)
-    for_each: Many[Annotated[Name, AfterValidator(_an_axis)]] = Field(
-        default_factory=list, max_length=4
-    )
+    for_each: Many[AxisName] = Field(default_factory=list, max_length=4)
     """Apply the requirement to each value of `dimension:KEY`, `topic`, `topic_group`, `scenario` or
     `pattern`: those in `where`, or else all declared. Several apply it to every combination."""
     min_cases: int = Field(1, ge=1, le=10**9)

@@ -33,12 +33,14 @@ from app.domain.errors import Invalid, NotFound
 from app.domain.groups import Flags, Indexes
 from app.domain.ids import digest_of
 from app.domain.paging import Page, cursor_at
+from app.services.benchmarks.next_versions import chosen
 from app.services.benchmarks.versions import get_version, pair_index_of
 from app.services.cache import cached
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
 from app.storage.benchmarks import cases as stored_cases
+from app.storage.benchmarks import selections, versions
 
 T = TypeVar("T")
 
@@ -117,15 +119,40 @@ async def catalog_of(
 
     async def load() -> Catalog:
         ids, keys, byte_counts, retired = await stored_cases.newest(tx, project, status)
-        sizes = np.array(byte_counts, np.int64)
-        blocks = [
-            (block, await _remembered(tx, ids[block.start : block.stop], _facets_of, _weight))
-            for block in await run_in_thread_if(len(keys) > _MANY, blocks_of, keys, sizes)
-        ]
-        facets = await run_in_thread_if(len(keys) > _MANY, joined, blocks)
-        return Catalog(name, CaseIndex(ids, keys, sizes, facets), np.array(retired, np.bool_))
+        return Catalog(name, await _index(tx, ids, keys, byte_counts), np.array(retired, np.bool_))
 
-    return await cached(name, load, lambda c: 300 * len(c.cases) + _weight(c.cases.facets))
+    return await cached(name, load, lambda catalog: _index_weight(catalog.cases))
+
+
+async def current_cases(tx: Tx, project: str, benchmark: str | None) -> CaseIndex:
+    """Index the Cases of a Benchmark's next Version, or with none, all that are in force."""
+    catalog = await catalog_of(tx, project, CaseScope(), "approved")
+    if not benchmark or not (selection := await selections.get(tx, project, benchmark)):
+        return catalog.cases
+
+    async def load() -> CaseIndex:
+        headers = await chosen(tx, project, benchmark, "cases", None)
+        ids, keys = [each.id for each in headers], [each.key for each in headers]
+        if ids == catalog.cases.ids:
+            return catalog.cases
+        return await _index(tx, ids, keys, [each.size for each in headers])
+
+    newest = await versions.numbered(tx, project, benchmark, None)
+    name = (catalog.name, benchmark, digest_of(selection), newest and newest.id)
+    return await cached(name, load, _index_weight)
+
+
+async def _index(tx: Tx, ids: list[str], keys: list[str], byte_counts: Sequence[int]) -> CaseIndex:
+    sizes = np.array(byte_counts, np.int64)
+    blocks = [
+        (block, await _remembered(tx, ids[block.start : block.stop], _facets_of, _weight))
+        for block in await run_in_thread_if(len(keys) > _MANY, blocks_of, keys, sizes)
+    ]
+    return CaseIndex(ids, keys, sizes, await run_in_thread_if(len(keys) > _MANY, joined, blocks))
+
+
+def _index_weight(index: CaseIndex) -> int:
+    return 300 * len(index) + _weight(index.facets)
 
 
 async def matching(tx: Tx, catalog: Catalog, wanted: CaseFilter) -> Flags:

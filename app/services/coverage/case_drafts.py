@@ -83,10 +83,7 @@ async def adopt_drafts(tx: Tx, drafting_id: str, adoption: DraftAdoption) -> Dra
     """Publish drafts as new Cases, all or none. No existing Case is ever changed."""
     ids = [chosen.id for chosen in adoption.drafts]
     drafting, drafted = await _lock_proposed(tx, drafting_id, ids)
-    cases = [
-        case.but(key=chosen.key or case.key)
-        for case, chosen in zip(drafted, adoption.drafts, strict=True)
-    ]
+    cases = [chosen.applied_to(case) for case, chosen in zip(drafted, adoption.drafts, strict=True)]
     headers = await assets.headers(tx, drafting.project, CASES, [case.key for case in cases])
     taken = {header.key for header in headers}
     causes = [

@@ -11,7 +11,7 @@ from app.domain.evaluation.evaluations import StopReason
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
 from app.storage.database import Db
-from app.storage.queries import paginate
+from app.storage.queries import among, paginate
 from app.storage.tables.coverage import case_draftings as draftings
 from app.storage.tables.coverage import case_drafts as drafts
 
@@ -59,3 +59,13 @@ async def decide(
            WHERE case_drafts.id = decided.id"""
     )
     await db.execute(statement, {"status": status, "author": author, "ids": ids, "cases": case_ids})
+
+
+async def proposed_counts(db: Db, drafting_ids: Sequence[str]) -> dict[str, int]:
+    """Count the drafts that wait for a decision, in those of these Draftings that have any."""
+    select = (
+        sa.select(drafts.c.drafting_id, sa.func.count())
+        .where(among(drafts.c.drafting_id, drafting_ids), drafts.c.status == "proposed")
+        .group_by(drafts.c.drafting_id)
+    )
+    return {row[0]: row[1] for row in await db.execute(select)}

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from app.domain.assets import Status
+from app.domain.benchmarks.standards import RUBRICS
 from app.domain.coverage.passages import Passage
 from app.domain.coverage.references import Block, Language, MaterialGeneration
 from app.domain.ids import new_ids
@@ -47,6 +49,18 @@ async def by_id(db: Db, project: str, ids: Sequence[str]) -> dict[str, Block]:
     """Read those of the blocks that are this Project's."""
     select = _BLOCKS.where(blocks.c.project == project, among(blocks.c.id, ids))
     return {row["id"]: Block.of(row) for row in (await db.execute(select)).mappings()}
+
+
+async def citing_rubrics(db: Db, project: str) -> list[tuple[str, Status, bytes]]:
+    """Read the key, status and document of each Rubric in force or proposed that may cite."""
+    select = (
+        sa.select(*assets.c["key", "status", "content"])
+        .filter_by(project=project, kind=RUBRICS.plural)
+        .where(assets.c.status.in_(["approved", "proposed"]))
+        .where(sa.text("position('\"cites\"' IN content) > 0"))
+        .order_by(assets.c.key, assets.c.number)
+    )
+    return [(key, status, content) for key, status, content in await db.execute(select)]
 
 
 async def between(db: Db, material_id: str, positions: range) -> list[Block]:
