@@ -2,19 +2,15 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pydantic import Field
-
+from app.console.case_wording import as_shown
 from app.console.field_changes import FieldChange, field_changes
 from app.console.text_diff import Piece, diff
 from app.console.wording import clip
-from app.domain.assets import Content
-from app.domain.benchmarks.cases import Case
 from app.domain.benchmarks.next_versions import KINDS
 from app.domain.governance.diffs import Change, Part, VersionDiff
 from app.domain.governance.next_versions import NextVersion
-from app.domain.model import Json
 from app.services.runtime import Tx
 from app.storage import assets
 
@@ -30,17 +26,6 @@ class ChangedItem(NamedTuple):
     fields: list[FieldChange]
 
 
-class _ShownCase(Content):
-    """A Case with its input as a field of its own."""
-
-    input: Json
-    case_materials: Json = None
-    reference: Json = None
-    metadata: Json = Field(default_factory=dict)
-    facets: Json = Field(default_factory=dict)
-    world_instance_ref: str | None = None
-
-
 async def first_changed_items(
     tx: Tx, found: NextVersion | VersionDiff
 ) -> dict[Part, list[ChangedItem]]:
@@ -52,20 +37,12 @@ async def changed_items(tx: Tx, part: Part, changes: Sequence[Change]) -> list[C
     contents = iter(await assets.contents(tx, KINDS[part], ids) if ids else ())
     items = []
     for change in changes:
-        sides = [_flat(next(contents)) for side in (change.before, change.after) if side]
+        sides = [as_shown(next(contents)) for side in (change.before, change.after) if side]
         fields = await field_changes(sides[0], sides[-1])
         if change.change == "edited":
             fields = [f for f in fields if any(mark != "same" for mark, _ in f.pieces)]
         items.append(ChangedItem(change, [await _abridged(field) for field in fields]))
     return items
-
-
-def _flat(content: Any) -> Content:
-    if not isinstance(content, Case):
-        shown: Content = content
-        return shown
-    fields = content.model_dump(exclude_defaults=True)
-    return _ShownCase.of(fields | fields["content"])
 
 
 async def _abridged(field: FieldChange) -> FieldChange:

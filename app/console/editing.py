@@ -1,12 +1,16 @@
 """Editing a versioned asset in a form, which someone else may be editing too."""
 
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from app.api.forms import validated
+from app.console.case_wording import as_shown
 from app.console.field_changes import FieldChange, field_changes, written
 from app.console.inputs import Fields
 from app.domain.assets import C, Content, Kind, Revision
+from app.domain.benchmarks.cases import Case
 from app.domain.errors import Conflict, Invalid
+from app.domain.model import Model
 from app.domain.paging import Page, Paging
 from app.services import assets
 from app.services.runtime import Tx
@@ -59,12 +63,13 @@ async def content_to_save(tx: Tx, project: str, kind: Kind[C, Any], yours: C, fi
     changed_by_you = _changed(kind.content.of(base), yours)
     changed_by_them = _changed(kind.content.of(base), theirs)
     if fields.get("seen_again") == seen_as(newest):
-        kept = {name: getattr(theirs, name) for name in changed_by_them - changed_by_you}
-        return validated(kind.content, **dict(yours) | kept)
+        return _with_fields(yours, [n for n in changed_by_them if n not in changed_by_you], theirs)
+    if newest.status == "approved" and not _changed(theirs, yours):
+        return yours
+    their_side, your_side = as_shown(theirs), as_shown(yours)
     clashes = [
-        Clash(name, written(theirs, name), written(yours, name) if name in changed_by_you else None)
-        for name in kind.content.model_fields
-        if name in changed_by_them
+        Clash(n, written(their_side, n), written(your_side, n) if n in changed_by_you else None)
+        for n in changed_by_them
     ]
     if newest.status == "retired":
         detail = (
@@ -76,17 +81,45 @@ async def content_to_save(tx: Tx, project: str, kind: Kind[C, Any], yours: C, fi
     raise EditConflict(detail, clashes, seen_as(newest), fields)
 
 
-def _changed(before: Content, after: Content) -> set[str]:
+def _holders(content: Content) -> dict[str, Model]:
+    """Map each field to the model that holds it. The parts of a Case change one by one."""
+    holders: dict[str, Model] = {}
+    for name, value in content:
+        is_nested = isinstance(content, Case) and isinstance(value, Model)
+        holders |= dict.fromkeys(dict(value), value) if is_nested else {name: content}
+    return holders
+
+
+def _changed(before: Content, after: Content) -> list[str]:
     # JSON text tells 1 from true, and one order of keys from another.
-    return {
+    earlier = _holders(before)
+    return [
         name
-        for name in type(after).model_fields
-        if before.model_dump_json(include={name}) != after.model_dump_json(include={name})
-    }
+        for name, holder in _holders(after).items()
+        if earlier[name].model_dump_json(include={name}) != holder.model_dump_json(include={name})
+    ]
+
+
+def _with_fields(yours: C, names: list[str], theirs: C) -> C:
+    values, own, other = dict(yours), _holders(yours), _holders(theirs)
+    outer = {type(value): name for name, value in yours}
+    for name in names:
+        taken = {name: getattr(other[name], name)}
+        if own[name] is not yours:
+            part = outer[type(own[name])]
+            taken = {part: values[part].model_copy(update=taken)}
+        values |= taken
+    return validated(type(yours), **values)
 
 
 async def history_of(
-    tx: Tx, project: str, kind: Kind[Any, Any], key: str, paging: Paging
+    tx: Tx,
+    project: str,
+    kind: Kind[Any, Any],
+    key: str,
+    paging: Paging,
+    *,
+    changes_only: bool = False,
 ) -> Page[Any]:
     """Return a page of `HistoryEntry`, newest first, each set against the version before it."""
     page = await assets.history(tx, project, kind, key, paging)
@@ -94,8 +127,11 @@ async def history_of(
     if page.next_cursor:
         following = Paging(limit=1, cursor=page.next_cursor)
         older += (await assets.history(tx, project, kind, key, following)).items
-    entries = [
-        HistoryEntry(after, await field_changes(kind.content.of(before), kind.content.of(after)))
-        for after, before in zip(page.items, [*older, *page.items[-1:]], strict=False)
-    ]
+    entries = []
+    for after, before in zip_longest(page.items, older):
+        sides = (as_shown(kind.content.of(side)) for side in (before or after, after))
+        changes = await field_changes(*sides)
+        if changes_only and before:
+            changes = [c for c in changes if any(mark != "same" for mark, _ in c.pieces)]
+        entries.append(HistoryEntry(after, changes))
     return Page[Any](items=entries, next_cursor=page.next_cursor)

@@ -33,12 +33,14 @@ class Turns(NamedTuple):
 
 def turns_of(content: Any, room: int) -> Turns | None:
     """If it is a chat, return its first message and the latest that fit in `room` characters."""
+    return first_and_latest(turns, room) if (turns := messages_in(content)) else None
+
+
+def messages_in(content: Any) -> list[Any] | None:
     turns = (
         content["messages"] if isinstance(content, dict) and [*content] == ["messages"] else content
     )
-    if not (turns and isinstance(turns, list) and all(map(_is_message, turns))):
-        return None
-    return first_and_latest(turns, room)
+    return turns if turns and isinstance(turns, list) and all(map(_is_message, turns)) else None
 
 
 def first_and_latest(turns: list[Any], room: int) -> Turns:

@@ -69,7 +69,12 @@ _ASKED_AS = {
     r"^body$": lambda _: "",
 }
 # Refusals that have no location, although one field is their cause.
-_FIELDS = {"key_taken": "key", "too_large": "file", "harness_inactive": "harnesses"}
+_FIELDS = {
+    "already_exists": "key",
+    "key_taken": "key",
+    "too_large": "file",
+    "harness_inactive": "harnesses",
+}
 _JSON_FIELD = re.compile(r"(?P<path>(?:.*\.)?(?:check|settings))\.(?P<inside>.+)")
 # A validator of a whole item says which of its fields it lacks.
 _NEEDS = re.compile(r"needs `(\w+)`")

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from app.console import coverage_wording
 from app.console.editing import seen_as
-from app.console.excerpts import part_of, turns_of
+from app.console.excerpts import messages_in, part_of, turns_of
 from app.console.pictures import Pictures, is_illustrated
 from app.console.plots import Axis, heat
 from app.console.refusals import faults_of, pieces_of, whereabouts
@@ -87,6 +87,7 @@ def _environment() -> "Environment":
         is_illustrated=is_illustrated, seen_as=seen_as, section_of=section_of
     )
     environment.filters.update({each.__name__: each for each in coverage_wording.FILTERS})
+    environment.globals.update(messages_in=messages_in)
     return environment
 
 

@@ -11,6 +11,9 @@ from app.console.pages import (
     audit,
     audits,
     case_drafts,
+    case_editing,
+    case_imports,
+    case_list,
     cases,
     classifications,
     contributions,
@@ -27,6 +30,7 @@ from app.console.pages import (
     results,
     runs,
     sign_in,
+    starting,
     stories,
     tokens,
     version_changes,
@@ -45,6 +49,9 @@ router.include_router(agreement.router)
 router.include_router(approvals.router)
 router.include_router(audits.router)
 router.include_router(case_drafts.router)
+router.include_router(case_editing.router)
+router.include_router(case_imports.router)
+router.include_router(case_list.router)
 router.include_router(cases.router)
 router.include_router(classifications.router)
 router.include_router(contributions.router)
@@ -61,6 +68,7 @@ router.include_router(reference_materials.router)
 router.include_router(results.router)
 router.include_router(runs.router)
 router.include_router(sign_in.router)
+router.include_router(starting.router)
 router.include_router(version_changes.router)
 router.include_router(versions.router)
 router.include_router(general.router)

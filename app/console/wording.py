@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from app.domain.media.parts import labelled
+from app.domain.media.parts import labelled, text_of_parts
 from app.domain.plurals import counted
 
 UNKNOWN = "\N{EM DASH}"
@@ -70,6 +70,23 @@ def as_text(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False, default=to_jsonable_python)
 
 
+def with_labels(value: Any) -> Any:
+    return labelled(value, [])
+
+
+def gist(value: Any) -> str:
+    """Write a value on one line, without the punctuation of JSON."""
+
+    def plain(part: Any) -> str:
+        if isinstance(part, dict):
+            return " · ".join(f"{name}: {plain(inner)}" for name, inner in part.items())
+        if isinstance(part, list):
+            return text_of_parts(part) or ", ".join(map(plain, part))
+        return part if isinstance(part, str) else json.dumps(part)
+
+    return plain(labelled(value, []))
+
+
 def clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
@@ -96,4 +113,5 @@ def page_of(link: str) -> str:
 FILTERS: list[Callable[..., str]] = [
     *(number, counted, percent, points, graded, p_value, duration, amount),
     *(moment, words, as_text, clip, page_of),
+    *(with_labels, gist),
 ]

@@ -173,6 +173,11 @@ async def in_force(db: Db, project: str, kind: Kind[Any, Any]) -> list[AssetHead
     return [AssetHeader(*row) for row in (await db.execute(select.order_by(assets.c.key))).all()]
 
 
+async def any_are(db: Db, project: str, kind: Kind[Any, Any], status: Status) -> bool:
+    select = sa.select(assets.c.id).filter_by(project=project, kind=kind.plural, status=status)
+    return await db.scalar(select.order_by(assets.c.key).limit(1)) is not None
+
+
 async def documents(db: Db, ids: Sequence[str]) -> list[bytes]:
     """Read the stored JSON of versions that are known to exist, in the order asked."""
     rows = (await db.execute(_by_id(ids, assets.c.id, assets.c.content))).all()

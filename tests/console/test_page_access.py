@@ -46,6 +46,11 @@ COVERAGE_EDITING = """show_facet_form save_facet retire_facet declare_used_value
     show_draft_form adopt_edited_draft upload_reference_material retire_material
     choose_citing_rubric"""
 EXPECTED |= dict.fromkeys(COVERAGE_EDITING.split(), "editor")
+EXPECTED |= dict.fromkeys(["show_project_form", "start_project"], "admin")
+CASE_PAGES = """show_benchmark_form start_benchmark label_cases show_new_case show_case_form
+    save_case attach_image retire_case bring_case_back show_case_import preview_case_import
+    confirm_case_import"""
+EXPECTED |= dict.fromkeys(CASE_PAGES.split(), "editor")
 
 
 @pytest.fixture(scope="module")

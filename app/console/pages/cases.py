@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 from urllib.parse import parse_qs, quote
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from app.api.deps import ReadTx, WriteTx
@@ -22,6 +22,7 @@ from app.domain.scores.matrix import MatrixQuery
 from app.services.evaluation import evaluations
 from app.services.runs import results
 from app.services.scores import case_views, matrix
+from app.storage.access import projects as stored_projects
 
 router = APIRouter(route_class=PageRoute)
 
@@ -52,14 +53,17 @@ async def show_case(
     tx: ReadTx,
     version: str,
     case: str,
+    request: Request,
     query: Annotated[CaseQuery, fields_as(CaseQuery)],
     listing: Annotated[MatrixQuery, fields_as(MatrixQuery)],
 ) -> Screen:
     view = await case_views.view_case(tx, version, case, query)
+    project = await stored_projects.get(tx, request.state.project)
     shown = [next(reversed(column.trials[: query.trial]), None) for column in view.columns]
     return Screen(
         "results/case.html",
         view=view,
+        may_edit=tx.actor.can("editor", project.key) and not project.archived,
         query=query,
         shown=shown,
         listing=choices_of(listing),

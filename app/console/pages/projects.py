@@ -8,6 +8,7 @@ from app.api.deps import ReadTx
 from app.console.deps import fields_as, require
 from app.console.rendering import Screen, see_other
 from app.console.route import PageRoute
+from app.console.start_steps import start_of
 from app.domain.access.projects import ArchiveQuery
 from app.services.access import projects
 from app.services.benchmarks import versions
@@ -30,12 +31,11 @@ async def list_projects(
 async def show_project(
     tx: ReadTx, project: str, query: Annotated[ArchiveQuery, fields_as(ArchiveQuery)]
 ) -> Screen:
-    return Screen(
-        "project.html",
-        project=await stored_projects.get(tx, project),
-        benchmarks=await stored_benchmarks.page(tx, project, query),
-        query=query,
-    )
+    shown = await stored_projects.get(tx, project)
+    benchmarks = await stored_benchmarks.page(tx, project, query)
+    is_open = not (shown.archived or query.archived)
+    start = await start_of(tx, project, benchmarks.items) if is_open else None
+    return Screen("project.html", project=shown, benchmarks=benchmarks, start=start, query=query)
 
 
 @router.get(

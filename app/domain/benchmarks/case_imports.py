@@ -8,7 +8,7 @@ from app.domain.benchmarks.standards import Rubric
 from app.domain.errors import Cause
 from app.domain.files.cases import CaseColumns, CaseFile
 from app.domain.limits import Limits
-from app.domain.model import Json, Text, View
+from app.domain.model import Json, Slug, Text, View
 from app.domain.runs.imports import EXAMPLES, MAX_FAULTS, Upload, in_file_order, invalid_row
 from app.domain.validating import validate_sparingly
 
@@ -16,6 +16,8 @@ from app.domain.validating import validate_sparingly
 class CaseImport(CaseColumns):
     note: Text | None = None
     """A note to record as each new version's provenance, with the file's name and digest."""
+    benchmark: Slug | None = None
+    """The Benchmark that these Cases are for. Its next Version takes them in."""
 
 
 class ImportedCases(Publication):
@@ -38,6 +40,8 @@ class CaseImportPreview(View):
     updated: int
     unchanged: int
     """The number of unchanged Cases. Like `created` and `updated`, it omits faulty rows."""
+    updated_keys: list[str]
+    """The keys of the first Cases that would be replaced."""
     errors: list[Cause]
     """The first 1,000 reasons why the import would be refused, in row order."""
 
@@ -74,5 +78,6 @@ class ParsedCases:
             created=changes.created,
             updated=changes.updated,
             unchanged=changes.unchanged,
+            updated_keys=[i["key"] for i in changes.items if i["change"] == "updated"][:EXAMPLES],
             errors=self.faults,
         )

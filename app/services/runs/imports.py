@@ -15,6 +15,7 @@ from app.domain.benchmarks.case_imports import (
 )
 from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.errors import Invalid
+from app.domain.files.cases import CaseColumns, CaseFile
 from app.domain.files.converter.child import SheetRequired
 from app.domain.files.inputs import CasesByInput
 from app.domain.files.logs.entries import moment
@@ -25,6 +26,7 @@ from app.domain.runs.awaited import AwaitedTrial, awaited_trials, not_awaited
 from app.domain.runs.imports import ImportPreview, ParsedResults, ResultImport, Upload
 from app.domain.runs.runs import Run, RunOrigin, RunQuery
 from app.domain.runs.submissions import NewRun, NewTrial, Receipt
+from app.services.benchmarks.case_edits import take_in
 from app.services.benchmarks.cases import publish_cases
 from app.services.benchmarks.standards import publish_rubrics
 from app.services.benchmarks.versions import open_pair_index
@@ -42,9 +44,15 @@ _ROWS_COMPARED = 500
 
 async def list_choices(tx: Tx, upload: Upload, options: FileOptions) -> tuple[list[str], list[str]]:
     """List a file's columns and sheets, for the user to choose from when a preview cannot."""
-    bare = ResultColumns(sheet=options.sheet, encoding=options.encoding)
+    bare = options.model_dump(include=set(FileOptions.model_fields))
+
+    def open_file() -> CaseFile | ResultFile:
+        if isinstance(options, CaseColumns):
+            return CaseFile(*upload, CaseColumns(**bare), tx.limits)
+        return ResultFile(*upload, ResultColumns(**bare), tx.limits)
+
     try:
-        source = await asyncio.to_thread(ResultFile, upload.file, upload.name, bare, tx.limits)
+        source = await asyncio.to_thread(open_file)
     except Invalid as refusal:
         return [], refusal.sheets if isinstance(refusal, SheetRequired) else []
     return list(source.table.columns), source.table.sheets
@@ -187,10 +195,11 @@ async def import_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) ->
         raise Invalid.of(parsed.faults)
     mapping = parsed.source.mapping()
     origin = {"file": mapping["file"], "sha256": mapping["sha256"]}
-    published = await publish_cases(tx, project, parsed.cases, Publishing(note=how.note), origin)
+    publishing = Publishing(note=how.note, benchmark=how.benchmark)
+    if how.benchmark:
+        await take_in(tx, project, how.benchmark, {case.key for case in parsed.cases})
+    published = await publish_cases(tx, project, parsed.cases, publishing, origin)
     rubrics = None
     if parsed.rubrics:
-        rubrics = await publish_rubrics(
-            tx, project, parsed.rubrics, Publishing(note=how.note), origin
-        )
+        rubrics = await publish_rubrics(tx, project, parsed.rubrics, publishing, origin)
     return ImportedCases.model_construct(**dict(published), mapping=mapping, rubrics=rubrics)

@@ -58,6 +58,11 @@ async def scored_until(db: Db, version: Version, name: str | None, limit: int) -
     return [Version.of(row) for row in rows.mappings()]
 
 
+async def newest_in(db: Db, project: str, limit: int) -> list[Version]:
+    select = _SELECT.where(versions.c.project == project).order_by(versions.c.id.desc())
+    return [Version.of(row) for row in (await db.execute(select.limit(limit))).mappings()]
+
+
 async def newest_of_others(db: Db, project: str, benchmark: str) -> list[str]:
     """List the id of the newest Version of each of the Project's other Benchmarks."""
     query = sa.text(

@@ -157,6 +157,15 @@ async def count(db: Db, version_id: str) -> int:
     return int(await db.scalar(select))
 
 
+async def any_in(db: Db, project: str) -> bool:
+    query = sa.text(
+        """SELECT EXISTS (SELECT FROM benchmark_versions v,
+                          LATERAL (SELECT FROM runs WHERE version_id = v.id LIMIT 1) AS run
+                          WHERE v.project = :project)"""
+    )
+    return bool(await db.scalar(query, {"project": project}))
+
+
 async def representatives(
     db: Db, version_id: str, limit: int | None, name: str | None = None
 ) -> tuple[list[Run], int]:
