@@ -56,16 +56,19 @@ async def judge_runs(tour: Tour) -> None:
 
 
 async def classify(tour: Tour) -> None:
-    rubric = {"key": "intent", "check": {"type": "label", "value": "confirmed"}}
-    await tour.call("publish_rubrics", {"rubrics": [rubric]})
-    request = {"snapshot_id": tour.names["snapshot"], "rubrics": ["intent"]}
+    checks = {"intent": "label", "overlap": "token_f1"}
+    rubrics = [{"key": k, "check": {"type": t, "value": "confirmed"}} for k, t in checks.items()]
+    await tour.call("publish_rubrics", {"rubrics": rubrics})
+    request = {"snapshot_id": tour.names["snapshot"], "rubrics": [*checks]}
     version = (await tour.call("create_version", request))["id"]
-    await tour.call("retire_rubric", key="intent")
+    for key in checks:
+        await tour.call("retire_rubric", key=key)
     results = [{"case_key": "k1", "response": "denied"}]
     run = {"candidate": {"name": "c"}, "results": results, "complete": True, "allow_partial": True}
     made = await tour.call("create_run", run, version=version)
     await tour.trialbook.until_evaluated(made["trial"]["id"])
     await tour.call("list_predictions", run=made["run"]["id"], rubric="intent")
+    await tour.call("list_graded_results", run=made["run"]["id"], rubric="overlap")
 
 
 async def reevaluate(tour: Tour) -> None:

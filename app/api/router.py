@@ -25,6 +25,7 @@ from app.api.routes import (
     projects,
     references,
     results,
+    scores,
     standards,
     submissions,
     users,
@@ -37,6 +38,7 @@ router = APIRouter()
 router.include_router(submissions.router)
 router.include_router(evaluations.router)
 router.include_router(results.router)
+router.include_router(scores.router)
 router.include_router(versions.router)
 router.include_router(access.router)
 router.include_router(agreement.router)

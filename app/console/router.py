@@ -29,6 +29,7 @@ from app.console.pages import (
     reference_materials,
     results,
     runs,
+    scores,
     sign_in,
     starting,
     stories,
@@ -67,6 +68,7 @@ router.include_router(reference.router)
 router.include_router(reference_materials.router)
 router.include_router(results.router)
 router.include_router(runs.router)
+router.include_router(scores.router)
 router.include_router(sign_in.router)
 router.include_router(starting.router)
 router.include_router(version_changes.router)

@@ -18,13 +18,16 @@ from app.domain.model import Params, Ref
 from app.domain.scores.arenas import ArenaQuery
 from app.domain.scores.comparisons import ComparisonQuery
 from app.domain.scores.dashboards import DashboardQuery
+from app.domain.scores.histories import MAX_POINTS, HistoryQuery
 from app.domain.scores.matrix import MatrixQuery
 from app.domain.scores.reliability import shown_ks
 from app.domain.scores.slices import FACETS, GroupBy
 from app.services.audits.reports import audited_runs
 from app.services.benchmarks import versions
 from app.services.runs.run_choices import newest_runs
-from app.services.scores import comparisons, dashboards, matrix
+from app.services.scores import comparisons, dashboards, histories, matrix
+from app.services.scores.classifications import classifiers
+from app.storage.benchmarks import benchmarks
 
 router = APIRouter(route_class=PageRoute)
 VERSION = "/console/versions/{version}"
@@ -51,8 +54,19 @@ async def show_dashboard(
     dashboard = await dashboards.read_dashboard(tx, version, query)
     ks = shown_ks([standing.planned_trials for standing in dashboard.candidates])
     audited = await audited_runs(tx, [standing.run_id for standing in dashboard.candidates])
+    earlier = HistoryQuery(candidate=query.candidate, limit=min(query.limit, MAX_POINTS))
+    history = await histories.read_history(tx, version, earlier)
+    frozen = (await versions.pair_index_of(tx, version)).version
     return Screen(
-        "results/dashboard.html", dashboard=dashboard, query=query, ks=ks, audited=audited
+        "results/dashboard.html",
+        dashboard=dashboard,
+        history=history,
+        query=query,
+        ks=ks,
+        audited=audited,
+        has_classifiers=bool(await classifiers(tx, version)),
+        archived=not dashboard.candidates
+        and await benchmarks.is_archived(tx, frozen.project, frozen.benchmark),
     )
 
 
