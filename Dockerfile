@@ -1,4 +1,7 @@
-FROM python:3.12-slim AS build
+# Any base with Python 3.11 or later, its venv module and useradd will do.
+ARG BASE=python:3.12-slim
+
+FROM ${BASE} AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY app app
@@ -10,7 +13,7 @@ COPY sdk sdk
 RUN python -m venv /opt/trialbook \
     && /opt/trialbook/bin/pip install --no-cache-dir -c constraints.txt .
 
-FROM python:3.12-slim
+FROM ${BASE}
 RUN useradd --uid 10001 --create-home trialbook
 COPY --from=build /opt/trialbook /opt/trialbook
 ENV PATH=/opt/trialbook/bin:$PATH PYTHONUNBUFFERED=1
