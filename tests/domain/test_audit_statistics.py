@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from app.domain.audits.labelling import Labelling
+from app.domain.audits.labelled_trials import LabelledTrial
 from app.domain.audits.ppi import Fit, Population
 from app.domain.audits.samples import Sample
 from app.domain.evaluation.outcomes import FAIL, PASS, ResultSnapshot
@@ -133,8 +133,8 @@ def test_it_covers_with_several_rubrics_graded_ones_and_two_runs(noise, skipping
         passed = truth.outcomes == PASS
         given = np.flatnonzero(passed | (rng.random(len(passed)) > 0.3 * skipping))
         votes = Votes(given, passed[given] * 1, ~passed[given] * 1, truth.values[given])
-        labelling = Labelling.of(pair_index, said, np.ones(4, bool), votes, {})
-        return labelling, score(pair_index, pair_index.by_case, [truth]).low.mean()
+        labelled = LabelledTrial.of(pair_index, said, np.ones(4, bool), votes, {})
+        return labelled, score(pair_index, pair_index.by_case, [truth]).low.mean()
 
     (baseline, before), (candidate, after) = run(0.65), run(0.75)
     for size in (30, 150):

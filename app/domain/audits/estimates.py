@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from app.domain.audits.audits import AuditDifference, AuditEstimate
-from app.domain.audits.labelling import Labelling
+from app.domain.audits.labelled_trials import LabelledTrial
 from app.domain.audits.ppi import Fit, Population
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.groups import Flags, Floats, Groups, Indexes
@@ -31,13 +31,13 @@ class UnitScores:
 
     @classmethod
     def of(
-        cls, pair_index: PairIndex, units: Groups, labelling: Labelling, sample: Indexes
+        cls, pair_index: PairIndex, units: Groups, labelled: LabelledTrial, sample: Indexes
     ) -> Self:
         """Only the labels of the units in `sample` are read, since chosen ones are biased."""
-        judged = score(pair_index, units, [labelling.original])
-        possible = score(pair_index, units, [labelling.unlabelled])
-        worst = score(pair_index, units.take(sample), [labelling.worst])
-        best = score(pair_index, units.take(sample), [labelling.best])
+        judged = score(pair_index, units, [labelled.original])
+        possible = score(pair_index, units, [labelled.unlabelled])
+        worst = score(pair_index, units.take(sample), [labelled.worst])
+        best = score(pair_index, units.take(sample), [labelled.best])
         low, high, settled = possible.low.copy(), possible.high.copy(), possible.scored
         low[sample], high[sample] = worst.low, best.high
         settled[sample] = worst.scored & (best.high - worst.low < EPSILON)

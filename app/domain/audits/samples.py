@@ -8,7 +8,7 @@ import numpy as np
 
 from app.domain.audits.audits import AuditEstimate, RubricEstimate
 from app.domain.audits.estimates import UnitScores, estimate
-from app.domain.audits.labelling import Labelling, pairs_to_label
+from app.domain.audits.labelled_trials import LabelledTrial, pairs_to_label
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.errors import Invalid
 from app.domain.evaluation.outcomes import ResultSnapshot
@@ -47,18 +47,18 @@ class Sample:
         pairs = self.pair_index.by_case.take(self.positions).members
         return pairs[self.audited[self.pair_index.pairs.rubrics[pairs]]]
 
-    def case_scores(self, labelling: Labelling) -> UnitScores:
-        return UnitScores.of(self.pair_index, self.pair_index.by_case, labelling, self.positions)
+    def case_scores(self, labelled: LabelledTrial) -> UnitScores:
+        return UnitScores.of(self.pair_index, self.pair_index.by_case, labelled, self.positions)
 
     def estimate(self, scores: UnitScores, width: float) -> AuditEstimate:
         applicable = self.pair_index.by_case.sizes > 0
         return estimate(scores, applicable, self.drawable, self.positions, width)
 
-    def estimate_rubric(self, labelling: Labelling, rubric: int, width: float) -> RubricEstimate:
+    def estimate_rubric(self, labelled: LabelledTrial, rubric: int, width: float) -> RubricEstimate:
         """The sampled Cases that a Rubric applies to are a random sample of its own Cases."""
         pairs = np.flatnonzero(self.pair_index.pairs.rubrics == rubric)
         cases, all_of_them = self.pair_index.pairs.cases[pairs], np.ones(len(pairs), np.bool_)
         sample = np.flatnonzero(np.isin(cases, self.positions))
-        scores = UnitScores.of(self.pair_index, Groups.sized(pairs, all_of_them), labelling, sample)
+        scores = UnitScores.of(self.pair_index, Groups.sized(pairs, all_of_them), labelled, sample)
         found = estimate(scores, all_of_them, self.drawable[cases], sample, width)
         return RubricEstimate.of(found, rubric=self.pair_index.rubric_table.rubric_keys[rubric])

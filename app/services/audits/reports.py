@@ -7,7 +7,7 @@ import numpy as np
 from app.domain.audits.audits import Audit, AuditEstimate, AuditQuery, AuditReport, SampledCase
 from app.domain.audits.estimates import difference
 from app.domain.audits.gating import AuditedScore
-from app.domain.audits.labelling import Labelling
+from app.domain.audits.labelled_trials import LabelledTrial
 from app.domain.audits.samples import Sample, drawable_cases
 from app.domain.benchmarks.standards import RUBRICS
 from app.domain.evaluation.outcomes import ResultSnapshot
@@ -27,26 +27,26 @@ from app.storage.runs import trials
 
 async def report_audit(tx: Tx, audit_id: str, query: AuditQuery) -> AuditReport:
     audit = await audits.get(tx, audit_id)
-    sample, labelling = await _labelled_sample(tx, audit, query.labels)
+    sample, labelled = await _labelled_sample(tx, audit, query.labels)
     pair_index, baseline = sample.pair_index, None
     if ref := query.baseline or audit.baseline_trial_id:
         baseline = await baseline_trial(tx, pair_index, audit.trial_id, ref)
         original = await original_snapshot(tx, pair_index, baseline)
-        baseline_labelling = await _labelling(tx, sample, baseline, original, query.labels)
+        labelled_baseline = await _labelled_trial(tx, sample, baseline, original, query.labels)
     sources = await labels.origins(tx, audit.trial_id, MAKERS[query.labels], sample.pairs.tolist())
     reviews = await audits.reviews(tx, audit.id)
     window, cursor = query.window(len(audit.rubrics))
 
     def report() -> AuditReport:
-        scores, changed = sample.case_scores(labelling), None
+        scores, changed = sample.case_scores(labelled), None
         if baseline:
-            changes = scores.less(sample.case_scores(baseline_labelling))
+            changes = scores.less(sample.case_scores(labelled_baseline))
             changed = difference(sample.estimate(changes, query.width), baseline.id)
         rubrics = np.flatnonzero(sample.audited)[window.start : window.stop].tolist()
         keys, ids = pair_index.listing("cases")
         return AuditReport.of(
             dict(audit) | dict(sample.estimate(scores, query.width)),
-            items=[sample.estimate_rubric(labelling, rubric, query.width) for rubric in rubrics],
+            items=[sample.estimate_rubric(labelled, rubric, query.width) for rubric in rubrics],
             next_cursor=cursor,
             width=query.width,
             difference=changed,
@@ -63,10 +63,10 @@ async def report_audit(tx: Tx, audit_id: str, query: AuditQuery) -> AuditReport:
 
 async def audited_score(tx: Tx, audit: Audit) -> AuditedScore:
     """Estimate the whole Trial's score alone, from people's labels."""
-    sample, labelling = await _labelled_sample(tx, audit, "human")
+    sample, labelled = await _labelled_sample(tx, audit, "human")
 
     def overall() -> AuditEstimate:
-        return sample.estimate(sample.case_scores(labelling), AuditQuery().width)
+        return sample.estimate(sample.case_scores(labelled), AuditQuery().width)
 
     return AuditedScore(audit, await run_in_thread_if(is_large(sample.pair_index), overall))
 
@@ -77,19 +77,21 @@ async def audited_runs(tx: Tx, run_ids: Sequence[str]) -> dict[str, AuditedScore
     return {run_id: await audited_score(tx, audit) for run_id, audit in found.items()}
 
 
-async def _labelled_sample(tx: Tx, audit: Audit, label_set: LabelSet) -> tuple[Sample, Labelling]:
+async def _labelled_sample(
+    tx: Tx, audit: Audit, label_set: LabelSet
+) -> tuple[Sample, LabelledTrial]:
     pair_index = await pair_index_of(tx, audit.version_id)
     trial = await trials.get(tx, audit.trial_id)
     original = await original_snapshot(tx, pair_index, trial)
     audited = np.isin(pair_index.rubric_table.rubric_keys, audit.rubrics)
     positions = np.array(await audits.positions(tx, audit.id))
     sample = Sample(pair_index, audited, drawable_cases(pair_index, original, audited), positions)
-    return sample, await _labelling(tx, sample, trial, original, label_set)
+    return sample, await _labelled_trial(tx, sample, trial, original, label_set)
 
 
-async def _labelling(
+async def _labelled_trial(
     tx: Tx, sample: Sample, trial: Trial, original: ResultSnapshot, label_set: LabelSet
-) -> Labelling:
+) -> LabelledTrial:
     pair_index, table = sample.pair_index, sample.pair_index.rubric_table
     votes = await labels.votes(tx, trial.id, MAKERS[label_set], sample.pairs.tolist())
     bare = np.unique(pair_index.pairs.rubrics[votes.pairs[np.isnan(votes.values)]])
@@ -97,4 +99,4 @@ async def _labelling(
     rubrics = await assets.contents(tx, RUBRICS, [table.rubric_ids[at] for at in with_levels])
     scales = dict(zip(with_levels, rubrics, strict=True))
     arguments = pair_index, original, sample.audited, votes, scales
-    return await run_in_thread_if(is_large(pair_index), Labelling.of, *arguments)
+    return await run_in_thread_if(is_large(pair_index), LabelledTrial.of, *arguments)

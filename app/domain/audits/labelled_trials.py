@@ -22,7 +22,7 @@ from app.domain.groups import Flags, Floats, Indexes
 
 
 @dataclass(frozen=True)
-class Labelling:
+class LabelledTrial:
     original: ResultSnapshot
     """The judgments, without corrections."""
     unlabelled: ResultSnapshot
