@@ -44,6 +44,8 @@ async def judge_runs(tour: Tour) -> None:
     }
     examples = [{"case_key": "k1", "response": "One."}]
     await tour.call("preview_rubric", {"rubric": draft, "examples": examples})
+    await tour.call("try_rubric", {"rubric": draft})
+    await tour.call("preview_scope")
 
     rows = b"\n".join(encode({"case_key": f"k{n}", "response": "confirmed"}) for n in range(2))
     await tour.upload("preview_import", rows)

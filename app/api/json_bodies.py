@@ -2,7 +2,7 @@
 
 import codecs
 from inspect import Parameter
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -15,6 +15,8 @@ from app.domain.model import Model
 from app.domain.validating import validate_sparingly
 from app.services.runtime import Runtime
 from app.services.threads import run_in_thread_if
+
+M = TypeVar("M", bound=Model)
 
 # A body with fewer values cannot have so many faults that finding them all is costly.
 _MANY_VALUES = 150_000
@@ -34,6 +36,11 @@ async def parse_body(
     if media != "application/json" and not media.endswith("+json"):
         detail = "Send the body as JSON, with the header `Content-Type: application/json`."
         raise WrongMediaType("unsupported_media_type", detail)
+    return await parse_model(runtime, body, model, slow=slow)
+
+
+async def parse_model(runtime: Runtime, body: bytes, model: type[M], *, slow: bool) -> M:
+    """Validate JSON text. Its patterns and schemas are vetted within the time limit."""
     limits, vetting = runtime.settings.limits, Vetting(runtime.checker.request_seconds)
     try:
         return await run_in_thread_if(slow, _parse, body, model, limits, vetting)
@@ -44,7 +51,7 @@ async def parse_body(
     return await run_in_thread_if(slow, _parse, body, model, limits, vetting)
 
 
-def _parse(body: bytes, model: type[Model], limits: Limits, vetting: Vetting) -> Model:
+def _parse(body: bytes, model: type[M], limits: Limits, vetting: Vetting) -> M:
     document, values = parse_and_count(body.removeprefix(codecs.BOM_UTF8), limits)
     _require_few_items(document, limits)
     try:

@@ -75,7 +75,7 @@ _FIELDS = {
     "too_large": "file",
     "harness_inactive": "harnesses",
 }
-_JSON_FIELD = re.compile(r"(?P<path>(?:.*\.)?(?:check|settings))\.(?P<inside>.+)")
+_JSON_FIELD = re.compile(r"(?P<path>(?:.*\.)?settings)\.(?P<inside>.+)")
 # A validator of a whole item says which of its fields it lacks.
 _NEEDS = re.compile(r"needs `(\w+)`")
 

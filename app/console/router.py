@@ -28,6 +28,8 @@ from app.console.pages import (
     reference,
     reference_materials,
     results,
+    rule_editing,
+    rules,
     runs,
     scores,
     sign_in,
@@ -67,6 +69,8 @@ router.include_router(reconciling.router)
 router.include_router(reference.router)
 router.include_router(reference_materials.router)
 router.include_router(results.router)
+router.include_router(rule_editing.router)
+router.include_router(rules.router)
 router.include_router(runs.router)
 router.include_router(scores.router)
 router.include_router(sign_in.router)

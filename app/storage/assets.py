@@ -219,8 +219,10 @@ async def get(db: Db, project: str, kind: Kind[Any, R], ref: str) -> R:
     raise NotFound(kind.noun, ref)
 
 
-async def page(db: Db, project: str, kind: Kind[Any, R], query: AssetQuery) -> Page[R]:
-    select = _of_kind(project, kind)
+async def page(
+    db: Db, project: str, kind: Kind[Any, R], query: AssetQuery, *conditions: sa.ColumnElement[bool]
+) -> Page[R]:
+    select = _of_kind(project, kind).where(*conditions)
     newer = assets.alias("newer")
     is_newer = [newer.c[name] == assets.c[name] for name in ("project", "kind", "key")]
     if query.status:

@@ -25,6 +25,10 @@ PAGES_BY_ROLE = {
         decide_proposal correct_judgment show_request_form ask_for_contribution
         reissue_link revoke_link cancel_contribution reconcile_artifact""",
 }
+RULES_BY_ROLE = {
+    "editor": "show_rule_form send_rule_form show_scope show_blocks bring_rule_back",
+    "manager": "retire_rule",
+}
 SETTINGS_BY_ROLE = {
     "any": "show_account issue_own_token revoke_own_token",
     "editor": "save_brief retire_brief save_input_schema retire_input_schema",
@@ -38,7 +42,7 @@ SETTINGS_BY_ROLE = {
 }
 EXPECTED = {
     name: role
-    for role, names in [*PAGES_BY_ROLE.items(), *SETTINGS_BY_ROLE.items()]
+    for role, names in [*PAGES_BY_ROLE.items(), *RULES_BY_ROLE.items(), *SETTINGS_BY_ROLE.items()]
     for name in names.split()
 }
 COVERAGE_EDITING = """show_facet_form save_facet retire_facet declare_used_values show_story_form

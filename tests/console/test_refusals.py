@@ -63,7 +63,7 @@ def test_what_a_user_wrote_stays_as_it_is():
     [
         ("answers[1]", "answer:2", "Answer 2"),
         ("tasks[0].review_screen", "tasks[0].review_screen", "Task 1, review screen"),
-        (f"{TRIAL}.check.contains", f"{TRIAL}.check", "Check"),
+        (f"{TRIAL}.settings.seed", f"{TRIAL}.settings", "Settings"),
         ("row 7", "", "Row 7"),
         ("body", "", ""),
     ],

@@ -22,8 +22,11 @@ class Applicability:
 
     def cases_of(self, rubric: Rubric) -> Indexes:
         """The positions of the Cases where the Rubric and its Policy both apply."""
-        matching = self._matching(rubric.applies_to)
-        return matching[self._under(rubric.policy)[matching]] if rubric.policy else matching
+        return self.cases_in(rubric.applies_to, rubric.policy)
+
+    def cases_in(self, scope: AppliesTo | None, policy: str | None) -> Indexes:
+        matching = self._matching(scope)
+        return matching[self._under(policy)[matching]] if policy else matching
 
     def _under_policy(self, key: str) -> Flags:
         under = np.zeros(len(self._case_index), np.bool_)

@@ -51,6 +51,13 @@ def near_misses(
                 yield NearMiss("rubrics", rubric.key, f"The gate Rubric {rubric.key!r} {fault}")
 
 
+def misspellings(
+    case_index: CaseIndex, scope: AppliesTo, groups: Sequence[TopicGroup]
+) -> Iterator[str]:
+    """Find likely typos in any one scope. Each is a sentence that lacks its subject."""
+    return _Scopes(case_index, groups).faults(scope)
+
+
 class _Scopes:
     def __init__(self, case_index: CaseIndex, groups: Sequence[TopicGroup]) -> None:
         self._case_index, self._groups = case_index, {group.key: group for group in groups}

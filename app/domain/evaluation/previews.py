@@ -28,7 +28,15 @@ class Example(Answer):
         return self
 
 
-class RubricTrial(Model):
+class RubricDraft(Model):
+    rubric: Rubric
+    statement: Text | None = None
+    """A draft of the Policy's statement. The default is the Policy's newest."""
+    judge: JudgeSettings | None = None
+    """The AI judge's settings, which are required if the Rubric has no check."""
+
+
+class RubricTrial(RubricDraft):
     model_config = ConfigDict(
         json_schema_extra={
             "examples": [
@@ -42,10 +50,6 @@ class RubricTrial(Model):
 
     rubric: Rubric
     """The Rubric to try. It is tried on every example, whatever its `applies_to`."""
-    statement: Text | None = None
-    """A draft of the Policy's statement. The default is the Policy's newest."""
-    judge: JudgeSettings | None = None
-    """The AI judge's settings, which are required if the Rubric has no check."""
     examples: list[Example] = Field(min_length=1, max_length=20)
 
 

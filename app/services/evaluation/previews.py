@@ -11,7 +11,12 @@ from app.domain.checks.similarity import SimilarityCheck
 from app.domain.errors import Conflict, Invalid
 from app.domain.evaluation.judge_prompt import Question, Shown, describe_result, lacking
 from app.domain.evaluation.judgments import Ruling
-from app.domain.evaluation.previews import PreviewedJudgment, RubricPreview, RubricTrial
+from app.domain.evaluation.previews import (
+    PreviewedJudgment,
+    RubricDraft,
+    RubricPreview,
+    RubricTrial,
+)
 from app.domain.jobs import TryAgain
 from app.domain.models.providers import Blocked
 from app.domain.runs.results import StoredResult
@@ -30,7 +35,6 @@ Examples = Sequence[tuple[Case, StoredResult]]
 
 async def preview_rubric(caller: Caller, project: str, draft: RubricTrial) -> RubricPreview:
     async with caller.reading() as tx:
-        await require_blocks(tx, project, {"rubric.cites": draft.rubric.cites})
         examples = [
             (
                 example.case or await _stored_case(tx, project, row, example.case_key),
@@ -38,6 +42,14 @@ async def preview_rubric(caller: Caller, project: str, draft: RubricTrial) -> Ru
             )
             for row, example in enumerate(draft.examples)
         ]
+    return await preview_on(caller, project, draft, examples)
+
+
+async def preview_on(
+    caller: Caller, project: str, draft: RubricDraft, examples: Examples
+) -> RubricPreview:
+    async with caller.reading() as tx:
+        await require_blocks(tx, project, {"rubric.cites": draft.rubric.cites})
     try:
         if draft.rubric.check:
             rulings = await _check(caller, project, draft.rubric, examples)
@@ -99,7 +111,7 @@ async def _compare(caller: Caller, project: str, comparisons: Comparisons) -> li
 
 
 async def _judge(
-    caller: Caller, project: str, draft: RubricTrial, examples: Examples
+    caller: Caller, project: str, draft: RubricDraft, examples: Examples
 ) -> list[Ruling]:
     rubric, judge = draft.rubric, draft.judge
     if judge is None:
@@ -133,7 +145,7 @@ async def _judge(
     return rulings
 
 
-async def _policy(tx: Tx, project: str, draft: RubricTrial) -> Policy | None:
+async def _policy(tx: Tx, project: str, draft: RubricDraft) -> Policy | None:
     key = draft.rubric.policy
     if draft.statement:
         return Policy(key=key or draft.rubric.key, statement=draft.statement)
