@@ -7,6 +7,7 @@ from pydantic_core import from_json, to_json
 from app.api.json_bodies import parse_model
 from app.console import form_controls
 from app.console.check_form import MODELS, check_entries, faults_at_fields, read_check
+from app.console.facet_fields import dimensions_in
 from app.console.form_controls import Control, Document
 from app.console.inputs import Fields, lines_in
 from app.domain.assets import C, Kind
@@ -93,7 +94,7 @@ def read_scope(fields: Fields, before: Document | None = None) -> Document | Non
         if set(values) != set(_listed(scope, name)):
             values = [*dict.fromkeys(values)]
             scope[name] = (
-                by_dimension(values, "more_dimensions") if name == "dimensions" else values
+                dimensions_in(values, "more_dimensions") if name == "dimensions" else values
             )
     scope.pop("cases", None)
     if "named" in fields:
@@ -101,17 +102,6 @@ def read_scope(fields: Fields, before: Document | None = None) -> Document | Non
     if scope == before:
         return before
     return {name: values for name, values in scope.items() if values or name == "cases"} or None
-
-
-def by_dimension(lines: list[str], location: str) -> dict[str, list[str]]:
-    dimensions: dict[str, list[str]] = {}
-    for line in lines:
-        dimension, _, value = (part.strip() for part in line.partition("="))
-        if not value:
-            message = f"Write {line[:100]!r} as a Dimension and its value, as in `language=de`."
-            raise Invalid.at(location, "invalid_request", message)
-        dimensions.setdefault(dimension, []).append(value)
-    return dimensions
 
 
 def _listed(scope: Document, name: str) -> list[str]:

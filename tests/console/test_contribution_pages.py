@@ -177,11 +177,12 @@ def test_a_manager_sets_a_check_a_scope_and_facets(project, manager):
         return decide(manager, project, artifact, "accept", key="new", **fields)
 
     scope = {"scoped": "true", "dimensions": "language = de\r\nlanguage=fr", "topics": "returns"}
-    assert "not valid JSON" in accept(rubric, policy="quality", check="contains").text
+    unusable = accept(rubric, policy="quality", check="regex", check_pattern="(")
+    assert f'data-at="{rubric["id"]}.check_pattern"' in unusable.text
     assert "language=de" in accept(rubric, **scope | {"dimensions": "de"}).text
     assert "no approved Topic Group" in accept(rubric, **scope, topic_groups="typo").text
-    check = '{"type": "contains", "value": "30"}'
-    assert accept(rubric, policy="quality", check=check, **scope).is_success
+    check = {"check": "contains", "check_value": "30"}
+    assert accept(rubric, policy="quality", **check, **scope).is_success
     assert "Says 30 days." in accept(example, **scope, query="?state=any").text
     saved = project.api.get(f"{project.path}/rubrics/new")
     assert (saved["check"]["value"], saved["applies_to"]["cases"]) == ("30", None)

@@ -9,7 +9,9 @@ from pydantic import Field
 from app.api.deps import ReadTx, WriteTx
 from app.api.forms import validated
 from app.console.deps import fields_as, require
+from app.console.fault_links import links_from
 from app.console.matrix_links import choices_of
+from app.console.pages.rules import is_open
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
 from app.console.text_diff import diff
@@ -19,6 +21,7 @@ from app.domain.evaluation.corrections import NewCorrection
 from app.domain.model import Params, Ref, Text
 from app.domain.scores.case_views import CaseViewQuery
 from app.domain.scores.matrix import MatrixQuery
+from app.services.benchmarks import versions
 from app.services.evaluation import evaluations
 from app.services.runs import results
 from app.services.scores import case_views, matrix
@@ -60,8 +63,14 @@ async def show_case(
     view = await case_views.view_case(tx, version, case, query)
     project = await stored_projects.get(tx, request.state.project)
     shown = [next(reversed(column.trials[: query.trial]), None) for column in view.columns]
+    frozen = await versions.get_version(tx, version)
     return Screen(
         "results/case.html",
+        fault_links=[
+            result and links_from(frozen, view.case, column, result.trial_id)
+            for column, result in zip(view.columns, shown, strict=True)
+        ],
+        is_open=await is_open(tx, frozen.project),
         view=view,
         may_edit=tx.actor.can("editor", project.key) and not project.archived,
         query=query,

@@ -4,9 +4,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
+from pydantic_core import to_json
 
 from app.api.deps import CurrentCaller, ReadTx
 from app.api.forms import validated
+from app.api.json_bodies import parse_model
+from app.console.check_form import faults_at_fields, layout, read_check
 from app.console.deps import Once, SentFields, fields_as, require
 from app.console.entries import Entries, faults_on, or_shown_again
 from app.console.field_changes import FieldChange, field_changes
@@ -25,9 +28,7 @@ from app.domain.experts.reconciliations import (
     QueuedArtifact,
 )
 from app.domain.ids import digest_of
-from app.domain.json_text import parse_json
-from app.domain.limits import Limits
-from app.domain.model import Params, Ref, Text
+from app.domain.model import Params, Ref
 from app.services import assets
 from app.services.experts import reconciling
 from app.services.runtime import Tx
@@ -91,21 +92,17 @@ class Deciding(Params):
     policy: str | None = None
     points: float | None = None
     pass_at: float | None = None
-    check: Text | None = None
-    """It is written as JSON."""
     note: str | None = None
     keep_check: bool = False
     previewed: str = ""
     """This is the digest of the merge that the card showed."""
 
-    def publication(self, current: ArtifactDraft, scope: Scope, limits: Limits) -> dict[str, Any]:
+    def publication(self, current: ArtifactDraft, scope: Scope) -> dict[str, Any]:
         """Return the fields of a reconciliation that say what to publish."""
         given = self.model_dump(include={"key", "policy", "points", "pass_at"})
         wording = {"text": self.text or current.text, "expected": self.expected or current.expected}
         if (edited := validated(ArtifactDraft, **dict(current) | wording)) != current:
             given["edited"] = edited.model_dump()
-        if self.check and self.check.strip():
-            given["check"] = parse_json(self.check, limits, "check")
         if scope.scoped:
             given["facets" if current.kind == "case" else "applies_to"] = scope.conditions()
         return given
@@ -154,8 +151,10 @@ async def _decide(
         where = (form.contribution, artifact_id)
         if decision != "reject":
             found = await reconciling.get_artifact(tx, *where)
-            given |= form.publication(found.current, model_from(Scope, card), tx.limits)
-        new = validated(NewReconciliation, **given)
+            given |= form.publication(found.current, model_from(Scope, card))
+            given["check"] = read_check(card, None, tx.limits)
+        with faults_at_fields():
+            new = await parse_model(tx.runtime, to_json(given), NewReconciliation, slow=True)
         await _require_groups(tx, project, new)
         if decision == "merge":
             new, preview = await _preview(tx, artifact_id, form, new)
@@ -204,6 +203,7 @@ async def _queue(
         without_judge=await reconciling.benchmarks_without_judge(tx, project, benchmarks),
         query=query,
         entries=entries,
+        check_layout=layout(),
         preview=preview,
         just_decided=decided,
     )

@@ -234,7 +234,8 @@ async def _form(
 
 async def _facets(tx: Tx, project: str, fields: Fields) -> dict[str, dict[str, int]]:
     """Offer each field's chosen values and its commonest, with the number of their Cases."""
-    case_index, offered = await scopes.current_cases(tx, project), {}
+    case_index, _ = await scopes.grouped_cases(tx, project)
+    offered = {}
     for name, kind in FACET_FIELDS.items():
         counts = Counter({value: len(cases) for value, cases in case_index.facets[kind].items()})
         common = sorted(value for value, _ in counts.most_common(_MOST_OFFERED))

@@ -1,41 +1,50 @@
 """Where a rule applies among a Project's current Cases, whether or not a Version holds them."""
 
 import asyncio
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from app.domain.benchmarks.applicability import Applicability
+from app.domain.benchmarks.case_search import CaseScope
 from app.domain.benchmarks.cases import CASES
-from app.domain.benchmarks.facets import TOPIC_GROUPS, AppliesTo
+from app.domain.benchmarks.facets import TOPIC_GROUPS, AppliesTo, TopicGroup
 from app.domain.benchmarks.gate_rubrics import misspellings
 from app.domain.benchmarks.scopes import CaseExample, ScopeDraft, ScopePreview
-from app.domain.benchmarks.snapshots import CaseIndex, FacetIndex
+from app.domain.benchmarks.snapshots import CaseIndex
 from app.domain.benchmarks.standards import POLICIES, Policy
 from app.domain.checks.values import as_json, brief
 from app.domain.errors import Invalid
 from app.domain.groups import Indexes
 from app.domain.media.parts import labelled
-from app.services.benchmarks.snapshots import draft_snapshot
+from app.services.benchmarks.case_search import catalog_of
 from app.services.cache import cached
 from app.services.runtime import Tx
 from app.storage import assets
-from app.storage.benchmarks import rules
 
 _EXAMPLES, _NAMED = 5, 10
 
 
-async def current_cases(tx: Tx, project: str) -> CaseIndex:
-    """Index the Cases in force. `tx` only reads, so that the stamp is of the same moment."""
+async def grouped_cases(tx: Tx, project: str) -> tuple[CaseIndex, list[TopicGroup]]:
+    """Index the Cases in force, with their Topic Groups, as a Version would."""
+    catalog = await catalog_of(tx, project, CaseScope(), "approved")
+    group_ids = [header.id for header in await assets.in_force(tx, project, TOPIC_GROUPS)]
+    if not group_ids:
+        return catalog.cases, []
+    groups, cases = await assets.contents(tx, TOPIC_GROUPS, group_ids), catalog.cases
 
-    async def load() -> CaseIndex:
-        if not (headers := await assets.in_force(tx, project, CASES)):
-            return CaseIndex([], [], np.empty(0, np.int64), FacetIndex().finish([]))
-        return (await draft_snapshot(tx, project, headers)).case_index
+    def regroup() -> CaseIndex:
+        members = {g.key: np.flatnonzero(cases.having([("topic", g.topics)])) for g in groups}
+        facets = cases.facets.copy()
+        facets["topic_group"] = {key: found for key, found in members.items() if len(found)}
+        return replace(cases, facets=facets)
 
-    key = ("current cases", project, await rules.cases_stamp(tx, project))
-    return await cached(key, load, lambda case_index: 400 * len(case_index) + 1000)
+    load = partial(asyncio.to_thread, regroup)
+    weight = (100 + 8 * len(groups)) * len(cases)
+    return await cached((catalog.name, *group_ids), load, lambda _: weight + 1000), groups
 
 
 async def policy_over(tx: Tx, project: str, key: str | None) -> list[Policy]:
@@ -49,10 +58,9 @@ async def policy_over(tx: Tx, project: str, key: str | None) -> list[Policy]:
 
 
 async def preview_scope(tx: Tx, project: str, draft: ScopeDraft) -> ScopePreview:
-    case_index, scope = await current_cases(tx, project), draft.applies_to or AppliesTo()
+    case_index, groups = await grouped_cases(tx, project)
+    scope = draft.applies_to or AppliesTo()
     applicability = Applicability(case_index, await policy_over(tx, project, draft.policy))
-    group_ids = [header.id for header in await assets.in_force(tx, project, TOPIC_GROUPS)]
-    groups = await assets.contents(tx, TOPIC_GROUPS, group_ids)
 
     def examine() -> tuple[Indexes, int, list[str], list[str]]:
         own, both = (applicability.cases_in(scope, policy) for policy in (None, draft.policy))

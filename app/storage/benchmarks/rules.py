@@ -32,19 +32,6 @@ async def search(db: Db, project: str, kind: Kind[Any, R], query: RuleQuery) -> 
     return await stored_assets.page(db, project, kind, listing, *conditions)
 
 
-async def cases_stamp(db: Db, project: str) -> tuple[Any, ...]:
-    """Return a value that changes whenever the Cases or the Topic Groups in force do.
-
-    Publishing raises the first count, and retiring lowers the second. The id tells a Project from
-    a purged one that had its key.
-    """
-    query = sa.text(
-        """SELECT count(*), count(*) FILTER (WHERE status = 'approved'), max(id) FROM assets
-           WHERE project = :project AND kind IN ('cases', 'topic_groups')"""
-    )
-    return tuple((await db.execute(query, {"project": project})).one())
-
-
 async def newest_trials(db: Db, project: str, most: int) -> dict[str, str]:
     """Find the newest completed Trials, except Goals', with the id of each one's Version."""
     query = sa.text(
