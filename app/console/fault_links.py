@@ -25,7 +25,7 @@ def links_from(version: Version, case: Case, column: ColumnHead, trial_id: str) 
         "task": url(f"/console/versions/{version.id}/agent-task", reference_run=column.run_id),
         "edit": url(f"{root}/rubrics/edit", trial=trial_id, case=case.key),
         "fix": url(f"{root}/cases/edit", key=case.key),
-        "copy": url(f"{root}/cases/new", **{"from": case.key}),
+        "variation": url(f"{root}/cases/new", **{"from": case.key}),
         "like": url(f"{root}/coverage/cell", benchmark=version.benchmark, **kind),
         "gaps": url(f"{root}/coverage", benchmark=version.benchmark, **grid),
     }

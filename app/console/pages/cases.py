@@ -8,10 +8,10 @@ from pydantic import Field
 
 from app.api.deps import ReadTx, WriteTx
 from app.api.forms import validated
+from app.console.coverage_frame import may_edit
 from app.console.deps import fields_as, require
 from app.console.fault_links import links_from
 from app.console.matrix_links import choices_of
-from app.console.pages.rules import is_open
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
 from app.console.text_diff import diff
@@ -70,7 +70,7 @@ async def show_case(
             result and links_from(frozen, view.case, column, result.trial_id)
             for column, result in zip(view.columns, shown, strict=True)
         ],
-        is_open=await is_open(tx, frozen.project),
+        may_edit=await may_edit(tx, frozen.project),
         view=view,
         may_edit=tx.actor.can("editor", project.key) and not project.archived,
         query=query,

@@ -10,6 +10,7 @@ from starlette.datastructures import ImmutableMultiDict
 from app.api.deps import CurrentCaller, ReadTx
 from app.api.forms import validated
 from app.console import check_form
+from app.console.coverage_frame import may_edit
 from app.console.deps import Once, SentFields, fields_as, require
 from app.console.editing import content_to_save
 from app.console.entries import Entries
@@ -44,7 +45,6 @@ from app.services.experts.trial_names import name_trials
 from app.services.governance.tryouts import try_rubric
 from app.services.runtime import Caller, Tx
 from app.storage import assets
-from app.storage.access import projects
 from app.storage.benchmarks import rules
 from app.storage.coverage import references
 from app.storage.models import budgets
@@ -96,7 +96,7 @@ class Trying(Params):
 async def show_rule_form(
     tx: ReadTx, project: str, kind: RuleKind, opening: Annotated[Opening, fields_as(Opening)]
 ) -> Response:
-    if (await projects.get(tx, project)).archived:
+    if not await may_edit(tx, project):
         return see_other(f"/console/projects/{project}/{kind.plural}")
     shown = await _starting_version(tx, project, kind, opening)
     rule = document_of(kind, shown)

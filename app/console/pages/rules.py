@@ -7,6 +7,7 @@ from pydantic import Field
 
 from app.api.deps import ReadTx, WriteTx
 from app.console import check_wording
+from app.console.coverage_frame import may_edit
 from app.console.deps import fields_as, require
 from app.console.editing import history_of
 from app.console.rendering import Screen, see_other, url
@@ -27,7 +28,6 @@ from app.services.benchmarks.standards import publish_rubrics, standings_of
 from app.services.governance.rubric_reports import report_rubrics
 from app.services.runtime import Tx
 from app.storage import assets as stored_assets
-from app.storage.access import projects
 from app.storage.benchmarks import benchmarks as stored_benchmarks
 from app.storage.benchmarks import rules
 from app.storage.coverage import references
@@ -81,7 +81,7 @@ async def list_rules(
         changing={header.key for header in headers if header.status == "proposed"},
         waiting=await proposals.page(tx, project, Paging(limit=20)),
         checks=check_wording,
-        is_open=await is_open(tx, project),
+        may_edit=await may_edit(tx, project),
     )
 
 
@@ -112,7 +112,7 @@ async def show_rule(
         standings=await standings_of(tx, project, kind, rule, await benchmark_keys(tx, project)),
         history=await history_of(tx, project, kind, rule.key, query),
         checks=check_wording,
-        is_open=await is_open(tx, project),
+        may_edit=await may_edit(tx, project),
     )
 
 
@@ -165,10 +165,6 @@ async def publish_rule(
 
 def see_rule(project: str, kind: Kind[Any, Any], key: str, done: str) -> Response:
     return see_other(url(f"/console/projects/{project}/{kind.plural}/view", key=key, done=done))
-
-
-async def is_open(tx: Tx, project: str) -> bool:
-    return not (await projects.get(tx, project)).archived
 
 
 async def benchmark_keys(tx: Tx, project: str) -> list[str]:
