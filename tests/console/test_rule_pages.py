@@ -194,7 +194,7 @@ def test_an_editor_proposes_and_nobody_saves_over_an_unseen_change(project, mana
     editor = Pages(project, "editor")
     late = manager.form("rubrics/edit", key="says-yes")
     proposed = editor.form("rubrics/edit", key="says-yes")(criterion="Agrees.")
-    assert "Proposed. Version 2" in text_of(proposed)
+    assert "Proposed. Revision 2" in text_of(proposed)
     assert re.search("1 proposal awaits.*Meets says-yes.*A change waits", manager.text("rubrics"))
     assert entries_in(editor.html("rubrics/edit", key="says-yes"))["criterion"] == ["Agrees."]
     assert "Agrees." not in manager.html("rubrics/edit", key="says-yes")
@@ -340,7 +340,7 @@ def test_a_judgment_leads_to_whichever_is_at_fault(project, manager):
         return {name: unescape(to) for to, name in re.findall('href="([^"]+)">([^<]+)', fold)}
 
     offered = links(manager)
-    opened = {name: manager.visitor.html(to) for name, to in offered.items() if "/cases/" not in to}
+    opened = {name: manager.visitor.html(to) for name, to in offered.items()}
     form = entries_in(opened["Edit the Rubric and try it here"])
     assert (form["trial"], form["case"]) == ([trial["id"]], ["c000"])
     assert "returns" in opened["Cases of this kind"]

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from app.api.deps import ReadTx, WriteTx
 from app.api.forms import validated
-from app.console.coverage_frame import may_edit
 from app.console.deps import fields_as, require
 from app.console.fault_links import links_from
 from app.console.matrix_links import choices_of
@@ -70,7 +69,6 @@ async def show_case(
             result and links_from(frozen, view.case, column, result.trial_id)
             for column, result in zip(view.columns, shown, strict=True)
         ],
-        may_edit=await may_edit(tx, frozen.project),
         view=view,
         may_edit=tx.actor.can("editor", project.key) and not project.archived,
         query=query,

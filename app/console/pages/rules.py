@@ -110,7 +110,7 @@ async def show_rule(
         blocks=[*blocks.values()],
         sources=await _sources(tx, project, kind, rule),
         standings=await standings_of(tx, project, kind, rule, await benchmark_keys(tx, project)),
-        history=await history_of(tx, project, kind, rule.key, query),
+        history=await history_of(tx, project, kind, rule.key, query, changes_only=True),
         checks=check_wording,
         may_edit=await may_edit(tx, project),
     )
