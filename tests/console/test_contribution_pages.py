@@ -280,7 +280,7 @@ def test_approvals_show_whole_values_and_past_decisions(project, manager):
     assert "Nothing has been decided" in manager.html(f"{path}/decided")
     manager.post(path, reject=proposed["id"], **on(proposed["id"], kind="rubrics", note=MARKUP))
     decided = manager.html(f"{path}/decided")
-    assert "says-yes Rejected Version 2 by token:editor · rejected by token:manager" in text_of(
+    assert "says-yes Rejected Revision 2 by token:editor · rejected by token:manager" in text_of(
         decided
     )
     assert escape(MARKUP) in decided
