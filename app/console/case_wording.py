@@ -34,13 +34,13 @@ def as_shown(content: Content) -> Content:
     listed = dict(facets) | {"dimensions": dimensions}
     return _ShownCase.of(
         stored
-        | {name: _in_words(value) for name, value in stored["content"].items()}
+        | {name: input_in_words(value) for name, value in stored["content"].items()}
         | {"reference": None if content.reference is None else as_text(content.reference)}
         | {name: ", ".join(values) for name, values in listed.items() if values}
     )
 
 
-def _in_words(value: Any) -> str:
+def input_in_words(value: Any) -> str:
     turns = messages_in(labelled(value, [])) or []
     said = [text_of_parts(turn.get("content")) if len(turn) == 2 else None for turn in turns]
     if not turns or None in said:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from app.console.value_fields import outline
+from app.console.case_wording import input_in_words
 from app.domain.benchmarks.facets import FacetFilter, Facets, TopicGroup
 from app.domain.coverage.ontology import Dimension, Pattern, Value
 from app.domain.coverage.stories import Requirement, Story
@@ -53,8 +53,8 @@ def in_words(item: Any) -> str:
     elif isinstance(item, Requirement):
         line = f"{item.key}: {demand(item)}"
     else:
-        return outline(item)
+        return input_in_words(item)
     return f"{line} \N{EM DASH} {item.description}" if item.description else line
 
 
-FILTERS: list[Callable[..., Any]] = [axis_name, by_axis, share_percent, demand, in_words]
+FILTERS: list[Callable[..., Any]] = [axis_name, by_axis, share_percent, demand]

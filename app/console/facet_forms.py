@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import MISSING
+
 from app.api.forms import validated
+from app.console.case_fields import edited
 from app.console.entries import Entries, faults_on
-from app.console.inputs import lines_in
-from app.console.value_fields import edited, unless_untouched
+from app.console.inputs import Fields, lines_in
+from app.console.text_edits import unless_untouched
 from app.domain.assets import Content, Kind
 from app.domain.benchmarks.facets import TOPIC_GROUPS, FacetKind
 from app.domain.coverage.ontology import DIMENSIONS, PATTERNS, SCENARIOS, TOPICS, Value
+from app.domain.limits import Limits
 
 FACETS: dict[FacetKind, Kind[Any, Any]] = {
     "topic": TOPICS,
@@ -21,7 +25,7 @@ FACETS: dict[FacetKind, Kind[Any, Any]] = {
 
 
 def declaration(kind: Kind[Any, Any], base: Any, entries: Entries, examples: list[Any]) -> Content:
-    """`base` is None for a new declaration. `examples` are added to a Pattern's."""
+    """`base` is None for a new declaration. Only a Pattern has `examples`."""
     prose = "instructions" if kind is PATTERNS else "description"
     text = unless_untouched(entries.text(prose), base and getattr(base, prose))
     fields: dict[str, Any] = {"key": base.key if base else entries.text("key").strip()}
@@ -32,7 +36,7 @@ def declaration(kind: Kind[Any, Any], base: Any, entries: Entries, examples: lis
         chosen = [*entries.fields.getlist("topics"), *lines_in(entries.text("more_topics"))]
         fields["topics"] = _in_order(base.topics if base else [], chosen)
     elif kind is PATTERNS:
-        fields["examples"] = _examples(base.examples if base else [], entries) + examples
+        fields["examples"] = examples
     content: Content = validated(kind.content, **fields)
     return content
 
@@ -63,11 +67,11 @@ def _in_order(before: Sequence[str], chosen: Sequence[str]) -> list[str]:
     return [name for name in before if name in new] + [name for name in new if name not in old]
 
 
-def _examples(before: Sequence[Any], entries: Entries) -> list[Any]:
-    cards = (entries.on(f"example{row}") for row in range(len(before)))
-    kept = [
-        edited(old, card.fields)
-        for old, card in zip(before, cards, strict=True)
-        if "remove" not in card.fields
+def examples_from(before: Sequence[Any], fields: Fields, limits: Limits) -> list[Any]:
+    """An example that was emptied is removed."""
+    examples = [
+        edited(f"example{row}", old, fields, limits, as_json=False)
+        for row, old in enumerate(before)
     ]
-    return kept + [text for text in entries.fields.getlist("examples") if text.strip()]
+    added = [text for text in fields.getlist("examples") if text.strip()]
+    return [example for example in examples if example is not MISSING] + added

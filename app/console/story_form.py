@@ -9,7 +9,7 @@ from app.api.forms import validated
 from app.console.coverage_wording import by_axis
 from app.console.entries import Entries, faults_on
 from app.console.inputs import lines_in, model_from
-from app.console.value_fields import unless_untouched
+from app.console.text_edits import unless_untouched
 from app.domain.benchmarks.facets import FacetFilter
 from app.domain.coverage.stories import Requirement, Story
 from app.domain.errors import Invalid

@@ -22,6 +22,11 @@ def digest_of_text(text: str) -> str:
     return digest_of(re.sub("\r\n?", "\n", text).replace("\0", "\N{SYMBOL FOR NULL}"))
 
 
+def unless_untouched(typed: str, original: str | None) -> str | None:
+    """Return what a text area holds, or the original if only the browser has changed it."""
+    return original if digest_of_text(typed) == digest_of_text(original or "") else typed or None
+
+
 def edited_texts(
     current: Mapping[str, str], fields: Fields, author: str | None = None, *, history: bool = False
 ) -> dict[str, str]:

@@ -29,7 +29,8 @@ class Form(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.fields, self._area = {}, None
-        self.feed(re.search(r"<form[^>]*data-unsent.*?</form>", html, re.S)[0])
+        form = re.search(r"<form[^>]*data-unsent.*?</form>", html, re.S)[0]
+        self.feed(re.sub(r"<(template|noscript)>.*?</\1>", "", form, flags=re.S))
 
     def handle_starttag(self, tag, attrs):
         given = dict(attrs)
@@ -96,6 +97,16 @@ def test_a_benchmark_counts_only_the_cases_of_its_next_version(api, project):
     api.post(f"{project.path}/benchmarks/main/merges", {"digests": {}})
     assert newest(project, "coverage")["case_count"] == 2
     assert [c["key"] for c in newest(project, "coverage/cases?benchmark=main")["items"]] == ["ours"]
+
+
+def test_a_case_written_for_a_cell_falls_in_it(project, editor, root):
+    project.publish("topic_groups", [{"key": "after-sales", "topics": ["returns", "refunds"]}])
+    cell = "cell?topic_group=after-sales&pattern=tricky&dimension=language%3Dde"
+    page = editor.html(f"{root}/coverage/{cell}")
+    assert "No Case is of this kind" in page
+    form = Form(editor.html(unescape(re.search(r'href="([^"]*)">Write a Case', page)[1])))
+    editor.post(f"{root}/cases/save", **form.fields | {"input": "Wohin damit?"})
+    assert "Wohin damit?" in editor.html(f"{root}/coverage/{cell}")
 
 
 def test_values_in_use_are_declared_beside_those_that_were(project, editor, root):
@@ -206,7 +217,7 @@ def test_a_draft_is_edited_and_adopted_and_closes_its_gap_at_once(project, provi
     assert "3 of 3" in editor.html(f"{root}/case-drafts")
 
     form = Form(editor.html(f"{path}/drafts/{first}")).fields
-    edits = {"key": "mine", "input.1": "Better", "reference.0": "14"}
+    edits = {"key": "mine", "input.0.1": "Better", "reference.0": "14"}
     assert "Better" in editor.post(f"{path}/drafts/{first}", **form | edits).text
     mine = newest(project, "cases/mine")
     assert mine["content"] == {"input": [{"role": "user", "content": "Better"}]}

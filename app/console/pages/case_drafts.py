@@ -1,21 +1,20 @@
 """Having a model draft Cases for a gap, and adopting or discarding each."""
 
 from collections import defaultdict
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Response
-from pydantic import Field
+from pydantic import MISSING, Field
 
 from app.api.deps import CurrentCaller, ReadTx, WriteTx
 from app.api.forms import validated
-from app.console.coverage_frame import may_edit
+from app.console.case_fields import edited, form_of
+from app.console.coverage_frame import case_form_for, may_edit
 from app.console.deps import SentFields, fields_as, require
-from app.console.entries import Entries
 from app.console.rendering import Screen, see_other
 from app.console.route import PageRoute
-from app.console.value_fields import edited, leaves
 from app.domain.assets import AssetQuery
-from app.domain.benchmarks.cases import CASES, Case, CaseContent
+from app.domain.benchmarks.cases import CASES, Case
 from app.domain.benchmarks.facets import FacetFilter
 from app.domain.coverage.case_drafts import (
     AdoptedDraft,
@@ -84,6 +83,7 @@ async def show_drafting_form(
     return Screen(
         "coverage/drafting_form.html",
         query=query,
+        case_form=await case_form_for(tx, project, query),
         patterns=[each for each in patterns.items if each.key in (query.pattern or [each.key])],
         providers=budgets.list_providers(caller, project, Paging()).items,
         last=latest[0].request if latest else None,
@@ -138,11 +138,12 @@ async def discard_drafts(
 @router.get(f"{DRAFTING}/drafts/{{draft}}", dependencies=[require("editor")])
 async def show_draft_form(tx: ReadTx, drafting: str, draft: str) -> Screen:
     shown = await case_drafts.get_drafting(tx, drafting)
+    case = _drafted(shown, draft)
     return Screen(
         "coverage/draft_form.html",
         drafting=shown,
-        case=_drafted(shown, draft),
-        leaves=leaves,
+        case=case,
+        forms={name: form_of(name, value, as_json=False) for name, value in _parts(case).items()},
         editable=await may_edit(tx, shown.project),
     )
 
@@ -151,20 +152,11 @@ async def show_draft_form(tx: ReadTx, drafting: str, draft: str) -> Screen:
 async def adopt_edited_draft(
     tx: WriteTx, drafting: str, draft: str, fields: SentFields
 ) -> Response:
-    case, entries = _drafted(await case_drafts.get_drafting(tx, drafting), draft), Entries(fields)
-    parts = case.content.model_dump()
-    content = CaseContent(
-        **{name: edited(part, entries.on(name).fields) for name, part in parts.items()}
-    )
-    if isinstance(content.input, str) and not content.input.strip():
-        raise Invalid.at("input.0", "missing", "A Case needs an input.")
-    chosen = validated(
-        AdoptedDraft,
-        id=draft,
-        key=entries.text("key").strip(),
-        content=content,
-        reference=edited(case.reference, entries.on("reference").fields),
-    )
+    case = _drafted(await case_drafts.get_drafting(tx, drafting), draft)
+    parts = {n: edited(n, v, fields, tx.limits, as_json=False) for n, v in _parts(case).items()}
+    given = {name: value for name, value in parts.items() if value is not MISSING}
+    reference, key = given.pop("reference", None), fields.get("key", "").strip()
+    chosen = validated(AdoptedDraft, id=draft, key=key, content=given, reference=reference)
     adopted = await case_drafts.adopt_drafts(tx, drafting, DraftAdoption(drafts=[chosen]))
     return _back_to(adopted, draft)
 
@@ -193,6 +185,10 @@ def _drafted(drafting: DraftingDetail, draft_id: str) -> Case:
         if draft.id == draft_id and draft.content:
             return draft.content
     raise NotFound("draft", draft_id)
+
+
+def _parts(case: Case) -> dict[str, Any]:
+    return dict(case.content) | {"reference": case.reference}
 
 
 def _back_to(drafting: DraftingDetail, draft: str) -> Response:

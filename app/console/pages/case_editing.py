@@ -65,13 +65,14 @@ class EditQuery(Source):
 
 
 class NewQuery(Source, CaseFilter):
-    pass
+    pattern: list[Name] = Field(default_factory=list)
 
 
 class CaseForm(Source):
     key: Name | None = None
     based_on: Ref | None = None
     variation_of: Ref | None = None
+    pattern: list[Name] = Field(default_factory=list)
     note: Text | None = None
 
 
@@ -114,6 +115,7 @@ async def show_new_case(
     draft = Case.of(original) if original else _BLANK
     dimensions = dimensions_in(query.dimension, "dimension")
     asked = {"dimensions": dimensions, "topics": query.topic, "scenarios": query.scenario}
+    asked["patterns"] = query.pattern
     facets = validated(Facets, **dict(draft.facets) | {n: v for n, v in asked.items() if v})
     benchmarks = (await stored_benchmarks.page(tx, project, ArchiveQuery())).items
     source = Source(
@@ -147,7 +149,8 @@ async def save_case(
     source_id = form.based_on or form.variation_of
     source = await stored_assets.get(tx, project, CASES, source_id) if source_id else None
     base = source if form.based_on else None
-    draft = await _draft(tx, source, form) if source else _BLANK
+    blank = _BLANK.but(facets=Facets(patterns=form.pattern))
+    draft = await _draft(tx, source, form) if source else blank
     key = base.key if base else form.key
     case = await asyncio.to_thread(_case_from, draft, key, fields, tx.limits, form.as_json)
     case = await content_to_save(tx, project, CASES, case, fields)

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from app.api.deps import ReadTx
-from app.console.coverage_frame import pick_benchmark
+from app.console.coverage_frame import case_form_for, pick_benchmark
 from app.console.coverage_wording import by_axis
 from app.console.deps import fields_as, require
 from app.console.rendering import Screen
@@ -52,7 +52,8 @@ async def show_gaps(
 async def show_cell(tx: ReadTx, project: str, query: Annotated[Cell, fields_as(Cell)]) -> Screen:
     frame = await pick_benchmark(tx, project, query.benchmark)
     cases = await reports.list_cell_cases(tx, project, query)
-    return Screen("coverage/cell.html", cases=cases, query=query, **frame)
+    case_form = await case_form_for(tx, project, query)
+    return Screen("coverage/cell.html", cases=cases, query=query, case_form=case_form, **frame)
 
 
 def _first_unmet(coverage: Coverage, query: GridQuery) -> GridQuery:

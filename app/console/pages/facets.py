@@ -8,15 +8,15 @@ from pydantic import Field
 
 from app.api.deps import ReadTx, WriteTx
 from app.api.forms import validated
+from app.console.case_fields import form_of
 from app.console.coverage_frame import may_edit
 from app.console.deps import SentFields, fields_as, require
 from app.console.editing import content_to_save, history_of
 from app.console.entries import Entries
-from app.console.facet_forms import FACETS, declaration
+from app.console.facet_forms import FACETS, declaration, examples_from
 from app.console.inputs import lines_in
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
-from app.console.value_fields import leaves
 from app.domain.assets import AssetQuery, Content
 from app.domain.benchmarks.cases import CASES
 from app.domain.benchmarks.facets import FacetKind
@@ -83,7 +83,7 @@ async def show_facet_form(
         key=query.key,
         shown=query.key and await stored_assets.find(tx, project, kind, query.key),
         topics=topics.values if topics else [],
-        leaves=leaves,
+        form_of=form_of,
         editable=await may_edit(tx, project),
     )
 
@@ -94,8 +94,11 @@ async def save_facet(
 ) -> Response:
     kind, entries = FACETS[form.kind], Entries(fields)
     base = await stored_assets.get(tx, project, kind, form.based_on) if form.based_on else None
-    inputs = [await _input_of(tx, project, key) for key in lines_in(entries.text("example_cases"))]
-    yours = declaration(kind, base, entries, inputs)
+    examples = examples_from(getattr(base, "examples", []), fields, tx.limits)
+    examples += [
+        await _input_of(tx, project, key) for key in lines_in(entries.text("example_cases"))
+    ]
+    yours = declaration(kind, base, entries, examples)
     await assets.publish(
         tx, project, kind, [await content_to_save(tx, project, kind, yours, fields)]
     )
@@ -111,7 +114,7 @@ async def show_facet_history(
     kind, listing = FACETS[query.kind], url(LIST.format(project=project), kind=query.kind)
     return Screen(
         "coverage/history.html",
-        tab="Facets",
+        subtab="Facets",
         title=f"{kind.noun} {query.key}",
         back=listing,
         history=await history_of(tx, project, kind, query.key, query),

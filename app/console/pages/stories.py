@@ -99,7 +99,7 @@ async def show_story_history(
     history = await history_of(tx, project, STORIES, f"{query.benchmark}/{query.key}", query)
     title = f"Story {query.key}"
     return Screen(
-        "coverage/history.html", tab="Stories", title=title, back=listing, history=history
+        "coverage/history.html", subtab="Stories", title=title, back=listing, history=history
     )
 
 
