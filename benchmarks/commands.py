@@ -21,6 +21,7 @@ _SAMPLE |= {"resps": [["Nine."]], "filtered_resps": ["Nine."]}
 _LINES = {
     "--help": "--help",
     "login": "login",
+    "doctor": "doctor --data-dir unused --skip sandbox",
     "init": "init starter",
     "list": "list {version}",
     "manifest": "manifest {version}",

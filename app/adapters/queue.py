@@ -18,7 +18,7 @@ from app.adapters.logs import log
 from app.domain.jobs import JobMessage, Lane
 
 # uvloop raises RuntimeError on a write to a connection that has just been lost.
-_FAULTS = (RedisError, OSError, RuntimeError)
+REDIS_FAULTS = (RedisError, OSError, RuntimeError)
 _TIMEOUT_SECONDS = 2
 # Running jobs stay in their queue, so a poll must read past those of every worker.
 _READ_LIMIT = 1000
@@ -38,22 +38,26 @@ async def _cancel(tasks: Collection[asyncio.Task[Any]], seconds_to_end: float) -
         await asyncio.wait(unfinished, timeout=seconds_to_end)
 
 
+def redis_at(url: str) -> ArqRedis:
+    # redis-py 5 checks a certificate's issuer, but not its host name unless it is told to.
+    checks_issuer = url.startswith("rediss:") and "ssl_cert_reqs=none" not in url
+    tls = {"ssl_check_hostname": True} if checks_issuer else {}
+    pool = ConnectionPool.from_url(
+        url,
+        socket_timeout=_TIMEOUT_SECONDS,
+        socket_connect_timeout=_TIMEOUT_SECONDS,
+        # Without these it sends CLIENT SETINFO, which an ACL would have to allow.
+        lib_name=None,
+        lib_version=None,
+        **tls,
+    )
+    return ArqRedis(pool, _serialize, json.loads)
+
+
 class Queue:
     def __init__(self, url: str, namespace: str) -> None:
         """Deployments with different namespaces can share a Redis database."""
-        # redis-py 5 checks a certificate's issuer, but not its host name unless it is told to.
-        checks_issuer = url.startswith("rediss:") and "ssl_cert_reqs=none" not in url
-        tls = {"ssl_check_hostname": True} if checks_issuer else {}
-        pool = ConnectionPool.from_url(
-            url,
-            socket_timeout=_TIMEOUT_SECONDS,
-            socket_connect_timeout=_TIMEOUT_SECONDS,
-            # Without these it sends CLIENT SETINFO, which an ACL would have to allow.
-            lib_name=None,
-            lib_version=None,
-            **tls,
-        )
-        self._redis = ArqRedis(pool, _serialize, json.loads)
+        self._redis = redis_at(url)
         self._prefix = f"trialbook:{namespace}"
         self._unsent: list[JobMessage] = []
         self._has_unsent = asyncio.Event()
@@ -170,7 +174,7 @@ class Queue:
             try:
                 if not task.cancelled():
                     task.result()
-            except _FAULTS as error:
+            except REDIS_FAULTS as error:
                 self._failed_at = task.get_loop().time()
                 if self._failed_at >= self._quiet_until:
                     self._quiet_until = self._failed_at + _QUIET_SECONDS
@@ -185,6 +189,13 @@ class Queue:
         await self._until_redis_fails(write())
         return asyncio.get_running_loop().time() - self._failed_at > _TIMEOUT_SECONDS
 
+    async def wait_for_worker(self) -> None:
+        """Return once a worker shows that it is alive, by adding its next sweep."""
+        # arq's health key would not do, since it outlives a killed worker.
+        earlier = set(await self._first_ids("cron"))
+        while earlier.issuperset(await self._first_ids("cron")):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+
     async def close(self) -> None:
-        with suppress(*_FAULTS):
+        with suppress(*REDIS_FAULTS):
             await self._redis.connection_pool.disconnect()

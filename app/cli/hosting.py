@@ -31,7 +31,7 @@ def _explained() -> Iterator[None]:
         raise CommandError(str(error)) from None
 
 
-def _settings() -> Settings:
+def read_settings() -> Settings:
     try:
         return Settings()
     except SettingsError as error:
@@ -60,7 +60,7 @@ def _database_url(settings: Settings) -> str:
     return _url(settings.database_url, "DATABASE", ("postgresql", "postgres"))
 
 
-def _own_servers(settings: Settings) -> tuple[str, str]:
+def own_servers(settings: Settings) -> tuple[str, str]:
     return _database_url(settings), _url(settings.redis_url, "REDIS", ("redis", "rediss", "unix"))
 
 
@@ -91,10 +91,10 @@ def _local_url(listener: socket.socket) -> str:
 
 
 def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
-    settings, data_dir = _settings(), data_dir.expanduser().resolve()
+    settings, data_dir = read_settings(), data_dir.expanduser().resolve()
     with _explained(), ExitStack() as stack:
         if settings.database_url or settings.redis_url:
-            urls, checks = _own_servers(settings), []
+            urls, checks = own_servers(settings), []
         else:
             private = stack.enter_context(embedded.embedded_servers(data_dir))
             urls = private.database_url, private.redis_url
@@ -124,9 +124,9 @@ def serve(host: str, port: int, data_dir: Path, *, demo: bool) -> None:
 
 def run_part(address: tuple[str, int] | None) -> None:
     """Run the API at an address or, with none, a worker."""
-    settings = _settings()
+    settings = read_settings()
     with _explained():
-        urls, listener = _own_servers(settings), server.listen(*address) if address else None
+        urls, listener = own_servers(settings), server.listen(*address) if address else None
 
         def announce(link: str | None) -> None:
             print(f"Trialbook is serving {listener and _local_url(listener)}", flush=True)
@@ -137,7 +137,7 @@ def run_part(address: tuple[str, int] | None) -> None:
 
 def migrate() -> None:
     with _explained():
-        asyncio.run(server.prepare_database(_database_url(_settings())))
+        asyncio.run(server.prepare_database(_database_url(read_settings())))
     print("The schema is up to date.")
 
 

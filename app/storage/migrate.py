@@ -1,18 +1,28 @@
 """Bringing a database's schema up to this release's."""
 
 import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from app.bundled import bundled
 from app.domain.errors import DatabaseFull, DatabaseReadOnly
 from app.storage.engine import create_engine
-from app.storage.outages import DRIVER_ERRORS, outage_of
+from app.storage.outages import DRIVER_ERRORS, outage_of, sqlstate
 from app.storage.urls import UrlError
 
 MIGRATIONS = bundled("migrations")
 
 _UNUSABLE = "Cannot use the database (TRIALBOOK_DATABASE_URL):"
+_UNREACHABLE = "Check that PostgreSQL is running, and the URL's host, port and `sslmode`."
+_ADVICE = {
+    "28000": "Check the URL's user, and that pg_hba.conf admits it from this machine.",
+    "28P01": "Check the URL's user and password.",
+    "3D000": "Create it, with the URL's user as its owner.",
+    "42501": "Make the URL's user the owner of the database and its tables.",
+}
 
 
 class MigrationError(Exception):
@@ -24,11 +34,18 @@ async def migrate(url: str) -> None:
 
     Raises DatabaseReadOnly or DatabaseFull if an upgrade has to wait, and else MigrationError.
     """
+    async with lone_transaction(url) as db:
+        await db.run_sync(_upgrade)
+
+
+@asynccontextmanager
+async def lone_transaction(url: str) -> AsyncIterator[AsyncConnection]:
+    """Open a transaction outside any pool, whose errors are explained to the operator."""
     try:
         engine = create_engine(url, 1, 1)
         try:
             async with engine.execution_options(isolation_level="READ COMMITTED").begin() as db:
-                await db.run_sync(_upgrade)
+                yield db
         finally:
             await engine.dispose()
     except ssl.SSLCertVerificationError as error:
@@ -42,11 +59,13 @@ async def migrate(url: str) -> None:
     except (UrlError, *DRIVER_ERRORS) as error:
         if isinstance(outage := outage_of(error, connected=True), DatabaseFull | DatabaseReadOnly):
             raise outage from error
-        raise MigrationError(f"{_UNUSABLE} {getattr(error, 'orig', error)}") from None
+        said = str(getattr(error, "orig", error)).rstrip(".")
+        advice = _UNREACHABLE if isinstance(error, OSError) else _ADVICE.get(sqlstate(error), "")
+        raise MigrationError(f"{_UNUSABLE} {said}. {advice}".rstrip()) from None
 
 
 def _upgrade(connection: sa.Connection) -> None:
-    if _is_current(connection):
+    if is_current(connection):
         return
     from alembic import command
     from alembic.config import Config
@@ -58,7 +77,7 @@ def _upgrade(connection: sa.Connection) -> None:
     command.upgrade(config, "head")
 
 
-def _is_current(connection: sa.Connection) -> bool:
+def is_current(connection: sa.Connection) -> bool:
     """Tell whether the schema is this release's, and refuse one that a later release has made."""
     # Revisions are numbered in their file names, which spares a start the import of Alembic.
     known = sorted(path.name[:4] for path in MIGRATIONS.glob("versions/*.py"))

@@ -125,8 +125,15 @@ class FakeProvider:
         paths = "/v1/chat/completions", "/v1/messages", "/api/chat", "/v1/embeddings", "/api/embed"
         azure = "/openai/deployments/{name}/chat/completions"
         app.add_routes([web.post(path, self._answer) for path in (*paths, azure)])
+        app.add_routes([web.get(path, self._list) for path in ("/v1/models", "/api/tags")])
         options = {"print": None, "access_log": None, "handler_cancellation": True}
         web.run_app(app, sock=self._listener, handle_signals=False, **options)
+
+    async def _list(self, request):
+        if not any(API_KEY in value for value in request.headers.values()):
+            return error(401, message="Incorrect API key.")
+        listing, field = ("models", "name") if request.path == "/api/tags" else ("data", "id")
+        return web.json_response({listing: [{field: name} for name in self._models]})
 
     async def _answer(self, request):
         body = await request.json()

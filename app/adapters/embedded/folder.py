@@ -51,14 +51,27 @@ def claimed(data_dir: Path) -> Iterator[Folder]:
                 f"Another Trialbook is already using {data_dir}. "
                 "Stop it first, or choose another data folder."
             )
-        if (user := os.fstat(owner.fileno()).st_uid) != os.geteuid():
-            raise EmbeddedError(
-                f"The data in {data_dir} belongs to user {user}. "
-                "Run Trialbook as that user, or take the folder over with chown -R."
-            )
+        require_own(data_dir)
         with open(data_dir / SERVERS_LOCK, "a", opener=private) as servers:
             _end_leftover_servers(data_dir, servers)
             yield Folder(data_dir, servers.fileno())
+
+
+def require_own(data_dir: Path) -> None:
+    lock = data_dir / OWNER_LOCK
+    if lock.exists() and (user := lock.stat().st_uid) != os.geteuid():
+        raise EmbeddedError(
+            f"The data in {data_dir} belongs to user {user}. "
+            "Run Trialbook as that user, or take the folder over with chown -R."
+        )
+
+
+def is_listening(path: Path) -> bool:
+    try:
+        with connected(path):
+            return True
+    except OSError:
+        return False
 
 
 @contextmanager

@@ -52,7 +52,7 @@ def exists(data_dir: Path) -> bool:
     return (data_dir / CLUSTER).exists()
 
 
-def programs_for(data_dir: Path) -> Path:
+def programs_for(data_dir: Path, *, install: bool = True) -> Path:
     """The programs of the major version that made the cluster: no other can read it."""
     version_file = data_dir / CLUSTER / "PG_VERSION"
     try:
@@ -62,7 +62,7 @@ def programs_for(data_dir: Path) -> Path:
             f"{version_file} is missing or damaged, so this is not a usable database. "
             "Choose another data folder, or restore a backup into a new one."
         ) from None
-    return find_postgres(major, major)
+    return find_postgres(major, major, install=install)
 
 
 def is_ready(cluster: Path) -> bool:

@@ -25,20 +25,26 @@ _POSTGRES_FOLDERS = (
 )
 
 
-def find_postgres(oldest: int = OLDEST_POSTGRES, newest: int = sys.maxsize) -> Path:
+class NotInstalled(EmbeddedError):
+    """A program is missing, and was not to be installed. The message names it."""
+
+
+def find_postgres(
+    oldest: int = OLDEST_POSTGRES, newest: int = sys.maxsize, *, install: bool = True
+) -> Path:
     """The folder of programs of a PostgreSQL whose major version is within the bounds."""
     for folder in _machine_postgres_folders():
         if _is_complete(folder) and oldest <= _major_version(folder / "postgres") <= newest:
             return folder
     major = min(max(oldest, _INSTALLED_POSTGRES), newest)
-    return _installed("postgresql", major) / "bin"
+    return _installed("postgresql", major, install) / "bin"
 
 
-def find_redis() -> Path:
+def find_redis(*, install: bool = True) -> Path:
     for name in ("valkey-server", "redis-server"):
         if (found := shutil.which(name)) and _major_version(Path(found)) >= _OLDEST_REDIS:
             return Path(found)
-    return _installed("valkey-server", _INSTALLED_VALKEY) / "bin" / "valkey-server"
+    return _installed("valkey-server", _INSTALLED_VALKEY, install) / "bin" / "valkey-server"
 
 
 def cache_folder() -> Path:
@@ -72,7 +78,7 @@ def _major_version(program: Path) -> int:
     return int(version[0]) if version else 0
 
 
-def _installed(package: str, major: int) -> Path:
+def _installed(package: str, major: int, install: bool) -> Path:
     cache = cache_folder()
     prefix = cache / f"{package}-{major}"
     # The programs hold their own path, so they cannot be made elsewhere and moved into place.
@@ -80,6 +86,8 @@ def _installed(package: str, major: int) -> Path:
     with explained(f"install {package} into {cache}"):
         if finished.exists():
             return prefix
+        if not install:
+            raise NotInstalled(f"{package} {major}")
         cache.mkdir(parents=True, exist_ok=True)
         cache.chmod(0o755)
         with open(cache / "lock", "a", opener=private) as lock:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from app.adapters.embedded import postgres
 from app.adapters.embedded.accounts import lent, server_account
 from app.adapters.embedded.errors import EmbeddedError, explained
-from app.adapters.embedded.folder import REDIS_SOCKET, Folder, claimed, connected, plain_path
+from app.adapters.embedded.folder import REDIS_SOCKET, Folder, claimed, is_listening, plain_path
 from app.adapters.embedded.process import serving
 from app.adapters.embedded.programs import find_postgres, find_redis
 from app.adapters.logs import log
@@ -48,14 +49,7 @@ def embedded_servers(data_dir: Path) -> Iterator[Servers]:
 @contextmanager
 def _running_redis(folder: Folder, socket: Path) -> Iterator[Callable[[], None]]:
     """Run Redis, and yield a function that starts it again if it has stopped."""
-
-    def is_ready() -> bool:
-        try:
-            with connected(socket):
-                return True
-        except OSError:
-            return False
-
+    is_ready = partial(is_listening, socket)
     socket.parent.mkdir(mode=0o700, exist_ok=True)
     socket.parent.chmod(0o700)
     privacy = ("--port", "0", "--unixsocket", socket.name, "--unixsocketperm", "700")

@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from app.adapters.providers.embeddings import embedding_request, read_embeddings
 from app.adapters.providers.endings import require_whole
 from app.adapters.providers.faults import classify, connection_fault, error_in
+from app.adapters.providers.listings import listing_url, read_listing
 from app.adapters.providers.protocols import Tokens, wire_for
 from app.adapters.providers.secrets import Secrets
 from app.domain.models.embeddings import Call, Embedding, Vector
@@ -79,8 +80,16 @@ class ProviderClient:
         answer, tokens = await self._answer(call, receipt)
         return read_embeddings(self._wire, call, answer, tokens.input)
 
-    async def _answer(self, call: Call, receipt: Receipt) -> tuple[Any, Tokens]:
-        response, body = await self._post(call, receipt)
+    async def list_models(self, provider: str) -> list[str]:
+        """Name the models that the provider offers. This costs nothing, and not all can answer."""
+        request = httpx.Request("GET", listing_url(self._wire), headers=self._headers)
+        answer, _ = await self._answer(Chat(provider, "", []), Receipt(), request)
+        return read_listing(answer)
+
+    async def _answer(
+        self, call: Call, receipt: Receipt, request: httpx.Request | None = None
+    ) -> tuple[Any, Tokens]:
+        response, body = await self._send(request or self.request(call), call, receipt)
         answer: Any = None
         with suppress(ValueError, RecursionError):
             answer = json.loads(body)
@@ -93,8 +102,10 @@ class ProviderClient:
             raise classify(call, error, response.headers, self._secrets.hide_in_error)
         return answer, tokens
 
-    async def _post(self, call: Call, receipt: Receipt) -> tuple[httpx.Response, str]:
-        request, name, body = self.request(call), repr(call.provider), bytearray()
+    async def _send(
+        self, request: httpx.Request, call: Call, receipt: Receipt
+    ) -> tuple[httpx.Response, str]:
+        name, body = repr(call.provider), bytearray()
         try:
             # The whole call has one deadline, since a trickle of bytes defeats a read timeout.
             async with asyncio.timeout(self._settings.timeout):

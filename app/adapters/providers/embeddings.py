@@ -4,7 +4,7 @@ from typing import Any
 
 import httpx
 
-from app.adapters.providers.protocols import Anthropic, Ollama, OpenAI
+from app.adapters.providers.protocols import Anthropic, Ollama, OpenAI, beside
 from app.adapters.providers.tokens import SMALLEST_EMBEDDED_CONTEXT, fewest_tokens
 from app.domain.models.embeddings import Embedding, Vector, unit_vectors
 from app.domain.models.providers import CallFailed, Transient
@@ -19,8 +19,7 @@ def embedding_request(wire: Wire, call: Embedding) -> tuple[httpx.URL, dict[str,
     if isinstance(wire, Ollama):
         # Otherwise Ollama drops what does not fit the context.
         chat, embed, body["truncate"] = "/api/chat", "/api/embed", False
-    stem = wire.url.raw_path.decode().partition("?")[0].removesuffix(chat)
-    return wire.url.copy_with(path=stem + embed), body
+    return beside(wire.url, chat, embed), body
 
 
 def read_embeddings(wire: Wire, call: Embedding, answer: Any, tokens: int) -> list[Vector]:

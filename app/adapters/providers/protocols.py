@@ -36,6 +36,11 @@ def _endpoint(settings: ProviderSettings, default: str, path: str, *, drop: str 
     return base.copy_with(path=stem.removesuffix(path).removesuffix(drop) + path)
 
 
+def beside(url: httpx.URL, ending: str, other: str) -> httpx.URL:
+    """The address of another endpoint of the same server. The query string stays."""
+    return url.copy_with(path=url.raw_path.decode().partition("?")[0].removesuffix(ending) + other)
+
+
 def _count(usage: Any, name: str) -> int:
     """Read a token count, or 0, since servers leave counts out or send null for them."""
     count = usage.get(name) if isinstance(usage, dict) else None

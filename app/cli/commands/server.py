@@ -6,6 +6,9 @@ from typing import Annotated
 
 import typer
 
+from app.cli.doctor.findings import Part
+from app.cli.options import AsJson
+
 commands = typer.Typer(rich_help_panel="Run the service")
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
@@ -58,6 +61,33 @@ def migrate() -> None:
     from app.cli import hosting
 
     hosting.migrate()
+
+
+@commands.command()
+def doctor(
+    data_dir: DataDir,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PROVIDER/MODEL",
+            help="A model to try. By default, each provider's newest judge or only model.",
+        ),
+    ] = None,
+    skip: Annotated[list[Part] | None, typer.Option(help="A part to leave out.")] = None,
+    timeout: Annotated[
+        float, typer.Option(min=1, metavar="SECONDS", help="The longest to wait for each part.")
+    ] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Try the database, the queue, the sandbox and each provider, and say what to fix.
+
+    It changes no data. It makes one short call to each model, which the provider may bill.
+    """
+    from app.cli.doctor.examination import examine, report
+
+    parts = set(Part).difference(skip or ())
+    findings = examine(data_dir.expanduser().resolve(), parts, model or [], timeout)
+    raise typer.Exit(report(findings, as_json=as_json))
 
 
 @commands.command()

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from app.domain.benchmarks.versions import Version
+from app.domain.benchmarks.versions import JudgeSettings, Version
 from app.domain.errors import NotFound
 from app.domain.ids import new_id
 from app.domain.paging import Page, Paging
@@ -97,3 +97,14 @@ async def newest_holding(db: Db, project: str, case_id: str) -> Version | None:
 async def page(db: Db, project: str, benchmark: str, paging: Paging) -> Page[Version]:
     select = _SELECT.filter_by(project=project, benchmark=benchmark)
     return await paginate(db, Version.of, select, versions.c.number, paging, newest_first=True)
+
+
+async def newest_judges(db: Db) -> dict[str, JudgeSettings]:
+    """Map each provider that a Version names to the judge of the newest such Version."""
+    provider = versions.c.judge["provider"].as_string()
+    place = sa.func.row_number().over(partition_by=provider, order_by=versions.c.created_at.desc())
+    ranked = (
+        sa.select(versions.c.judge, place.label("place")).where(provider.is_not(None)).subquery()
+    )
+    newest = await db.scalars(sa.select(ranked.c.judge).where(ranked.c.place == 1))
+    return {judge["provider"]: JudgeSettings.model_validate(judge) for judge in newest}
