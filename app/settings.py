@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from app.domain.access.origins import Origin
 from app.domain.limits import Limits
 from app.domain.model import Slug
 from app.domain.models.providers import ProviderSettings
@@ -24,6 +25,7 @@ class Settings(BaseSettings):
     providers: dict[Slug, ProviderSettings] = Field(default_factory=dict)
     limits: Limits = Field(default_factory=Limits)
     trusted_proxies: list[IPvAnyNetwork] = Field(default_factory=list)
+    cors_origins: list[Origin] = Field(default_factory=list)
     webhook_networks: list[IPvAnyNetwork] = Field(default_factory=list)
     database_connections: int = Field(20, ge=2)
     check_processes: PositiveInt = 2

@@ -13,6 +13,7 @@ from app.storage.migrate import migrate
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.api import Project  # noqa: E402
+from tests.support.frontend import frontend_origin  # noqa: E402
 from tests.support.processes import Process, new_database  # noqa: E402
 from tests.support.provider import FakeProvider  # noqa: E402
 from tests.support.receiver import LOOPBACK  # noqa: E402
@@ -70,7 +71,8 @@ def server(new_store, provider, tmp_path_factory):
         "hasty": provider.settings(timeout=0.3, patience=1),
     }
     home = tmp_path_factory.mktemp("server")
-    process = Process(home, "serve", providers=providers, webhook_networks=LOOPBACK, **new_store())
+    outside = {"webhook_networks": LOOPBACK, "cors_origins": [frontend_origin()]}
+    process = Process(home, "serve", providers=providers, **outside, **new_store())
     try:
         yield process.ready()
     finally:

@@ -9,7 +9,7 @@ from typing import Any
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import iter_route_contexts
 
-from app.api import webhook_contract
+from app.api import progress_streams, webhook_contract
 from app.api.problems import MEDIA_TYPE, ProblemDocument
 from app.api.route import Route
 from app.api.router import router
@@ -21,6 +21,8 @@ Send your application's responses. Trialbook judges them against a frozen benchm
 whether a candidate got better, where, and what is still unknown.
 
 - Every `/v1` route needs a bearer token. `x-role` gives the least role that it takes.
+- A Version is named by its id, as `shop/main@3`, or as `shop/main` for the newest. The slash may \
+be encoded.
 - Errors are `application/problem+json`, with a stable `code` and `errors` that locate each cause.
 - Lists take `limit` and `cursor`, and answer with `items` and `next_cursor`.
 - Requests refuse fields and query parameters that they do not know.
@@ -36,7 +38,7 @@ _ERRORS = {
     413: ("TooLarge", "The body is past a limit, which `detail` names."),
     415: ("UnsupportedMediaType", "The body is not declared as JSON."),
     422: ("Invalid", "The request is refused whole. `errors` locates each cause."),
-    429: ("TooBusy", "Too many large requests are under way. Wait for `Retry-After`."),
+    429: ("TooBusy", "Too many large requests or streams are under way. Wait for `Retry-After`."),
     503: ("Unavailable", "The database is busy or out of reach. Wait for `Retry-After`."),
 }
 
@@ -46,6 +48,7 @@ _SCHEMA_NAMES = {"StopReason": "Obstacle", "HarnessDraft": "Draft", "ItemChanges
 _PATH_PARAMETERS = {
     "project": "The Project's key.",
     "benchmark": "The Benchmark's key.",
+    "version": "The Version's id, or a name: `shop/main@3`, or `shop/main` for the newest.",
     "rubric": "The Rubric's key.",
     "case_id": "The Case's id, or its key.",
     "key": "A key names its newest version, and an id names an exact one.",
@@ -73,6 +76,10 @@ def contract() -> dict[str, Any]:
     )
     schemas = components["schemas"] | problem.pop("$defs") | {"ProblemDocument": problem}
     components["schemas"] = {n: schemas[n] for n in sorted(schemas) if "ValidationError" not in n}
+    for name, schema in schemas.items():
+        # A model's input and output forms share a title, from which some generators name classes.
+        if name.endswith(("-Input", "-Output")):
+            schema["title"] = name.replace("-", "")
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}}
     components["responses"] = {
         name: {"description": text, "content": content} for name, text in _ERRORS.values()
@@ -111,7 +118,8 @@ def _complete(described: dict[str, Any], route: Route) -> None:
         text = "Sent again with the same request, it replays the first answer. It never expires."
         parameters.append(_header("Idempotency-Key", text, required=route.key.required))
         success["headers"] = {"Idempotent-Replayed": _header_out("`true` in a replay.")}
-    if route.is_get:
+    is_stream = progress_streams.MEDIA_TYPE in success.get("content", ())
+    if route.is_get and not is_stream:
         parameters.append(_header("If-None-Match", "An earlier answer's `ETag`.", required=False))
         success["headers"] = {"ETag": _header_out("Changes whenever the answer does.")}
         responses["304"] = {"description": "The answer has not changed."}
@@ -119,6 +127,7 @@ def _complete(described: dict[str, Any], route: Route) -> None:
     statuses = {401, 403, 404, 409, 422, 503}
     statuses |= {400} if route.takes_key or route.form else set()
     statuses |= {408, 413, 429} if route.json or route.form else set()
+    statuses |= {429} if is_stream else set()
     statuses |= {415} if route.json else set()
     responses |= {str(status): _error(status) for status in sorted(statuses)}
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request
 
+from app.api.version_names import resolve_version_name
 from app.domain.access.actors import Actor
 from app.domain.errors import NotFound
 from app.services import owners
@@ -41,6 +42,7 @@ class Access:
             request.state.caller = Caller(runtime, actor)
             if "\0" in path:
                 raise NotFound(self.noun, path)
+            await resolve_version_name(db, actor, request)
             request.state.project = await owners.authorize(
                 db, actor, self.role, request.path_params
             )

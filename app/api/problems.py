@@ -6,8 +6,10 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
+from app.api.methods import allowed_methods
 from app.domain.errors import Cause, Invalid, Problem, causes_of, describe
 from app.domain.model import View
 
@@ -39,11 +41,9 @@ def invalid_request(faults: Sequence[Mapping[str, Any]]) -> Invalid:
     return Invalid("invalid_request", describe(causes), causes)
 
 
-def problem_response(
-    request: Request, problem: Problem, status: int = 0, headers: Mapping[str, str] | None = None
-) -> Response:
+def problem_document(request: Request, problem: Problem, status: int = 0) -> ProblemDocument:
     status = status or problem.status
-    document = ProblemDocument(
+    return ProblemDocument(
         title=HTTPStatus(status).phrase,
         status=status,
         code=problem.code,
@@ -51,14 +51,24 @@ def problem_response(
         errors=problem.causes,
         request_id=request.scope["request_id"],
     )
-    return Response(document.model_dump_json(), status, headers or _HEADERS.get(status), MEDIA_TYPE)
+
+
+def problem_response(
+    request: Request, problem: Problem, status: int = 0, headers: Mapping[str, str] | None = None
+) -> Response:
+    document = problem_document(request, problem, status)
+    headers = headers or _HEADERS.get(document.status)
+    return Response(document.model_dump_json(), document.status, headers, MEDIA_TYPE)
 
 
 async def handle(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         detail = f"{error.detail}: {request.method} {request.url.path}. See /docs for the routes."
-        return problem_response(request, Problem(code, detail), error.status_code, error.headers)
+        headers = error.headers
+        if error.status_code == 405 and isinstance(request.scope.get("route"), APIRoute):
+            headers = {"Allow": ", ".join(allowed_methods(request.app, request.scope["path"]))}
+        return problem_response(request, Problem(code, detail), error.status_code, headers)
     if isinstance(error, RequestValidationError):
         error = invalid_request([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
     assert isinstance(error, Problem)

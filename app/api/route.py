@@ -120,7 +120,8 @@ class Route(APIRoute):
             # Only the service can tell who may do this, and a replay never reaches it.
             key = f"{request.state.caller.actor.token_id}\n{key}"
         body = self.json or self.form
-        asked = request.path_params | ({body.name: request.model} if body else {})
+        asked = request.path_params | getattr(request.state, "names_asked", {})
+        asked |= {body.name: request.model} if body else {}
         return Keyed(key, await run_in_thread_if(request.is_large, digest_request, request, asked))
 
     async def run_once(self, request: ReadRequest, keyed: Keyed, act: Action) -> Response:

@@ -22,6 +22,7 @@ from app.api.routes import (
     judge_comparisons,
     merges,
     operations,
+    progress,
     projects,
     references,
     results,
@@ -59,6 +60,7 @@ router.include_router(imports.router)
 router.include_router(judge_comparisons.router)
 router.include_router(merges.router)
 router.include_router(operations.router)
+router.include_router(progress.router)
 router.include_router(projects.router)
 router.include_router(references.router)
 router.include_router(standards.router)

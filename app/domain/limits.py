@@ -31,6 +31,7 @@ class Limits(Params):
     version_pairs: PositiveInt = 2_000_000
     run_trials: int = Field(100, ge=1, le=1000)
     matrix_columns: PositiveInt = 20
+    progress_streams: PositiveInt = 250
 
     def enforce(self, name: str, amount: int, what: str, location: str) -> None:
         """Refuse `amount` of `what` when it is past the limit called `name`."""

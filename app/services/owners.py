@@ -6,8 +6,10 @@ from typing import Literal
 from cachetools import LRUCache
 
 from app.domain.access.actors import Actor, Role
+from app.domain.benchmarks.version_names import VersionName
 from app.domain.errors import NotFound
 from app.storage.access import owners
+from app.storage.benchmarks import versions
 from app.storage.database import Db
 from app.storage.experts import contributions
 
@@ -35,3 +37,15 @@ async def authorize(db: Db, actor: Actor, role: RequiredRole, path: Mapping[str,
     if role == "admin" or (role != "any" and not project):
         actor.require_admin()
     return project
+
+
+async def version_id_of(db: Db, actor: Actor, ref: str) -> str:
+    """Turn a name such as `shop/main@3` into an id. Anything else is returned, to be looked up.
+
+    A refusal repeats the name alone, so that an outsider learns neither an id nor what exists.
+    """
+    if (name := VersionName.parse(ref)) is None:
+        return ref
+    if actor.role_in(name.project) and (version := await versions.numbered(db, *name)):
+        return version.id
+    raise NotFound("Benchmark Version", ref)

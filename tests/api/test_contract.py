@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 
 import jsonschema_rs
 import pytest
@@ -38,6 +39,49 @@ def test_every_json_request_has_an_example_that_meets_its_schema():
                 jsonschema_rs.validate({"$ref": reference, "components": components}, example)
 
 
+PYTHON_GENERATOR = "openapi-python-client==0.29.1"
+PYTHON_PROGRAM = """
+import sys
+from client import AuthenticatedClient
+from client.api.benchmark_versions import list_version_rubrics, stream_manifest
+
+url, token, version = sys.argv[1:]
+client = AuthenticatedClient(url, token)
+print(len(stream_manifest.sync(version, client=client).splitlines()))
+print(list_version_rubrics.sync(version, client=client).items[0].key)
+"""
+
+
+@pytest.mark.workflows
+def test_a_generated_python_client_loses_no_operation_and_no_answer(project, tmp_path):
+    def python(*arguments):
+        command, env = [sys.executable, *arguments], os.environ | {"PYTHONPATH": "packages"}
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    # It needs an older Typer than Trialbook does, so it is installed apart.
+    python("-m", "pip", "install", "--no-compile", "--target=packages", PYTHON_GENERATOR)
+    (tmp_path / "config.yaml").write_text("post_hooks: []")
+    options = ["--config=config.yaml", "--meta=none", "--output-path=client", "--fail-on-warning"]
+    python("-m", "openapi_python_client", "generate", f"--path={CONTRACT}", *options)
+    modules = {path.stem for path in tmp_path.glob("client/api/*/*.py")}
+    assert {route.name for route in routes()} <= modules
+    project.version(cases(3))
+    api = project.api
+    assert (
+        python("-c", PYTHON_PROGRAM, api.url, api.token, f"{project.key}/main") == "3\nsays-yes\n"
+    )
+
+
+def test_a_405_lists_every_method_of_its_path(api):
+    for route in routes():
+        allowed = api.send("TRACE", route.at({})).headers["allow"].split(", ")
+        assert route.method in allowed, route.name
+    assert api.send("PUT", "/v1/webhooks/absent").headers["allow"] == "DELETE, GET, HEAD, PATCH"
+    assert api.send("GET", "/v1/trials/absent/complete").headers["allow"] == "POST"
+
+
 @pytest.mark.skipif(not shutil.which("npm"), reason="Node.js is not installed")
 @pytest.mark.workflows
 def test_a_generated_typescript_client_compiles_submits_and_gates(project, tmp_path):
@@ -51,9 +95,12 @@ def test_a_generated_typescript_client_compiles_submits_and_gates(project, tmp_p
     folder = shutil.copytree(ROOT / "tests" / "typescript", tmp_path / "client")
     run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", "--ignore-scripts")
     run("npx", "openapi-typescript", CONTRACT, "--default-non-nullable=false", "-o", "schema.ts")
+    generated = (folder / "schema.ts").read_text()
+    assert not [route.name for route in routes() if f"\n    {route.name}: {{" not in generated]
     run("npx", "tsc")
     version, client = project.version(cases(3)), project.client("submitter")
-    output = run("node", "out/submit.js", client.url, version.id, TRIALBOOK_TOKEN=client.token)
+    name = f"{project.key}/main@{version.document['number']}"
+    output = run("node", "out/submit.js", client.url, name, TRIALBOOK_TOKEN=client.token)
     assert json.loads(output) == {
         "score": 1,
         "scored": 2,

@@ -1,4 +1,4 @@
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.api.deps import CurrentCaller, InQuery, ReadTx, WriteTx, require
@@ -17,6 +17,8 @@ VERSIONS = "/v1/projects/{project}/benchmarks/{benchmark}/versions"
 VERSION = "/v1/benchmark-versions/{version}"
 
 _EVERYTHING = NewVersion()
+# Some generated clients read no answer whose only type is JSON Lines.
+_TEXT = "text/plain"
 
 
 @router.post(VERSIONS, status_code=201, dependencies=[require("editor")])
@@ -43,7 +45,7 @@ async def find_version(tx: ReadTx, project: str, benchmark: str, number: str) ->
 
 @router.get(VERSION, dependencies=[require("viewer")])
 async def get_version(tx: ReadTx, version: str) -> Version:
-    """Get a Version by its id."""
+    """Get a Version by its id or its name."""
     return await versions.get_version(tx, version)
 
 
@@ -73,14 +75,13 @@ async def get_manifest(tx: ReadTx, version: str, paging: InQuery[Paging]) -> Pag
     f"{VERSION}/manifest.jsonl",
     dependencies=[require("viewer")],
     response_class=StreamingResponse,
-    responses=text_responses(json_lines.MEDIA_TYPE),
+    responses=text_responses(json_lines.MEDIA_TYPE, _TEXT),
 )
-async def stream_manifest(caller: CurrentCaller, version: str) -> StreamingResponse:
+async def stream_manifest(caller: CurrentCaller, version: str, request: Request) -> Response:
     """Download the whole manifest, with one Case on each line."""
     lines = await versions.stream_manifest(caller, version)
-    return StreamingResponse(
-        lines, headers={"etag": f'"{version}"'}, media_type=json_lines.MEDIA_TYPE
-    )
+    media = _TEXT if request.headers.get("accept") == _TEXT else json_lines.MEDIA_TYPE
+    return StreamingResponse(lines, 200, {"etag": f'"{version}"', "vary": "Accept"}, media)
 
 
 @router.get(f"{VERSION}/case-ids", dependencies=[require("viewer")])

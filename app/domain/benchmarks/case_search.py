@@ -44,7 +44,7 @@ class CaseFilter(Params):
 
 class CaseScope(Params):
     version_id: Ref | None = None
-    """Take this Version's Cases, instead of the Project's newest."""
+    """Take the Cases of the Version with this id or name, instead of the Project's newest."""
     retired: bool | None = None
     """Take only the Cases that are retired, or only those that are not."""
 

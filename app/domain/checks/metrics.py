@@ -66,15 +66,15 @@ def _variant(given: Any) -> Any:
 
 
 _Variant = Literal["1", "2", "l"]
+# Generated clients cannot read one enum that mixes text and numbers.
+_GivenVariant = Literal[_Variant, "L"] | Literal[1, 2]
 
 
 class RougeCheck(TextMetric):
     """ROUGE's F-measure against the best accepted answer, without stemming."""
 
     type: Literal["rouge"]
-    variant: Annotated[
-        _Variant, BeforeValidator(_variant, json_schema_input_type=Literal[_Variant, 1, 2, "L"])
-    ]
+    variant: Annotated[_Variant, BeforeValidator(_variant, json_schema_input_type=_GivenVariant)]
     """What is compared: words (1), pairs of words (2), or the longest common subsequence (l)."""
 
 

@@ -28,7 +28,7 @@ SEEN_BY_CANDIDATE = ("input", "case_materials", "world_instance_ref")
 
 class Since(Params):
     since: Ref | None = None
-    """The earlier Version's id. The default is the Benchmark's Version before this one."""
+    """The earlier Version's id or name. The default is the Benchmark's Version before this one."""
 
 
 class DiffQuery(Since):

@@ -13,8 +13,8 @@ class NewReevaluation(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{}]})
 
     version_id: Ref | None = None
-    """The id of a Version in the same Project. The default is the Benchmark's newest. It can be the
-    Run's own Version only if earlier check rules judged the Run."""
+    """The id or name of a Version in the same Project. The default is the Benchmark's newest. It
+    can be the Run's own Version only if earlier check rules judged the Run."""
     if_absent: bool = False
     """If these responses have already been judged under that Version, return the existing Run
     instead of creating one."""

@@ -28,13 +28,12 @@ from app.domain.benchmarks.case_search import (
 )
 from app.domain.benchmarks.cases import CASES, CaseRevision
 from app.domain.benchmarks.snapshots import CaseIndex, FacetIndex
-from app.domain.benchmarks.versions import Version
-from app.domain.errors import Invalid, NotFound
+from app.domain.errors import Invalid
 from app.domain.groups import Flags, Indexes
 from app.domain.ids import digest_of
 from app.domain.paging import Page, cursor_at
 from app.services.benchmarks.next_versions import chosen
-from app.services.benchmarks.versions import get_version, pair_index_of
+from app.services.benchmarks.versions import pair_index_of, version_in
 from app.services.cache import cached
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
@@ -98,12 +97,6 @@ async def count_cases(tx: Tx, project: str, search: CaseSearch) -> CaseCounts:
     return counts.but(matching=int(np.count_nonzero(await matching(tx, catalog, search) & taken)))
 
 
-async def version_in(tx: Tx, project: str, version_id: str) -> Version:
-    if (version := await get_version(tx, version_id)).project != project:
-        raise NotFound("Benchmark Version", version_id)
-    return version
-
-
 async def catalog_of(
     tx: Tx, project: str, scope: CaseScope, status: Status | None = None
 ) -> Catalog:
@@ -112,9 +105,9 @@ async def catalog_of(
         if status or scope.retired is not None:
             message = "A Version's Cases are frozen. Leave out `status` and `retired`."
             raise Invalid.at("version_id", "invalid_request", message)
-        await version_in(tx, project, scope.version_id)
-        index = (await pair_index_of(tx, scope.version_id)).case_index
-        return Catalog(scope.version_id, index, np.zeros(len(index), np.bool_))
+        version = await version_in(tx, project, scope.version_id)
+        index = (await pair_index_of(tx, version.id)).case_index
+        return Catalog(version.id, index, np.zeros(len(index), np.bool_))
     name = ("cases", project, status, await stored_cases.last_change(tx, project))
 
     async def load() -> Catalog:

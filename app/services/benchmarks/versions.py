@@ -23,6 +23,7 @@ from app.domain.errors import NotFound
 from app.domain.json_lines import as_lines
 from app.domain.paging import Page, Paging
 from app.services.cache import cached
+from app.services.owners import version_id_of
 from app.services.runtime import Caller, Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
@@ -34,6 +35,14 @@ _KEPT_MANIFEST_BYTES = 8 * 2**20
 async def get_version(tx: Tx, version_id: str) -> Version:
     version = await versions.get(tx, version_id)
     tx.actor.require("viewer", version.project, ("Benchmark Version", version_id))
+    return version
+
+
+async def version_in(tx: Tx, project: str, ref: str) -> Version:
+    """Get one of a Project's Versions by its id, or by a name such as `shop/main@3`."""
+    version = await get_version(tx, await version_id_of(tx, tx.actor, ref))
+    if version.project != project:
+        raise NotFound("Benchmark Version", ref)
     return version
 
 

@@ -12,7 +12,7 @@ from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.errors import Invalid, NotFound
 from app.domain.governance.diffs import SEEN_BY_CANDIDATE, Matching, Part, changed_fields
 from app.domain.groups import Flags, Indexes, split
-from app.services.benchmarks.versions import get_version, pair_index_of
+from app.services.benchmarks.versions import pair_index_of, version_in
 from app.services.cache import cached
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
@@ -46,11 +46,11 @@ class Listing(NamedTuple):
 async def pair_index_in_project(tx: Tx, project: str, version_id: str, field: str) -> PairIndex:
     """Load a Version that a request names. Keys are comparable only within one Project."""
     try:
-        if (await get_version(tx, version_id)).project == project:
-            return await pair_index_of(tx, version_id)
+        version = await version_in(tx, project, version_id)
     except NotFound:
-        pass
-    raise Invalid.at(field, "unknown_version", f"This Project has no Version {version_id!r}.")
+        message = f"This Project has no Version {version_id!r}."
+        raise Invalid.at(field, "unknown_version", message) from None
+    return await pair_index_of(tx, version.id)
 
 
 async def match(tx: Tx, old: PairIndex, new: PairIndex, part: Part) -> Matching:
