@@ -40,7 +40,7 @@ from app.console.pages import (
     versions,
 )
 from app.console.pages.admin import operations, users
-from app.console.pages.settings import context, general, members
+from app.console.pages.settings import context, general, members, webhooks
 from app.console.rendering import STATIC, see_other
 from app.console.route import PageRoute
 from app.domain.errors import NotFound
@@ -81,6 +81,7 @@ router.include_router(general.router)
 router.include_router(context.router)
 router.include_router(members.router)
 router.include_router(tokens.router)
+router.include_router(webhooks.router)
 router.include_router(audit.router)
 router.include_router(users.router)
 router.include_router(operations.router)

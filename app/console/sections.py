@@ -11,7 +11,7 @@ _STEPS = {
     "Contributions": ("contributions",),
     "Harnesses": ("harnesses", "run-groups"),
     "Goals": ("goals",),
-    "Settings": ("settings",),
+    "Settings": ("settings", "webhooks"),
 }
 _STEP = re.compile(r"/console/(?:projects/[^/]+/)?([^/]+)")
 

@@ -45,6 +45,9 @@ EXPECTED = {
     for role, names in [*PAGES_BY_ROLE.items(), *RULES_BY_ROLE.items(), *SETTINGS_BY_ROLE.items()]
     for name in names.split()
 }
+WEBHOOK_PAGES = """list_webhooks create_webhook show_webhook save_webhook switch_webhook
+    rotate_webhook_secret send_test_event redeliver_event remove_webhook"""
+EXPECTED |= dict.fromkeys(WEBHOOK_PAGES.split(), "manager")
 COVERAGE_EDITING = """show_facet_form save_facet retire_facet declare_used_values show_story_form
     save_story retire_story show_drafting_form start_drafting adopt_drafts discard_drafts
     show_draft_form adopt_edited_draft upload_reference_material retire_material

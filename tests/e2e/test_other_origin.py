@@ -61,7 +61,9 @@ def test_a_page_on_another_origin_submits_a_run_and_shows_its_progress(
         [f"{server.url}/v1/trials/{trial}/progress", token],
     )
     # Playwright runs `end_early` only during a call of its own.
-    eventually(lambda: page.evaluate("names").count("progress") and sum(map(bool, resumed_from)) > 1)
+    eventually(
+        lambda: page.evaluate("names").count("progress") and sum(map(bool, resumed_from)) > 1
+    )
     assert page.evaluate("names") == ["progress"]
     project.api.post(f"/v1/trials/{trial}/complete", {"allow_partial": True})
     assert page.evaluate("followed")["evaluation"]["state"] == "completed"

@@ -31,7 +31,8 @@ from app.domain.media.parts import Medium
 from app.domain.model import Name, Params, Ref, Slug, Text
 from app.domain.paging import Paging
 from app.services import assets
-from app.services.benchmarks import case_edits, case_search
+from app.services.benchmarks import case_edits
+from app.services.benchmarks.versions import version_in
 from app.services.runs import results
 from app.services.runtime import Tx
 from app.storage import assets as stored_assets
@@ -195,7 +196,7 @@ async def bring_case_back(tx: WriteTx, project: str, form: ChosenCase) -> Respon
 
 
 async def _version(tx: Tx, project: str, version_id: str | None) -> Version | None:
-    return await case_search.version_in(tx, project, version_id) if version_id else None
+    return await version_in(tx, project, version_id) if version_id else None
 
 
 async def _still_newest(

@@ -16,6 +16,7 @@ from app.domain.benchmarks.labelling import Labelling
 from app.domain.errors import Invalid
 from app.domain.model import Count, Name
 from app.services.benchmarks import case_search, labelling
+from app.services.benchmarks.versions import version_in
 from app.storage.access import projects as stored_projects
 from app.storage.benchmarks import versions as stored_versions
 
@@ -63,7 +64,7 @@ async def list_cases(
         retired=None if query.version_id else bool(query.retired),
         dimension=[*map(with_equals_sign, query.dimension)],
     )
-    frozen = query.version_id and await case_search.version_in(tx, project, query.version_id)
+    frozen = query.version_id and await version_in(tx, project, query.version_id)
     versions = await stored_versions.newest_in(tx, project, 50)
     return Screen(
         "cases/list.html",

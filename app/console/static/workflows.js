@@ -12,7 +12,7 @@
 // data-draft="NAME": a text area whose text comes back in this tab, until its own form is accepted.
 (() => {
   const latest = new WeakMap();
-  const TYPED = "textarea, input:not([type]), [type=text], [type=number]";
+  const TYPED = "textarea, input:not([type]), [type=text], [type=url], [type=number]";
   const PAUSE_MS = 250;
 
   const empty = (control) => document.getElementById(control?.dataset.forget)?.replaceChildren();

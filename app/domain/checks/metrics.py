@@ -66,8 +66,8 @@ def _variant(given: Any) -> Any:
 
 
 _Variant = Literal["1", "2", "l"]
-# Generated clients cannot read one enum that mixes text and numbers.
-_GivenVariant = Literal[_Variant, "L"] | Literal[1, 2]
+# Generated clients cannot read one enum that mixes text and numbers, or has both "l" and "L".
+_GivenVariant = _Variant | Literal[1, 2] | Literal["L"]
 
 
 class RougeCheck(TextMetric):
