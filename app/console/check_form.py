@@ -143,10 +143,23 @@ def read_check(fields: Fields, before: Document | None, limits: Limits) -> Docum
     if "value" not in MODELS[check_type].model_fields:
         return check
     if (form := fields.get("check_value_as")) != "case":
-        return check | {"value": _value_read(form, fields.get("check_value", ""), limits)}
+        check["value"] = _value_read(form, fields.get("check_value", ""), limits)
+        # Such a check would give no verdict on any response that is text.
+        if form == "list" and _lacks_match(check) and not (before and _lacks_match(before)):
+            raise no_match()
+        return check
     earlier = {"value_path": (before or {}).get("value_from")}
     path = form_controls.read({"value_path": Control("name")}, fields, earlier, limits, _PREFIX)
     return check | {"value_from": path.get("value_path", "reference")}
+
+
+def no_match() -> Invalid:
+    return Invalid.at("check_match", "match_required", "Choose one, since there are several.")
+
+
+def _lacks_match(check: Document) -> bool:
+    is_list = isinstance(check.get("value"), list)
+    return is_list and "match" in _controls(check["type"]) and "match" not in check
 
 
 def _value_written(value: Any) -> tuple[str, str]:

@@ -3,12 +3,12 @@
 import asyncio
 from typing import Any, NamedTuple
 
-from app.console import check_wording
 from app.console.coverage_wording import LISTING, in_words
+from app.console.rule_wording import field_in_words
 from app.console.text_diff import Piece, diff
 from app.console.wording import as_text
 from app.domain.assets import Content
-from app.domain.checks.bases import BaseCheck
+from app.domain.benchmarks.standards import Policy, Rubric
 
 _PROSE = ("statement", "criterion", "text")
 
@@ -53,7 +53,7 @@ def written(content: Content, name: str) -> str:
         return value
     if isinstance(value, list) and isinstance(content, LISTING):
         return "\n".join(map(in_words, value)) or "None"
-    if isinstance(value, BaseCheck):
-        return check_wording.in_words(value)
+    if isinstance(content, Policy | Rubric) and (said := field_in_words(name, value)):
+        return said
     stored = content.model_dump(mode="json", include={name}, exclude_defaults=True, by_alias=False)
     return as_text(stored[name]) if name in stored else "None"

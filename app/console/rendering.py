@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode
 from fastapi import Request, Response
 from markupsafe import Markup
 
-from app.console import coverage_wording
+from app.console import coverage_wording, rule_wording
 from app.console.editing import seen_as
 from app.console.excerpts import messages_in, part_of, turns_of
 from app.console.pictures import Pictures, is_illustrated
@@ -81,6 +81,7 @@ def _environment() -> "Environment":
     environment.filters.update({function.__name__: function for function in (*FILTERS, heat)})
     environment.globals.update(axis_over=Axis.over, for_each=_for_each, turns_of=turns_of)
     environment.globals.update(digest_of_text=digest_of_text)
+    environment.globals.update(rule_wording=rule_wording)
     environment.globals.update(url=url, static=_static, new_form_key=secrets.token_urlsafe)
     environment.globals.update(faults_of=faults_of, pieces_of=pieces_of, whereabouts=whereabouts)
     environment.globals.update(

@@ -6,7 +6,7 @@ from pydantic_core import from_json, to_json
 
 from app.api.json_bodies import parse_model
 from app.console import form_controls
-from app.console.check_form import MODELS, check_entries, faults_at_fields, read_check
+from app.console.check_form import MODELS, check_entries, faults_at_fields, no_match, read_check
 from app.console.facet_fields import dimensions_in
 from app.console.form_controls import Control, Document
 from app.console.inputs import Fields, lines_in
@@ -66,7 +66,7 @@ async def read_rule(runtime: Runtime, kind: Kind[C, Any], fields: Fields, before
         content = await parse_model(runtime, to_json(rule), kind.content, slow=True)
     # No Version could be frozen with it, and here it is easy to mend.
     if isinstance(content, Rubric) and content.check and list_fault(content.check):
-        raise Invalid.at("check_match", "match_required", "Choose one, since there are several.")
+        raise no_match()
     return content
 
 

@@ -8,9 +8,9 @@ import pytest
 from app.console import check_form, check_wording
 from app.domain.benchmarks.presets import PRESETS
 from tests.support.api import SAYS_YES, case, cases
-from tests.support.console import Visitor
+from tests.support.checkouts import Checkout, rubrics_of
+from tests.support.console import Visitor, form_in
 from tests.support.experts import Contribution
-from tests.support.forms import entries_in
 from tests.support.provider import verdict
 
 NARROWED = {"select": "answer.total", "extract": " A:\n(.*) ", "last": True, "ignore_case": True}
@@ -104,6 +104,10 @@ class Pages:
         return self.project.api.get(f"{self.project.path}/{plural}/{key}")
 
 
+def entries_in(page):
+    return form_in(page, unescape(re.search('action="([^"]+)" novalidate', page)[1]))
+
+
 def text_of(page):
     return " ".join(unescape(re.sub("<[^>]+>", " ", getattr(page, "text", page))).split())
 
@@ -163,6 +167,18 @@ def test_a_rubric_is_added_and_then_frozen(project, manager):
     assert ("In Version 1" in page, "no Version yet" in page) == (True, False)
 
 
+def test_edits_reach_the_next_version_and_the_files(project, manager, tmp_path):
+    (files := Checkout(project, tmp_path / "files")).apply()
+    manager.form("rubrics/edit", key="right")(points="3")
+    manager.form("rubrics/new")(key="code", check="equals", check_value="007")
+    frozen = project.api.post(f"{project.path}/benchmarks/main/versions", {})
+    held = rubrics_of(project.api, frozen)
+    assert (held["right"]["points"], held["code"]["check"]["value"]) == (3, "007")
+    files.pull()
+    assert "007" in (files.cli.home / "benchmark.yaml").read_text()
+    assert files.cli.json("apply")["version"]["id"] == frozen["id"]
+
+
 @pytest.mark.parametrize("name", PRESETS)
 def test_a_preset_gives_what_the_api_gives(project, manager, name):
     manager.form("rubrics/new", preset=name)()
@@ -180,7 +196,11 @@ def test_a_fault_is_placed_at_its_field(manager):
         ("check_min", {"check": "length"}),
         ("check_value", {"check": "number", "check_value": "many"}),
         ("check_value_path", {"check": "label", "check_value_as": "case", "check_value_path": "["}),
-        ("check_match", listed | {"check_extract": "a"}),
+        ("check_match", listed),
+        (
+            "check_match",
+            listed | {"check_value_as": "json", "check_value": "[1]", "check_extract": "a"},
+        ),
         ("check_schema", {"check": "json_schema", "check_schema": '{"type": 3}'}),
         ("check_arguments", {"check": "tool_call", "check_name": "f", "check_arguments": "x"}),
         ("more_dimensions", {"criterion": "Kind.", "more_dimensions": "de"}),

@@ -37,6 +37,7 @@ def test_an_expert_writes_tries_and_cites_a_rubric(project, tab, require_accessi
     pattern.fill(r"\d+ days")
 
     expect(page.locator("#reach")).to_contain_text("3 of 3 Cases")
+    page.get_by_label("Under the Policy").select_option("quality")
     page.get_by_text("Topics", exact=True).first.click()
     page.get_by_label("returns").check()
     expect(page.locator("#reach")).to_contain_text("2 of 3 Cases")

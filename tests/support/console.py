@@ -59,7 +59,10 @@ class _Form(HTMLParser):
         elif tag == "input" and (
             given.get("type") not in ("checkbox", "radio") or "checked" in given
         ):
-            self.fields.setdefault(given.get("name"), []).append(given.get("value", ""))
+            value = given.get("value", "")
+            # A one-line input drops line breaks.
+            value = value if "type" in given else re.sub("[\r\n]", "", value)
+            self.fields.setdefault(given.get("name"), []).append(value)
 
     def handle_data(self, data):
         if self.open and self.open[0] == "textarea":
