@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -43,7 +43,10 @@ class Pull:
                 f"Nothing was written, since the files have edits that are not applied: "
                 f"{unapplied}. {first}, or undo them."
             )
-        self.taken = {part: self._contents(found["kept"]) for part, found in parts.items()}
+        self.taken = {
+            part: dict(read_contents(client, self._merger.project, found["kept"]))
+            for part, found in parts.items()
+        }
         self.dropped = {
             part: [
                 *found["kept_out"],
@@ -106,14 +109,6 @@ class Pull:
             "removed": [key for key in before if key not in after],
         }
 
-    def _contents(self, ids: dict[str, str]) -> dict[str, Document]:
-        found: dict[str, Document] = {}
-        wanted = list(ids.values())
-        while rest := wanted[len(found) : len(found) + _IDS_A_REQUEST]:
-            path = f"{self._merger.project}/revision-contents"
-            found |= self._client.post(path, {"ids": rest})["contents"]
-        return {key: found[revision_id] for key, revision_id in ids.items()}
-
     def _pulled_scorers(self) -> dict[Path, str]:
         """Find the new code for each scorer's file, where all the Rubrics that name it agree."""
         files, held = self._file.scorer_files, {}
@@ -170,7 +165,7 @@ class Pull:
                 as_read = self._file.as_read[part][index]
                 documents = json.loads(document), new.pop(key)
                 old, item = (
-                    _with_preset(_typed(d, "content" in as_read), as_read) for d in documents
+                    _with_preset(as_typed(d, "content" in as_read), as_read) for d in documents
                 )
                 if part == "rubrics":
                     old, item = self._naming_files(index, old, item)
@@ -181,7 +176,7 @@ class Pull:
                 if "preset" in as_read and "preset" not in item:
                     differing = list(as_read | item)
                 changed[index] = item, differing
-        edits.edit_list(part, changed, removed, [_typed(item, False) for item in new.values()])
+        edits.edit_list(part, changed, removed, [as_typed(item, False) for item in new.values()])
 
     def _read_back(self) -> BenchmarkFile:
         """Nothing is written unless every item that was not pulled reads as it did."""
@@ -207,6 +202,17 @@ class Pull:
         return self._after.assets[part].digests.get(key) == digest_of(item)
 
 
+def read_contents(
+    client: Client, project_path: str, ids: dict[str, str]
+) -> Iterator[tuple[str, Document]]:
+    """Yield each key with the content of its revision. An answer may hold only the first few."""
+    keys, wanted, done = list(ids), list(ids.values()), 0
+    while rest := wanted[done : done + _IDS_A_REQUEST]:
+        found = client.post(f"{project_path}/revision-contents", {"ids": rest})["contents"]
+        yield from ((keys[done + n], found[id_]) for n, id_ in enumerate(rest[: len(found)]))
+        done += len(found)
+
+
 def _code_of(rubric: Document) -> str | None:
     code: str | None = rubric.get("check", {}).get("code")
     return code
@@ -226,7 +232,7 @@ def _with_preset(item: Document, as_read: Document) -> Document:
     return {"key": item["key"], "preset": preset} | own
 
 
-def _typed(item: Document, spelled_out: bool) -> Document:
+def as_typed(item: Document, spelled_out: bool) -> Document:
     """As a person would write it: whole points, and a Case's input without `content` around it."""
     fields: Document = {}
     for name, value in item.items():

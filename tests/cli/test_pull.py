@@ -188,3 +188,20 @@ def test_a_benchmark_file_in_json_stays_json(cli, api, project):
     pulled = json.loads((cli.home / "benchmark.yaml").read_text())
     assert (pulled["brief"], len(pulled["cases"]), len(pulled["rubrics"])) == ("Two\nlines.", 2, 1)
     assert settled(cli)
+
+
+def test_a_benchmark_without_files_is_pulled_whole(cli, api, project):
+    talk = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    odd = [case(f"k{n}", content={"input": text}, reference=text) for n, text in enumerate(AWKWARD)]
+    odd.append(case("talk", content={"input": talk, "case_materials": [1]}, metadata={"n": 2**70}))
+    project.version(odd, [SAYS_YES | {"criterion": "a: b\n# c"}])
+    api.patch(f"{project.path}/benchmarks/main", {"name": "007"})
+    project.publish("cases", [case("late", facets={"topics": ["a"]})])
+    project.publish("topic_groups", [{"key": "all", "topics": ["a"]}])
+    source = f"{project.key}/main"
+    assert len(cli.json("pull", "new", "--from", source)["files"]) == 2
+    frozen = api.post(f"{project.path}/benchmarks/main/versions", {})
+    applied = cli.json("apply", "new", "--overwrite")
+    assert (applied["state"], applied["version"]) == ("unchanged", frozen)
+    assert "exists already" in cli.refused("pull", "new", "--from", source)
+    assert "PROJECT/BENCHMARK" in cli.refused("pull", "--from", f"{source}@1")

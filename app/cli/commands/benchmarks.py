@@ -122,19 +122,35 @@ def apply(
 @commands.command()
 def pull(
     file: Annotated[Path, typer.Argument(metavar="FILE")] = Path("benchmark.yaml"),
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="PROJECT/BENCHMARK",
+            help="Write new files for a Benchmark that has none, such as one made in the console.",
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would change, and write nothing.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write others' changes into a benchmark file and its Cases, keeping comments and columns."""
+    from app.cli.first_files import write_first_files
     from app.cli.pulling import Pull
 
+    if source and dry_run:
+        raise CommandError("--from only writes new files, so it has no --dry-run.")
+    if source:
+        with connect() as client:
+            file = write_first_files(client, source, file)
     declared = _read(file)
     with connect() as client:
         pulled = Pull(client, declared)
         if not dry_run:
             pulled.carry_out()
+    if source:
+        pulled.paths = declared.paths
     if as_json:
         print_json(pulled.as_json() | {"dry_run": dry_run})
     else:
