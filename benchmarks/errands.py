@@ -121,8 +121,8 @@ async def edit_standard(tour: Tour) -> None:
     for name in ("preview_merge", "apply_merge", "record_pull", "read_revisions"):
         await tour.call(name)
     await tour.call("create_snapshot")
-    upcoming = await tour.call("get_next_version")
-    await tour.call("freeze_next_version", {"expected": upcoming["digest"], "note": "Edited."})
+    upcoming, judge = await tour.call("get_next_version"), _MODEL | {"temperature": 0}
+    await tour.call("freeze_next_version", {"expected": upcoming["digest"], "judge": judge})
     await tour.call("create_version")
     await tour.call("retire_brief")
     await tour.call("publish_brief")

@@ -101,6 +101,16 @@ def test_another_benchmarks_items_and_edits_are_left_out(api, project):
     assert [key for key, *_ in changes(api.get(path(project, "other")), "cases")] == ["c000", "own"]
 
 
+def test_an_edit_for_all_still_awaits_one_benchmark_after_another_has_frozen_it(api, project):
+    project.version(cases(2))
+    api.post(f"{project.path}/benchmarks", {"key": "other"})
+    freeze(project, "other", {"whole_project": True})
+    project.publish("cases", [case("c000", reference="gold"), case("new")])
+    freeze(project)
+    found = api.get(path(project, "other"))
+    assert [item[:2] for item in changes(found, "cases")] == [("c000", "edited"), ("new", "added")]
+
+
 def test_a_retired_policy_takes_its_gate_along_and_only_a_manager_freezes_that(api, project):
     project.version(cases(1), [SAYS_YES, SAYS_NO | {"gate": True, "policy": "safety"}])
     api.post(f"{project.path}/policies/safety/retire")

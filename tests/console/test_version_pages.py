@@ -83,6 +83,15 @@ def test_what_is_left_out_is_frozen_only_when_it_was_shown_as_taken_in(
     assert api.get(f"{project.path}/benchmarks/main/versions/2")["case_count"] == 2
 
 
+def test_starting_another_benchmark_leaves_a_subset_as_it_is(api, project, admin, benchmark):
+    project.publish("cases", cases(3))
+    api.post(f"{project.path}/benchmarks/main/versions", {"cases": ["c000"]})
+    form = f"/console/projects/{project.key}/new-benchmark"
+    assert admin.post(form, name="Apart", start="write").is_success
+    assert "Every change is in Version 1" in admin.html(benchmark)
+    assert "It would hold 3 Cases" in admin.post(form, name="All", start="project").text
+
+
 def test_reevaluating_explains_the_move(api, server, project, admin):
     run = project.version(cases(2)).run(["yes", "no"], name="app")
     second = project.version(cases(3), [{"key": "says-yes", "check": {"type": "length", "min": 1}}])

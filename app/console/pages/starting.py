@@ -70,7 +70,7 @@ async def start_benchmark(
             return see_other(url(f"{root}/{page}", benchmark=new.key))
         case "project":
             await projects.create_benchmark(tx, project, new)
-            return see_other(f"{root}/benchmarks/{new.key}")
+            return see_other(url(f"{root}/benchmarks/{new.key}", whole_project="true"))
         case template:
             await starting.start_from_template(tx, project, new, template)
             return see_other(root)

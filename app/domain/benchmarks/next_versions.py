@@ -34,6 +34,14 @@ class Selection(Model):
     others_ids: list[str] = Field(default_factory=list)
     """The ids of revisions that were published for another Benchmark without naming it."""
 
+    def taking(self, keys: Mapping[str, Collection[str]]) -> Self:
+        """Return a copy that no longer leaves out these keys of each part."""
+        left_out = {
+            part: {key: digest for key, digest in items.items() if key not in keys.get(part, ())}
+            for part, items in self.left_out.items()
+        }
+        return self.but(left_out=left_out)
+
 
 @dataclass(frozen=True)
 class Ownership:

@@ -65,7 +65,5 @@ async def take_in(tx: Tx, project: str, benchmark: str, keys: set[str]) -> None:
     await assets.lock(tx, project)
     selection = await selections.get(tx, project, benchmark)
     if selection and (taken := keys & selection.left_out.get("cases", {}).keys()):
-        rest = {k: digest for k, digest in selection.left_out["cases"].items() if k not in taken}
-        changed = selection.but(left_out=selection.left_out | {"cases": rest})
-        await selections.save(tx, project, benchmark, changed)
+        await selections.save(tx, project, benchmark, selection.taking({"cases": taken}))
         await tx.audit(project, "benchmark.cases_taken_in", benchmark, count=len(taken))

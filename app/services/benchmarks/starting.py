@@ -19,6 +19,7 @@ from app.services.access.projects import create_benchmark
 from app.services.assets import publish
 from app.services.benchmarks.cases import publish_cases
 from app.services.benchmarks.freezing import create_version
+from app.services.benchmarks.next_versions import first_selection, newest_pair_index
 from app.services.benchmarks.standards import publish_rubrics
 from app.services.runtime import Tx
 from app.storage import assets
@@ -43,7 +44,10 @@ async def start_apart(
     benchmark = await create_benchmark(tx, project, new)
     for other in others:
         if await selections.get(tx, project, other.key) is None:
-            await selections.save(tx, project, other.key, Selection())
+            # One that was made from a subset keeps to it.
+            newest = await newest_pair_index(tx, project, other.key)
+            held = newest and await first_selection(tx, project, other.key, newest, {})
+            await selections.save(tx, project, other.key, held or Selection())
     if others:
         left_out = {
             part: {h.key: h.digest for h in await assets.in_force(tx, project, KINDS[part])}

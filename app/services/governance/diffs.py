@@ -166,10 +166,12 @@ async def _score_move(tx: Tx, difference: Difference, query: DiffQuery) -> Score
 
     movement = Movement(await scores_of(tx, old, first), await scores_of(tx, new, second), earlier)
     responses, moved = np.zeros(len(earlier), np.bool_), movement.moved
-    scripted = new.pairs.cases[new.rubric_table.having_check("python")[new.pairs.rubrics]]
-    places = earlier[moved], moved, await _measured(tx, new, moved), np.isin(moved, scripted)
-    for one, other in zip(first.trials, second.trials, strict=False):
-        responses[await carried_results.differing(tx, one.id, other.id, *places)] = True
+    # A re-evaluation has copies of the responses, so they need not be read.
+    if first.single or second.single or first.run.submission_id != second.run.submission_id:
+        scripted = new.pairs.cases[new.rubric_table.having_check("python")[new.pairs.rubrics]]
+        places = earlier[moved], moved, await _measured(tx, new, moved), np.isin(moved, scripted)
+        for one, other in zip(first.trials, second.trials, strict=False):
+            responses[await carried_results.differing(tx, one.id, other.id, *places)] = True
     plans = {(head.planned_trials, head.aggregation) for head in (baseline, candidate)}
     replanned = len(plans) > 1 and max(plans)[0] > 1
     touched = await run_in_thread_if(is_large(new), difference.touched)

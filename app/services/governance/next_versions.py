@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
+from app.domain.access.projects import ArchiveQuery
 from app.domain.assets import AssetHeader
 from app.domain.benchmarks.facets import TOPIC_GROUPS
 from app.domain.benchmarks.gate_rubrics import lost_gates
@@ -69,6 +70,7 @@ class _PartPlan(NamedTuple):
 @dataclass(frozen=True)
 class _Plan:
     newest: PairIndex | None
+    selection: Selection
     parts: dict[Part, _PartPlan]
     rubrics: list[Rubric]
     faults: list[Cause]
@@ -137,6 +139,10 @@ async def freeze_next_version(tx: Tx, project: str, benchmark: str, freeze: Free
     version = await freeze_version(tx, project, benchmark, new, draft, plan.parts["rubrics"].after)
     if version == newest:
         raise Conflict("nothing_to_freeze", f"Nothing has changed since Version {version.number}.")
+    # If it were inferred anew, an edit for all Benchmarks would belong to the first that froze it.
+    if (await benchmarks.page(tx, project, ArchiveQuery(limit=2))).items[1:]:
+        taken = {str(part): {h.key for h in each.after} for part, each in plan.parts.items()}
+        await selections.save(tx, project, benchmark, plan.selection.taking(taken))
     return version
 
 
@@ -176,9 +182,8 @@ async def _plan(tx: Tx, project: str, benchmark: str, additions: Additions) -> _
         return digest_of([newest.version.id if newest else None, ids, group_ids])
 
     is_large = len(cases.before) + len(cases.after) + len(headers) > _LARGE
-    return _Plan(
-        newest, parts, contents, faults, group_ids, await run_in_thread_if(is_large, digest)
-    )
+    named = await run_in_thread_if(is_large, digest)
+    return _Plan(newest, selection, parts, contents, faults, group_ids, named)
 
 
 async def _drift(tx: Tx, project: str, part: AssetPart, newest: PairIndex | None) -> _Drift:
