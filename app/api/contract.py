@@ -10,6 +10,7 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.routing import iter_route_contexts
 
 from app.api import progress_streams, webhook_contract
+from app.api.answer_examples import add_answer_examples
 from app.api.problems import MEDIA_TYPE, ProblemDocument
 from app.api.route import Route
 from app.api.router import router
@@ -52,7 +53,7 @@ _PATH_PARAMETERS = {
     "rubric": "The Rubric's key.",
     "case_id": "The Case's id, or its key.",
     "key": "A key names its newest version, and an id names an exact one.",
-    "number": "A number, or `latest`.",
+    "number": "The Version's number within its Benchmark, or `latest`.",
 }
 
 
@@ -85,7 +86,9 @@ def contract() -> dict[str, Any]:
         name: {"description": text, "content": content} for name, text in _ERRORS.values()
     }
     components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    return _with_published_names(document)
+    document = _with_published_names(document)
+    add_answer_examples(document)
+    return document
 
 
 def _with_published_names(document: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import sys
 import jsonschema_rs
 import pytest
 
+from app.api.answer_examples import add_answer_examples
 from app.api.contract import contract
 from tests.support.api import cases
 from tests.support.contract import CONTRACT, document, routes
@@ -80,6 +81,42 @@ def test_a_405_lists_every_method_of_its_path(api):
         assert route.method in allowed, route.name
     assert api.send("PUT", "/v1/webhooks/absent").headers["allow"] == "DELETE, GET, HEAD, PATCH"
     assert api.send("GET", "/v1/trials/absent/complete").headers["allow"] == "POST"
+
+
+def answers_of_reads(contract):
+    for path, methods in contract["paths"].items():
+        if "get" in methods:
+            yield from (
+                (path, body) for body in methods["get"]["responses"]["200"]["content"].values()
+            )
+
+
+def require_valid_examples(contract):
+    bodies = list(answers_of_reads(contract))
+    assert not [path for path, body in bodies if body.get("example") in (None, "", {})]
+    schema = {
+        "prefixItems": [body["schema"] for _, body in bodies],
+        "components": contract["components"],
+    }
+    validator = jsonschema_rs.validator_for(schema, validate_formats=True)
+    faults = validator.iter_errors([body["example"] for _, body in bodies])
+    assert not [(bodies[f.instance_path[0]][0], f.instance_path, f.message[:200]) for f in faults]
+
+
+def test_every_read_has_an_example_answer_that_meets_its_schema():
+    require_valid_examples(document())
+    examples = {path: body["example"] for path, body in answers_of_reads(document())}
+    assert 0 < examples["/v1/runs/{run}"]["summary"]["score"] < 1
+    assert all(example["items"] for example in examples.values() if "next_cursor" in example)
+
+
+def test_a_read_that_was_never_recorded_gets_a_valid_example_too():
+    renamed = json.loads(CONTRACT.read_bytes())
+    for methods in renamed["paths"].values():
+        if "get" in methods and methods["get"]["operationId"] not in ("get_version", "get_run"):
+            methods["get"]["operationId"] += "_anew"
+    add_answer_examples(renamed)
+    require_valid_examples(renamed)
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="Node.js is not installed")
