@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import MISSING
 
 from app.console.excerpts import messages_in
-from app.console.inputs import Fields
+from app.console.inputs import Fields, lines_in
 from app.domain.errors import Invalid
 from app.domain.ids import digest_of
 from app.domain.json_text import parse_json
@@ -97,6 +97,37 @@ def edited(name: str, value: Any, fields: Fields, limits: Limits, *, as_json: bo
     if _is_picture(value):
         return parts if parts[1:] else parts[0]
     return {"messages": parts} if isinstance(value, dict) else parts
+
+
+def fields_of(model: Any) -> dict[str, bool]:
+    """Name the fields that a new value needs to be like this one, and say which are lists."""
+    if not isinstance(model, dict) or messages_in(model) or _is_picture(model):
+        return {}
+    return {name: isinstance(part, list) for name, part in [*model.items()][:_MOST_FIELDS]}
+
+
+def shaped_like(model: Any, typed: Any, limits: Limits) -> Any:
+    """Give what was typed for a new Case the numbers and lists that another Case has."""
+    if isinstance(typed, dict) and isinstance(model, dict):
+        lists = {name for name, is_list in fields_of(model).items() if is_list}
+        return {
+            name: [
+                shaped_like(next(iter(model[name]), None), line, limits) for line in lines_in(text)
+            ]
+            if name in lists
+            else shaped_like(model.get(name), text, limits)
+            for name, text in typed.items()
+        } or MISSING
+    is_number = isinstance(model, int | float) and isinstance(typed, str)
+    return _number_or_text(typed, limits) if is_number else typed
+
+
+def outline(value: Any) -> str:
+    """Write each text and number in a value on a line, after the way to it."""
+    leaves = _leaves("", "", value)
+    return "\n".join(
+        f"{leaf.label}: {leaf.value}" if leaf.label else str(leaf.value) for leaf in leaves
+    )
 
 
 def with_image(value: Any, url: str, *, is_input: bool) -> Any:
@@ -186,8 +217,12 @@ def _changed(name: str, value: Any, fields: Fields, limits: Limits) -> Any:
     if isinstance(value, str):
         images = {_label_of(image): image for image in _IMAGE.findall(value)}
         return LABEL.sub(lambda label: images.get(label[0], label[0]), typed)
+    return _number_or_text(typed, limits)
+
+
+def _number_or_text(typed: str, limits: Limits) -> Any:
     # A number stays a number, and true or false stays that, unless words were typed over it.
     with suppress(Invalid):
-        if isinstance(parsed := parse_json(typed, limits, name), int | float):
+        if isinstance(parsed := parse_json(typed, limits), int | float):
             return parsed
     return typed

@@ -14,6 +14,7 @@ from app.console.pages import (
     case_editing,
     case_imports,
     case_list,
+    case_view,
     cases,
     classifications,
     contributions,
@@ -55,6 +56,7 @@ router.include_router(case_drafts.router)
 router.include_router(case_editing.router)
 router.include_router(case_imports.router)
 router.include_router(case_list.router)
+router.include_router(case_view.router)
 router.include_router(cases.router)
 router.include_router(classifications.router)
 router.include_router(contributions.router)

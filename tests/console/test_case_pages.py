@@ -179,6 +179,22 @@ def test_a_result_leads_to_a_fixed_reference_and_a_variation(project, editor):
     assert (varied["reference"], varied["metadata"]) == ("old", {"n": 1})
 
 
+def test_a_reference_keeps_the_fields_that_the_other_cases_have(project, editor):
+    reference = {"answer": "Soon", "days": 3, "sources": ["a"], "aside": "x"}
+    run = project.version([case("c000", reference=reference)]).run(["Tomorrow"])
+    form = editor.open("new", benchmark="main")
+    assert form["reference.new_label"] == [*reference]
+    editor.save(form, {"key": "k", "input": "When?", "reference.new": ["007", "30", "b\r\nc", ""]})
+    assert editor.stored("k")["reference"] == {"answer": "007", "days": 30, "sources": ["b", "c"]}
+    editor.save(form, {"key": "none", "input": "When?"})
+    assert editor.stored("none")["reference"] is None
+
+    offer = {"reference_from": run["trials"][0]["id"]}
+    assert editor.edit("c000", {}, **offer)["reference"] == reference
+    saved = editor.edit("c000", {}, reference_field="answer", **offer)
+    assert saved["reference"] == reference | {"answer": "Tomorrow"}
+
+
 def test_no_control_is_shown_to_a_viewer_or_in_an_archived_project(project, editor):
     version = project.version(cases(1))
     version.run(["yes"])

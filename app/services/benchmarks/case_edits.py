@@ -1,7 +1,7 @@
 """Editing one Case, so that the edit reaches the Benchmarks that it is meant for."""
 
 from app.domain.access.projects import ArchiveQuery
-from app.domain.assets import Published, Publishing
+from app.domain.assets import AssetQuery, Published, Publishing
 from app.domain.benchmarks.cases import CASES, Case, CaseRevision
 from app.domain.benchmarks.versions import Version
 from app.domain.errors import NotFound
@@ -11,7 +11,7 @@ from app.services.benchmarks.next_versions import benchmarks_of_edits
 from app.services.benchmarks.versions import pair_index_of
 from app.services.runtime import Tx
 from app.storage import assets
-from app.storage.benchmarks import benchmarks, selections
+from app.storage.benchmarks import benchmarks, selections, versions
 
 
 async def case_in(tx: Tx, project: str, key: str, version: Version | None) -> CaseRevision:
@@ -22,6 +22,17 @@ async def case_in(tx: Tx, project: str, key: str, version: Version | None) -> Ca
     if (position := case_index.by_key.get(key)) is None:
         raise NotFound(f"Case in {version.name} called", key)
     return (await assets.revisions(tx, CASES, [case_index.ids[position]]))[0]
+
+
+async def typical(tx: Tx, project: str, benchmark: str | None) -> CaseRevision | None:
+    """Find a Case that shows which fields the Benchmark's Cases have, or else the Project's."""
+    if benchmark and (version := await versions.numbered(tx, project, benchmark, None)):
+        first = (await pair_index_of(tx, version.id)).case_index.ids[:1]
+        return (await assets.revisions(tx, CASES, first))[0]
+    if benchmark and await selections.get(tx, project, benchmark):
+        return None
+    page = await assets.page(tx, project, CASES, AssetQuery(status="approved", limit=1))
+    return next(iter(page.items), None)
 
 
 async def own_revision(tx: Tx, newest: CaseRevision, version: Version) -> CaseRevision | None:

@@ -34,7 +34,7 @@ from app.domain.ids import digest_of
 from app.domain.paging import Page, cursor_at
 from app.services.benchmarks.next_versions import chosen
 from app.services.benchmarks.versions import pair_index_of, version_in
-from app.services.cache import cached
+from app.services.cache import cached, supersede
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
@@ -109,6 +109,7 @@ async def catalog_of(
         index = (await pair_index_of(tx, version.id)).case_index
         return Catalog(version.id, index, np.zeros(len(index), np.bool_))
     name = ("cases", project, status, await stored_cases.last_change(tx, project))
+    supersede(name[:-1], name)
 
     async def load() -> Catalog:
         ids, keys, byte_counts, retired = await stored_cases.newest(tx, project, status)
