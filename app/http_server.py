@@ -16,6 +16,11 @@ class HttpServer(uvicorn.Server):
         proxies = [str(network) for network in runtime.settings.trusted_proxies]
         app = create_app(runtime)
         app.include_router(console.router)
+        if runtime.settings.oidc:
+            # The import is deferred, so that a server without company sign-in never loads Authlib.
+            from app.adapters.oidc import IdentityProvider
+
+            IdentityProvider(runtime.settings.oidc).install(app)
         config = uvicorn.Config(
             app,
             lifespan="off",

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, IPvAnyNetwork, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from app.domain.access.identities import OidcSettings
 from app.domain.access.origins import Origin
 from app.domain.limits import Limits
 from app.domain.model import Slug
@@ -23,6 +24,8 @@ class Settings(BaseSettings):
     redis_url: SecretStr | None = None
     admin_token: SecretStr | None = None
     providers: dict[Slug, ProviderSettings] = Field(default_factory=dict)
+    oidc: OidcSettings | None = None
+    login_days: float = Field(30, gt=0, le=3650)
     limits: Limits = Field(default_factory=Limits)
     trusted_proxies: list[IPvAnyNetwork] = Field(default_factory=list)
     cors_origins: list[Origin] = Field(default_factory=list)

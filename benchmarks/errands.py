@@ -162,6 +162,7 @@ async def manage_access(tour: Tour) -> None:
     await tour.call("create_group", {"key": key})
     for name in ("amend_user", "add_group_user", "remove_group_user", "set_ip_allowlist"):
         await tour.call(name)
+    await tour.call("unlink_user")
     member = await tour.call("set_member", {"group": key, "role": "viewer"})
     await tour.call("remove_member", member_id=member["id"])
     await tour.call("create_group", {"key": "spare"})

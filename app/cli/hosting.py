@@ -40,7 +40,7 @@ def read_settings() -> Settings:
         fault = error.errors()[0]
         name, *inner = map(str, fault["loc"])
         where = " ".join([f"TRIALBOOK_{name.upper()}", ".".join(inner)]).strip()
-        if name == "limits":
+        if name in ("limits", "oidc"):
             where = where.replace(" ", "__").upper()
         raise CommandError(f"{where}: {fault['msg']}") from None
 

@@ -24,7 +24,7 @@ def address_of(request: Request) -> str | None:
     return request.client.host if request.client else None
 
 
-def set_cookie(request: Request, response: Response, secret: str) -> None:
+def set_cookie(request: Request, response: Response, secret: str, *, secure: bool = False) -> None:
     # A proxy that ends TLS may not be a trusted one, but a browser's POST says where it is.
     origin = request.headers.get("origin", "")
     response.set_cookie(
@@ -32,7 +32,7 @@ def set_cookie(request: Request, response: Response, secret: str) -> None:
         secret,
         max_age=int(sessions.SESSION_LIFE.total_seconds()) if secret else 0,
         path="/console",
-        secure=request.url.scheme == "https" or origin.startswith("https://"),
+        secure=secure or request.url.scheme == "https" or origin.startswith("https://"),
         httponly=True,
         samesite="lax",
     )

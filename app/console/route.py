@@ -53,6 +53,7 @@ class PageRoute(Route):
             response = await asyncio.to_thread(render, response, request, frame)
         # The cookie is sent only under /console, so elsewhere its absence says nothing.
         is_new = not cookies.secret_of(request) and request.url.path.startswith("/console")
+        is_new &= "set-cookie" not in response.headers
         if is_new and self.is_get and isinstance(self.access, PublicAccess):
             cookies.set_cookie(request, response, secret)
         # A script that followed a redirect would load its page twice, and lose the part after `#`.

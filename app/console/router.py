@@ -17,6 +17,7 @@ from app.console.pages import (
     case_view,
     cases,
     classifications,
+    command_line,
     contributions,
     coverage,
     expert,
@@ -59,6 +60,7 @@ router.include_router(case_list.router)
 router.include_router(case_view.router)
 router.include_router(cases.router)
 router.include_router(classifications.router)
+router.include_router(command_line.router)
 router.include_router(contributions.router)
 router.include_router(coverage.router)
 router.include_router(expert.router)

@@ -30,7 +30,8 @@ RULES_BY_ROLE = {
     "manager": "retire_rule",
 }
 SETTINGS_BY_ROLE = {
-    "any": "show_account issue_own_token revoke_own_token",
+    "public": "begin_company_sign_in finish_company_sign_in",
+    "any": "show_account issue_own_token revoke_own_token show_login_request confirm_login",
     "editor": "save_brief retire_brief save_input_schema retire_input_schema",
     "manager": """describe_project archive_project save_budget show_memo save_memo set_member
         remove_member list_project_tokens issue_project_token revoke_project_token
@@ -38,7 +39,7 @@ SETTINGS_BY_ROLE = {
     "admin": """list_users create_user show_user describe_user change_standing issue_user_token
         revoke_user_token list_groups create_group show_group delete_group change_group_users
         show_allowlist save_allowlist show_providers list_failed_jobs list_job_attempts
-        show_instance_audit""",
+        show_instance_audit unlink_user""",
 }
 EXPECTED = {
     name: role

@@ -172,7 +172,8 @@ def test_an_upload_needs_the_csrf_token_too(server, api, project):
     uploads = [route for route in pages() if UploadFile in route.annotations]
     assert uploads
     for route in uploads:
-        path, files = route.path.format(version=version.id), {"file": ("a.csv", b"id,response")}
+        path = route.path.format(version=version.id, project=project.key, benchmark="main")
+        files = {"file": ("a.csv", b"id,response")}
         answer = admin.http.post(path, data={"candidate": "a"}, files=files)
         assert (answer.status_code, "csrf_failed" in answer.text) == (403, True)
 

@@ -14,9 +14,10 @@ from app.domain.access.users import (
     NewUser,
     User,
     UserAmendment,
+    UserGroup,
 )
 from app.domain.paging import Page, Paging
-from app.services.access import tokens, users
+from app.services.access import identities, tokens, users
 from app.storage.access import users as stored_users
 
 router = APIRouter(tags=["Users and groups"], route_class=Route)
@@ -91,8 +92,14 @@ async def revoke_user_token(tx: WriteTx, user: str, token_id: str) -> Token:
     return await tokens.revoke_user_token(tx, user, token_id)
 
 
+@router.delete(f"{USER}/identity", dependencies=[require("admin")])
+async def unlink_user(tx: WriteTx, user: str) -> User:
+    """Part a user from their company account. Its sessions end, and the groups that it gave."""
+    return await identities.unlink_user(tx, user)
+
+
 @router.get(f"{USER}/groups", dependencies=[require("admin")])
-async def list_user_groups(tx: ReadTx, user: str, paging: InQuery[Paging]) -> Page[Group]:
+async def list_user_groups(tx: ReadTx, user: str, paging: InQuery[Paging]) -> Page[UserGroup]:
     """List the groups that this user is in."""
     return await users.list_user_groups(tx, user, paging)
 

@@ -21,6 +21,7 @@ from app.domain.access.tokens import NewToken, NewUserToken
 from app.domain.model import Name, Params
 from app.domain.paging import Paging
 from app.services.access import tokens
+from app.services.runtime import Tx
 from app.storage.access import tokens as stored_tokens
 
 router = APIRouter(route_class=PageRoute)
@@ -42,12 +43,17 @@ class Issuing(Params):
 IssuingForm = Annotated[Issuing, fields_as(Issuing)]
 
 
+def token_times(tx: Tx, user: str | None) -> dict[str, Any]:
+    """Return what the macros need to list the tokens of a user or a Project, and to issue one."""
+    return {"now": datetime.now(UTC), "latest_expiry": tokens.latest_expiry(tx, user)}
+
+
 @router.get(OF_PROJECT, dependencies=[require("manager")])
 async def list_project_tokens(
     tx: ReadTx, project: str, paging: Annotated[Paging, fields_as(Paging)]
 ) -> Screen:
     page = await stored_tokens.page(tx, paging, project=project)
-    return Screen("settings/tokens.html", tokens=page, now=datetime.now(UTC))
+    return Screen("settings/tokens.html", tokens=page, **token_times(tx, None))
 
 
 @router.post(OF_PROJECT, dependencies=[require("manager")])
@@ -66,7 +72,7 @@ async def revoke_project_token(tx: WriteTx, project: str, token_id: str) -> Resp
 async def show_account(tx: ReadTx, paging: Annotated[Paging, fields_as(Paging)]) -> Screen:
     is_user = tx.actor.user and not tx.actor.contribution
     page = await tokens.list_own_tokens(tx, paging) if is_user else None
-    return Screen("settings/account.html", tokens=page, now=datetime.now(UTC))
+    return Screen("settings/account.html", tokens=page, **token_times(tx, tx.actor.user))
 
 
 @router.post(f"{ACCOUNT}/tokens", dependencies=[require("any")])

@@ -27,6 +27,8 @@ class Actor:
     address: str | None = None
     expires_at: datetime | None = None
     """When the token expires. No token that it issues may expire later."""
+    is_sign_in: bool = False
+    """Whether this is a company sign-in. Its short life does not limit what it issues."""
 
     def role_in(self, project: str) -> Role | None:
         return "manager" if self.admin else self.roles.get(project)

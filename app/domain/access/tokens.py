@@ -11,6 +11,8 @@ from app.domain.access.actors import Actor, Role
 from app.domain.errors import Forbidden, Invalid
 from app.domain.model import Model, Name, Ref, View
 
+LOGIN_PAGE = "/console/command-line"
+
 Expiry = Annotated[AwareDatetime, FutureDatetime, Field(strict=False, lt=datetime(9999, 1, 1))]
 
 
@@ -85,3 +87,9 @@ def new_secret() -> str:
 
 def hash_secret(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
+
+
+def confirmation_code(token_hash: bytes) -> str:
+    """Return the digits that `trialbook login` shows, and that the person types in the console."""
+    digits = f"{int.from_bytes(token_hash) % 10**8:08}"
+    return f"{digits[:4]}-{digits[4:]}"

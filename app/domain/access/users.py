@@ -1,12 +1,23 @@
 """Users, their groups, and the roles that Projects give them."""
 
+import re
 from datetime import datetime
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from app.domain.access.actors import Role
 from app.domain.model import Model, Name, Ref, Slug, View
+
+
+def _looks_like_email(text: str) -> str:
+    # Outside ASCII, two different addresses can be equal once their case is ignored.
+    if not re.fullmatch(r"[!-?A-~]+@[!-?A-~]+", text):
+        raise ValueError("must be an email address in ASCII, such as lead@example.com")
+    return text
+
+
+Email = Annotated[Name, AfterValidator(_looks_like_email)]
 
 
 class NewUser(Model):
@@ -15,6 +26,7 @@ class NewUser(Model):
     key: Slug
     """The user's permanent key, which is recorded as the author of their changes."""
     name: Name | None = None
+    email: Email | None = None
     admin: bool = False
     """Whether the user is an admin, who manages the instance and every Project."""
 
@@ -25,6 +37,7 @@ class UserAmendment(Model):
     model_config = ConfigDict(json_schema_extra={"examples": [{"name": "Support lead"}]})
 
     name: Name | None = None
+    email: Email | None = None
     admin: bool = False
     archived: bool = False
     """Whether the user is archived. Archiving revokes their tokens for good."""
@@ -33,6 +46,11 @@ class UserAmendment(Model):
 class User(View):
     key: str
     name: str | None
+    email: str | None
+    issuer: str | None
+    """The identity provider that the user signs in with, or null if they use only tokens."""
+    subject: str | None
+    """The user's id at that provider."""
     admin: bool
     archived: bool
     author: str
@@ -51,6 +69,11 @@ class Group(View):
     name: str | None
     author: str
     created_at: datetime
+
+
+class UserGroup(Group):
+    from_provider: bool
+    """Whether the user's last sign-in put them in the group, and their next may take them out."""
 
 
 class Membership(Model):

@@ -49,6 +49,8 @@ async def _as_user(tx: Tx, project: str, key: str) -> tuple[Actor, AccessCheck]:
     actor = Actor(name=key, user=key, admin=user.admin, roles=held_roles(grants, None, None))
     if await tokens.any_working(tx, key, project):
         return actor, _WORKING.but(detail=f"{key} has a token that works here.")
+    if (oidc := tx.runtime.settings.oidc) and user.issuer == oidc.issuer and not user.archived:
+        return actor, _WORKING.but(detail=f"{key} can sign in through the company's provider.")
     lack = "is archived" if user.archived else "has no token that works here"
     return actor, _WORKING.but(passed=False, detail=f"{key} {lack}. Ask an admin.")
 

@@ -24,19 +24,21 @@ async def authenticate(db: Db, session: str, address: str | None) -> Actor:
 
 async def sign_in(db: Db, token: str, address: str | None) -> tuple[str, Actor]:
     """Open a session, and return its secret and its actor."""
-    return await _open(db, hash_secret(token), address)
+    return await open_session(db, hash_secret(token), address)
 
 
 async def sign_in_by_link(db: Db, link: str, address: str | None) -> tuple[str, Actor]:
     if (token_hash := await sessions.use_link(db, hash_secret(link))) is None:
         detail = "This link has been used, or has expired. Sign in with a token instead."
         raise Unauthenticated("invalid_link", detail)
-    return await _open(db, token_hash, address)
+    return await open_session(db, token_hash, address)
 
 
-async def _open(db: Db, token_hash: bytes, address: str | None) -> tuple[str, Actor]:
+async def open_session(
+    db: Db, token_hash: bytes, address: str | None, life: timedelta = SESSION_LIFE
+) -> tuple[str, Actor]:
     actor, secret = await authenticate_hash(db, token_hash, address), new_session_secret()
-    await sessions.add(db, hash_secret(secret), token_hash, SESSION_LIFE, link=False)
+    await sessions.add(db, hash_secret(secret), token_hash, life, link=False)
     return secret, actor
 
 

@@ -1,6 +1,8 @@
 """Telling who a caller is, and issuing and revoking tokens."""
 
-from dataclasses import asdict
+from contextlib import AbstractAsyncContextManager
+from dataclasses import asdict, replace
+from datetime import UTC, datetime, timedelta
 
 from app.domain.access.actors import SYSTEM, Actor, held_roles
 from app.domain.access.allowlist import plain_address
@@ -38,6 +40,12 @@ async def authenticate_hash(db: Db, token_hash: bytes | None, address: str | Non
         raise Unauthenticated("token_required", "Send a token, as `Authorization: Bearer TOKEN`.")
     if token["id"] is None:
         raise Unauthenticated("invalid_token", "This token is not known here.")
+    if token["expired"] and token["user_key"] and not (token["revoked"] or token["contribution"]):
+        detail = (
+            f"This token expired on {token['expires_at'].astimezone(UTC):%Y-%m-%d at %H:%M} UTC. "
+            "Get a new one with `trialbook login --browser`, or sign in to the console again."
+        )
+        raise Unauthenticated("token_expired", detail)
     for ending in ("revoked", "expired"):
         if token[ending]:
             refusal = LinkEnded if token["contribution"] else Unauthenticated
@@ -60,7 +68,8 @@ def actor_of(token: Row, address: str | None) -> Actor:
         narrowed=narrowed,
         contribution=token["contribution"],
         address=address,
-        expires_at=token["expires_at"],
+        expires_at=None if token["is_sign_in"] else token["expires_at"],
+        is_sign_in=token["is_sign_in"],
     )
 
 
@@ -91,16 +100,51 @@ async def issue_user_token(tx: Tx, user: str, new: NewUserToken) -> IssuedToken:
     return await _issue(tx, user, new.within(tx.actor))
 
 
+async def confirm_login(tx: Tx, new: NewUserToken, token_hash: bytes) -> Token:
+    """Make the secret that `trialbook login` holds a token of the caller's, which expires."""
+    user, latest = _own_user(tx.actor), login_expiry(tx)
+    await tx.lock("login", token_hash)
+    if (await tokens.identify(tx, token_hash, None))["id"]:
+        detail = "This request has been answered already. Run `trialbook login` for a new one."
+        raise Conflict("already_confirmed", detail)
+    new = new.within(tx.actor).but(expires_at=min(new.expires_at or latest, latest))
+    return await _add(tx, user, new, token_hash)
+
+
+def login_expiry(tx: Tx) -> datetime:
+    latest = datetime.now(UTC) + timedelta(tx.runtime.settings.login_days)
+    return min(latest, tx.actor.expires_at or latest)
+
+
+def latest_expiry(tx: Tx, user: str | None) -> datetime | None:
+    """Return the latest expiry that the caller can give a token of `user`, or of a Project.
+
+    Only a sign-in asks the provider, so a person's own token must not outlast it for long.
+    """
+    is_own = tx.actor.is_sign_in and user == tx.actor.user
+    return login_expiry(tx) if is_own else tx.actor.expires_at
+
+
+def keeping_an_admin(tx: Tx) -> AbstractAsyncContextManager[None]:
+    oidc = tx.runtime.settings.oidc
+    return tokens.keeping_an_admin(tx, oidc.issuer if oidc else None)
+
+
 async def _issue(tx: Tx, user: str | None, new: NewUserToken) -> IssuedToken:
-    new, secret = new.but(expires_at=expiry_within(tx.actor, new.expires_at)), new_secret()
+    issuer, secret = replace(tx.actor, expires_at=latest_expiry(tx, user)), new_secret()
+    new = new.but(expires_at=expiry_within(issuer, new.expires_at))
+    return IssuedToken.of(await _add(tx, user, new, hash_secret(secret)), token=secret)
+
+
+async def _add(tx: Tx, user: str | None, new: NewUserToken, token_hash: bytes) -> Token:
     if new.project:
         await projects.hold(tx, new.project)
     token = await tokens.add(
-        tx, hash_secret(secret), user=user, author=tx.actor.name, issuer=tx.actor, **dict(new)
+        tx, token_hash, user=user, author=tx.actor.name, issuer=tx.actor, **dict(new)
     )
     details = token.model_dump(include={"name", "user", "role", "expires_at"}, exclude_none=True)
     await tx.audit(new.project, "token.issued", token.id, **details)
-    return IssuedToken.of(token, token=secret)
+    return token
 
 
 def _own_user(actor: Actor) -> str:
@@ -124,12 +168,12 @@ async def list_user_tokens(tx: Tx, user: str, paging: Paging) -> Page[Token]:
 
 
 async def revoke_own_token(tx: Tx, token_id: str) -> Token:
-    async with tokens.keeping_an_admin(tx):
+    async with keeping_an_admin(tx):
         return await _revoke(tx, token_id, _own_tokens(tx.actor))
 
 
 async def revoke_user_token(tx: Tx, user: str, token_id: str) -> Token:
-    async with tokens.keeping_an_admin(tx):
+    async with keeping_an_admin(tx):
         return await _revoke(tx, token_id, {"user_key": user})
 
 

@@ -8,9 +8,11 @@ from app.domain.access.users import (
     NewUser,
     User,
     UserAmendment,
+    UserGroup,
 )
 from app.domain.errors import Conflict, NotFound
 from app.domain.paging import Page, Paging
+from app.services.access.tokens import keeping_an_admin
 from app.services.runtime import Tx
 from app.storage.access import projects, tokens, users
 
@@ -23,7 +25,7 @@ async def create_user(tx: Tx, new: NewUser) -> User:
 
 
 async def amend_user(tx: Tx, key: str, amendment: UserAmendment) -> User:
-    async with tokens.keeping_an_admin(tx):
+    async with keeping_an_admin(tx):
         await users.amend(tx, key, amendment)
         if amendment.archived:
             await tokens.revoke(tx, user_key=key)
@@ -52,7 +54,7 @@ async def list_group_users(tx: Tx, group: str, paging: Paging) -> Page[User]:
     return await users.page_in_group(tx, group, paging)
 
 
-async def list_user_groups(tx: Tx, user: str, paging: Paging) -> Page[Group]:
+async def list_user_groups(tx: Tx, user: str, paging: Paging) -> Page[UserGroup]:
     await users.get(tx, user)
     return await users.page_groups_of(tx, user, paging)
 

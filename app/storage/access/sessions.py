@@ -38,4 +38,6 @@ async def use_link(db: Db, secret_hash: bytes) -> bytes | None:
 
 
 async def remove(db: Db, secret_hash: bytes) -> None:
-    await db.execute(sessions.delete().filter_by(hash=secret_hash))
+    is_this = sessions.c.hash == secret_hash
+    await db.execute(tokens.delete().where(tokens.c.is_sign_in, _OF_TOKEN, is_this))
+    await db.execute(sessions.delete().where(is_this))

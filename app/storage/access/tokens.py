@@ -20,7 +20,7 @@ from app.storage.tables.access import tokens, users
 _IDENTIFY = sa.text(f"""
     SELECT {ADMITS} AS admitted,
            t.id, t.name, t.user_key, t.project, t.role, t.contribution, t.expires_at, u.admin,
-           t.revoked_at IS NOT NULL OR u.archived AS revoked,
+           t.is_sign_in, t.revoked_at IS NOT NULL OR u.archived AS revoked,
            t.expires_at <= now() AS expired,
            ARRAY(
                SELECT (m.project, m.role) FROM members m
@@ -65,6 +65,7 @@ async def add(
     contribution: str | None = None,
     expires_at: datetime | None = None,
     issuer: Actor | None = None,
+    is_sign_in: bool = False,
 ) -> Token:
     """A token with a narrowed `issuer` ends when that one is revoked."""
     issuer_id = issuer.token_id if issuer and issuer.narrowed else None
@@ -83,6 +84,7 @@ async def add(
         contribution=contribution,
         expires_at=expires_at,
         issuer_id=issuer_id,
+        is_sign_in=is_sign_in,
     )
     return Token.of((await db.execute(statement.returning(tokens))).mappings().one())
 
@@ -91,7 +93,7 @@ async def page(db: Db, paging: Paging, **where: str) -> Page[Token]:
     return await paginate(db, Token.of, sa.select(tokens).filter_by(**where), tokens.c.id, paging)
 
 
-async def revoke(db: Db, **where: str) -> list[Token]:
+async def revoke(db: Db, **where: str | bool) -> list[Token]:
     """Revoke the matching tokens, and all that descend from them through narrowed issuers."""
     await db.lock(_ISSUING)
     ended = sa.select(tokens.c.id).filter_by(**where).cte("ended", recursive=True)
@@ -103,6 +105,12 @@ async def revoke(db: Db, **where: str) -> list[Token]:
     return [Token.of(row) for row in (await db.execute(revoked.returning(tokens))).mappings()]
 
 
+async def remove_expired_sign_ins(db: Db) -> None:
+    await db.execute(
+        tokens.delete().where(tokens.c.is_sign_in, tokens.c.expires_at < sa.func.now())
+    )
+
+
 async def any_working(db: Db, user: str, project: str) -> bool:
     reaches = tokens.c.project.is_(None) | (tokens.c.project == project)
     exists = sa.exists().where(tokens.c.user_key == user, reaches, _IS_WORKING)
@@ -110,13 +118,16 @@ async def any_working(db: Db, user: str, project: str) -> bool:
 
 
 @asynccontextmanager
-async def keeping_an_admin(db: Db) -> AsyncIterator[None]:
-    """Refuse a change that leaves no admin with a working token."""
+async def keeping_an_admin(db: Db, issuer: str | None) -> AsyncIterator[None]:
+    """Refuse a change that leaves no admin with a working token, or an account at `issuer`."""
     # Or else two admins could each remove the other.
     await db.lock("admins")
     yield
-    admins = sa.select(users.c.key).join(tokens).where(users.c.admin, ~users.c.archived)
-    if not await db.scalar(admins.where(tokens.c.project.is_(None), _IS_WORKING).limit(1)):
+    admins = sa.select(users.c.key).where(users.c.admin, ~users.c.archived)
+    is_whole = tokens.c.user_key == users.c.key, tokens.c.project.is_(None)
+    can_sign_in = users.c.issuer == issuer if issuer else sa.false()
+    can_act = sa.exists().where(*is_whole, _IS_WORKING) | can_sign_in
+    if not await db.scalar(admins.where(can_act).limit(1)):
         detail = "This would leave no admin with a working token. Issue one to an admin first."
         raise Conflict("last_admin", detail)
 

@@ -12,6 +12,7 @@ from app.domain.access.users import (
     NewUser,
     User,
     UserAmendment,
+    UserGroup,
 )
 from app.domain.errors import NotFound
 from app.domain.ids import new_id
@@ -70,15 +71,21 @@ async def page_in_group(db: Db, group: str, paging: Paging) -> Page[User]:
     return await paginate(db, User.of, select, users.c.key, paging)
 
 
-async def page_groups_of(db: Db, user: str, paging: Paging) -> Page[Group]:
-    select = sa.select(groups).join(group_members).where(group_members.c.user_key == user)
-    return await paginate(db, Group.of, select, groups.c.key, paging)
+async def page_groups_of(db: Db, user: str, paging: Paging) -> Page[UserGroup]:
+    select = sa.select(groups, group_members.c.from_provider).join(group_members)
+    select = select.where(group_members.c.user_key == user)
+    return await paginate(db, UserGroup.of, select, groups.c.key, paging)
 
 
 async def join_group(db: Db, group: str, user: str) -> bool:
-    """Return False if the user was in the group already."""
+    """Return False if the user had been put in the group by hand already."""
     statement = insert(group_members).values(group_key=group, user_key=user)
-    return bool(await db.scalar(statement.on_conflict_do_nothing().returning(sa.true())))
+    upsert = statement.on_conflict_do_update(
+        index_elements=["user_key", "group_key"],
+        set_={"from_provider": False},
+        where=group_members.c.from_provider,
+    )
+    return bool(await db.scalar(upsert.returning(sa.true())))
 
 
 async def leave_group(db: Db, group: str, user: str) -> bool:

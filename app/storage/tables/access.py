@@ -36,6 +36,11 @@ users = sa.Table(
     required("admin", sa.Boolean, server_default=sa.false()),
     required("archived", sa.Boolean, server_default=sa.false()),
     *authorship(),
+    sa.Column("email", sa.Text),
+    # These name the user at the identity provider.
+    sa.Column("issuer", Key),
+    sa.Column("subject", Key),
+    sa.UniqueConstraint("issuer", "subject"),
 )
 
 groups = sa.Table(
@@ -51,6 +56,7 @@ group_members = sa.Table(
     metadata,
     belongs_to("user_key", "users.key", primary_key=True),
     belongs_to("group_key", "groups.key", primary_key=True),
+    required("from_provider", sa.Boolean, server_default=sa.false()),
 )
 
 members = sa.Table(
@@ -82,6 +88,8 @@ tokens = sa.Table(
     *authorship(),
     # It is set only where the issuer is narrowed.
     belongs_to("issuer_id", "tokens.id", nullable=True, index=True),
+    # It stands for a company sign-in, and is deleted when that ends.
+    required("is_sign_in", sa.Boolean, server_default=sa.false()),
 )
 
 ip_allowlist = sa.Table(

@@ -188,7 +188,8 @@ class Client:
             advice = f"It points to {moved}: use that address." if moved else "Is it Trialbook?"
             detail = f"{self.url} answered {status} {response.reason_phrase}. {advice}"
             return Refused(status, "not_trialbook", detail)
-        if status == 401:
+        # The server's own words say when a token expired, and what to do.
+        if status == 401 and code != "token_expired":
             detail = (
                 f"{self.url} does not accept this token. "
                 "Run `trialbook login`, or check TRIALBOOK_TOKEN."

@@ -1,6 +1,5 @@
 """Users and groups."""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Response
@@ -9,6 +8,7 @@ from app.api.deps import ReadTx, WriteTx
 from app.api.forms import validated
 from app.console.deps import SentFields, fields_as, require
 from app.console.pages.admin import ADMIN
+from app.console.pages.tokens import token_times
 from app.console.rendering import Screen, see_other
 from app.console.route import PageRoute
 from app.console.text_edits import edited_texts
@@ -16,7 +16,7 @@ from app.domain.access.projects import ArchiveQuery
 from app.domain.access.users import NewGroup, NewUser, UserAmendment
 from app.domain.model import Name, Params
 from app.domain.paging import Paging
-from app.services.access import tokens, users
+from app.services.access import identities, tokens, users
 from app.storage.access import users as stored_users
 
 router = APIRouter(route_class=PageRoute)
@@ -59,7 +59,7 @@ async def show_user(tx: ReadTx, user: str, paging: Annotated[Paging, fields_as(P
         groups=await users.list_user_groups(tx, user, _OFFERED),
         all_groups=await stored_users.page_groups(tx, _OFFERED),
         tokens=await tokens.list_user_tokens(tx, user, paging),
-        now=datetime.now(UTC),
+        **token_times(tx, user),
     )
 
 
@@ -67,7 +67,7 @@ async def show_user(tx: ReadTx, user: str, paging: Annotated[Paging, fields_as(P
 async def describe_user(tx: WriteTx, user: str, fields: SentFields) -> Response:
     await tx.lock("user", user)
     found = await stored_users.get(tx, user)
-    if edited := edited_texts({"name": found.name or ""}, fields):
+    if edited := edited_texts({"name": found.name or "", "email": found.email or ""}, fields):
         changes = {name: text.strip() or None for name, text in edited.items()}
         await users.amend_user(tx, user, validated(UserAmendment, **changes))
     return see_other(f"{USER}?saved=true".format(user=user))
@@ -80,6 +80,12 @@ async def change_standing(
     amended = await users.amend_user(tx, user, UserAmendment(**form.model_dump(exclude_unset=True)))
     has_stepped_down = user == tx.actor.user and not amended.admin
     return see_other("/console" if has_stepped_down else USER.format(user=user))
+
+
+@router.post(f"{USER}/unlink", dependencies=[require("admin")])
+async def unlink_user(tx: WriteTx, user: str) -> Response:
+    await identities.unlink_user(tx, user)
+    return see_other(USER.format(user=user))
 
 
 @router.get(GROUPS, dependencies=[require("admin")])
