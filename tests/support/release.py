@@ -61,7 +61,8 @@ def read_everything(api, places):
     answers = {}
     for values in places:
         for route in routes():
-            if route.method == "GET" and route.name not in _UNSTEADY:
+            is_stream = route.path.endswith("/progress")
+            if route.method == "GET" and route.name not in _UNSTEADY and not is_stream:
                 for key in ("c000", "says-yes", "app", "terms", "launch"):
                     answer = api.send("GET", path := route.at(values | {"key": key}))
                     if answer.is_success:
