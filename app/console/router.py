@@ -8,7 +8,7 @@ from app.console.pages import (
     agent_task,
     agreement,
     approvals,
-    audit,
+    audit_log,
     audits,
     case_drafts,
     case_editing,
@@ -86,7 +86,7 @@ router.include_router(context.router)
 router.include_router(members.router)
 router.include_router(tokens.router)
 router.include_router(webhooks.router)
-router.include_router(audit.router)
+router.include_router(audit_log.router)
 router.include_router(users.router)
 router.include_router(operations.router)
 router.include_router(stories.router)

@@ -207,11 +207,9 @@ def test_a_failed_job_and_its_history_can_be_read_until_they_are_old(front, sett
     assert state(front, trial) == "admission_failed"
     front.admin.post(f"/v1/trials/{trial}/evaluation/retry")
     assert state(front, trial) == "completed"
-    failed, history = re.findall(r"^SELECT.*?;", MANUAL, re.DOTALL | re.MULTILINE)
-    assert [(job["subject"], job["last_error"]) for job in front.sql(failed)] == [
-        (trial, "It broke.")
-    ]
-    attempts = front.sql(history.replace("trial_...", trial))
+    failed = front.admin.all("/v1/failed-jobs")
+    assert [(job["subject"], job["last_error"]) for job in failed] == [(trial, "It broke.")]
+    attempts = front.admin.all("/v1/job-attempts", subject=trial)[::-1]
     assert [attempt["outcome"] for attempt in attempts] == ["failed", "succeeded", "succeeded"]
     metrics = front.admin.send("GET", "/metrics").text
     assert 'trialbook_failed_jobs{lane="checks"} 1.0' in metrics
@@ -224,7 +222,8 @@ def test_a_failed_job_and_its_history_can_be_read_until_they_are_old(front, sett
     )
     start("worker", **settings)
     eventually(lambda: "failed" not in outcomes(front, trial, "admit_evaluation"), 90)
-    assert (front.sql(failed), outcomes(front, trial, "admit_evaluation")) == ([], ["succeeded"])
+    assert front.admin.all("/v1/failed-jobs") == []
+    assert outcomes(front, trial, "admit_evaluation") == ["succeeded"]
 
 
 def test_the_sweep_goes_on_after_the_workers_clock_is_set_back(front, settings, monkeypatch):
