@@ -81,14 +81,17 @@ async def packed(db: Db, version_id: str) -> tuple[bytes, bytes]:
 
 async def newest_holding(db: Db, project: str, case_id: str) -> Version | None:
     # OFFSET 0 makes the search go newest first, and stop at the first CaseIndex that has the id.
+    # It skips what is older than the Case. A time is its transaction's start, hence the margin.
     holds_it = sa.text(
         """snapshot_id = (
                SELECT s.id FROM (
                    SELECT id, roster FROM dataset_snapshots
                    WHERE project = :project AND id IN (SELECT snapshot_id FROM benchmark_versions)
+                     AND created_at > (SELECT created_at - interval '1 hour' FROM assets
+                                       WHERE id = :case_id)
                    ORDER BY id DESC OFFSET 0
                ) s WHERE position(:quoted_id IN s.roster) > 0 LIMIT 1)"""
-    ).bindparams(project=project, quoted_id=f'"{case_id}"'.encode())
+    ).bindparams(project=project, case_id=case_id, quoted_id=f'"{case_id}"'.encode())
     select = _SELECT.where(holds_it).order_by(versions.c.id.desc()).limit(1)
     row = (await db.execute(select)).mappings().first()
     return Version.of(row) if row else None
