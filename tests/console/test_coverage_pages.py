@@ -20,7 +20,7 @@ LANGUAGE = {
         {"value": "de-CH", "parent": "de"},
     ],
 }
-TERMS = b"# Returns\n\nReturn it within 30 days.\n\nPostage is <b>free</b>."
+TERMS = b"# Returns\n\nReturn it within 30 days.\n\nPostage is \x1b[32m<b>free</b>\x1b[0m."
 
 
 class Form(HTMLParser):
@@ -143,7 +143,7 @@ def test_an_untouched_facet_form_changes_nothing(project, editor, root, kind, co
     form = Form(editor.html(f"{root}/facets/edit", kind=kind, key=content["key"], part=2))
     assert editor.post(f"{root}/facets/edit", **form.fields).status_code == 200
     assert newest(project, f"{kind.replace('_', '-')}s")["items"][0]["number"] == 1
-    assert "Version 1" in editor.html(f"{root}/facets/history", kind=kind, key=content["key"])
+    assert "Revision 1" in editor.html(f"{root}/facets/history", kind=kind, key=content["key"])
 
 
 def test_two_edits_of_a_dimension_conflict_and_both_are_shown(project, editor, root):

@@ -13,7 +13,8 @@ from app.domain.files.text import encoding_of
 _FORMATS: dict[str, Format] = {".md": "markdown", ".markdown": "markdown", ".mdx": "markdown"}
 _MARKED_UP = {".rtf", ".html", ".htm", ".doc", ".docx", ".odt"}
 # A PDF's fonts can yield control characters and lone surrogates, which PostgreSQL cannot hold.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufeff\ud800-\udfff]")
+# A terminal's colour code goes whole, or its digits would stay in the text.
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f\ufeff\ud800-\udfff]")
 
 
 def file_name(sent: str) -> str:
