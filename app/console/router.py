@@ -25,6 +25,7 @@ from app.console.pages import (
     goals,
     harnesses,
     imports,
+    judge_comparisons,
     projects,
     reconciling,
     reference,
@@ -68,6 +69,7 @@ router.include_router(facets.router)
 router.include_router(goals.router)
 router.include_router(harnesses.router)
 router.include_router(imports.router)
+router.include_router(judge_comparisons.router)
 router.include_router(projects.router)
 router.include_router(reconciling.router)
 router.include_router(reference.router)

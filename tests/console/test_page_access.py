@@ -19,6 +19,8 @@ PAGES_BY_ROLE = {
         complete_without_the_rest retry_evaluation cancel_evaluation cancel_run_group
         resume_run_group reevaluate_runs""",
     "editor": """draw_sample
+        prepare_judge_comparison start_judge_comparison cancel_judge_comparison
+        retry_judge_comparison
         send_goal_message resume_goal conclude_goal stop_goal change_activation
         freeze_changes""",
     "manager": """ask_for_audit_review

@@ -56,7 +56,8 @@ async def open_versions(
 
 @router.get(BENCHMARK, dependencies=[require("viewer")])
 async def show_benchmark(tx: ReadTx, project: str, benchmark: str, fields: SentFields) -> Screen:
-    return await _benchmark_page(tx, project, benchmark, fields, Entries())
+    """A link can fill in the form, as that of a judge comparison does with its winner."""
+    return await _benchmark_page(tx, project, benchmark, fields, Entries(fields))
 
 
 @router.post(BENCHMARK, dependencies=[require("editor")])

@@ -141,6 +141,13 @@ async def get_instructions(tx: Tx, version_id: str, base_url: str) -> Instructio
     return instructions_for(pair_index.version, pair_index.case_index.ids, base_url, tx.limits)
 
 
+async def rubrics_named(tx: Tx, pair_index: PairIndex, keys: set[str]) -> dict[str, Rubric]:
+    """Read those of these Rubrics that a Version has."""
+    table = pair_index.rubric_table
+    ids = [table.rubric_ids[table.rubric_by_key[key]] for key in keys & table.rubric_by_key.keys()]
+    return {rubric.key: rubric for rubric in await assets.contents(tx, RUBRICS, ids)}
+
+
 async def policies_of(
     tx: Tx, rubric_table: RubricTable, rubrics: Collection[Rubric]
 ) -> list[Policy | None]:

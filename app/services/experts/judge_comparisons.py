@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from app.domain.benchmarks.pair_index import PairIndex
-from app.domain.benchmarks.standards import RUBRICS
 from app.domain.errors import Conflict, Invalid
 from app.domain.evaluation.evaluations import Estimate
 from app.domain.evaluation.judge_prompt import SYSTEM
@@ -33,14 +32,14 @@ from app.domain.models.budgets import REPLY_TOKENS, estimate
 from app.domain.models.providers import Blocked, Spending
 from app.domain.runs.trials import Trial
 from app.services.access.projects import require_open_benchmark
-from app.services.benchmarks.versions import open_pair_index
+from app.services.benchmarks.versions import open_pair_index, rubrics_named
 from app.services.evaluation.admission import case_bytes, chunks_of
 from app.services.evaluation.outcomes import snapshots_of
 from app.services.experts.contenders import labelled_pairs_of, questions_of
 from app.services.experts.judge_rankings import report_comparison
 from app.services.models.budgets import require_provider
 from app.services.runtime import Tx
-from app.storage import assets, jobs
+from app.storage import jobs
 from app.storage.experts import judge_comparisons, labels
 from app.storage.models import budgets
 from app.storage.runs import trials
@@ -124,11 +123,10 @@ async def _plan(tx: Tx, pair_index: PairIndex, new: NewJudgeComparison) -> _Plan
         if given.judge:
             require_provider(tx, given.judge.provider, f"contenders[{row}].judge.provider")
     trial_ids, labelled, omitted = await _pin_labels(tx, pair_index, new)
-    table, present = pair_index.rubric_table, pair_index.version.judge
+    present = pair_index.version.judge
     assert present is not None, "a Version with judged Rubrics has a judge"
     reworded = {key for each in new.contenders for key in each.rubrics} & {*labelled.rubric_keys}
-    ids = [table.rubric_ids[table.rubric_by_key[key]] for key in reworded]
-    rubrics = {rubric.key: rubric for rubric in await assets.contents(tx, RUBRICS, ids)}
+    rubrics = await rubrics_named(tx, pair_index, reworded)
     contenders = resolve_contenders(present, new.contenders, rubrics)
     wanted = _own(labelled, contenders)
     chunks = await _chunks(tx, labelled, trial_ids, contenders, wanted)
