@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from tests.support.api import case
+from tests.support.api import Project, case
 from tests.support.console import Visitor
 from tests.support.processes import eventually
 
@@ -227,6 +227,28 @@ def test_a_draft_is_edited_and_adopted_and_closes_its_gap_at_once(project, provi
     assert [*cells(editor.html(f"{root}/coverage", rows="topic")).values()] == ["2"]
 
 
+def test_a_failed_drafting_says_why_and_offers_another_try(project, provider, editor, root):
+    model = provider.model(lambda call: "I would rather not.")
+    asking = {"dimension": "language=de", "count": 1, "key": "plain", "recipe_text": "Ask."}
+    path = editor.post(f"{root}/case-drafts/new", **asking, **model.settings()).url.path
+    eventually(lambda: "data-live" not in editor.html(path))
+    page = editor.html(path)
+    assert "0 of 1 Cases were drafted" in page
+    assert ">Adopt<" not in page
+    again = editor.html(unescape(re.search(r'href="([^"]*)">Draft again', page)[1]))
+    assert 'value="language=de"' in again
+    assert f'value="{model.name}"' in again
+
+
+@pytest.mark.workflows
+def test_without_a_provider_a_gap_is_filled_by_hand(start, new_store):
+    api = start("serve", **new_store()).ready().admin
+    root = f"/console/projects/{Project(api).key}"
+    page = Visitor(api.url, api.token).html(f"{root}/case-drafts/new", topic="returns")
+    assert "No model is set up" in page
+    assert f"{root}/cases/new?topic=returns" in page
+
+
 def test_a_material_is_uploaded_found_cited_and_retired(api, project, editor, root):
     path = f"{root}/reference-materials"
     refused = editor.post(path, files={"file": ("terms.docx", b"PK")})
@@ -242,6 +264,8 @@ def test_a_material_is_uploaded_found_cited_and_retired(api, project, editor, ro
     assert f"/rubrics/new?cite={block}" in choices
     assert f"/rubrics/edit?key=window&cite={block}" in choices
     assert "rubrics/view?key=window" in editor.html(f"{path}/blocks/{block}")
+    assert f"{path}/blocks/{block}" in editor.html(f"{root}/rubrics/view", key="window")
+    assert f'value="{block}" checked' in editor.html(f"{root}/rubrics/new", cite=block)
     newer = editor.post(path, files={"file": ("terms.md", TERMS)})
     assert "still cite an earlier generation" in newer.text
     (citation,) = newest(project, "reference-citations")["items"]
