@@ -1,52 +1,53 @@
-"""Judge-bound throughput with one worker and with two, beside an API process of its own.
+"""A code Harness on one, two and four workers, beside an API process of its own.
 
-The provider allows more calls in flight than one worker can keep going, so the workers are the
-limit. Each figure is of 10,000 new judgments, from submission to a readable score.
+Each worker may keep ten sandboxes, and the model takes 200 ms, so a worker's own limit bounds the
+work at 50 Cases a second. Work that the processors bound cannot gain from workers that share them.
+Each figure is of 2,000 Cases, from the launch to a readable score. It needs bubblewrap.
 """
 
 import asyncio
 import json
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
 
 from app.adapters.embedded import embedded_servers
 from benchmarks.bench import Bench
-from benchmarks.data import make_cases, make_results, pass_rate, verify
+from benchmarks.data import verify
 from benchmarks.figures import Figure
-from benchmarks.mock_judge import CRITERION, MODEL
+from benchmarks.harness_runs import ASKING_HARNESS, HAS_REPLY, load_checked, time_harness
 from benchmarks.processes import Server, environment, free_port
-from benchmarks.trialbook import ADMIN_TOKEN, COMMAND, POLICY, PROVIDER, Trialbook
+from benchmarks.trialbook import ADMIN_TOKEN, COMMAND, PROVIDER, Trialbook
+
+_TARGETS = {2: 1.7, 4: 3.0}
 
 
 async def measure(bench: Bench) -> AsyncIterator[Figure]:
-    folder, port, count = bench.scratch / "apart", free_port(), bench.size(10_000)
+    if not shutil.which("bwrap"):
+        return
+    folder, port, count = bench.scratch / "apart", free_port(), bench.size(2_000)
     provider = {"kind": "openai", "base_url": f"{bench.judge.url}/v1", "concurrency": 600}
-    rubric = {"key": "confirms", "policy": POLICY, "criterion": CRITERION}
     async with AsyncExitStack() as stack:
         store = stack.enter_context(embedded_servers(folder / "data"))
         settings = {
             "TRIALBOOK_DATABASE_URL": store.database_url,
             "TRIALBOOK_REDIS_URL": store.redis_url,
+            "TRIALBOOK_SANDBOX_COUNT": "10",
             "TRIALBOOK_ADMIN_TOKEN": ADMIN_TOKEN,
             "TRIALBOOK_PROVIDERS": json.dumps({PROVIDER: provider}),
         }
         command = [str(COMMAND), "api", "--port", str(port)]
         api = Server(command, port=port, ready_path="/readyz", folder=folder, settings=settings)
         trialbook = await stack.enter_async_context(Trialbook(await stack.enter_async_context(api)))
-
-        async def rate_with_another_worker() -> float:
+        version, rates = await load_checked(trialbook, count, HAS_REPLY), {}
+        for workers in range(1, max(_TARGETS) + 1):
             await _start_worker(stack, settings)
-            judge = {"provider": PROVIDER, "model": MODEL}
-            version = await trialbook.load(make_cases(count), [rubric], judge=judge)
-            results = make_results(version.cases)
-            run = await trialbook.submit(version, results, complete=True)
-            verify(
-                "score", (await trialbook.summary(run.id))["score"], pass_rate(results, "confirms")
-            )
-            return count / run.seconds
-
-        one, two = await rate_with_another_worker(), await rate_with_another_worker()
-    yield Figure("Judgments with two workers", two, "/s", "one worker", one, times_better=1)
+            if workers == 1 or workers in _TARGETS:
+                key = f"on-{workers}"
+                rates[workers] = count / await time_harness(trialbook, version, key, ASKING_HARNESS)
+    for workers, target in _TARGETS.items():
+        name = f"A code Harness on {workers} workers"
+        yield Figure(name, rates[workers], "/s", "one worker", rates[1], times_better=target)
 
 
 async def _start_worker(stack: AsyncExitStack, settings: dict[str, str]) -> None:

@@ -13,7 +13,7 @@ from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.snapshots import BATCH_BYTES
 from app.domain.errors import Conflict, Invalid
 from app.domain.groups import split
-from app.domain.harnesses.harnesses import HarnessVersion
+from app.domain.harnesses.harnesses import HARNESSES, HarnessVersion
 from app.domain.harnesses.run_groups import (
     ExecuteCases,
     GroupedRun,
@@ -39,6 +39,8 @@ from app.storage.harnesses import run_groups
 from app.storage.runs import results, trials
 
 _CASES_A_JOB = 1000
+# A worker has only so many sandboxes, so a Trial of code is cut into enough jobs for several.
+_CODE_JOBS, _LEAST_CASES_A_JOB = 24, 100
 _MAX_EXECUTIONS = 2_000_000
 
 
@@ -149,12 +151,17 @@ async def _world_refs(tx: Tx, pair_index: PairIndex, positions: list[int]) -> se
 async def _queue_unfinished(tx: Tx, group: RunGroup) -> None:
     case_index = (await pair_index_of(tx, group.version_id)).case_index
     wanted = np.array(await run_groups.positions(tx, group.id) or range(len(case_index)))
+    chosen = await assets.contents(tx, HARNESSES, [member.harness_id for member in group.members])
+    with_code = {m.run_id for m, harness in zip(group.members, chosen, strict=True) if harness.code}
     payloads = []
     for trial in await trials_of(tx, group):
         left = wanted
         if trial.counts.submitted:
             left = np.setdiff1d(wanted, np.concatenate(await results.positions(tx, trial.id)))
-        weights = np.maximum(case_index.sizes[left], BATCH_BYTES // _CASES_A_JOB)
+        most = _CASES_A_JOB
+        if trial.run_id in with_code:
+            most = min(max(len(left) // _CODE_JOBS, _LEAST_CASES_A_JOB), most)
+        weights = np.maximum(case_index.sizes[left], BATCH_BYTES // most)
         payloads += [
             ExecuteCases(trial_id=trial.id, positions=left[part.start : part.stop].tolist())
             for part in (split(weights, BATCH_BYTES) if len(left) else [])
