@@ -1,6 +1,8 @@
 """Starting the server from the command line: settings, private servers and the first token."""
 
 import asyncio
+import os
+import re
 import signal
 import socket
 import sys
@@ -15,6 +17,7 @@ from app import server
 from app.adapters import embedded, logs
 from app.cli.demo import show_demo
 from app.cli.errors import CommandError
+from app.domain.access.identities import OidcSettings
 from app.domain.access.tokens import new_secret
 from app.services.access.sessions import LINK_LIFE
 from app.settings import Settings
@@ -32,10 +35,15 @@ def _explained() -> Iterator[None]:
 
 
 def read_settings() -> Settings:
+    # Such a name would be ignored, and a lost `CREATE_USERS=false` would let strangers in.
+    for name in map(str.upper, OidcSettings.model_fields):
+        if f"TRIALBOOK_OIDC_{name}" in os.environ:
+            correct = f"TRIALBOOK_OIDC__{name}, with two underscores"
+            raise CommandError(f"TRIALBOOK_OIDC_{name} is not a setting. Write {correct}.")
     try:
         return Settings()
     except SettingsError as error:
-        raise CommandError(f"A TRIALBOOK_ setting is not valid JSON: {error}") from None
+        raise CommandError(_not_json(error)) from None
     except ValidationError as error:
         fault = error.errors()[0]
         name, *inner = map(str, fault["loc"])
@@ -43,6 +51,15 @@ def read_settings() -> Settings:
         if name in ("limits", "oidc"):
             where = where.replace(" ", "__").upper()
         raise CommandError(f"{where}: {fault['msg']}") from None
+
+
+def _not_json(error: SettingsError) -> str:
+    """Name the variable. The error names only its field, and only in its message."""
+    field = re.search(r'field "(\w+)"', str(error))
+    name = f"TRIALBOOK_{field[1].upper()}" if field else "A TRIALBOOK_ setting"
+    if f"{name}__GROUPS" in os.environ:
+        name += "__GROUPS"
+    return f"""{name} is not valid JSON. Quote it for the shell, as in '["a"]' or '{{"a": "b"}}'."""
 
 
 def _url(value: SecretStr | None, name: str, schemes: tuple[str, ...]) -> str:

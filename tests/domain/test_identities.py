@@ -63,6 +63,9 @@ def test_any_email_gives_a_key_that_passes_for_nobody_else(email):
     "wrong",
     [
         {"issuer": "http://id.example.com"},
+        {"issuer": "https://id.example.com "},
+        {"issuer": "https://id.example.com:44x"},
+        {"issuer": "https://id.example.com/.well-known/openid-configuration"},
         {"console_url": "https://example.com/trialbook"},
         {"client_secret": "short"},
         {"scopes": "email"},
@@ -72,6 +75,11 @@ def test_any_email_gives_a_key_that_passes_for_nobody_else(email):
 def test_unsafe_settings_are_refused(wrong):
     with pytest.raises(ValidationError, match=next(iter(wrong))):
         OidcSettings(**REQUIRED | wrong)
+
+
+def test_the_console_url_is_spelled_so_that_its_cookies_are_secure():
+    settings = OidcSettings(**REQUIRED | {"console_url": "HTTPS://example.com/"})
+    assert settings.console_url == "https://example.com"
 
 
 def test_authlib_is_not_loaded_unless_it_is_configured():

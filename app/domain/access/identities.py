@@ -26,13 +26,21 @@ def _private_in_transit(url: str) -> str:
     schemes = ("https", "http") if _is_loopback(parts.hostname or "") else ("https",)
     if not parts.hostname or parts.scheme not in schemes or parts.query or parts.fragment:
         raise ValueError("must be an https:// URL with no query; http:// is only for loopback")
+    if re.search(r"\s", url) or parts.port == 0:
+        raise ValueError("must have no white space, and a port only from 1 to 65535")
+    return url
+
+
+def _issuer(url: str) -> str:
+    if "/.well-known/" in url:
+        raise ValueError("must end before /.well-known/, as the `issuer` in that document does")
     return url
 
 
 def _origin(url: str) -> str:
-    if urlsplit(url).path.strip("/"):
+    if (parts := urlsplit(url)).path.strip("/"):
         raise ValueError("must have no path, as in https://trialbook.example.com")
-    return url.rstrip("/")
+    return f"{parts.scheme}://{parts.netloc}"
 
 
 def _with_openid(scopes: str) -> str:
@@ -66,7 +74,7 @@ class Identity(NamedTuple):
 
 
 class OidcSettings(Params):
-    issuer: _Url
+    issuer: Annotated[_Url, AfterValidator(_issuer)]
     client_id: Name
     client_secret: SecretStr = Field(min_length=16)
     console_url: Annotated[_Url, AfterValidator(_origin)]
