@@ -19,6 +19,7 @@ from app.domain.errors import Unauthenticated, Unavailable
 
 _ATTEMPT_SECONDS = 15 * 60
 _CLOCK_SKEW_SECONDS = 60
+_LOGGED_GROUPS = 50
 
 
 class IdentityProvider:
@@ -68,7 +69,9 @@ class IdentityProvider:
             claims = dict(token["userinfo"])
             lacks_groups = self.settings.groups and self.settings.groups_in(claims) is None
             metadata = await self._client.load_server_metadata()
-            if ("email" not in claims or lacks_groups) and "userinfo_endpoint" in metadata:
+            # Okta's ID token has the email, and leaves it to UserInfo to say that it is verified.
+            lacks_email = not claims.keys() >= {"email", "email_verified"}
+            if (lacks_email or lacks_groups) and "userinfo_endpoint" in metadata:
                 more = dict(await self._client.userinfo(token=token))
                 # A flag speaks only for the address that came with it.
                 if "email" not in claims:
@@ -76,7 +79,12 @@ class IdentityProvider:
                 elif more.get("email") != claims["email"]:
                     more.pop("email_verified", None)
                 claims = more | claims
-        return self.settings.identity_of(claims)
+        identity = self.settings.identity_of(claims)
+        if self.settings.groups and not identity.groups:
+            # An operator has no other way to see how the provider spells a claim or a group.
+            sent = (self.settings.groups_in(claims) or [])[:_LOGGED_GROUPS]
+            log.info("no group mapped", claims=sorted(claims), groups=sent)
+        return identity
 
 
 @contextmanager

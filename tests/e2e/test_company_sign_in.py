@@ -113,8 +113,36 @@ def test_a_first_sign_in_grants_nothing_that_was_not_configured(api, project, si
     explained = api.get(f"{project.path}/access", user=user["key"])["checks"][1]
     assert (explained["passed"], "can sign in" in explained["detail"]) == (True, True)
 
-    renamed, _ = sign_in(person | {"email": "new@example.com"})
-    assert api.get(f"/v1/users/{who(renamed)}") == user | {"email": "new@example.com"}
+    changes = {"email": "new@example.com", "name": "Head of support"}
+    renamed, _ = sign_in(person | changes)
+    assert api.get(f"/v1/users/{who(renamed)}") == user | changes
+
+
+def test_userinfo_may_say_that_the_email_of_an_id_token_is_verified(server, sign_in, person):
+    thin = {"email": person["email"], "groups": ["/Research"]}
+    assert who(sign_in(person, {"claims": thin})[0]) == key_of(person)
+    assert '"groups":["/Research"]' in server.log.read_text()
+    other = person | {"sub": new_key()}
+    assert who(sign_in(other, {"claims": thin | {"email": "a@b"}})[0]).startswith("user-")
+
+
+def test_a_former_providers_user_is_not_replaced_by_a_new_one(api, processes, sign_in, person):
+    inviting, key, twin = processes[1], new_key(), new_key()
+
+    def answer():
+        return sign_in(person, on=inviting)[1].text
+
+    api.post("/v1/users", {"key": key, "email": person["email"]})
+    inviting.sql("UPDATE users SET issuer = 'https://former', subject = key WHERE key = $1", key)
+    assert "linked to another provider" in answer()
+    api.patch(f"/v1/users/{key}", {"archived": True})
+    assert "is archived" in answer()
+    api.patch(f"/v1/users/{key}", {"archived": False})
+    api.delete(f"/v1/users/{key}/identity")
+    api.post("/v1/users", {"key": twin, "email": person["email"]})
+    assert "Several users" in answer()
+    api.patch(f"/v1/users/{twin}", {"archived": True})
+    assert who(sign_in(person, on=inviting)[0]) == key
 
 
 def test_each_sign_in_renews_only_the_groups_that_the_provider_gave(api, project, sign_in, person):

@@ -52,20 +52,32 @@ async def unlink_user(tx: Tx, key: str) -> User:
 async def _first_sign_in(tx: Tx, settings: OidcSettings, identity: Identity) -> User:
     """Find the user that an admin has prepared, or else create one who has no role."""
     named = {"issuer": identity.issuer, "provider_subject": identity.subject}
-    if settings.link_by_email and identity.email:
-        prepared = await identities.unlinked_with_email(tx, identity.email)
-        if len(prepared) > 1:
-            detail = f"Several users have the email {identity.email}. Ask an admin to leave one."
-            raise Forbidden("ambiguous_email", detail)
-        if prepared:
-            await tx.audit(None, "user.linked", prepared[0].key, **named)
-            return prepared[0]
+    if settings.link_by_email and (prepared := await _prepared_user(tx, identity)):
+        await tx.audit(None, "user.linked", prepared.key, **named)
+        return prepared
     for key in identity.user_keys() if settings.create_users else ():
         if user := await users.add(tx, NewUser(key=key), tx.actor.name):
             await tx.audit(None, "user.created", key, admin=False, **named)
             return user
     who = identity.email or "you, and the provider gave no verified email"
     raise Forbidden("no_user", f"There is no user here for {who}. Ask an admin to add you.")
+
+
+async def _prepared_user(tx: Tx, identity: Identity) -> User | None:
+    """A former provider's user counts too, since a new one would lack their roles or their ban."""
+    if not identity.email:
+        return None
+    found = await identities.with_email_outside(tx, identity.issuer, identity.email)
+    if not (active := [user for user in found if not user.archived]):
+        return next(iter(found), None)
+    unlinked = [user for user in active if not user.subject]
+    if not unlinked:
+        detail = f"The user {active[0].key!r} has your email, and is linked to another provider."
+        raise Forbidden("linked_elsewhere", f"{detail} Ask an admin to unlink it.")
+    if len(unlinked) > 1:
+        detail = f"Several users have the email {identity.email}."
+        raise Forbidden("ambiguous_email", f"{detail} Ask an admin to archive all but one.")
+    return unlinked[0]
 
 
 async def _set_groups(tx: Tx, user: str, groups: Collection[str]) -> None:

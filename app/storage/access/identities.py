@@ -23,15 +23,16 @@ async def find(db: Db, identity: Identity) -> User | None:
     return User.of(row) if row else None
 
 
-async def unlinked_with_email(db: Db, email: str) -> list[User]:
+async def with_email_outside(db: Db, issuer: str, email: str) -> list[User]:
+    """List the users who have this email, and no account at `issuer`."""
     has_email = sa.func.lower(users.c.email.collate("C")) == email.lower()
-    select = sa.select(users).filter_by(subject=None).where(has_email)
+    select = sa.select(users).where(has_email, users.c.issuer.is_distinct_from(issuer))
     return [User.of(row) for row in (await db.execute(select)).mappings()]
 
 
 async def link(db: Db, user: User, identity: Identity) -> None:
-    """The email follows the provider. A name that the user has already is kept."""
-    known = {"email": identity.email or user.email, "name": user.name or identity.name}
+    """The email and the name follow the provider, whenever it gives them."""
+    known = {"email": identity.email or user.email, "name": identity.name or user.name}
     update = users.update().filter_by(key=user.key)
     await db.execute(update.values(issuer=identity.issuer, subject=identity.subject, **known))
 
