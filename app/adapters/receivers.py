@@ -3,18 +3,52 @@
 import asyncio
 import socket
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from http import HTTPStatus
 from importlib.metadata import version
 
 import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from app.adapters.providers.faults import retry_after
+from app.domain.jobs import SLOTS
 from app.domain.webhooks.addresses import HOW_TO_ALLOW, Networks, may_connect
 from app.domain.webhooks.deliveries import ReceiverAnswer
 
 TIMEOUT_SECONDS = 15
+
+_LOOKUPS = ThreadPoolExecutor(SLOTS["webhooks"], "receiver-lookup")
+
+
+class _Resolver(AbstractResolver):
+    """Looks up names in threads of its own.
+
+    uvloop makes two lookups at a time, so one receiver whose name server is silent would keep the
+    process from reaching every other host, the models' providers and the database among them.
+    """
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
+    ) -> list[ResolveResult]:
+        found = await asyncio.get_running_loop().run_in_executor(
+            _LOOKUPS, socket.getaddrinfo, host, port, family, socket.SOCK_STREAM
+        )
+        return [
+            ResolveResult(
+                hostname=host,
+                host=str(address[0]),
+                port=port,
+                family=its_family,
+                proto=protocol,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for its_family, _, protocol, _, address in found
+        ]
+
+    async def close(self) -> None:
+        """The threads are shared, and end with the process."""
 
 
 async def post(
@@ -35,7 +69,7 @@ async def post(
         async with (
             asyncio.timeout(TIMEOUT_SECONDS),
             aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(socket_factory=open_socket),
+                connector=aiohttp.TCPConnector(resolver=_Resolver(), socket_factory=open_socket),
                 headers={"content-type": "application/json", "user-agent": _user_agent()},
                 auto_decompress=False,
                 trust_env=False,

@@ -1,6 +1,9 @@
 """One POST, to a server of the test's own on loopback."""
 
 import asyncio
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_network
 
 from app.adapters import receivers
@@ -37,3 +40,28 @@ def test_the_answer_is_bounded_in_time_and_size(monkeypatch):
     (silent := Receiver()).may_answer.clear()
     assert post(silent.url) == (None, "The receiver gave no answer in 0.2 s.", None)
     silent.may_answer.set()
+
+
+def test_a_name_that_is_slow_to_resolve_holds_up_no_other(monkeypatch):
+    receiver, release, look_up = Receiver(), threading.Event(), socket.getaddrinfo
+
+    def stall(host, *rest):
+        if host != "stalled.localhost":
+            return look_up(host, *rest)
+        release.wait(10)
+        raise socket.gaierror
+
+    def send(host):
+        url = receiver.url.replace("127.0.0.1", host)
+        return asyncio.create_task(receivers.post(url, {}, b"{}", [*map(ip_network, LOOPBACK)]))
+
+    async def scenario():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
+        stalled = [send("stalled.localhost") for _ in range(3)]
+        assert (await send("localhost")).status == 204
+        assert not any(task.done() for task in stalled)
+        release.set()
+        assert "could not be resolved" in (await asyncio.gather(*stalled))[0].error
+
+    monkeypatch.setattr(socket, "getaddrinfo", stall)
+    asyncio.run(scenario())
