@@ -17,7 +17,7 @@ def test_a_secret_is_shown_once_and_kept_nowhere_else(api, project, server):
     created = api.post(path, request, key=key)
     assert api.post(path, request, key=key) == created | {"secret": None}
     own = f"/v1/webhooks/{created['id']}"
-    rotated = api.post(f"{own}/rotate-secret", {})
+    rotated = api.post(f"{own}/rotate-secret")
     api.post(f"{own}/test")
     eventually(lambda: api.all(f"{own}/deliveries", state="delivered"))
     audit = api.all(f"{project.path}/audit-events", action="webhook")

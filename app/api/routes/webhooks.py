@@ -19,6 +19,8 @@ from app.storage.webhooks import webhooks as stored_webhooks
 router = APIRouter(tags=["Webhooks"], route_class=Route, dependencies=[require("manager")])
 WEBHOOKS, WEBHOOK = "/v1/projects/{project}/webhooks", "/v1/webhooks/{webhook}"
 
+_USUAL = SecretRotation()
+
 
 @router.post(WEBHOOKS, status_code=201, dependencies=[shown_once("secret")])
 async def create_webhook(tx: WriteTx, project: str, new: NewWebhook) -> WebhookWithSecret:
@@ -52,7 +54,7 @@ async def remove_webhook(tx: WriteTx, webhook: str) -> Webhook:
 
 @router.post(f"{WEBHOOK}/rotate-secret", dependencies=[shown_once("secret")])
 async def rotate_webhook_secret(
-    tx: WriteTx, webhook: str, rotation: SecretRotation
+    tx: WriteTx, webhook: str, rotation: SecretRotation = _USUAL
 ) -> WebhookWithSecret:
     """Replace the signing secret. For a while, deliveries are signed with the old one too."""
     return await webhooks.rotate_secret(tx, webhook, rotation)
