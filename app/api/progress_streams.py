@@ -50,14 +50,14 @@ class ProgressStream:
     def __init__(self, request: Request, subject: str, read: Read, last_id: str | None) -> None:
         self._request, self._subject, self._read = request, subject, read
         self._open: OpenStreams = request.app.state.streams
+        self._limit: int = request.app.state.runtime.settings.limits.progress_streams
         if not (parts := _EVENT_ID.fullmatch(last_id or "0-")):
             message = "This is not an id from a progress stream. Send one unchanged, or none."
             raise Invalid.at("Last-Event-ID", "invalid_event_id", message)
         self._last_event, self._digest = int(parts[1]), parts[2]
 
     async def respond(self, seconds: float | None) -> Response:
-        limit = self._request.app.state.runtime.settings.limits.progress_streams
-        if len(self._open.wakers) >= limit:
+        if len(self._open.wakers) >= (limit := self._limit):
             detail = f"The limit is {limit:,} open streams (TRIALBOOK_LIMITS__PROGRESS_STREAMS)."
             raise TooBusy("too_many_streams", f"{detail} Try again, or poll with `wait`.")
         reading = await self._reading()
@@ -72,6 +72,9 @@ class ProgressStream:
 
     async def _chunks(self, first: bytes, deadline: float) -> AsyncIterator[bytes]:
         yield format_sse_event(retry=1000) + first
+        # Requests that come at once, as after a restart, all pass the check in `respond`.
+        if len(self._open.wakers) >= self._limit:
+            return
         with self._request.app.state.runtime.notifications.watching(self._subject) as waker:
             self._open.wakers.add(waker)
             try:

@@ -1,6 +1,7 @@
 """Progress as server-sent events."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from tests.support.api import Api, Project, cases, results
@@ -109,3 +110,14 @@ def test_streams_are_limited_hold_no_connection_and_end_with_the_server(start, n
         # A stream that uvicorn had waited for and then cut off would raise here.
         assert [len(list(events)) for events in streams] == [1] * 7
     assert server.popen.wait(20) == 0
+
+
+def test_streams_that_open_at_once_keep_to_the_limit(start, new_store):
+    api = start("api", limits={"progress_streams": 2}, **new_store()).ready().admin
+    path = open_trial(Project(api))
+    with ThreadPoolExecutor(16) as pool, ExitStack() as stack:
+        requests = [api.http.stream("GET", f"{path}/progress") for _ in range(16)]
+        responses = list(pool.map(stack.enter_context, requests))
+        api.post(f"{path}/results", {"results": results({"c001": "no"})})
+        followed = [any('"submitted":2' in line for line in r.iter_lines()) for r in responses]
+    assert sum(followed) == 2
