@@ -24,8 +24,12 @@ class VersionNameMiddleware:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"].startswith(_PREFIX) and _has_name(scope):
-            scope["path"] = _PREFIX + scope["path"].removeprefix(_PREFIX).replace("/", _SLASH, 1)
+            scope["path"] = _joined(scope["path"])
         await self._app(scope, receive, send)
+
+
+def _joined(path: str) -> str:
+    return _PREFIX + path.removeprefix(_PREFIX).replace("/", _SLASH, 1)
 
 
 def _has_name(scope: Scope) -> bool:
@@ -33,9 +37,13 @@ def _has_name(scope: Scope) -> bool:
     as_sent = scope["raw_path"].decode("latin-1").removeprefix(_PREFIX).partition("/")[0]
     if _SLASH in as_sent.upper() or "@" in rest.partition("/")[0]:
         return True
-    # In `mistyped-id/runs` the second word is a route's, and not a Benchmark's key.
-    is_id = not rest or VERSION_ID.fullmatch(first) or allowed_methods(scope["app"], scope["path"])
-    return not is_id
+    if not rest or VERSION_ID.fullmatch(first):
+        return False
+    app, path = scope["app"], scope["path"]
+    if not allowed_methods(app, path):
+        return True
+    # The second word is a route's in `ver_mistyped/runs`, and a Benchmark's key in `shop/runs`.
+    return not first.startswith("ver_") and scope["method"] in allowed_methods(app, _joined(path))
 
 
 async def resolve_version_name(db: Db, actor: Actor, request: Request) -> None:

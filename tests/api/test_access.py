@@ -56,8 +56,10 @@ def test_every_route_refuses_a_stranger_as_if_nothing_were_there(api, owned, pro
         if owner := owner_of(route):
             body = {"not a field": 1}
             real = stranger.refused(404, route.method, route.at(values), body)
-            absent = stranger.refused(404, route.method, route.at({}), body)
-            assert real["detail"].replace(values[owner], "absent") == absent["detail"], route.name
+            # `absent/runs` would be a Version's name, so this one begins as an id does.
+            missing = "ver_absent" if owner == "version" else "absent"
+            absent = stranger.refused(404, route.method, route.at({owner: missing}), body)
+            assert real["detail"].replace(values[owner], missing) == absent["detail"], route.name
         elif route.role == "admin":
             stranger.refused(403, route.method, route.at(values))
     visible = [project.key] if who == "outsider" else []

@@ -25,8 +25,10 @@ def test_a_benchmark_may_have_the_key_of_a_route(api, project):
     project.version(cases(1))
     api.post(f"{project.path}/benchmarks", {"key": "runs"})
     version = api.post(f"{project.path}/benchmarks/runs/versions", {})
-    for name in (f"{project.key}/runs@latest", f"{project.key}%2Fruns"):
+    for name in (f"{project.key}/runs@latest", f"{project.key}%2Fruns", f"{project.key}/runs"):
         assert api.get(f"{VERSIONS}/{name}") == version
+    assert "'ver_typo'" in api.refused(404, "GET", f"{VERSIONS}/ver_typo/runs")["detail"]
+    assert "'typo'" in api.refused(404, "POST", f"{VERSIONS}/typo/runs", RUN)["detail"]
     assert (
         api.post(f"{VERSIONS}/{project.key}/runs/runs", RUN)["trial"]["version_id"] == version["id"]
     )
