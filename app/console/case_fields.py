@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import MISSING
 
 from app.console.excerpts import messages_in
-from app.console.inputs import Fields, lines_in
+from app.console.inputs import Fields, as_sent, lines_in
 from app.domain.errors import Invalid
 from app.domain.ids import digest_of
 from app.domain.json_text import parse_json
@@ -188,9 +188,7 @@ def _leaves(name: str, label: str, value: Any) -> Iterator[Leaf]:
 def _leaf(name: str, label: str, value: Any) -> Leaf:
     if not isinstance(value, str):
         return Leaf(name, label, "scalar", json.dumps(value), value)
-    # This is the text as a browser sends it back.
-    text = re.sub(r"\r\n?", "\n", _IMAGE.sub(lambda image: _label_of(image[0]), value))
-    text = text.replace("\0", "\N{SYMBOL FOR NULL}")
+    text = as_sent(_IMAGE.sub(lambda image: _label_of(image[0]), value))
     return Leaf(name, label, "long" if len(text) > _LONGEST_TEXT else "text", text, value)
 
 

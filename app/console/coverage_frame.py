@@ -1,19 +1,15 @@
-"""What the pages under Coverage share: who may edit, the Benchmark, and the way to a new Case."""
+"""What the pages under Coverage share: the Benchmark, and the way to a new Case."""
 
 from typing import Any
 
+from app.console.editing import may_edit
 from app.console.rendering import url
 from app.domain.access.projects import ArchiveQuery, Benchmark
 from app.domain.benchmarks.facets import TOPIC_GROUPS, dimension_value
 from app.domain.coverage.grids import FacetQuery
 from app.services.runtime import Tx
 from app.storage import assets
-from app.storage.access import projects
 from app.storage.benchmarks import benchmarks
-
-
-async def may_edit(tx: Tx, project: str) -> bool:
-    return tx.actor.can("editor", project) and not (await projects.get(tx, project)).archived
 
 
 async def pick_benchmark(tx: Tx, project: str, key: str | None) -> dict[str, Any]:
@@ -22,7 +18,7 @@ async def pick_benchmark(tx: Tx, project: str, key: str | None) -> dict[str, Any
     chosen: Benchmark | None = next(iter(offered), None)
     if key:
         chosen = await benchmarks.get(tx, project, key)
-    editable = await may_edit(tx, project) and not (chosen and chosen.archived)
+    editable = await may_edit(tx, project, chosen.key if chosen else None)
     return {"benchmarks": offered, "benchmark": chosen, "editable": editable}
 
 

@@ -15,6 +15,8 @@ from app.domain.paging import Page, Paging
 from app.services import assets
 from app.services.runtime import Tx
 from app.storage import assets as stored_assets
+from app.storage.access import projects
+from app.storage.benchmarks import benchmarks
 
 
 class Clash(NamedTuple):
@@ -37,6 +39,15 @@ class EditConflict(Conflict):
 class HistoryEntry(NamedTuple):
     revision: Revision
     changes: list[FieldChange]
+
+
+async def may_edit(tx: Tx, project: str, benchmark: str | None = None) -> bool:
+    """Tell whether a page offers an editor's controls, for a Project or one of its Benchmarks."""
+    if not tx.actor.can("editor", project):
+        return False
+    if benchmark:
+        return not await benchmarks.is_archived(tx, project, benchmark)
+    return not (await projects.get(tx, project)).archived
 
 
 def seen_as(newest: Revision) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from app.console.inputs import Fields, lines_in
+from app.console.inputs import Fields, as_sent, lines_in
 from app.domain.errors import Invalid
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
@@ -100,7 +100,7 @@ def read(
     document = {}
     for name, control in controls.items():
         sent = [text for text in fields.getlist(prefix + name) if text]
-        if sent == [_as_sent(text) for text in control.write(before.get(name)) if text]:
+        if sent == [as_sent(text) for text in control.write(before.get(name)) if text]:
             value = before.get(name)
         else:
             value = control.read(sent, limits, prefix + name)
@@ -115,7 +115,7 @@ def json_text(value: Any, indent: int | None = None) -> str:
 
 def survives(text: str) -> bool:
     """Tell whether a text area gives this text back as it is."""
-    return _as_sent(text) == text
+    return as_sent(text) == text
 
 
 def number_in(text: str) -> int | float | str:
@@ -125,10 +125,6 @@ def number_in(text: str) -> int | float | str:
     with suppress(ValueError):
         return number if math.isfinite(number := float(text)) else text
     return text
-
-
-def _as_sent(text: str) -> str:
-    return re.sub("\r\n?", "\n", text).replace("\0", "\N{SYMBOL FOR NULL}")
 
 
 def _number_text(number: float) -> str:

@@ -1,5 +1,6 @@
 """Query strings and forms, as models."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -29,6 +30,11 @@ def model_from(model: type[M], fields: Fields) -> M:
         if given := [value for value in sent if value != ""]:
             values[name] = given if is_list(field.annotation) else given[-1]
     return validated(model, **values)
+
+
+def as_sent(text: str) -> str:
+    """Return a text as its form sends it back: a browser has one line break, and no U+0000."""
+    return re.sub("\r\n?", "\n", text).replace("\0", "\N{SYMBOL FOR NULL}")
 
 
 def lines_in(text: str) -> list[str]:

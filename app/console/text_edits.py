@@ -1,13 +1,12 @@
-"""Editing texts that someone else may be editing too, whether or not they have versions.
+"""Editing texts that someone else may be editing too, whether or not they have revisions.
 
 The form records a digest of each text that it showed, with the macro `parts.seen`.
 """
 
-import re
 from collections.abc import Mapping
 
 from app.console.editing import Clash, EditConflict
-from app.console.inputs import Fields
+from app.console.inputs import Fields, as_sent
 from app.domain.ids import digest_of
 
 
@@ -18,8 +17,7 @@ class LossyConflict(EditConflict):
 
 
 def digest_of_text(text: str) -> str:
-    # A browser changes a text's line breaks, and shows U+0000 as a symbol.
-    return digest_of(re.sub("\r\n?", "\n", text).replace("\0", "\N{SYMBOL FOR NULL}"))
+    return digest_of(as_sent(text))
 
 
 def unless_untouched(typed: str, original: str | None) -> str | None:

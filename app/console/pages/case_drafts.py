@@ -9,8 +9,9 @@ from pydantic import MISSING, Field
 from app.api.deps import CurrentCaller, ReadTx, WriteTx
 from app.api.forms import validated
 from app.console.case_fields import edited, form_of
-from app.console.coverage_frame import case_form_for, may_edit
+from app.console.coverage_frame import case_form_for
 from app.console.deps import SentFields, fields_as, require
+from app.console.editing import may_edit
 from app.console.rendering import Screen, see_other
 from app.console.route import PageRoute
 from app.domain.assets import AssetQuery

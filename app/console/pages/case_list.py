@@ -8,6 +8,7 @@ from pydantic import Field
 from app.api.deps import ReadTx, WriteTx
 from app.api.forms import validated
 from app.console.deps import fields_as, require
+from app.console.editing import may_edit
 from app.console.facet_fields import dimensions_in, with_equals_sign
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
@@ -17,7 +18,6 @@ from app.domain.errors import Invalid
 from app.domain.model import Count, Name
 from app.services.benchmarks import case_search, labelling
 from app.services.benchmarks.versions import version_in
-from app.storage.access import projects as stored_projects
 from app.storage.benchmarks import versions as stored_versions
 
 router = APIRouter(route_class=PageRoute)
@@ -68,7 +68,7 @@ async def list_cases(
     versions = await stored_versions.newest_in(tx, project, 50)
     return Screen(
         "cases/list.html",
-        project=await stored_projects.get(tx, project),
+        may_edit=await may_edit(tx, project),
         query=query,
         frozen=frozen,
         versions=[*versions, frozen] if frozen and frozen not in versions else versions,

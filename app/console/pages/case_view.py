@@ -10,7 +10,7 @@ from pydantic import Field
 from app.api.deps import ReadTx, WriteTx
 from app.console.case_fields import with_image
 from app.console.deps import fields_as, require
-from app.console.editing import history_of
+from app.console.editing import history_of, may_edit
 from app.console.pages.case_list import CASES_PAGE
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
@@ -27,7 +27,6 @@ from app.services.benchmarks import case_edits
 from app.services.benchmarks.versions import version_in
 from app.services.runtime import Tx
 from app.storage import assets as stored_assets
-from app.storage.access import projects as stored_projects
 from app.storage.benchmarks import versions as stored_versions
 
 router = APIRouter(route_class=PageRoute)
@@ -58,7 +57,7 @@ async def view_case(
     history = await history_of(tx, project, CASES, case.key, Paging.of(query), changes_only=True)
     return Screen(
         "cases/view.html",
-        project=await stored_projects.get(tx, project),
+        may_edit=await may_edit(tx, project),
         query=query,
         case=case,
         frozen=frozen or await stored_versions.newest_holding(tx, project, case.id),

@@ -3,12 +3,13 @@
 from typing import Annotated, Literal
 from urllib.parse import parse_qs, quote
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from pydantic import Field
 
 from app.api.deps import ReadTx, WriteTx
 from app.api.forms import validated
 from app.console.deps import fields_as, require
+from app.console.editing import may_edit
 from app.console.fault_links import links_from
 from app.console.matrix_links import choices_of
 from app.console.rendering import Screen, see_other, url
@@ -24,7 +25,6 @@ from app.services.benchmarks import versions
 from app.services.evaluation import evaluations
 from app.services.runs import results
 from app.services.scores import case_views, matrix
-from app.storage.access import projects as stored_projects
 
 router = APIRouter(route_class=PageRoute)
 
@@ -55,12 +55,10 @@ async def show_case(
     tx: ReadTx,
     version: str,
     case: str,
-    request: Request,
     query: Annotated[CaseQuery, fields_as(CaseQuery)],
     listing: Annotated[MatrixQuery, fields_as(MatrixQuery)],
 ) -> Screen:
     view = await case_views.view_case(tx, version, case, query)
-    project = await stored_projects.get(tx, request.state.project)
     shown = [next(reversed(column.trials[: query.trial]), None) for column in view.columns]
     frozen = await versions.get_version(tx, version)
     return Screen(
@@ -70,7 +68,7 @@ async def show_case(
             for column, result in zip(view.columns, shown, strict=True)
         ],
         view=view,
-        may_edit=tx.actor.can("editor", project.key) and not project.archived,
+        may_edit=await may_edit(tx, frozen.project),
         query=query,
         shown=shown,
         listing=choices_of(listing),

@@ -9,9 +9,8 @@ from pydantic import Field
 from app.api.deps import ReadTx, WriteTx
 from app.api.forms import validated
 from app.console.case_fields import form_of
-from app.console.coverage_frame import may_edit
 from app.console.deps import SentFields, fields_as, require
-from app.console.editing import content_to_save, history_of
+from app.console.editing import content_to_save, history_of, may_edit
 from app.console.entries import Entries
 from app.console.facet_forms import FACETS, declaration, examples_from
 from app.console.inputs import lines_in

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from app.api.deps import ReadTx, WriteTx
 from app.console.deps import SentFields, fields_as, require
+from app.console.editing import may_edit
 from app.console.judge_form import Card, Choices, cards_in, request_of
 from app.console.rendering import Screen, see_other
 from app.console.route import PageRoute
@@ -26,7 +27,6 @@ from app.domain.paging import Paging
 from app.services.benchmarks import versions
 from app.services.experts import judge_comparisons, judge_rankings
 from app.services.runtime import Tx
-from app.storage.benchmarks import benchmarks
 from app.storage.experts import judge_comparisons as stored_comparisons
 from app.storage.experts import labels
 
@@ -41,11 +41,6 @@ class Shown(Paging):
     limit: int = Field(25, ge=1, le=100)
     contender: Name | None = None
     """The default is the winner, or else the first in the ranking."""
-
-
-async def _can_edit(tx: Tx, version: Version) -> bool:
-    is_archived = await benchmarks.is_archived(tx, version.project, version.benchmark)
-    return tx.actor.can("editor", version.project) and not is_archived
 
 
 async def _rubrics_of(tx: Tx, pair_index: PairIndex, cards: list[Card]) -> dict[str, Rubric]:
@@ -70,7 +65,7 @@ async def _list_screen(
         "judges/list.html",
         comparisons=await stored_comparisons.page(tx, version.id, paging),
         has_labels=bool(judged and await labels.labelled_trials(tx, version.id, 1)),
-        can_edit=await _can_edit(tx, version),
+        can_edit=await may_edit(tx, version.project, version.benchmark),
         cards=[card.filled(rubrics) for card in cards],
         graded={key for key, rubric in rubrics.items() if rubric.scale},
         choices=choices,
@@ -140,7 +135,7 @@ async def show_judge_comparison(
         # An unset field is sent empty, or the form would keep the present judge's value.
         judge_entries={f"judge.{n}": "" if v is None else v for n, v in shown.judge},
         disagreements=disagreements,
-        can_edit=await _can_edit(tx, version),
+        can_edit=await may_edit(tx, version.project, version.benchmark),
     )
 
 

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from app.api.deps import ReadTx
 from app.console.deps import fields_as, require
+from app.console.editing import may_edit
 from app.console.rendering import Screen, see_other
 from app.console.route import PageRoute
 from app.console.start_steps import start_of
@@ -35,7 +36,14 @@ async def show_project(
     benchmarks = await stored_benchmarks.page(tx, project, query)
     is_open = not (shown.archived or query.archived)
     start = await start_of(tx, project, benchmarks.items) if is_open else None
-    return Screen("project.html", project=shown, benchmarks=benchmarks, start=start, query=query)
+    return Screen(
+        "project.html",
+        may_edit=await may_edit(tx, project),
+        project=shown,
+        benchmarks=benchmarks,
+        start=start,
+        query=query,
+    )
 
 
 @router.get(

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response, UploadFile
 from pydantic import Field
 
 from app.api.deps import ReadTx, WriteTx
-from app.console.coverage_frame import may_edit
 from app.console.deps import fields_as, require
+from app.console.editing import may_edit
 from app.console.pages.imports import ENCODINGS
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute

@@ -10,9 +10,8 @@ from starlette.datastructures import ImmutableMultiDict
 from app.api.deps import CurrentCaller, ReadTx
 from app.api.forms import validated
 from app.console import check_form
-from app.console.coverage_frame import may_edit
 from app.console.deps import Once, SentFields, fields_as, require
-from app.console.editing import content_to_save
+from app.console.editing import content_to_save, may_edit
 from app.console.entries import Entries
 from app.console.inputs import Fields, model_from
 from app.console.pages.rules import (

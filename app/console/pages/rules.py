@@ -7,9 +7,8 @@ from pydantic import Field
 
 from app.api.deps import ReadTx, WriteTx
 from app.console import check_wording
-from app.console.coverage_frame import may_edit
 from app.console.deps import fields_as, require
-from app.console.editing import history_of
+from app.console.editing import history_of, may_edit
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
 from app.console.version_picker import PickQuery, pick_version

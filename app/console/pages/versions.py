@@ -8,6 +8,7 @@ from pydantic import Field
 from app.api.deps import CurrentCaller, ReadTx
 from app.console.changed_items import changed_items, first_changed_items
 from app.console.deps import Once, SentFields, fields_as, require
+from app.console.editing import may_edit
 from app.console.entries import Entries, faults_on, or_shown_again
 from app.console.inputs import Fields, model_from
 from app.console.rendering import Screen, see_other
@@ -22,7 +23,6 @@ from app.domain.paging import Paging
 from app.services.benchmarks import versions
 from app.services.governance import next_versions
 from app.services.runtime import Tx
-from app.storage.access import projects
 from app.storage.benchmarks import benchmarks
 from app.storage.experts import artifacts
 from app.storage.governance import proposals
@@ -51,7 +51,7 @@ async def open_versions(
 ) -> Response:
     if benchmark := (await pick_version(tx, project, query)).benchmark:
         return see_other(BENCHMARK.format(project=project, benchmark=benchmark.key))
-    return Screen("versions/none.html", archived=(await projects.get(tx, project)).archived)
+    return Screen("versions/none.html", may_edit=await may_edit(tx, project))
 
 
 @router.get(BENCHMARK, dependencies=[require("viewer")])
@@ -113,6 +113,7 @@ async def _benchmark_page(
         benchmark=await benchmarks.get(tx, project, benchmark),
         benchmarks=(await benchmarks.page(tx, project, ArchiveQuery())).items,
         archived=await benchmarks.is_archived(tx, project, benchmark),
+        may_edit=await may_edit(tx, project, benchmark),
         upcoming=upcoming,
         changed=await first_changed_items(tx, upcoming),
         proposals=await proposals.page(tx, project, Paging(limit=_SHOWN)),

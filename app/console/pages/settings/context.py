@@ -12,7 +12,7 @@ from app.api.deps import CurrentCaller, ReadTx, WriteTx
 from app.api.forms import validated
 from app.api.json_bodies import parse_body
 from app.console.deps import Once, SentFields, fields_as, require
-from app.console.editing import history_of
+from app.console.editing import history_of, may_edit
 from app.console.pages.settings import SETTINGS
 from app.console.rendering import Screen, see_other
 from app.console.route import PageRoute
@@ -33,7 +33,6 @@ from app.services.benchmarks import cases
 from app.services.runtime import Runtime, Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets as stored_assets
-from app.storage.access import projects
 from app.storage.agents import memos as stored_memos
 
 router = APIRouter(route_class=PageRoute)
@@ -124,11 +123,10 @@ async def _versions(
     tx: Tx, project: str, kind: Kind[Any, Any], key: str, paging: Paging
 ) -> dict[str, Any]:
     newest = await stored_assets.find(tx, project, kind, key)
-    is_open = not (await projects.get(tx, project)).archived
     return {
         "in_force": newest if newest and newest.status == "approved" else None,
         "history": newest and await history_of(tx, project, kind, key, paging),
-        "may_edit": is_open and tx.actor.can("editor", project),
+        "may_edit": await may_edit(tx, project),
     }
 
 
