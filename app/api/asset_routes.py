@@ -16,12 +16,12 @@ from app.storage import assets as stored_assets
 Publisher = Callable[[Tx, str, Sequence[C], Publishing], Awaitable[Publication]]
 
 _NO_NOTE = Note()
-_RETIRE = "Retire a version. It stays readable, and Versions that hold it are unchanged."
+_RETIRE = "Retire a revision. It stays readable, and Versions that hold it are unchanged."
 _DECISIONS: dict[str, list[tuple[str, Status, str]]] = {
     "immediate": [("retire", "retired", _RETIRE)],
     "approval": [
-        ("approve", "approved", "Put a proposed version in force, in place of the one before."),
-        ("reject", "rejected", "Reject a proposed version."),
+        ("approve", "approved", "Put a proposed revision in force, in place of the one before."),
+        ("reject", "rejected", "Reject a proposed revision."),
         ("retire", "retired", _RETIRE),
     ],
     "activation": [
@@ -51,7 +51,7 @@ def add_asset_routes(
         },
         **fields,
     )
-    description = f"Append a version of each {kind.noun}, by key. Unchanged content is a no-op."
+    description = f"Append a revision of each {kind.noun}, by key. Unchanged content is a no-op."
     if kind.lifecycle == "approval":
         description += " A manager's are approved at once; an editor's are proposed."
 

@@ -52,7 +52,7 @@ _PATH_PARAMETERS = {
     "version": "The Version's id, or a name: `shop/main@3`, or `shop/main` for the newest.",
     "rubric": "The Rubric's key.",
     "case_id": "The Case's id, or its key.",
-    "key": "A key names its newest version, and an id names an exact one.",
+    "key": "A key names its newest revision, and an id names an exact one.",
     "number": "The Version's number within its Benchmark, or `latest`.",
 }
 

@@ -51,7 +51,7 @@ async def may_edit(tx: Tx, project: str, benchmark: str | None = None) -> bool:
 
 
 def seen_as(newest: Revision) -> str:
-    """Return what a form records of the newest version. Retiring one gives it no new number."""
+    """Return what a form records of the newest revision. Retiring one gives it no new number."""
     return f"{newest.number} retired" if newest.status == "retired" else str(newest.number)
 
 
@@ -88,7 +88,7 @@ async def content_to_save(tx: Tx, project: str, kind: Kind[C, Any], yours: C, fi
             "Saving brings it back."
         )
     else:
-        detail = f"{newest.author} saved version {newest.number} while you were editing."
+        detail = f"{newest.author} saved revision {newest.number} while you were editing."
     raise EditConflict(detail, clashes, seen_as(newest), fields)
 
 
@@ -132,7 +132,7 @@ async def history_of(
     *,
     changes_only: bool = False,
 ) -> Page[Any]:
-    """Return a page of `HistoryEntry`, newest first, each set against the version before it."""
+    """Return a page of `HistoryEntry`, newest first, each set against the revision before it."""
     page = await assets.history(tx, project, kind, key, paging)
     older = page.items[1:]
     if page.next_cursor:

@@ -1,4 +1,4 @@
-"""A facet's declaration, from its form and the version that the form showed."""
+"""A facet's declaration, from its form and the revision that the form showed."""
 
 from collections.abc import Sequence
 from typing import Any

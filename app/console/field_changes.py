@@ -1,4 +1,4 @@
-"""How the fields of a Policy, a Rubric or a Case differ between two of its versions."""
+"""How the fields of a Policy, a Rubric or a Case differ between two of its revisions."""
 
 import asyncio
 from typing import Any, NamedTuple

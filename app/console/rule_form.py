@@ -37,8 +37,8 @@ _RUBRIC = {
 }
 
 
-def document_of(kind: Kind[Any, Any], version: Any) -> Document:
-    return dict(from_json(kind.content.of(version).stored())) if version else {}
+def document_of(kind: Kind[Any, Any], revision: Any) -> Document:
+    return dict(from_json(kind.content.of(revision).stored())) if revision else {}
 
 
 def entries_of(kind: Kind[Any, Any], rule: Document) -> list[tuple[str, str]]:
@@ -54,7 +54,7 @@ def entries_of(kind: Kind[Any, Any], rule: Document) -> list[tuple[str, str]]:
 
 
 async def read_rule(runtime: Runtime, kind: Kind[C, Any], fields: Fields, before: Document) -> C:
-    """Validate the form as the API would. `before` is the version that filled it, if any."""
+    """Validate the form as the API would. `before` is the revision that filled it, if any."""
     limits = runtime.settings.limits
     if kind is POLICIES:
         rule = form_controls.read(_POLICY, fields, before, limits)

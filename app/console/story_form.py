@@ -1,4 +1,4 @@
-"""A Coverage Story, from its form and the version that the form showed."""
+"""A Coverage Story, from its form and the revision that the form showed."""
 
 from decimal import Decimal
 from itertools import count

@@ -37,7 +37,7 @@ class Content(Model):
 
 class Provenance(View):
     note: str | None = None
-    """The author's note on where this version came from."""
+    """The author's note on where this revision came from."""
     origin: dict[str, str] = Field(default_factory=dict)
     """What Trialbook itself knows of the source, such as `contribution_id`."""
 
@@ -50,13 +50,13 @@ class Decision(View):
 
 
 class Revision(View):
-    """The fields that every stored version has in addition to its content."""
+    """The fields that every stored revision has in addition to its content."""
 
     id: str
     key: str
     number: int
     status: Status
-    """The version in force is `approved`. It becomes `superseded` once a newer one is."""
+    """The revision in force is `approved`. It becomes `superseded` once a newer one is."""
     digest: str
     author: str
     created_at: datetime
@@ -66,7 +66,7 @@ class Revision(View):
     def require_can_become(self, status: Status) -> None:
         if self.status not in _FOLLOWS[status]:
             needed = " or ".join(_FOLLOWS[status])
-            detail = f"Version {self.number} of {self.key!r} is {self.status}, not {needed}."
+            detail = f"Revision {self.number} of {self.key!r} is {self.status}, not {needed}."
             raise Conflict("wrong_status", detail)
 
 

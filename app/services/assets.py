@@ -96,7 +96,7 @@ async def _require_expected(
             Cause(
                 location=f"{kind.plural}[{row}]",
                 code="outdated_version",
-                message=f"The newest version of {header.key!r} is {header.number}, by "
+                message=f"The newest revision of {header.key!r} is {header.number}, by "
                 f"{authors[header.id]}, and not {expected[header.key]}. "
                 "Read it, and publish again.",
             )
@@ -136,7 +136,7 @@ async def decide(
         await require_unrejected_policies(tx, project, {"key": version})
     if status == "approved" and (old := await assets.find(tx, project, kind, version.key, status)):
         if old.number > version.number:
-            detail = f"Version {old.number} was approved after this was proposed. Propose it again."
+            detail = f"Revision {old.number} was approved since this proposal. Propose it again."
             raise Conflict("outdated_proposal", detail)
         await assets.set_status(tx, [old.id], "superseded")
     await assets.decide(tx, [version.id], status, note, tx.actor.name)
@@ -188,7 +188,7 @@ async def select(
         elif chosen.setdefault(header.key, header) != header:
             code, message = (
                 "duplicate_key",
-                f"Two versions of {header.key!r} are named. Choose one.",
+                f"Two revisions of {header.key!r} are named. Choose one.",
             )
         else:
             continue

@@ -95,7 +95,7 @@ async def _queue(tx: Tx, project: str, paging: Paging, entries: Entries) -> Scre
 
 
 async def _changes(tx: Tx, project: str, proposal: Proposal) -> list[FieldChange]:
-    """Return each field, marked where it differs from the version in force."""
+    """Return each field, marked where it differs from the revision in force."""
     kind = _KINDS[proposal.kind]
     before = after = kind.content.of(proposal.content)
     if proposal.in_force_id:

@@ -124,7 +124,7 @@ async def show_facet_history(
 async def retire_facet(
     tx: WriteTx, project: str, form: Annotated[Named, fields_as(Named)]
 ) -> Response:
-    """It names a version by its id, so that an edit which nobody here has seen is not retired."""
+    """It names a revision by its id, so that an edit which nobody here has seen is not retired."""
     await assets.decide(tx, project, FACETS[form.kind], form.based_on or "", "retired")
     return _to_list(project, form.kind)
 

@@ -59,7 +59,7 @@ class Opening(Params):
 
     key: Ref | None = None
     start: Ref | None = None
-    """This is the id of the version that fills the form."""
+    """This is the id of the revision that fills the form."""
     preset: Preset | None = None
     policy: Slug | None = None
     cite: list[Ref] = Field(default_factory=list, max_length=20)
@@ -97,7 +97,7 @@ async def show_rule_form(
 ) -> Response:
     if not await may_edit(tx, project):
         return see_other(f"/console/projects/{project}/{kind.plural}")
-    shown = await _starting_version(tx, project, kind, opening)
+    shown = await _starting_revision(tx, project, kind, opening)
     rule = document_of(kind, shown)
     if not shown:
         rule = {"policy": opening.policy}
@@ -159,8 +159,8 @@ async def show_blocks(
     return Screen("rules/blocks.html", found=found)
 
 
-async def _starting_version(tx: Tx, project: str, kind: Kind[Any, Any], opening: Opening) -> Any:
-    """Start from the version in force, so that nobody approves another's proposal unawares."""
+async def _starting_revision(tx: Tx, project: str, kind: Kind[Any, Any], opening: Opening) -> Any:
+    """Start from the revision in force, so that nobody approves another's proposal unawares."""
     if not (opening.start or opening.key):
         return None
     newest = await assets.get(tx, project, kind, opening.start or opening.key or "")

@@ -66,7 +66,7 @@ async def list_rules(
 ) -> Screen:
     page = await rules.search(tx, project, kind, query)
     headers = await stored_assets.headers(tx, project, kind, [rule.key for rule in page.items])
-    # Of a key with a change that waits or was rejected, the version in force is what is listed.
+    # Of a key with a change that waits or was rejected, the revision in force is what is listed.
     shown = {header.key: header.id for header in headers if header.status == "approved"}
     older = [
         shown[r.key] for r in page.items if not query.status and shown.get(r.key, r.id) != r.id
@@ -132,7 +132,7 @@ async def bring_rule_back(
     await stored_assets.lock(tx, project)
     rule = await stored_assets.get(tx, project, kind, form.id)
     if (await stored_assets.get(tx, project, kind, rule.key)).id != rule.id:
-        detail = f"Someone has saved this {kind.noun} since. Open it again to see their version."
+        detail = f"Someone has saved this {kind.noun} since. Open it again to see their revision."
         raise Conflict("outdated_version", detail)
     how = Publishing(benchmark=rule.provenance.origin.get("benchmark"))
     return await publish_rule(tx, project, kind, kind.content.of(rule), how)
@@ -171,7 +171,7 @@ async def benchmark_keys(tx: Tx, project: str) -> list[str]:
 
 
 async def _sources(tx: Tx, project: str, kind: Kind[Any, Any], rule: Revision) -> list[Revision]:
-    """List the first version, and those up to this one that came from a Contribution."""
+    """List the first revision, and those up to this one that came from a Contribution."""
     headers = await stored_assets.every_header(tx, project, kind, [rule.key])
     ids = [header.id for header in headers if header.number <= rule.number]
     first, *later = sorted(await stored_assets.without_content(tx, ids), key=lambda r: r.number)

@@ -69,10 +69,10 @@ class TaskText:
             return "Raise the score on the whole Benchmark."
         parts = ["Do better on the following, and no worse on the rest of the Benchmark."]
         for policy in self.policies:
-            name = f"Policy `{policy.key}`, version {policy.number} (`{policy.id}`)"
+            name = f"Policy `{policy.key}`, revision {policy.number} (`{policy.id}`)"
             parts.append(f"{name}, with all its Rubrics:\n\n{_fenced(policy.statement)}")
         for rubric in self.rubrics:
-            name = f"Rubric `{rubric.key}`, version {rubric.number} (`{rubric.id}`)"
+            name = f"Rubric `{rubric.key}`, revision {rubric.number} (`{rubric.id}`)"
             wish = "should be true" if rubric.points > 0 else "should not be true"
             gate = " It is a gate: failing it caps the Case's score at 0." if rubric.gate else ""
             parts.append(f"{name}.{gate} Of a response, this {wish}:\n\n{_fenced(rubric.wording)}")
@@ -90,7 +90,7 @@ class TaskText:
     def _brief(self) -> str:
         if not self.brief:
             return ""
-        return f"From the team, version {self.brief.number}:\n\n{_fenced(self.brief.text)}"
+        return f"From the team, revision {self.brief.number}:\n\n{_fenced(self.brief.text)}"
 
     def _reference(self) -> str:
         if not (run := self.reference):

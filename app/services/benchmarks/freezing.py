@@ -224,7 +224,7 @@ async def _require_gates_kept(
         # No rule can tell which of two checks is the weaker, but a manager chose the one in force.
         if header.status != "approved" and header.digest != digests[header.key]:
             losses[header.key] = (
-                f"is replaced by its version {header.number}, which is not in force"
+                f"is replaced by its revision {header.number}, which is not in force"
             )
         elif applied[gates[header.key]] and not cases:
             losses[header.key] = "no longer applies to any Case"
