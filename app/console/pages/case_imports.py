@@ -58,7 +58,7 @@ async def confirm_case_import(tx: WriteTx, project: str, file: UploadFile, form:
         message = "This is not what was previewed, so nothing was stored. Press Preview."
         raise Invalid.at("file", "not_previewed", message)
     counts = imported.model_dump(include={"created", "updated", "unchanged"})
-    return see_other(url(f"/console/projects/{project}/cases", **counts))
+    return see_other(url(f"/console/projects/{project}/cases", benchmark=form.benchmark, **counts))
 
 
 def _digest(outcome: CaseImportPreview | ImportedCases) -> str:

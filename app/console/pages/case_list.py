@@ -15,7 +15,7 @@ from app.console.route import PageRoute
 from app.domain.benchmarks.case_search import CaseFilter, CaseListQuery, CaseSearch, by_dimension
 from app.domain.benchmarks.labelling import Labelling
 from app.domain.errors import Invalid
-from app.domain.model import Count, Name
+from app.domain.model import Count, Name, Slug
 from app.services.benchmarks import case_search, labelling
 from app.services.benchmarks.versions import version_in
 from app.storage.benchmarks import versions as stored_versions
@@ -31,6 +31,8 @@ class ListQuery(CaseSearch):
     created: Count = 0
     updated: Count = 0
     unchanged: Count = 0
+    benchmark: Slug | None = None
+    """The import was for this Benchmark."""
 
 
 class LabelForm(CaseFilter):

@@ -96,7 +96,7 @@ async def bring_case_back(tx: WriteTx, project: str, form: ChosenCase) -> Respon
         tx, project, form.case_id, "approved" if form.benchmark else "retired"
     )
     if form.benchmark:
-        await case_edits.take_in(tx, project, form.benchmark, {newest.key})
+        await case_edits.take_in(tx, project, form.benchmark, {newest.key: newest.id})
         return see_other(url(f"{CASES_PAGE.format(project=project)}/view", key=newest.key))
     saved = await case_edits.save_case(tx, project, Case.of(newest), Publishing(), newest)
     return show_saved(project, saved)

@@ -33,6 +33,8 @@ class Selection(Model):
     """For each part and key, the digest that the item had when it was left out."""
     others_ids: list[str] = Field(default_factory=list)
     """The ids of revisions that were published for another Benchmark without naming it."""
+    adopted: dict[Part, dict[str, str]] = Field(default_factory=dict)
+    """For each part and key, the id of another Benchmark's revision that this one has taken in."""
 
     def taking(self, keys: Mapping[str, Collection[str]]) -> Self:
         """Return a copy that no longer leaves out these keys of each part."""
@@ -54,10 +56,20 @@ class Ownership:
 
     @classmethod
     def of(
-        cls, benchmark: str, published: Iterable[tuple[str, str, str]], selection: Selection
+        cls,
+        benchmark: str,
+        part: Part,
+        published: Iterable[tuple[str, str, str]],
+        selection: Selection,
     ) -> Self:
         """`published` has the id, the key and the Benchmark of each revision that names one."""
-        ids, others, own, own_ids = set(selection.others_ids), set(), set(), set()
+        adopted = selection.adopted.get(part, {})
+        ids, others, own, own_ids = (
+            set(selection.others_ids),
+            set(),
+            {*adopted},
+            {*adopted.values()},
+        )
         for revision_id, key, owner in published:
             if owner == benchmark:
                 own.add(key)
@@ -65,7 +77,7 @@ class Ownership:
             else:
                 ids.add(revision_id)
                 others.add(key)
-        return cls(ids, others - own, own_ids)
+        return cls(ids - {*adopted.values()}, others - own, own_ids)
 
     def is_in_doubt(self, header: AssetHeader, digest: str, history: Sequence[AssetHeader]) -> bool:
         """Whether a revision names no Benchmark, while another's content is not `digest`."""
@@ -77,6 +89,14 @@ class Ownership:
         """Find this Benchmark's newest edit, even if another's has superseded it."""
         own = (s for s in history if s.status == "superseded" and s.id not in self.others_ids)
         return max([held, *own], key=lambda header: header.number)
+
+    def unfrozen_own(self, history: Sequence[AssetHeader]) -> AssetHeader | None:
+        """Find what this Benchmark had under a key, if another's superseded it before a freeze."""
+        if history[0].id in self.others_ids and self.own_ids.isdisjoint(h.id for h in history):
+            return None
+        ended = [header for header in history if header.status in ("superseded", "retired")]
+        own = [header for header in ended if header.id not in self.others_ids]
+        return own[-1] if own and own[-1].status == "superseded" else None
 
 
 def next_headers(

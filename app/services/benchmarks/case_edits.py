@@ -1,8 +1,11 @@
 """Editing one Case, so that the edit reaches the Benchmarks that it is meant for."""
 
+from collections.abc import Mapping
+
 from app.domain.access.projects import ArchiveQuery
 from app.domain.assets import AssetQuery, Published, Publishing
 from app.domain.benchmarks.cases import CASES, Case, CaseRevision
+from app.domain.benchmarks.next_versions import Ownership
 from app.domain.benchmarks.versions import Version
 from app.domain.errors import NotFound
 from app.services.access.projects import require_open_benchmark
@@ -70,11 +73,17 @@ async def leaving_out(tx: Tx, project: str, key: str) -> list[str]:
     return found
 
 
-async def take_in(tx: Tx, project: str, benchmark: str, keys: set[str]) -> None:
-    """End the leaving out of these Cases from a Benchmark's next Version."""
+async def take_in(tx: Tx, project: str, benchmark: str, ids: Mapping[str, str]) -> None:
+    """Have a Benchmark's next Version hold these revisions of Cases, given their ids by key."""
     await require_open_benchmark(tx, project, benchmark)
     await assets.lock(tx, project)
-    selection = await selections.get(tx, project, benchmark)
-    if selection and (taken := keys & selection.left_out.get("cases", {}).keys()):
-        await selections.save(tx, project, benchmark, selection.taking({"cases": taken}))
+    if not (selection := await selections.get(tx, project, benchmark)):
+        return
+    published = await assets.ownership(tx, project, CASES, [*ids])
+    owned = Ownership.of(benchmark, "cases", published, selection)
+    others = {k: id_ for k, id_ in ids.items() if id_ in owned.others_ids or k in owned.others_keys}
+    if taken := others.keys() | (ids.keys() & selection.left_out.get("cases", {}).keys()):
+        adopted = selection.adopted.get("cases", {}) | others
+        selection = selection.taking({"cases": taken}).but(adopted={"cases": adopted})
+        await selections.save(tx, project, benchmark, selection)
         await tx.audit(project, "benchmark.cases_taken_in", benchmark, count=len(taken))

@@ -79,11 +79,21 @@ async def choose(
     }
     if part not in SELECTED:
         return NextPart(in_force, in_force, frozen, Ownership())
-    ownership = Ownership.of(benchmark, await assets.ownership(tx, project, kind, keys), selection)
+    published = await assets.ownership(tx, project, kind, keys)
+    ownership = Ownership.of(benchmark, part, published, selection)
     left_out = selection.left_out.get(part, {})
-    shared = [key for key in frozen if key in in_force and in_force[key].id in ownership.others_ids]
-    history = await histories(tx, project, part, shared)
-    own = frozen | {key: ownership.newest_own(frozen[key], history[key]) for key in shared}
+    shared = [
+        key
+        for key, header in in_force.items()
+        if header.id in ownership.others_ids
+        and (key in frozen or (header.number > 1 and key not in left_out))
+    ]
+    own = dict(frozen)
+    for key, history in (await histories(tx, project, part, shared)).items():
+        if key in frozen:
+            own[key] = ownership.newest_own(frozen[key], history)
+        elif unfrozen := ownership.unfrozen_own(history):
+            own[key] = unfrozen
     return NextPart(
         next_headers(in_force.values(), own, left_out, ownership), in_force, frozen, ownership
     )

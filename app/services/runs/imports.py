@@ -196,9 +196,9 @@ async def import_cases(tx: Tx, project: str, upload: Upload, how: CaseImport) ->
     mapping = parsed.source.mapping()
     origin = {"file": mapping["file"], "sha256": mapping["sha256"]}
     publishing = Publishing(note=how.note, benchmark=how.benchmark)
-    if how.benchmark:
-        await take_in(tx, project, how.benchmark, {case.key for case in parsed.cases})
     published = await publish_cases(tx, project, parsed.cases, publishing, origin)
+    if how.benchmark:
+        await take_in(tx, project, how.benchmark, {i["key"]: i["id"] for i in published.items})
     rubrics = None
     if parsed.rubrics:
         rubrics = await publish_rubrics(tx, project, parsed.rubrics, publishing, origin)

@@ -53,10 +53,13 @@ async def contested(db: Db, project: str, keys: Sequence[str]) -> list[tuple[str
     """List the key, id and Benchmark of each revision of the keys that several Benchmarks have.
 
     They come oldest first. The Benchmark is the one that the revision was published for, if any.
+    A key that began as the whole Project's has two holders once a Benchmark revises it.
     """
     query = sa.text(
         """SELECT key, id, owner FROM unnest(CAST(:keys AS text[])) AS wanted (name),
-           LATERAL (SELECT key, id, number, owner, min(owner) OVER () <> max(owner) OVER () AS split
+           LATERAL (SELECT key, id, number, owner, min(owner) OVER () <> max(owner) OVER ()
+                           OR bool_or(number = 1 AND owner IS NULL) OVER ()
+                              AND count(owner) OVER () > 0 AS split
                     FROM assets, LATERAL (SELECT provenance->'origin'->>'benchmark') AS o (owner)
                     WHERE project = :project AND kind = 'cases' AND key = wanted.name) AS revisions
            WHERE split ORDER BY number"""

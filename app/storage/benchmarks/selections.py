@@ -16,6 +16,6 @@ async def get(db: Db, project: str, benchmark: str) -> Selection | None:
 
 async def save(db: Db, project: str, benchmark: str, selection: Selection) -> None:
     key = {"project": project, "benchmark": benchmark}
-    values = {"selection": selection.model_dump_json().encode()}
+    values = {"selection": selection.model_dump_json(exclude_defaults=True).encode()}
     statement = insert(selections).values(key | values)
     await db.execute(statement.on_conflict_do_update(index_elements=key, set_=values))
