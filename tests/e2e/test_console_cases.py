@@ -88,3 +88,28 @@ def test_two_people_who_edit_one_case_keep_both_texts(project, tab, require_acce
         {"input": "How long?"},
         "One month, or thirty days",
     )
+
+
+def test_neither_going_back_nor_an_ended_session_loses_an_edit(project, tab):
+    project.publish("cases", [case("k", reference="Old")])
+    token = project.client("editor").token
+    page = tab(token)
+    page.goto(f"/console/projects/{project.key}/cases/edit?key=k")
+    reference = page.get_by_label("Reference", exact=True)
+    reference.fill("Mine")
+    page.context.clear_cookies()
+    press(page, "Save Case")
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name="Sign in").click()
+    opened.value.get_by_label("Token").fill(token)
+    press(opened.value, "Sign in")
+    opened.value.get_by_role("button", name="Sign out").wait_for()
+    press(page, "Save Case")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+
+    project.publish("cases", [case("k", reference="Theirs")])
+    page.go_back()
+    page.get_by_label("Input", exact=True).fill("How long?")
+    press(page, "Save Case")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert project.api.get(f"{project.path}/cases/k")["reference"] == "Theirs"

@@ -57,3 +57,19 @@ def test_an_expert_writes_tries_and_cites_a_rubric(project, tab, require_accessi
     saved = project.api.get(f"{project.path}/rubrics/window")
     assert (saved["check"]["pattern"], saved["scale"]) == (r"\d+ days", None)
     assert (saved["applies_to"]["topics"], len(saved["cites"])) == (["returns"], 1)
+
+
+def test_a_double_click_decides_one_proposal(project, tab):
+    rubrics = [{"key": key, "criterion": "Is polite."} for key in ("first", "second")]
+    project.client("editor").post(f"{project.path}/rubrics", {"rubrics": rubrics})
+    page = tab()
+    page.goto(f"/console/projects/{project.key}/approvals")
+    page.get_by_role("button", name="Approve").first.click()
+    expect(page.get_by_role("status")).to_contain_text("You approved first")
+    approve = page.get_by_role("button", name="Approve")
+    expect(approve).not_to_be_focused()
+    approve.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.get_by_role("button", name="Reject").click()
+    expect(page.get_by_role("status")).to_contain_text("You rejected second")

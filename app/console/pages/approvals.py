@@ -12,7 +12,7 @@ from app.console.field_changes import FieldChange, field_changes
 from app.console.inputs import model_from
 from app.console.rendering import Screen
 from app.console.route import PageRoute
-from app.domain.assets import Kind, Status
+from app.domain.assets import Kind, Revision, Status
 from app.domain.benchmarks.standards import POLICIES, RUBRICS
 from app.domain.governance.proposals import Proposal
 from app.domain.model import Params, Ref, Text
@@ -66,14 +66,15 @@ async def decide_proposal(
     proposal, entries = pressed.approve or pressed.reject or "", Entries(fields)
     status: Status = "approved" if pressed.approve else "rejected"
 
-    async def show(tx: Tx) -> Screen:
-        return await _queue(tx, project, model_from(Listing, request.query_params), entries)
+    async def show(tx: Tx, decided: Revision | None = None) -> Screen:
+        paging = model_from(Listing, request.query_params)
+        return await _queue(tx, project, paging, entries, decided)
 
     async def decide(tx: Tx) -> Screen:
         with faults_on(proposal):
             form = model_from(Ruling, entries.on(proposal).fields)
-        await assets.decide(tx, project, _KINDS[form.kind], proposal, status, form.note)
-        return await show(tx)
+        kind = _KINDS[form.kind]
+        return await show(tx, await assets.decide(tx, project, kind, proposal, status, form.note))
 
     return await or_shown_again(caller, once(decide), show)
 
@@ -88,10 +89,19 @@ async def list_decided(
     return Screen("approvals_decided.html", decided=page, fields=fields, kinds=_KINDS)
 
 
-async def _queue(tx: Tx, project: str, paging: Paging, entries: Entries) -> Screen:
+async def _queue(
+    tx: Tx, project: str, paging: Paging, entries: Entries, decided: Revision | None = None
+) -> Screen:
     page = await proposals.page(tx, project, paging)
     changes = {proposal.id: await _changes(tx, project, proposal) for proposal in page.items}
-    return Screen("approvals.html", proposals=page, changes=changes, kinds=_KINDS, entries=entries)
+    return Screen(
+        "approvals.html",
+        proposals=page,
+        changes=changes,
+        kinds=_KINDS,
+        entries=entries,
+        decided=decided,
+    )
 
 
 async def _changes(tx: Tx, project: str, proposal: Proposal) -> list[FieldChange]:

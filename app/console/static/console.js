@@ -38,6 +38,11 @@ document.addEventListener("click", async ({ target }) => {
   setTimeout(() => (button.textContent = button.dataset.label), 2000);
 });
 
+// An answer can come between the two clicks of a double click, and put another button in that place.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")?.type === "submit") event.preventDefault();
+});
+
 document.addEventListener("keydown", ({ key }) => {
   const menu = document.querySelector("details.menu[open]");
   if (key !== "Escape" || !menu) return;

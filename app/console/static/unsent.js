@@ -14,6 +14,18 @@
   remember();
   new MutationObserver(remember).observe(document.body, { childList: true });
 
+  // Going back loads the newest revision, and the browser puts the earlier entries over it. Saving
+  // those would undo what was saved since, with no conflict. Other scripts then see the reset form.
+  addEventListener("pageshow", () => {
+    const seen = form()?.elements.seen?.value;
+    if (history.state && history.state.seen !== seen) {
+      form()?.reset();
+      untouched.clear();
+      remember();
+    }
+    history.replaceState({ seen }, "");
+  }, { capture: true });
+
   addEventListener("beforeunload", (event) => {
     // A form that is busy has been sent, and this is its answer.
     if (!form() || form().ariaBusy) return;

@@ -12,6 +12,7 @@
 // data-draft="NAME": a text area whose text comes back in this tab, until its own form is accepted.
 (() => {
   const latest = new WeakMap();
+  const signedOut = new WeakSet();
   const TYPED = "textarea, input:not([type]), [type=text], [type=url], [type=number]";
   const PAUSE_MS = 250;
 
@@ -43,7 +44,10 @@
   function excuse(form, response) {
     const notice = Object.assign(document.createElement("div"), { className: "notice bad", role: "alert" });
     if (response?.status === 401) {
-      notice.textContent = "You are signed out, so this was not saved. Copy what you wrote, and reload the page to see how to go on.";
+      signedOut.add(form);
+      const link = Object.assign(document.createElement("a"), { href: "/console/sign-in", target: "_blank", text: "Sign in" });
+      const wayIn = location.pathname.startsWith("/console/expert") ? "Open your link" : link;
+      notice.append("You are signed out, so this was not saved. ", wayIn, " in another tab, and then send it again from this one.");
     } else if (form.querySelector("[type=file]")) {
       notice.textContent = "That could not be sent. If the file has changed, choose it again.";
     } else {
@@ -82,7 +86,7 @@
     }
     const hadFocus = part.contains(document.activeElement);
     part.replaceWith(next);
-    const same = (field) => field.name === name && (type !== "checkbox" || field.value === value);
+    const same = (field) => field.name === name && (!["checkbox", "submit"].includes(type) || field.value === value);
     if (hadFocus) ([...next.querySelectorAll("[name]")].find(same) ?? next).focus();
   }
 
@@ -109,6 +113,12 @@
     form.ariaBusy = null;
     refusals.forget();
     const page = new DOMParser().parseFromString(html ?? "", "text/html");
+    // The new session has a CSRF token of its own, which the refusal's page carries.
+    const token = response?.status === 403 && page.querySelector("[name=csrf]")?.value;
+    if (token && signedOut.delete(form)) {
+      for (const field of document.querySelectorAll("[name=csrf]")) field.value = token;
+      return form.requestSubmit(button);
+    }
     const next = id === "main" && !response?.ok ? null : page.getElementById(id);
     const said = response?.status === 401 ? null : page.querySelector("[role=alert]");
     // What a refresh cannot renew would pass for its answer.
