@@ -1,6 +1,7 @@
 """Query strings and forms, as models."""
 
 import re
+import unicodedata
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -11,7 +12,7 @@ from starlette.datastructures import FormData, ImmutableMultiDict
 
 from app.api.bodies import LARGE_BYTES, Bodies
 from app.api.forms import is_list, read_form, validated
-from app.domain.errors import Malformed
+from app.domain.errors import Invalid, Malformed
 from app.domain.limits import Limits
 from app.domain.model import Model, Name
 from app.services.threads import run_in_thread_if
@@ -35,6 +36,15 @@ def model_from(model: type[M], fields: Fields) -> M:
 def as_sent(text: str) -> str:
     """Return a text as its form sends it back: a browser has one line break, and no U+0000."""
     return re.sub("\r\n?", "\n", text).replace("\0", "\N{SYMBOL FOR NULL}")
+
+
+def key_from(words: str, most_words: int | None = None) -> str:
+    """Make a key for someone who left it out. It takes Latin letters or digits."""
+    plain = unicodedata.normalize("NFKD", words).encode("ascii", "ignore").decode().replace("'", "")
+    if key := "-".join(re.findall("[a-z0-9]+", plain.lower())[:most_words])[:60].rstrip("-"):
+        return key
+    message = "Write a key in Latin letters or digits, since none can be made from the wording."
+    raise Invalid.at("key", "missing", message)
 
 
 def lines_in(text: str) -> list[str]:

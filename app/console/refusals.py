@@ -51,6 +51,11 @@ _REWORDINGS = {
     ),
     r"List fewer values in `where`": "Tick the values that matter below",
     r"is not in `values`": "is not one of the values",
+    r": value_from (.+?) finds ": r": the check looks in \1, and finds ",
+    r"Correct the Case or the path, or narrow the Rubric's applies_to": (
+        "Edit the Case, or change where the Rubric looks or where it applies"
+    ),
+    r"has no check, so the Version needs a `judge`": "needs the AI judge, so the Version needs one",
     r"that this token can see": "that you can see",
 }
 _NOUNS = {"run": "Run", "trial": "Trial", "case": "Case"}

@@ -86,3 +86,53 @@ def test_only_the_previewed_upload_is_stored(project, api, admin):
     assert "1 Case was created" in send(ROWS, **form).text
     assert frozen_keys(api, project.key, "second") == ["c000", "c001", "new"]
     assert frozen_keys(api, project.key, "main") == ["c000", "c001", "other"]
+
+
+def upload(admin, project, rows, **fields):
+    path, files = f"/console/projects/{project.key}/case-imports", {"file": ("cases.csv", rows)}
+    form = form_in(admin.post(f"{path}/preview", files=files, **fields).text, path)
+    del form["file"]
+    return admin.post(path, files=files, **form).text
+
+
+def frozen_inputs(project, benchmark):
+    version = project.api.post(f"{project.path}/benchmarks/{benchmark}/versions", {})
+    held = project.api.all(f"{project.path}/cases", version_id=version["id"])
+    return {each["key"]: each["content"]["input"] for each in held}
+
+
+def test_two_spreadsheets_with_the_same_keys_stay_apart(project, admin):
+    root = f"/console/projects/{project.key}"
+    upload(admin, project, "id,input\n1,Check-in?\n2,Dogs?\n")
+    admin.post(f"{root}/new-benchmark", name="Spa", start="upload")
+    upload(admin, project, "id,input\n3,Gym?\n", benchmark="main")
+    page = upload(admin, project, "id,input\n1,Sauna?\n3,Gym?\n", benchmark="spa")
+    assert "/versions?benchmark=spa" in page
+    form = form_in(admin.html(f"{root}/cases/edit", key="1"), f"{root}/cases/save")
+    assert "Saved for" in admin.post(f"{root}/cases/save", **form | {"input": "Pool?"}).text
+    assert frozen_inputs(project, "main") == {"1": "Check-in?", "2": "Dogs?", "3": "Gym?"}
+    assert frozen_inputs(project, "spa") == {"1": "Pool?", "3": "Gym?"}
+
+
+def test_a_gate_that_is_not_frozen_yet_outlasts_another_benchmarks_edit(project, admin):
+    project.version(cases(1))
+    admin.post(f"/console/projects/{project.key}/new-benchmark", name="Spa", start="write")
+    rubric = {"key": "safe", "check": {"type": "contains", "value": "sorry"}}
+    project.publish("rubrics", [rubric | {"gate": True}])
+    project.publish("rubrics", [rubric], benchmark="spa")
+    version = project.api.post(f"{project.path}/benchmarks/main/versions", {})
+    held = project.api.all(f"/v1/benchmark-versions/{version['id']}/rubrics")
+    assert [each["key"] for each in held if each["gate"]] == ["safe"]
+
+
+def test_a_key_is_made_from_the_wording_and_a_freeze_is_refused_in_plain_words(project, admin):
+    root = f"/console/projects/{project.key}"
+    project.publish("cases", [case("k", reference=None)])
+    check = {"check": "contains", "check_value_as": "case"}
+    assert "Latin letters" in admin.post(f"{root}/rubrics/new", criterion="מנומס", **check).text
+    admin.post(f"{root}/rubrics/new", criterion="States the café's hours, all of them.", **check)
+    path = f"{root}/benchmarks/main"
+    page = admin.post(path, **form_in(admin.html(path), path)).text
+    assert "states-the-cafes-hours-all" in page
+    assert "the check looks in reference, and finds nothing" in page
+    assert "applies_to" not in page

@@ -13,7 +13,7 @@ from app.console import check_form
 from app.console.deps import Once, SentFields, fields_as, require
 from app.console.editing import content_to_save, may_edit
 from app.console.entries import Entries
-from app.console.inputs import Fields, model_from
+from app.console.inputs import Fields, key_from, model_from
 from app.console.pages.rules import (
     POLICY_PAGES,
     RUBRIC_PAGES,
@@ -124,6 +124,8 @@ async def send_rule_form(
         shown = await assets.get(tx, project, kind, saving.based_on) if saving.based_on else None
     # A draft can be tried before it has a key.
     key = shown.key if shown else fields.get("key") or ("draft" if "try" in fields else "")
+    if not key and (wording := fields.get("criterion") or fields.get("statement")):
+        key = key_from(wording[:1000], most_words=5)
     keyed = ImmutableMultiDict([*fields.multi_items(), ("key", key)])
     rule = await read_rule(caller.runtime, kind, keyed, document_of(kind, shown))
     if "try" in fields:

@@ -1,7 +1,5 @@
 """Creating a Project and a Benchmark."""
 
-import re
-import unicodedata
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Response
@@ -9,6 +7,7 @@ from fastapi import APIRouter, Response
 from app.api.deps import ReadTx, WriteTx
 from app.api.forms import validated
 from app.console.deps import fields_as, require
+from app.console.inputs import key_from
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
 from app.domain.access.projects import ArchiveQuery, NewBenchmark, NewProject
@@ -28,10 +27,7 @@ class Naming(Params):
     description: Text | None = None
 
     def described(self) -> dict[str, Any]:
-        """Without a key, one is made from the name, if that has Latin letters or digits."""
-        plain = unicodedata.normalize("NFKD", self.name or "").encode("ascii", "ignore").decode()
-        key = self.key or "-".join(re.findall(r"[a-z0-9]+", plain.lower()))[:60].rstrip("-")
-        return {"name": self.name, "description": self.description} | ({"key": key} if key else {})
+        return dict(Naming.of(self), key=self.key or key_from(self.name or ""))
 
 
 class BenchmarkForm(Naming):
