@@ -1,15 +1,12 @@
 """Two API processes, two workers, PostgreSQL and Redis, any of which can be killed."""
 
-import itertools
 import socket
-import time
 from contextlib import ExitStack, suppress
 
-import httpx
 import psutil
 
 from app.adapters.embedded import embedded_servers
-from tests.support.api import Api, new_key
+from tests.support.api import Api
 from tests.support.processes import ADMIN_TOKEN, Process
 
 
@@ -90,16 +87,3 @@ class Cluster:
     def require_running(self):
         for part in self.parts:
             part.process.require_running()
-
-    def insist(self, method, path, body=None):
-        """As a careful client does: the same request and key, until some API process answers."""
-        key, deadline = new_key(), time.monotonic() + 300
-        apis = itertools.cycle(self.apis)
-        while True:
-            with suppress(httpx.TransportError):
-                response = next(apis).send(method, path, body, key)
-                if response.status_code not in (429, 503):
-                    assert response.is_success, response.text
-                    return response.json()
-            assert time.monotonic() < deadline, "no API process answered"
-            time.sleep(0.1)
