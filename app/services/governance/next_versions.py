@@ -18,7 +18,7 @@ from app.domain.benchmarks.next_versions import Part as AssetPart
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.standards import Rubric
 from app.domain.benchmarks.versions import NewVersion, Version
-from app.domain.errors import Cause, Conflict
+from app.domain.errors import Cause, Conflict, Invalid
 from app.domain.governance.diffs import Change, ItemChanges, Matching, Part
 from app.domain.governance.next_versions import (
     Additions,
@@ -155,6 +155,8 @@ async def _plan(tx: Tx, project: str, benchmark: str, additions: Additions) -> _
         tx, project, benchmark, newest, {}, {part: each.unfrozen for part, each in drifts.items()}
     )
     added = {"cases": additions.add_cases, "rubrics": additions.add_rubrics}
+    for part in SELECTED:
+        await _require_in_force(tx, project, part, added[part])
     cases, rubrics = [
         await _select(
             *(tx, project, benchmark, part, drifts[part], selection),
@@ -184,6 +186,14 @@ async def _plan(tx: Tx, project: str, benchmark: str, additions: Additions) -> _
     is_large = len(cases.before) + len(cases.after) + len(headers) > _LARGE
     named = await run_in_thread_if(is_large, digest)
     return _Plan(newest, selection, parts, contents, faults, group_ids, named)
+
+
+async def _require_in_force(tx: Tx, project: str, part: AssetPart, keys: list[str]) -> None:
+    """A misspelt key would otherwise be left out of the Version without a word."""
+    headers = await assets.headers(tx, project, KINDS[part], keys) if keys else []
+    if unknown := set(keys) - {header.key for header in headers if header.status == "approved"}:
+        message = f"The Project has no {KINDS[part].noun} {min(unknown)!r} in force."
+        raise Invalid.at(f"add_{part}", "unknown_key", message)
 
 
 async def _drift(tx: Tx, project: str, part: AssetPart, newest: PairIndex | None) -> _Drift:
