@@ -1,7 +1,9 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
+from app.api.router import router
 from app.storage.access.owners import path_tables
 from tests.support.api import Api, cases
 from tests.support.contract import routes
@@ -20,6 +22,30 @@ OWN = {
     "list_projects",
     "list_own_contributions",
 }
+# An operation that is not listed takes a viewer if it is a GET, and otherwise an editor.
+OPERATIONS_BY_ROLE = {
+    "any": """explain_own_access list_own_contributions get_contribution get_expert_task
+        answer_expert_task send_expert_message request_interviewer_reply propose_artifact
+        confirm_artifact finish_expert_task list_projects get_me issue_own_token list_own_tokens
+        revoke_own_token""",
+    "viewer": """check_gate compose_agent_task preview_merge record_pull read_revisions
+        read_stored_forms preview_scope""",
+    "submitter": """create_run preview_run add_trial add_results complete_trial retry_evaluation
+        cancel_evaluation reevaluate_run launch_run_group cancel_run_group resume_run_group
+        preview_import import_results""",
+    "manager": """set_budget correct_judgment explain_access list_project_audit_events
+        ask_for_audit_review amend_benchmark save_memo get_memo create_contribution
+        reissue_invitation revoke_invitation cancel_contribution reconcile_artifact amend_project
+        issue_project_token list_project_tokens revoke_project_token approve_policy reject_policy
+        retire_policy approve_rubric reject_rubric retire_rubric set_member remove_member
+        create_webhook list_webhooks get_webhook amend_webhook remove_webhook rotate_webhook_secret
+        send_test_event list_deliveries redeliver_event""",
+    "admin": """get_ip_allowlist set_ip_allowlist list_audit_events list_provider_states
+        list_stopped_evaluations list_failed_jobs list_job_attempts create_project purge_project
+        create_user list_users get_user amend_user issue_user_token list_user_tokens
+        revoke_user_token unlink_user list_user_groups create_group list_groups delete_group
+        list_group_users add_group_user remove_group_user""",
+}
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +63,17 @@ def test_no_route_escapes_these_tests(owned):
     assert {route.name for route in unowned if route.role != "admin"} == OWN
     undeclared = [route for route in routes() if route.role == "any" and route.name not in OWN]
     assert {owner_of(route) for route in undeclared} == {"contribution"}
+
+
+def test_every_route_is_in_the_contract_with_its_role():
+    served = {
+        (m, one.path_format) for one in iter_route_contexts(router.routes) for m in one.methods
+    }
+    public = {("GET", path) for path in ("/healthz", "/readyz", "/metrics")}
+    assert served - public == {(route.method, route.path) for route in routes()}
+    listed = {name: role for role, names in OPERATIONS_BY_ROLE.items() for name in names.split()}
+    usual = {route.name: "viewer" if route.method == "GET" else "editor" for route in routes()}
+    assert {route.name: route.role for route in routes()} == usual | listed
 
 
 def test_every_route_needs_a_token(api, owned):
