@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
+from tests.support.data import ROOT
 from tests.support.everything import one_of_everything
 from tests.support.links import add_links
+from tests.support.receiver import LOOPBACK, Receiver
 
 pytestmark = pytest.mark.simulations
 
@@ -24,13 +26,34 @@ CHECKS = [
 ]
 
 
+def describe_events(contract):
+    """The contract calls a stream a string, and Schemathesis wants the schema of one event."""
+    for path in (path for path in contract["paths"] if path.endswith("/progress")):
+        stream = contract["paths"][path]["get"]["responses"]["200"]
+        as_json = {"type": "string", "contentMediaType": "application/json"}
+        events = [
+            {"properties": {"event": {"const": name}, "data": as_json | {"contentSchema": schema}}}
+            for name, schema in stream["x-events"].items()
+        ]
+        stream["content"] = {"text/event-stream": {"itemSchema": {"anyOf": events}}}
+
+
 @pytest.fixture
 def fuzz(start, new_store, provider, tmp_path, monkeypatch):
     # A made-up Harness must not send made-up package names to an index.
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    server = start("serve", providers={"local": provider.settings()}, **new_store()).ready()
-    _, existing = one_of_everything(server.admin)
+    providers = {"local": provider.settings()}
+    server = start("serve", providers=providers, webhook_networks=LOOPBACK, **new_store()).ready()
+    project, existing = one_of_everything(server.admin)
     del existing["key"]
+    receiver, removable = Receiver().subscribe(project), existing["webhook"]
+    delivery = server.admin.post(f"{receiver.path}/test")
+    existing |= {"webhook": receiver.id, "delivery_id": delivery["id"]}
+    existing |= {"case_id": "c000", "rubric": "says-yes", "task": "1"}
+    # The hooks keep made-up URLs disabled. If they missed one, this would refuse to store it.
+    server.sql(f"ALTER TABLE webhooks ADD CHECK (NOT enabled OR url = '{receiver.url}')")
+    monkeypatch.setenv("FUZZ_RECEIVER", receiver.url)
+    monkeypatch.setenv("SCHEMATHESIS_HOOKS", str(ROOT / "tests" / "support" / "fuzzing_hooks.py"))
     # Nothing that would end the Project's use, or the token's.
     spares = {
         "user": server.admin.post("/v1/users", {"key": "spare"})["key"],
@@ -40,12 +63,10 @@ def fuzz(start, new_store, provider, tmp_path, monkeypatch):
     def run(phases, examples, linked=False):
         """Paths get real ids, so that requests pass the lookup: from links, or else fixed ones."""
         contract, ids = server.admin.http.get("/openapi.json").json(), existing | spares
-        # An enabled webhook would have the server post to a made-up URL.
-        del contract["paths"]["/v1/projects/{project}/webhooks"]["post"]
-        del contract["paths"]["/v1/webhooks/{webhook}"]["patch"]
+        describe_events(contract)
         if linked:
-            ids = {name: ids[name] for name in ("project", "benchmark", *spares)}
-            ids |= {"case_id": "c000", "rubric": "says-yes", "task": "1"}
+            unlinked = ("project", "benchmark", "case_id", "rubric", "task", *spares)
+            ids = {name: ids[name] for name in unlinked}
             add_links(contract, ids.keys())
         (tmp_path / "contract.json").write_text(json.dumps(contract))
         fixed = {f"path.{name}": value for name, value in ids.items()}
@@ -53,6 +74,9 @@ def fuzz(start, new_store, provider, tmp_path, monkeypatch):
         settings = ["[parameters]", *(f'"{name}" = {json.dumps(v)}' for name, v in fixed.items())]
         if linked:
             settings += ["[phases.stateful]", "max-steps = 30", "inference.algorithms = []"]
+        else:
+            settings += ["[[operations]]", 'include-operation-id = "remove_webhook"']
+            settings += [f'parameters = {{ "path.webhook" = "{removable}" }}']
         (tmp_path / "schemathesis.toml").write_text("\n".join(settings))
         options = {
             "url": server.url,

@@ -22,7 +22,13 @@ _IDS = {
     "create_contribution": {"contribution": _OWN},
     "list_contributions": {"contribution": _FIRST},
     "list_case_draftings": {"drafting": _FIRST},
+    "create_webhook": {"webhook": _OWN},
     "list_webhooks": {"webhook": _FIRST},
+    "send_test_event": {"webhook": "/webhook_id", "delivery_id": _OWN},
+    "create_audit": {"audit": _OWN},
+    "list_audits": {"audit": _FIRST},
+    "start_judge_comparison": {"judge_comparison": _OWN},
+    "list_judge_comparisons": {"judge_comparison": _FIRST},
     "list_members": {"member_id": _FIRST},
 }
 
