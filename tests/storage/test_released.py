@@ -2,13 +2,19 @@
 
 import gzip
 import json
+import re
 import subprocess
+from html import unescape
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from app.adapters.embedded.programs import find_postgres
+from app.storage.access.owners import path_tables
 from tests.support.api import Version, results
 from tests.support.cli import Cli
+from tests.support.console import Visitor
+from tests.support.contract import routes
 from tests.support.everything import MODEL
 from tests.support.mid_flight import CASES, JUDGED_BEFORE
 from tests.support.processes import eventually, new_database, sql
@@ -56,6 +62,33 @@ def test_a_released_backup_restores_upgrades_and_reads_in_full(dump, start, tmp_
 def test_a_backup_moves_to_an_operators_own_postgresql(servers, start):
     server = start("serve", **restored(servers, DUMPS[-1]))
     require_whole(server.ready().admin, DUMPS[-1])
+
+
+def test_every_read_and_every_linked_page_opens_on_released_data(servers, start):
+    server = start("serve", **restored(servers, DUMPS[-1])).ready()
+    (project,) = server.admin.all("/v1/projects")
+    keys = {"project": project["key"], "benchmark": "main", "case_id": "c000", "task": "1"}
+    keys |= {"key": "says-yes", "rubric": "says-yes", "number": "1", "user": "editor"}
+    places = [
+        keys | {name: row["id"]}
+        for name, (table, _) in path_tables().items()
+        for row in server.sql(f"SELECT id FROM {table}")
+    ]
+    paths = {route.at(place) for route in routes() if route.method == "GET" for place in places}
+    for path in sorted(path for path in paths if "/absent" not in path):
+        query = {"wait": 0} if path.endswith("/progress") else None
+        assert server.admin.send("GET", path, params=query).status_code < 500, path
+
+    visitor, waiting, seen = Visitor(server.url, server.admin.token), ["/console"], set()
+    while waiting:
+        # A link is followed if it leads to a new page, or gives a page a new parameter.
+        link = urlsplit(waiting.pop())
+        page = re.sub(r"case_\w+|c0\d\d", "", link.path)
+        if news := {(page, name) for name in ("", *parse_qs(link.query))} - seen:
+            seen |= news
+            html = visitor.html(link.geturl())
+            waiting += map(unescape, re.findall(r'<a [^>]*href="(/console[^"#]*)', html))
+    assert len({page for page, _ in seen}) > 50
 
 
 def restored(servers, dump):

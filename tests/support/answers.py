@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.api import Api, Project
-from tests.support.contract import document, routes
+from tests.support.contract import routes, send_example
 from tests.support.data import ROOT
 from tests.support.goals import Routing
 from tests.support.processes import Process, eventually
@@ -32,13 +32,6 @@ class Shop(Project):
 
     def __init__(self, api):
         self.api, self.key, self.path = api, "tarnwell", SHOP
-
-
-def send_example(api, name, values):
-    (route,) = (route for route in routes() if route.name == name)
-    schema = route.described["requestBody"]["content"]["application/json"]["schema"]["$ref"]
-    body = document()["components"]["schemas"][schema.rpartition("/")[2]]["examples"][0]
-    return api.send(route.method, route.at(values), body).raise_for_status().json()
 
 
 def fill_shop(api):

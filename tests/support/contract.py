@@ -39,3 +39,10 @@ def routes():
         for method, described in methods.items()
         if path.startswith("/v1/")
     ]
+
+
+def send_example(api, name, values):
+    (route,) = (route for route in routes() if route.name == name)
+    schema = route.described["requestBody"]["content"]["application/json"]["schema"]["$ref"]
+    body = document()["components"]["schemas"][schema.rpartition("/")[2]]["examples"][0]
+    return api.send(route.method, route.at(values), body).raise_for_status().json()
