@@ -30,6 +30,7 @@ soak: .venv/.installed-dev
 	SOAK_RESULTS=1000000 SOAK_KILLS=200 $(BIN)/pytest -s tests/e2e/test_faults.py
 
 fuzz: .venv/.installed-dev
+	FUZZ_READER_EXAMPLES=10000 $(BIN)/pytest -s tests/domain/test_reader_fuzzing.py
 	FUZZ_PHASES=examples,fuzzing,stateful FUZZ_CHAIN_SECONDS=300 $(BIN)/pytest -s tests/e2e/test_contract_fuzzing.py
 
 lint: .venv/.installed-dev

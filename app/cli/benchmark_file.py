@@ -36,11 +36,11 @@ _TEXT_PLACES = re.compile(
 
 
 class _Source(CaseColumns):
-    file: str
+    file: Text
 
 
 class _NamedFile(Model):
-    file: str
+    file: Text
 
 
 class Declaration(Model):

@@ -37,6 +37,11 @@ def test_a_dry_run_shows_the_mapping_and_sends_nothing(cli, project):
     assert cli.json(*submit, "--match", "input")["summary"]["score"] == 0.5
 
 
+def test_a_name_that_no_file_can_have_is_refused_at_its_line(cli, project):
+    declare(cli, project, r'"cases\0.csv"')
+    assert "benchmark.yaml, line 3" in cli.refused("apply")
+
+
 def test_a_pull_never_writes_a_workbook(cli, project):
     saved = workbook(Cases=[["id", "input", "__expected"], ["a", "Why?", "So."]])
     (cli.home / "cases.xlsx").write_bytes(saved)

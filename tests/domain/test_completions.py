@@ -139,6 +139,7 @@ def test_the_message_is_the_response_with_its_usage(kind, form):
             },
             "Quota",
         ),
+        (batched(chat([])), "empty"),
         (batched(chat("content_filter")), "content_filter"),
         (batched(chat("error", content="Par")), "error"),
         (batched(claude(THINKING, ending="max_tokens")), "max_tokens"),

@@ -29,6 +29,10 @@ def entries(*records):
     return list(open_log(io.BytesIO(lines.encode()), "log").entries)
 
 
+def with_sample(**fields):
+    return json.dumps(LARGE | {"samples": [LARGE["samples"][0] | fields]}).encode()
+
+
 def zipped(*members, compression=zipfile.ZIP_DEFLATED):
     with zipfile.ZipFile(data := io.BytesIO(), "w", compression) as archive:
         for name, document in members:
@@ -87,8 +91,10 @@ def test_an_archive_is_unpacked_only_as_far_as_it_declares_and_the_limit_allows(
         (json.dumps(LARGE | {"samples": None}).encode(), "no samples"),
         (json.dumps(LARGE | {"samples": [7]}).encode(), "odd value"),
         (zipped(("header.json", []), ("samples/a.json", {})), "odd value"),
+        (with_sample(epoch="1"), "whole epoch"),
+        (with_sample(scores={"fit": {"value": 1e308}}), "a score must be smaller"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_broken_log_is_refused_with_its_cause(data, cause):
     with pytest.raises(Invalid, match=cause):

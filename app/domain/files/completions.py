@@ -47,7 +47,7 @@ def result_of(completion: Row, *, is_whole_exchange: bool) -> Row | None:
         return None
     try:
         reply = read(completion)
-        ending = reply.ending and reply.ending.lower()
+        ending = (reply.ending or "").lower()
     except (AttributeError, LookupError, TypeError):
         raise not_understood() from None
     result: Row = {}

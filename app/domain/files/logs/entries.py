@@ -27,6 +27,7 @@ MAX_JSON_BYTES = 100 * 2**20
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 """What reading raises where a record is not shaped as its tool writes it."""
 
+_LARGEST_SCORE = 1e300
 _SECRET = re.compile(
     r"(api|secret|private|access)[-_ ]?key$|(api|access|auth|bearer|refresh)[-_ ]?token$"
     r"|client[-_ ]?secret$|^authorization$",
@@ -120,6 +121,9 @@ def moment(text: Any) -> datetime | None:
 
 
 def score_of(value: float, reason: Any) -> Document:
+    # The range of the score's Rubric must hold it, and is rounded up.
+    if not abs(value) < _LARGEST_SCORE:
+        raise ValueError(f"a score must be smaller than {_LARGEST_SCORE}")
     has_reason = isinstance(reason, str) and reason
     return {"value": float(value)} | ({"reason": reason[:100_000]} if has_reason else {})
 

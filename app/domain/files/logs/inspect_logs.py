@@ -35,7 +35,7 @@ def is_inspect_log(document: Document) -> bool:
 def inspect_log(header: Document, samples: Records) -> Log:
     spec = header["eval"]
     reducer = (spec.get("config", {}).get("epochs_reducer") or ["mean"])[0]
-    log = Log("Inspect", "inspect", spec["task"], moment(spec["created"]))
+    log = Log("Inspect", "inspect", str(spec["task"]), moment(spec["created"]))
     log.aggregation = _AGGREGATIONS.get(reducer, "mean")
     log.entries = (_entry(place, sample, spec["model"]) for place, sample in samples)
     log.figures += _figures(header, log.aggregation)
@@ -57,7 +57,8 @@ def _figures(header: Document, aggregation: str) -> Iterator[Figure]:
             elif metric not in ("accuracy", "mean"):
                 method = f"Inspect computes {metric}, and Trialbook takes the mean."
             label = f"{name} {metric}" + ("" if reducer == "mean" else f" ({reducer})")
-            yield Figure(header["eval"]["model"], label, found["value"], rubric_key(name), method)
+            value = float(found["value"])
+            yield Figure(header["eval"]["model"], label, value, rubric_key(name), method)
 
 
 def _entry(place: str, sample: Document, model: str) -> Entry:

@@ -122,6 +122,8 @@ def _checked(tool: str, entries: Iterator[Entry]) -> Iterator[Entry]:
     entry = None
     with _refusing_odd_shapes(f"A sample of this {tool} log"):
         for entry in entries:
+            if type(entry.trial) is not int or not isinstance(entry.candidate, str):
+                raise ValueError(f"{entry.place} needs a model's name and a whole epoch or repeat")
             yield entry
     if entry is None:
         message = f"This {tool} log has no samples. Run the task again, with its samples logged."

@@ -62,7 +62,7 @@ def promptfoo_output(document: Document) -> Log:
     if not any("repeatIndex" in row for _, row in rows):
         _number_repeats([row for _, row in rows])
     log = promptfoo_rows(rows)
-    log.task = (document.get("config") or {}).get("description") or ""
+    log.task = str((document.get("config") or {}).get("description") or "")
     log.ran_at = moment(document["results"]["timestamp"])
     return log
 
