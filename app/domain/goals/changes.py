@@ -12,6 +12,7 @@ from app.domain.errors import causes_of, describe
 from app.domain.goals.goals import Options
 from app.domain.harnesses.diffs import diff
 from app.domain.harnesses.harnesses import Configuration, Definition, Harness, ModelChoice
+from app.domain.harnesses.prompts import showing_the_case
 from app.domain.ids import digest_of
 from app.domain.model import FieldOf
 
@@ -48,7 +49,7 @@ def digest_of_parts(harness: Definition) -> str:
 
 def changed(parent: Harness, values: Mapping[str, str]) -> Harness:
     """The parent with new values at some paths. A setting's value is JSON, or else plain text."""
-    parts = parts_of(parent) | {"key": parent.key}
+    parts: dict[str, Any] = parts_of(parent) | {"key": parent.key}
     for path, text in values.items():
         group = next((group for group in _GROUPS if path.startswith(f"{group}.")), "")
         holder: Any = parts
@@ -57,6 +58,9 @@ def changed(parent: Harness, values: Mapping[str, str]) -> Harness:
         if holder is None:
             raise BadChange(f"The Harness has nothing to change at {path[:200]!r}.")
         holder[path.removeprefix(f"{group}.")] = _setting(text) if "config" in group else text
+    if not parent.code:
+        # Small models forget the placeholder, and the rest of their change may be worth a try.
+        parts["prompts"] = showing_the_case(parts["prompts"], parent.prompts)
     try:
         # The round trip ensures that a default that was written out is no difference.
         return Harness.model_validate_json(Harness.model_validate(parts).stored())

@@ -44,6 +44,16 @@ whole new text. Keep placeholders such as {{input}}.
 cover ("coverage_gap"), do not fit to it: give {"kind", "case", "explanation"}, with the Case's key.
 - "question": usually "". If only the user can settle how to go on, ask, and propose no changes."""
 
+# With no example to follow, a small model copies the prompts back and doubts every Case.
+_EXAMPLE = """
+
+For example, if the prompt "Summarise the report." fails the criterion "The response is in French \
+and names the author.": {"changes": [{"path": "prompts.system", "value": "Summarise the report. \
+Write in French, and name its author."}], "summary": "Ask for French and for the author's name.", \
+"concerns": [], "question": ""}"""
+
+_REQUEST = "Now propose a change to the Harness that would have prevented these failures."
+
 
 class _Reply(Model):
     model_config = ConfigDict(extra="ignore")
@@ -104,8 +114,9 @@ def proposal_chat(proposer: Proposer, context: ProposerContext) -> Chat:
         ],
         "failures": [_failure(*f, bool(parent.code)) for f in context.failures],
     }
-    messages = [Message("user", quote_each(sections))]
-    return Chat(**dict(proposer), system=_SYSTEM, messages=messages, schema=_schema(paths))
+    system = _SYSTEM + (_EXAMPLE if "prompts.system" in paths else "")
+    messages = [Message("user", quote_each(sections) + (_REQUEST if context.failures else ""))]
+    return Chat(**dict(proposer), system=system, messages=messages, schema=_schema(paths))
 
 
 def _failure(case: Case, result: ResultDetail, with_trajectory: bool) -> dict[str, Any]:

@@ -32,6 +32,15 @@ def check_templates(prompts: Mapping[str, str]) -> None:
         raise ValueError("the prompts never show the Case. Put {{input}} in the `user` prompt")
 
 
+def showing_the_case(prompts: Mapping[str, str], earlier: Mapping[str, str]) -> dict[str, str]:
+    """If prompts have lost every placeholder, end the `user` prompt with the earlier ones."""
+    if "user" not in prompts or any(map(_PLACEHOLDER.search, prompts.values())):
+        return dict(prompts)
+    lost = [found[0] for text in earlier.values() for found in _PLACEHOLDER.finditer(text)]
+    parts = [prompts["user"].rstrip(), *dict.fromkeys(lost or ["{{input}}"])]
+    return {**prompts, "user": "\n\n".join(filter(None, parts))}
+
+
 def conversation(prompts: Mapping[str, str], content: Mapping[str, Any]) -> Conversation:
     """The system prompt and the messages for a Case's content."""
     found: list[Medium] = []
