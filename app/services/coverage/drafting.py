@@ -1,6 +1,7 @@
 """The job that has a model draft Cases, one a call, saving each as it comes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from app.domain.assets import Publishing
 from app.domain.benchmarks.cases import Case
 from app.domain.benchmarks.input_schemas import INPUT_SCHEMAS
 from app.domain.coverage.case_drafts import DraftCases, Drafting, conclude
-from app.domain.coverage.drafting_prompt import drafting_chat, read_draft
+from app.domain.coverage.drafting_prompt import drafting_chat, read_draft, second_chat
 from app.domain.coverage.ontology import PATTERNS
 from app.domain.errors import Invalid
 from app.domain.evaluation.evaluations import StopReason
@@ -78,27 +79,33 @@ async def _draft_one(
     async with context.reading() as tx:
         drafts = await case_drafts.drafts_of(tx, drafting.id)
     earlier = [draft.content.content.input for draft in drafts if draft.content and not draft.fault]
-    chat = drafting_chat(drafter, shared, {"facets": facets, "earlier": earlier})
+    own, examples = {"facets": facets, "earlier": earlier}, shared["pattern"]["examples"]
     key = f"drafted-{drafting.id[-8:]}-{turn + 1:02}"
-    read = partial(read_draft, key=key, facets=facets, limits=tx.limits)
-    case, fault = None, None
+    # Where there is an Input Schema, it alone decides the shape of an input.
+    shapes = [] if shared["input_schema"] else examples
+    read = partial(read_draft, key=key, facets=facets, examples=shapes, limits=tx.limits)
+    case, fault, known = None, None, [*examples, *earlier]
+    with suppress(Unreadable):
+        case = read(await meter.ask(drafting_chat(drafter, shared, own), str))
     try:
-        case = await meter.ask(chat, read)
+        if case is None or case.content.input in known:
+            case = await meter.ask(second_chat(drafter, shared, own), read)
     except Unreadable as unreadable:
         fault = StopReason(code="unreadable_reply", message=str(unreadable))
 
     async def store(tx: Tx) -> None:
         # An earlier try may have been committed, though its connection broke.
         if len(await case_drafts.drafts_of(tx, drafting.id)) == turn:
-            found = await _fault_of(tx, drafting.project, case, earlier) if case else fault
+            found = await _fault_of(tx, drafting.project, case, known) if case else fault
             await case_drafts.add_draft(tx, drafting.id, case, found)
 
     await save_answers(context, store)
 
 
-async def _fault_of(tx: Tx, project: str, case: Case, earlier: Sequence[Any]) -> StopReason | None:
-    if case.content.input in earlier:
-        return StopReason(code="duplicate_draft", message="The model repeated an earlier draft.")
+async def _fault_of(tx: Tx, project: str, case: Case, known: Sequence[Any]) -> StopReason | None:
+    if case.content.input in known:
+        message = "The model repeated an earlier draft, or one of the Pattern's examples."
+        return StopReason(code="duplicate_draft", message=message)
     try:
         await publish_cases(tx, project, [case], Publishing(dry_run=True))
     except Invalid as refusal:
