@@ -1,6 +1,7 @@
 """Chat and interview turns. The expert's message is stored at once, and a job gets the reply."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
 from app.domain.benchmarks.cases import Case
@@ -8,7 +9,7 @@ from app.domain.errors import Conflict
 from app.domain.experts.artifacts import MAX_ARTIFACTS, policies_among
 from app.domain.experts.contributions import Contribution, name_pattern
 from app.domain.experts.conversations import Conversation, NewExpertMessage, ReplyToExpert, TurnKind
-from app.domain.experts.interview_prompt import Reply, interview_chat, parse_reply
+from app.domain.experts.interview_prompt import Reply, interview_chat
 from app.domain.experts.review_screens import ReviewScreen, ShownCase
 from app.domain.experts.task_screens import TaskScreen
 from app.domain.experts.tasks import ExpertTask
@@ -56,7 +57,7 @@ async def _queue_model_reply(
 
 async def reply_to_expert(context: JobContext, payload: ReplyToExpert) -> None:
     async with context.reading() as tx:
-        chat, cases = await _prepare(tx, context.job.subject, payload.number)
+        chat, read = await _prepare(tx, context.job.subject, payload.number)
 
     async def store(reply: Reply, tx: Tx) -> None:
         await contributions.get(tx, context.job.subject, lock=True)
@@ -66,7 +67,7 @@ async def reply_to_expert(context: JobContext, payload: ReplyToExpert) -> None:
 
     try:
         async with context.runtime.gateway.meter(context.job.project) as meter:
-            reply = await meter.ask(chat, partial(parse_reply, cases))
+            reply = await meter.ask(chat, read)
         await save_answers(context, partial(store, reply))
     except (Blocked, CallFailed) as fault:
         await record_fault(context, str(fault))
@@ -85,8 +86,10 @@ async def _end_turn(context: JobContext, tx: Tx, kind: TurnKind, text: str, auth
     await context.finish(tx)
 
 
-async def _prepare(tx: Tx, contribution_id: str, number: int) -> tuple[Chat, list[str]]:
-    """Build the call and list its Cases' keys. Candidates' names are kept from the model."""
+async def _prepare(
+    tx: Tx, contribution_id: str, number: int
+) -> tuple[Chat, Callable[[str], Reply]]:
+    """Build the call and its reader. Candidates' names are kept from the model."""
     contribution = await contributions.get(tx, contribution_id)
     tasks = await tasks_of(tx, contribution)
     task, interviewer = tasks[number - 1], await contributions.interviewer(tx, contribution_id)
@@ -106,10 +109,10 @@ async def _prepare(tx: Tx, contribution_id: str, number: int) -> tuple[Chat, lis
     }
     proposed = [a.current for a in await artifacts.of_contribution(tx, contribution_id)]
     conversation = await _conversation(tx, contribution, task)
-    chat = await asyncio.to_thread(
-        interview_chat, interviewer, task.type, background, proposed, conversation
+    keys = [item.key for item in task.items]
+    return await asyncio.to_thread(
+        interview_chat, interviewer, task.type, background, proposed, conversation, keys
     )
-    return chat, [item.key for item in task.items]
 
 
 def _shown(screen: ReviewScreen, cases: list[bytes]) -> list[ShownCase]:
