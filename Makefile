@@ -6,7 +6,7 @@ LOWEST := .venv/lowest
 IN_PARALLEL := --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 SLOW := browser or faults or sandbox or simulations or workflows
 
-.PHONY: run test test-slow lowest soak fuzz lint bench contract
+.PHONY: run test test-slow lowest soak fuzz real-model lint bench contract
 
 run: .venv/.installed
 	@exec $(BIN)/trialbook serve --demo $(ARGS)
@@ -32,6 +32,10 @@ soak: .venv/.installed-dev
 fuzz: .venv/.installed-dev
 	FUZZ_READER_EXAMPLES=10000 $(BIN)/pytest -s tests/domain/test_reader_fuzzing.py
 	FUZZ_PHASES=examples,fuzzing,stateful FUZZ_CHAIN_SECONDS=300 $(BIN)/pytest -s tests/e2e/test_contract_fuzzing.py
+
+real-model: .venv/.installed-dev
+	@test -n "$$REAL_MODEL_URL" || { echo "Set REAL_MODEL_URL, as docs/judges.md shows." >&2; exit 1; }
+	$(BIN)/pytest -s tests/workers/test_real_tasks.py $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -75,7 +75,9 @@ def test_an_interview_asks_and_proposes(project):
     asked = Contribution(project, tasks, interviewer=MODEL)
 
     def reply():
-        screen = when(asked.expert, asked.task(1), lambda s: s["conversation"]["state"] != "replying")
+        screen = when(
+            asked.expert, asked.task(1), lambda s: s["conversation"]["state"] != "replying"
+        )
         print(screen["conversation"]["fault"] or screen["conversation"]["messages"][-1]["text"])
         return screen["conversation"]["state"]
 
@@ -88,7 +90,7 @@ def test_an_interview_asks_and_proposes(project):
         asked.expert.post(f"{asked.task(1)}/messages", {"text": text})
         states.append(reply())
 
-    artifacts = project.api.all(f"{asked.path}/artifacts")
+    artifacts = asked.screen(1)["artifacts"]
     print(*(artifact["proposal"] for artifact in artifacts), sep="\n")
     assert states == ["idle"] * 3
     assert artifacts

@@ -119,7 +119,8 @@ class ProviderClient:
                     await response.aclose()
         except TimeoutError:
             raise Transient(
-                f"Provider {name} gave no answer in {self._settings.timeout:g} s."
+                f"Provider {name} gave no answer in {self._settings.timeout:g} s. For a slow "
+                "model, raise the provider's `timeout` or lower its `concurrency`."
             ) from None
         except (httpx.HTTPError, aiohttp.ClientError, OSError) as error:
             if unsent := connection_fault(call, _from_aiohttp(error)):
