@@ -80,6 +80,12 @@ def test_no_disagreement_is_not_certainty_and_a_census_is():
     assert fit(~truth, truth, np.arange(CASES)).interval == (0.5, 0.5)
 
 
+@pytest.mark.parametrize("label", [1, 0.7])
+def test_equal_labels_give_the_judge_no_weight_at_all(label):
+    predicted, labels = np.random.default_rng(6).random(CASES), np.full(CASES, label)
+    assert {fit(predicted, labels, np.arange(size)).weight for size in range(1, 60)} == {0}
+
+
 def test_the_size_for_a_width_gives_about_that_width():
     rng = np.random.default_rng(3)
     truth = rng.random(CASES) < 0.6

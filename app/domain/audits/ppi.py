@@ -103,4 +103,6 @@ def _tuned_weight(predicted: Floats, sample: Indexes, labels: Floats) -> float:
     if (variance := float(predicted.var())) < EPSILON:
         return 0.0
     centred = predicted[sample] - predicted[sample].mean()
-    return min(max(float(np.mean(centred * labels)) / variance, 0.0), 1.0)
+    weight = float(np.mean(centred * (labels - labels.mean()))) / variance
+    # Rounding leaves a trace of covariance where there is none.
+    return min(weight, 1.0) if weight > EPSILON else 0.0
