@@ -110,12 +110,7 @@ class Run:
             for part in mappings("thresholds", thresholds)
         ]
         if baseline is not None:
-            request["baseline"] = self._ready(name := _name_of(baseline), wait)
-            if is_issued(name) and request["baseline"] == self.id:
-                raise TrialbookError(
-                    f"The baseline {name} holds this Run's own responses, so any Run would pass. "
-                    "Name another, or leave out `baseline`."
-                )
+            request["baseline"] = self._ready(_name_of(baseline), wait)
         self.wait(wait)
         gate = Gate(self._client, self, request)
         self._session.on_gate(gate)

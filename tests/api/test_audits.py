@@ -37,6 +37,10 @@ def gate(api, run, minimum):
     return api.post(f"/v1/runs/{run['id']}/gate", {"min_audited_score": minimum})["verdict"]
 
 
+def why(api, run):
+    return " ".join(api.post(f"/v1/runs/{run['id']}/gate", {"min_audited_score": 0.5})["reasons"])
+
+
 @pytest.fixture
 def version(project):
     return project.version(cases(60))
@@ -157,8 +161,56 @@ def test_the_gate_does_not_let_a_trial_be_chosen(api, version):
     assert gate(api, run, 0.5) == "inconclusive"
     label(api, run, keys_of(draw(api, run)), "pass")
     assert gate(api, run, 0.5) == "passed"
+    assert "for Trial 2 of 2 alone" in why(api, run)
     label(api, second, KEYS, "fail")
     assert gate(api, run, 0.5) == "failed"
+
+
+def test_a_larger_audit_holds_back_a_lucky_one(api, run):
+    lucky = keys_of(draw(api, run, 10))
+    label(api, run, lucky, "pass")
+    label(api, run, set(KEYS) - set(lucky), "fail")
+    assert gate(api, run, 0.5) == "passed"
+    whole = draw(api, run, 60)
+    assert gate(api, run, 0.5) == "inconclusive"
+    assert f"By {whole['id']}, of the same responses, the score is at most 0.1667" in why(api, run)
+
+
+def test_a_new_run_of_the_same_responses_does_not_shed_their_audit(api, version, run):
+    first = draw(api, run)
+    again, changed = version.run(["yes", "no"] * 30), version.run(["yes", "no"] * 29 + ["yes"] * 2)
+    for each in (again, changed):
+        label(api, each, keys_of(draw(api, each)), "pass")
+    assert gate(api, again, 0.5) == "passed"
+    assert f"had 1 draw before, such as {first['id']}" in why(api, again)
+    label(api, run, KEYS, "fail")
+    verdicts = [gate(api, each, 0.5) for each in (run, again, changed)]
+    assert verdicts == ["failed", "inconclusive", "passed"]
+    assert "draw before" not in why(api, changed)
+
+
+def test_imports_cannot_outvote_a_review_past_the_gate(api, run):
+    audit = draw(api, run, 6, review={"recipient": {"name": "Expert"}})
+    expert = Api(api.url, audit["invitation"]["token"])
+    task = f"/v1/contributions/{audit['reviews'][0]}/tasks/1"
+    for key in keys_of(audit):
+        expert.post(f"{task}/answers", {"case": key, "criteria": {"says-yes": "not_met"}})
+    assert gate(api, run, 0.5) == "failed"
+    for labeller in ("Second", "Third"):
+        label(api, run, KEYS, "pass", labeller=labeller)
+    assert gate(api, run, 0.5) == "inconclusive"
+    assert "without imported labels" in why(api, run)
+
+
+def test_one_value_does_not_silence_labellers_who_gave_the_other_outcome(api, project, provider):
+    model = provider.model(lambda call: json.dumps({"rationale": "So.", "level": 5}))
+    scaled = POLITE | {"scale": ["Rude", "Curt", "Plain", "Kind", "Warm"]}
+    run = project.version(cases(2), [scaled], judge=model.settings()).run(["yes"] * 2)
+    audit, intervals = draw(api, run), []
+    for labeller, said in enumerate([1.0, "pass", "fail", "fail", "fail", 0.0]):
+        label(api, run, KEYS[:2], said, "polite", labeller=str(labeller))
+        intervals.append(read(api, audit)["interval"])
+    assert intervals == [[1, 1], [1, 1], [0.5, 1], [0, 1], [0, 0.25], [0.5, 0.5]]
 
 
 def test_what_cannot_be_audited_is_refused(api, project, version, run):
@@ -182,6 +234,8 @@ def test_the_command_draws_shows_and_gates(api, run, tmp_path):
     audit = cli.json("audit", run["id"], "--size", 40)
     assert keys_of(audit)[0] in cli.within("audit", audit["id"]).stdout
     cli.within("gate", run["id"], "--min-audited-score", 0.5, code=3)
+    label(api, run, keys_of(audit)[:3], "pass")
+    assert "leaves out the other 37" in cli.within("audit", run["id"]).stdout
     label(api, run, keys_of(audit), "pass")
     assert "says 0.500. Your experts would say 1.000" in cli.within("audit", run["id"]).stdout
     cli.within("gate", run["id"], "--min-audited-score", 0.5)
@@ -197,9 +251,12 @@ def test_the_console_draws_and_shows_the_estimate_beside_the_score(api, project,
     assert "/console/expert#" in drawn.text
     (audit,) = api.all(f"/v1/trials/{trial}/audits")
     assert "Audit awaits labels" in viewer.html(root)
+    label(api, run, keys_of(read(api, audit))[:3], "pass")
+    assert "3 of 20 labelled" in viewer.html(root)
     label(api, run, KEYS, "pass")
     for path in (root, f"{root}/runs"):
         assert "Experts: 100%" in viewer.html(path)
+    assert "of 20 labelled" not in viewer.html(root)
     assert "Extend the sample" in manager.html(f"{root}/audits/{audit['id']}")
     other = project.version([case("new")])
     assert manager.get(f"/console/versions/{other.id}/audits/{audit['id']}").status_code == 404

@@ -154,3 +154,13 @@ def test_a_preview_refuses_what_creating_the_run_would(project):
     submitter.refused(403, "GET", path, params=plan | {"use_for_score": True})
     submitter.refused(422, "GET", path, params=plan | {"planned_trials": 10_000})
     assert submitter.get(path, **plan)["reason"] == "first_run"
+
+
+def test_a_run_is_not_its_own_baseline_by_any_id(api, project):
+    run = run_of(project.version(cases(8)), "1", ["no"] * 8, ["no"] * 8)
+    project.version([case("new")])
+    again = reevaluated(api, run)
+    own = [(run, run), (run, run["trials"][1]), (run, again), (again, run), (again, again)]
+    for gated, baseline in own:
+        path, request = f"/v1/runs/{gated['id']}/gate", {"baseline": baseline["id"]}
+        assert api.refused(422, "POST", path, request)["code"] == "same_run"

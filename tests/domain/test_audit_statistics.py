@@ -45,15 +45,18 @@ def holds(interval, value):
 @pytest.mark.simulations
 @pytest.mark.parametrize("judge", JUDGES)
 def test_the_interval_covers_with_any_judge(judge):
-    rng, coverages = np.random.default_rng(1), []
+    rng, coverages, too_high = np.random.default_rng(1), [], []
     for rate, size in product([0.5, 0.8, 0.95], SIZES):
         truth = rng.random(CASES) < rate
         predicted = judged(rng, truth, *JUDGES[judge])
         samples = (rng.choice(CASES, size, replace=False) for _ in range(3000))
-        covered = [holds(fit(predicted, truth, s).interval, truth.mean()) for s in samples]
-        coverages.append(np.mean(covered))
-    print(f"{judge}: {min(coverages):.3f} to {max(coverages):.3f}")
+        intervals = [fit(predicted, truth, s).interval for s in samples]
+        coverages.append(np.mean([holds(interval, truth.mean()) for interval in intervals]))
+        # Only this kind of miss can pass a gate that should not pass.
+        too_high.append(np.mean([low > truth.mean() + 1e-9 for low, _ in intervals]))
+    print(f"{judge}: {min(coverages):.3f} to {max(coverages):.3f}, too high {max(too_high):.3f}")
     assert min(coverages) >= 0.93
+    assert max(too_high) <= 0.06
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.8])

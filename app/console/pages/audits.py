@@ -90,6 +90,7 @@ async def show_audit(
         names=await name_trials(tx, [report.trial_id, *baseline]),
         reviews=[await contributions.get(tx, review) for review in report.reviews],
         query=query,
+        max_size=MAX_SIZE,
     )
 
 

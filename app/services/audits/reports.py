@@ -61,9 +61,9 @@ async def report_audit(tx: Tx, audit_id: str, query: AuditQuery) -> AuditReport:
     return await run_in_thread_if(is_large(pair_index) or len(window) > 5, report)
 
 
-async def audited_score(tx: Tx, audit: Audit) -> AuditedScore:
-    """Estimate the whole Trial's score alone, from people's labels."""
-    sample, labelled = await _labelled_sample(tx, audit, "human")
+async def audited_score(tx: Tx, audit: Audit, label_set: LabelSet = "human") -> AuditedScore:
+    """Estimate the whole Trial's score alone."""
+    sample, labelled = await _labelled_sample(tx, audit, label_set)
 
     def overall() -> AuditEstimate:
         return sample.estimate(sample.case_scores(labelled), AuditQuery().width)
@@ -93,7 +93,8 @@ async def _labelled_trial(
     tx: Tx, sample: Sample, trial: Trial, original: ResultSnapshot, label_set: LabelSet
 ) -> LabelledTrial:
     pair_index, table = sample.pair_index, sample.pair_index.rubric_table
-    votes = await labels.votes(tx, trial.id, MAKERS[label_set], sample.pairs.tolist())
+    makers, pairs = MAKERS[label_set], sample.pairs.tolist()
+    votes = await labels.votes(tx, trial.id, makers, pairs, heed_dissent=True)
     bare = np.unique(pair_index.pairs.rubrics[votes.pairs[np.isnan(votes.values)]])
     with_levels = bare[(table.graded & table.judged)[bare]].tolist()
     rubrics = await assets.contents(tx, RUBRICS, [table.rubric_ids[at] for at in with_levels])

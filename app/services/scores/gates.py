@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from app.domain.audits.gating import AuditFinding, audit_findings
 from app.domain.benchmarks.pair_index import PairIndex
+from app.domain.errors import Invalid
 from app.domain.runs.names import ISSUED_ID
 from app.domain.scores.columns import Column
 from app.domain.scores.comparisons import Grouping
 from app.domain.scores.gates import Gate, GateRequest
 from app.domain.scores.gating import BaselinePairing, Part, decide
 from app.domain.scores.slices import Scope, rows_of
-from app.services.audits.reports import audited_score
+from app.services.audits.gating import check_audits
 from app.services.benchmarks.versions import pair_index_of
 from app.services.runs.columns import (
     WHOLE,
@@ -27,7 +27,7 @@ from app.services.runs.runs import get_run
 from app.services.runtime import Tx
 from app.services.scores.pairing import PairedColumns, pair_columns
 from app.services.threads import run_in_thread_if
-from app.storage.audits import audits
+from app.storage.runs import runs
 
 
 async def check_gate(tx: Tx, run_id: str, request: GateRequest) -> Gate:
@@ -38,6 +38,12 @@ async def check_gate(tx: Tx, run_id: str, request: GateRequest) -> Gate:
     if request.baseline:
         source = await find_baseline(tx, pair_index, request.baseline, column, "baseline")
         named = request.baseline if ISSUED_ID.fullmatch(request.baseline) else None
+        if named and (await runs.get(tx, source.run_id)).submission_id == run.submission_id:
+            message = (
+                f"The baseline {named} holds this Run's own responses, so any Run would pass. "
+                "Name another, or leave out `baseline`."
+            )
+            raise Invalid.at("baseline", "same_run", message)
         if compared := source.compared_id or named:
             (baseline,) = await named_columns(tx, pair_index, [compared], "baseline")
             baseline = await with_corrections(tx, pair_index, baseline)
@@ -50,6 +56,7 @@ async def check_gate(tx: Tx, run_id: str, request: GateRequest) -> Gate:
             pairings[scope] = await paired.pairing(scope)
         scores = await scores_of(tx, pair_index, column, scope)
         parts.append(Part(threshold, threshold.cases(pair_index), scores, pairings.get(scope)))
+    minimum = request.min_audited_score
     arguments = (
         pair_index,
         request,
@@ -57,17 +64,9 @@ async def check_gate(tx: Tx, run_id: str, request: GateRequest) -> Gate:
         source,
         against,
         parts,
-        await _audited(tx, column, request.min_audited_score),
+        [] if minimum is None else await check_audits(tx, column, minimum),
     )
     return await run_in_thread_if(is_large(pair_index) or against is not None, decide, *arguments)
-
-
-async def _audited(tx: Tx, column: Column, minimum: float | None) -> list[AuditFinding]:
-    if minimum is None:
-        return []
-    found = await audits.gating(tx, [trial.id for trial in column.trials])
-    scores = {trial_id: await audited_score(tx, audit) for trial_id, audit in found.items()}
-    return audit_findings(column.trials, scores, minimum)
 
 
 async def _against(

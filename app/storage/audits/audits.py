@@ -41,6 +41,26 @@ async def gating(db: Db, trial_ids: Sequence[str]) -> dict[str, Audit]:
     return {row["trial_id"]: Audit.of(row) for row in (await db.execute(select)).mappings()}
 
 
+async def of_same_responses(db: Db, version_id: str, trial_ids: Sequence[str]) -> list[Audit]:
+    """List the audits of these Trials and of any with the same responses, largest first."""
+    # OFFSET 0 makes this an index lookup for each result, so it stops at the first difference.
+    query = sa.text(
+        """SELECT other.id FROM trials other, trials own
+           WHERE own.id = ANY(:trials) AND other.submitted = own.submitted
+           AND other.id IN (SELECT trial_id FROM audits WHERE version_id = :version)
+           AND CASE WHEN other.id = own.id THEN true ELSE NOT EXISTS (
+               SELECT FROM results a LEFT JOIN LATERAL (
+                   SELECT * FROM results WHERE trial_id = other.id AND position = a.position
+                   OFFSET 0) AS b ON true
+               WHERE a.trial_id = own.id AND (a.response, a.trajectory, a.context)
+                     IS DISTINCT FROM (b.response, b.trajectory, b.context) OFFSET 0) END"""
+    )
+    alike = list(await db.scalars(query, {"version": version_id, "trials": trial_ids}))
+    select = _AUDIT.where(among(audits.c.trial_id, alike))
+    rows = await db.execute(select.order_by(audits.c.size.desc(), audits.c.id))
+    return [Audit.of(row) for row in rows.mappings()]
+
+
 async def gating_of_runs(db: Db, run_ids: Sequence[str]) -> dict[str, Audit]:
     """Find, by Run, the audit that a gate reads of its first Trial."""
     select = _AUDIT.add_columns(trials.c.run_id).join(trials)

@@ -23,6 +23,8 @@ _IN_FORCE = """(SELECT DISTINCT ON (pair, labeller, made_by) * FROM labels
                 AND NOT (made_by = 'expert' AND (
                     SELECT state = 'cancelled' FROM contributions WHERE id = labels.source))
                 ORDER BY pair, labeller, made_by, id DESC) AS in_force"""
+_ALL_OUTCOMES_VALUED = """bool_or(passed) = bool_or(passed) FILTER (WHERE value IS NOT NULL)
+                      AND bool_and(passed) = bool_and(passed) FILTER (WHERE value IS NOT NULL)"""
 # OFFSET 0 makes this one index lookup for each pair, even if the statistics are stale.
 _JUDGED = """FROM unnest(CAST(:pairs AS int[])) AS wanted, LATERAL (
     SELECT * FROM judgments WHERE trial_id = :trial AND pair = wanted OFFSET 0) AS found"""
@@ -55,12 +57,19 @@ async def labelled_trials(db: Db, version_id: str, most: int) -> list[str]:
 
 
 async def votes(
-    db: Db, trial_id: str, makers: Sequence[Maker], pairs: Sequence[int] | None = None
+    db: Db,
+    trial_id: str,
+    makers: Sequence[Maker],
+    pairs: Sequence[int] | None = None,
+    *,
+    heed_dissent: bool = False,
 ) -> Votes:
+    """With `heed_dissent`, a pair has no value if a bare outcome goes against all its values."""
+    mean = f"CASE WHEN {_ALL_OUTCOMES_VALUED} THEN avg(value) END" if heed_dissent else "avg(value)"
     query = sa.text(
         f"""SELECT array_agg(pair), array_agg(passes), array_agg(fails), array_agg(value) FROM (
                 SELECT pair, count(*) FILTER (WHERE passed) AS passes,
-                       count(*) FILTER (WHERE NOT passed) AS fails, avg(value) AS value
+                       count(*) FILTER (WHERE NOT passed) AS fails, {mean} AS value
                 FROM {_IN_FORCE} GROUP BY pair ORDER BY pair) AS by_pair"""
     )
     *counts, values = (

@@ -46,6 +46,8 @@ def describe_audit(report: Document) -> Iterator[str]:
     elif change:
         yield "No sampled Case is fully labelled in both Runs yet."
     progress = f"Labelled: {report['labelled']:,} of the {report['sampled']:,} sampled Cases."
+    if report["labelled"] and (unknown := report["sampled"] - report["labelled"]):
+        progress += f" The estimate leaves out the other {unknown:,}, so go by the interval."
     if report["more_labels"] is None:
         progress += f" Too many Cases are unknown for labels to reach a width of {report['width']}."
     elif report["more_labels"]:

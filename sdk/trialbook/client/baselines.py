@@ -12,6 +12,9 @@ def ready_baseline(
 ) -> str:
     """Wait until the baseline is evaluated or re-evaluated, and return what to give the gate."""
     found = find_baseline(client, version, name, run_id, this_version=False)
+    if found["run_id"] == (client.get(f"/runs/{run_id}")["original_id"] or run_id):
+        # The gate takes a name's very first Run as its own baseline, but refuses that by id.
+        return name
     compared: str | None = found["compared_id"] or _reevaluated(client, version, found, reporter)
     if compared is None:
         return name
