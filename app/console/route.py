@@ -23,6 +23,7 @@ from app.services.benchmarks import versions
 from app.services.cache import cached
 from app.services.idempotency import Keyed
 from app.services.runtime import Caller
+from app.storage.benchmarks import benchmarks
 
 _HEADERS = {
     "content-security-policy": (
@@ -41,7 +42,8 @@ class PageRoute(Route):
 
     async def answer(self, handler: Handler, request: Request) -> Response:
         secret = cookies.secret_of(request) or sessions.new_session_secret()
-        request.state.typed, request.state.navigation = [], {"project_key": None, "version": None}
+        request.state.typed = []
+        request.state.navigation = {"project_key": None, "version": None, "may_submit": False}
         try:
             response = await self.run(handler, request)
         except Problem as problem:
@@ -110,7 +112,7 @@ class PageRoute(Route):
 
 
 async def _navigation(request: Request) -> dict[str, Any]:
-    """Return the Project and the Version whose links a member is shown."""
+    """Return the Project and the Version whose links a member is shown, and if Runs are taken."""
     caller: Caller = request.state.caller
     project, version_id = request.state.project, request.path_params.get("version", "")
     if not (project and caller.actor.role_in(project)):
@@ -123,4 +125,8 @@ async def _navigation(request: Request) -> dict[str, Any]:
             return await versions.get_version(tx, version_id)
 
     version = await cached(("version", version_id), load, lambda v: 2000 + 4 * len(v.note or ""))
-    return {"project_key": project, "version": version}
+    may_submit = caller.actor.can("submitter", project)
+    if may_submit:
+        async with caller.runtime.database.connect() as db:
+            may_submit = not await benchmarks.is_archived(db, project, version.benchmark)
+    return {"project_key": project, "version": version, "may_submit": may_submit}

@@ -1,6 +1,8 @@
 import html
 import re
 
+import pytest
+
 from tests.support.api import cases
 from tests.support.console import Visitor
 
@@ -31,3 +33,27 @@ def test_only_runs_that_were_chosen_follow_across_tabs(server, project):
     for view in ("comparison", "agent-task"):
         page = visitor.get(f"{root}/{view}", runs=first)
         assert tab(page, "Matrix") == f"{root}/matrix?runs={first}"
+
+
+def test_the_rarer_pages_are_in_a_menu_that_names_the_open_one(server, project):
+    version = project.version(cases(1))
+    visitor, root = Visitor(server.url, server.admin.token), f"/console/versions/{version.id}"
+    row, menu = visitor.html(root).split("<summary>More views</summary>")
+    assert (">Arena<" in row, ">Arena<" in menu) == (False, True)
+    assert ">Judge agreement<" not in menu
+    assert '<summary aria-current="true">Audits</summary>' in visitor.html(f"{root}/audits")
+
+
+@pytest.mark.parametrize("archived", ["", "/benchmarks/main"])
+def test_nothing_offers_an_import_once_it_is_archived(server, project, archived):
+    version = project.version(cases(1))
+    visitor, root = Visitor(server.url, server.admin.token), f"/console/versions/{version.id}"
+
+    def offers():
+        views = ("", "/matrix", "/runs", "/import")
+        return {f'{root}/import"' in visitor.html(root + view) for view in views}
+
+    assert offers() == {True}
+    project.api.patch(project.path + archived, {"archived": True})
+    assert offers() == {False}
+    assert "takes no new Runs" in visitor.html(f"{root}/import")

@@ -27,7 +27,6 @@ from app.services.benchmarks import versions
 from app.services.runs.run_choices import newest_runs
 from app.services.scores import comparisons, dashboards, histories, matrix
 from app.services.scores.classifications import classifiers
-from app.storage.benchmarks import benchmarks
 
 router = APIRouter(route_class=PageRoute)
 VERSION = "/console/versions/{version}"
@@ -56,7 +55,6 @@ async def show_dashboard(
     audited = await audited_runs(tx, [standing.run_id for standing in dashboard.candidates])
     earlier = HistoryQuery(candidate=query.candidate, limit=min(query.limit, MAX_POINTS))
     history = await histories.read_history(tx, version, earlier)
-    frozen = (await versions.pair_index_of(tx, version)).version
     return Screen(
         "results/dashboard.html",
         dashboard=dashboard,
@@ -65,8 +63,6 @@ async def show_dashboard(
         ks=ks,
         audited=audited,
         has_classifiers=bool(await classifiers(tx, version)),
-        archived=not dashboard.candidates
-        and await benchmarks.is_archived(tx, frozen.project, frozen.benchmark),
     )
 
 

@@ -18,7 +18,6 @@ from app.domain.paging import Paging
 from app.services.benchmarks import versions
 from app.services.governance import diffs, reevaluation_plans, reevaluations
 from app.services.runs import runs
-from app.storage.benchmarks import benchmarks
 
 router = APIRouter(route_class=PageRoute)
 CHANGES = "/console/versions/{version}/changes"
@@ -66,7 +65,6 @@ async def show_version_changes(
         judged=judged,
         changed=await first_changed_items(tx, diff),
         versions=await versions.list_versions(tx, frozen.project, frozen.benchmark, Paging()),
-        archived=await benchmarks.is_archived(tx, frozen.project, frozen.benchmark),
         query=query,
     )
 

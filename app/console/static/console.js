@@ -2,7 +2,7 @@
 const all = (selector) => document.querySelectorAll(selector);
 
 // On a narrow screen the current tab may lie beyond the edge.
-for (const tab of all(":is(.tabs, .subtabs) [aria-current]")) tab.parentNode.scrollLeft = tab.offsetLeft - innerWidth / 2;
+for (const tab of all(":is(.tabs, .subtabs) [aria-current]")) tab.parentNode.scrollLeft = tab.offsetLeft - (tab.parentNode.clientWidth - tab.offsetWidth) / 2;
 // So may the current one of many Trials or examples.
 for (const link of all(":is(.segments, .dots) [aria-current]")) link.parentNode.scrollTop = link.offsetTop - 40;
 
