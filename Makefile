@@ -49,7 +49,7 @@ bench: .venv/.installed-dev
 # By way of a second file, so that a failure leaves the committed contract as it was.
 contract: .venv/.installed
 	@mkdir -p openapi
-	$(BIN)/python -m app.api.contract > .venv/openapi.json
+	DESCRIBE_FIELDS=1 $(BIN)/python -m app.api.contract > .venv/openapi.json
 	@mv .venv/openapi.json openapi/openapi.json
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip

@@ -15,6 +15,7 @@ from app.api.problems import MEDIA_TYPE, ProblemDocument
 from app.api.route import Route
 from app.api.router import router
 from app.bundled import bundled
+from app.domain.model import FIELDS_ARE_DESCRIBED
 from app.storage.access.owners import path_tables
 
 _DESCRIPTION = """\
@@ -148,4 +149,6 @@ def _header(name: str, description: str, *, required: bool) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
+    if not FIELDS_ARE_DESCRIBED:
+        raise SystemExit("Run `make contract`, which has the fields' docstrings read.")
     print(json.dumps(contract(), indent=1, ensure_ascii=False))

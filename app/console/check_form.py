@@ -112,7 +112,7 @@ def layout() -> Layout:
             options = {} if field.is_required() else {"": "Not set"}
             options |= {option: OPTIONS.get(option, words(option)) for option in control.options}
             default = None if field.is_required() else field.get_default(call_default_factory=True)
-            said = FIELDS.get(name) or Words(words(name), field.description or "")
+            said = FIELDS.get(name) or Words(words(name))
             asked[name] = Asked(name, said, control.widget, options, control.write(default))
     ordered = [asked[name] for name in FIELDS | asked if name in asked]
     finer = [each for each in ordered if each.name in FINER]

@@ -1,5 +1,6 @@
 """The base of every model, and the field types that they share."""
 
+import os
 from functools import cache
 from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar, final
 
@@ -9,6 +10,9 @@ T = TypeVar("T")
 
 # This validation context says that the values were checked before they were stored.
 STORED = object()
+
+# Reading the fields' docstrings takes a fifth of a start, and only `make contract` needs them.
+FIELDS_ARE_DESCRIBED = "DESCRIBE_FIELDS" in os.environ
 
 
 class FieldOf(Any, Generic[T]):  # type: ignore[misc]
@@ -27,7 +31,7 @@ class Model(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
+        use_attribute_docstrings=FIELDS_ARE_DESCRIBED,
         validate_by_name=True,
         serialize_by_alias=True,
         # A schema is built on first use, so that a process starts without building them all.

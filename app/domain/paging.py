@@ -40,7 +40,7 @@ class Paging(Params):
 
 
 class Page(View, Generic[T]):
-    # Pydantic would search the whole stack for the source of each `Page[…]`, at every start.
+    # Pydantic would look for the source of each `Page[…]` where it is used, and fail to parse that.
     model_config = ConfigDict(use_attribute_docstrings=False)
 
     items: list[T]

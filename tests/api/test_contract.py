@@ -8,7 +8,6 @@ import jsonschema_rs
 import pytest
 
 from app.api.answer_examples import add_answer_examples
-from app.api.contract import contract
 from tests.support.api import cases
 from tests.support.contract import CONTRACT, document, routes
 from tests.support.data import ROOT
@@ -16,7 +15,9 @@ from tests.support.data import ROOT
 
 def test_the_served_contract_is_that_of_the_routes(api):
     assert api.get("/openapi.json") == document()
-    assert document() == json.loads(json.dumps(contract())), "run `make contract`"
+    command = [sys.executable, "-m", "app.api.contract"]
+    generated = subprocess.check_output(command, env=os.environ | {"DESCRIBE_FIELDS": "1"})
+    assert document() == json.loads(generated), "run `make contract`"
 
 
 def test_every_operation_is_named_described_and_has_typed_errors():
