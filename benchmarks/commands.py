@@ -46,6 +46,7 @@ _LINES = {
     "apply": "apply",
     "apply, unchanged": "apply",
     "pull": "pull",
+    "pull into a new folder": "pull pulled/benchmark.yaml --from {project}/applied",
     "submit": "submit {project}/applied results.jsonl --candidate file",
     "import": "import samples.jsonl --candidate logged --to {project}-log/main",
     "run": "run {project}/applied --candidate program -- cat",

@@ -105,6 +105,8 @@ async def edit_standard(tour: Tour) -> None:
     await tour.call("publish_policies")
     for plural, noun in _KINDS.items():
         key = (await tour.call(f"publish_{plural}"))["items"][0]["key"]
+        if noun == "coverage_story":
+            tour.names["story"] = key
         await tour.call(f"get_{noun}", key=key)
         await tour.call(f"list_{noun}_history", key=key)
         await tour.call(f"retire_{noun}", key=key)
@@ -210,6 +212,7 @@ async def draft_cases(tour: Tour) -> None:
         await asyncio.sleep(0.05)
         drafting = await tour.call("get_case_drafting")
     kept, other = (draft["id"] for draft in drafting["drafts"])
+    tour.names["draft"] = kept
     await tour.call("adopt_case_drafts", {"drafts": [{"id": kept, "key": "drafted"}]})
     await tour.call("discard_case_drafts", {"drafts": [other]})
     for name in ("get_{}", "list_{}_history", "retire_{}"):

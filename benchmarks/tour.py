@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ import aiohttp
 
 from benchmarks.timing import timed
 from benchmarks.trialbook import Trialbook
-from benchmarks.web import encode
+from benchmarks.web import Query, encode
 
 
 class Tour:
@@ -62,17 +61,28 @@ class Tour:
             if method == "GET" and wanted <= self.names.keys():
                 await self._send(name, None, {})
 
+    async def time_read(self, name: str, given: Query) -> float:
+        """The seconds of an operation that changes nothing. A POST is sent an empty object."""
+        empty = aiohttp.BytesPayload(b"{}", content_type="application/json")
+        data = empty if self._operations[name][0] == "POST" else None
+        return (await self._timed(name, data, given))[0]
+
     async def _send(self, name: str, data: object, names: Mapping[str, str]) -> bytes:
-        (method, path, operation), names = self._operations[name], {**self.names, **names}
-        required = {p["name"] for p in operation.get("parameters", ()) if p["required"]}
-        in_query = required - {"Idempotency-Key", *re.findall(r"{(\w+)}", path)}
+        seconds, answer = await self._timed(name, data, [*names.items()])
+        self.seconds[name] = max(seconds, self.seconds.get(name, 0))
+        return answer
+
+    async def _timed(self, name: str, data: object, given: Query) -> tuple[float, bytes]:
+        (method, path, operation), names = self._operations[name], self.names | dict(given)
+        taken = [p for p in operation.get("parameters", ()) if p["in"] == "query"]
+        required = {p["name"] for p in taken if p["required"]}
+        optional = {p["name"] for p in taken} - required
+        query = [(n, names[n]) for n in required] + [(n, v) for n, v in given if n in optional]
         sending = self.trialbook.request(
             method,
             path.format(**names),
-            params={parameter: names[parameter] for parameter in in_query},
+            params=query,
             data=data,
             headers={"Idempotency-Key": secrets.token_hex(16)} | self._credentials,
         )
-        seconds, answer = await timed(sending)
-        self.seconds[name] = max(seconds, self.seconds.get(name, 0))
-        return answer
+        return await timed(sending)
