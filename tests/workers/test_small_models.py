@@ -74,18 +74,18 @@ def test_placeholders_are_put_back_only_if_none_is_left(prompts, user):
     assert showing_the_case(prompts, earlier).get("user") == user
 
 
-def draft_with(project, model):
+def draft_with(project, model, count=1):
     pattern = {
         "key": "p",
         "instructions": "Ask.",
         "examples": [json.loads(EXAMPLE_COPIED)["input"]],
     }
     project.publish("patterns", [pattern])
-    request = {"gap": {}, "pattern": "p", "count": 1, "drafter": model.settings()}
+    request = {"gap": {}, "pattern": "p", "count": count, "drafter": model.settings()}
     started = project.api.post(f"{project.path}/case-draftings", request)
     path = f"/v1/case-draftings/{started['id']}"
     eventually(lambda: project.api.get(path)["outcome"])
-    return project.api.get(path)["drafts"][0]
+    return project.api.get(path)["drafts"][-1]
 
 
 @pytest.mark.parametrize("free_reply", [IN_TAGS, PATTERN_AS_INPUT, EXAMPLE_COPIED])
@@ -117,6 +117,18 @@ def test_no_schema_forces_text_where_more_is_wanted(examples, input_schema, is_h
     shared = {"pattern": pattern, "input_schema": input_schema}
     chat = second_chat(Drafter(provider="p", model="m"), shared, {"earlier": ["Why not?"]})
     assert (bool(chat.schema), "Why" in chat.text) == (is_held, not is_held)
+
+
+@pytest.mark.parametrize("documents", [["A", "B"], ["A", "A", "B"], ["A", None, "B"]])
+def test_a_second_request_never_costs_a_draft_its_documents(project, provider, documents):
+    def answer(call):
+        document = documents[call.number - 1]
+        return document and json.dumps(json.loads(EXAMPLE_COPIED) | {"case_materials": document})
+
+    model = provider.model(lambda call: answer(call) or "Sorry.")
+    draft = draft_with(project, model, count=2)
+    assert (draft["status"], draft["content"]["content"]["case_materials"]) == ("proposed", "B")
+    assert list(map(schema_in, model.calls)) == [None] * len(documents)
 
 
 def test_a_copy_of_the_patterns_example_is_no_draft(project, provider):

@@ -7,7 +7,7 @@ from typing import Any
 
 from app.domain.agents.briefs import BRIEFS
 from app.domain.assets import Publishing
-from app.domain.benchmarks.cases import Case
+from app.domain.benchmarks.cases import Case, CaseContent
 from app.domain.benchmarks.input_schemas import INPUT_SCHEMAS
 from app.domain.coverage.case_drafts import DraftCases, Drafting, conclude
 from app.domain.coverage.drafting_prompt import drafting_chat, read_draft, second_chat
@@ -78,18 +78,26 @@ async def _draft_one(
     drafter, facets = drafting.request.drafter, drafting.sources.facets[turn]
     async with context.reading() as tx:
         drafts = await case_drafts.drafts_of(tx, drafting.id)
-    earlier = [draft.content.content.input for draft in drafts if draft.content and not draft.fault]
-    own, examples = {"facets": facets, "earlier": earlier}, shared["pattern"]["examples"]
+    earlier = [draft.content.content for draft in drafts if draft.content and not draft.fault]
+    own = {"facets": facets, "earlier": [content.input for content in earlier]}
+    examples = shared["pattern"]["examples"]
     key = f"drafted-{drafting.id[-8:]}-{turn + 1:02}"
     # Where there is an Input Schema, it alone decides the shape of an input.
     shapes = [] if shared["input_schema"] else examples
     read = partial(read_draft, key=key, facets=facets, examples=shapes, limits=tx.limits)
-    case, fault, known = None, None, [*examples, *earlier]
+    # One input, such as "Summarise this", makes different Cases with different documents.
+    known = [*(CaseContent.model_construct(input=example) for example in examples), *earlier]
+    chat, case, fault = drafting_chat(drafter, shared, own), None, None
     with suppress(Unreadable):
-        case = read(await meter.ask(drafting_chat(drafter, shared, own), str))
+        case = read(await meter.ask(chat, str))
     try:
-        if case is None or case.content.input in known:
-            case = await meter.ask(second_chat(drafter, shared, own), read)
+        if case is None or case.content in known:
+            # The second request's schema has no place for documents.
+            seen = [*earlier, case.content] if case else earlier
+            has_materials = any("case_materials" in each.model_dump() for each in seen)
+            case = await meter.ask(
+                chat if has_materials else second_chat(drafter, shared, own), read
+            )
     except Unreadable as unreadable:
         fault = StopReason(code="unreadable_reply", message=str(unreadable))
 
@@ -102,8 +110,10 @@ async def _draft_one(
     await save_answers(context, store)
 
 
-async def _fault_of(tx: Tx, project: str, case: Case, known: Sequence[Any]) -> StopReason | None:
-    if case.content.input in known:
+async def _fault_of(
+    tx: Tx, project: str, case: Case, known: Sequence[CaseContent]
+) -> StopReason | None:
+    if case.content in known:
         message = "The model repeated an earlier draft, or one of the Pattern's examples."
         return StopReason(code="duplicate_draft", message=message)
     try:
