@@ -44,6 +44,7 @@ def test_a_better_judge_wins_with_its_cost_and_latency_and_no_run_changes(
     first, present = report["ranking"]
     assert (report["state"], report["winner"], report["tried"]) == ("completed", "priced-7", 1)
     assert (first["rank"], present["rank"], present["lead"]) == (1, 2, None)
+    assert report["chance"] == 0.5
     assert first["held_out"]["agreed"] == len(labelled.held_out)
     assert first["held_out"]["interval"][0] < first["held_out"]["interval"][1] == 1
     missed = len({*labelled.keys[::3]} & {*labelled.held_out})
@@ -86,6 +87,22 @@ def test_always_saying_met_or_failing_on_hard_pairs_does_not_rank_first(project,
     evasive.answer, asked = truthful, len(evasive.calls)
     report = labelled.ended(project.api.post(f"{path_of(report)}/retry"))
     assert (report["ranking"][0]["name"], len(evasive.calls) - asked) == ("evasive", 22)
+
+
+def test_a_judge_that_passes_everything_does_not_win_by_knowing_the_rubric(project, provider):
+    rubrics = [{"key": "kind"}, {"key": "rude", "points": -1}]
+    labelled = Labelled(project, provider, 200, rubrics, bad=8)
+    labelled.label(
+        {"case": key, "rubric": "rude", "outcome": "pass" if said == "good" else "fail"}
+        for key, said in labelled.responses.items()
+    )
+    lenient = provider.model(lambda call: verdict("kind" in call.section("criterion")))
+    report = labelled.compare(contender("lenient", lenient))
+    first = report["ranking"][0]
+    assert (first["name"], first["lead"]["verdict"]) == ("lenient", "better")
+    assert report["chance"] == first["held_out"]["balanced"]["value"] > 0.8
+    assert report["winner"] is None
+    assert "not shown to be better than chance" in report["conclusion"]
 
 
 def test_a_wording_tuned_on_what_can_be_read_is_reported_on_the_rest(api, project, provider):

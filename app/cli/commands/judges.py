@@ -128,6 +128,8 @@ def _follow_and_report(client: Client, report: Document, wait: float, as_json: b
         caption(_parts(comparison.document))
         tried = counted(comparison.document["tried"], "contender")
         caption(f"The figures are of the held-out pairs, on which the Project has tried {tried}.")
+        if (chance := comparison.document["chance"]) > 0.5:
+            caption(f"Giving each Rubric its usual answer, reading nothing, gets {chance:.3f}.")
         caption(comparison.url, "dim")
     if comparison.state != "completed":
         note(f"The comparison is {comparison.state}.", "yellow")

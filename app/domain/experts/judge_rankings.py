@@ -22,7 +22,7 @@ from app.domain.model import View
 from app.domain.plurals import counted
 from app.domain.scores.regressions import ALPHA, Finding
 
-_CHANCE = 0.5
+_COIN_TOSS = 0.5
 
 
 class Answers(NamedTuple):
@@ -86,6 +86,9 @@ class JudgeComparisonReport(JudgeComparison):
     held_out: LabelCounts
     tried: int
     """How many different contenders the Project has tried so far, on any of these Rubrics."""
+    chance: float
+    """The held-out balanced agreement of a judge that reads nothing, and gives each Rubric the
+    answer that suits its tuning labels. It is 0.5 at least, and a winner must be above it."""
     ranking: list[ContenderStanding]
     winner: str | None
     """The best-ranked contender that is shown to be better than the present judge and than
@@ -122,13 +125,16 @@ def build_report(
         )
         standings.append(standing)
     ranking, counts = _ranked(standings), labelled.counts(held_out)
-    winner = None if comparison.state == "running" else next(filter(_wins, ranking), None)
+    chance = _chance(labelled)
+    winners = (standing for standing in ranking if _wins(standing, chance))
+    winner = None if comparison.state == "running" else next(winners, None)
     return JudgeComparisonReport.of(
         comparison,
         progress=Progress.counting(answers.outcomes),
         tuning=labelled.counts(~held_out),
         held_out=counts,
         tried=tried,
+        chance=chance,
         ranking=ranking,
         winner=winner.name if winner else None,
         conclusion=_conclusion(comparison, counts, ranking, winner, tried),
@@ -214,9 +220,23 @@ def _ranked(standings: Sequence[ContenderStanding]) -> list[ContenderStanding]:
     return sorted(ranked, key=lambda each: each.rank or len(ranked) + 1)
 
 
-def _wins(standing: ContenderStanding) -> bool:
+def _chance(labelled: LabelledPairs) -> float:
+    """If some Rubrics are mostly met and others mostly not, knowing the Rubric alone beats 0.5."""
+    rewards, part = labelled.pair_index.rubric_table.points > 0, labelled.held_out
+    met, not_met = (
+        np.bincount(labelled.rubrics[~part & said], minlength=len(rewards))
+        for said in (labelled.met, ~labelled.met)
+    )
+    leaning = met * not_met.sum() - not_met * met.sum()
+    # Where the tuning labels say nothing, such a judge passes the response.
+    answers = np.where(leaning == 0, rewards, leaning > 0)
+    hits = answers[labelled.rubrics[part]] == labelled.met[part]
+    return max(_balanced(labelled, part).mean(hits.astype(np.float64)) or 0, _COIN_TOSS)
+
+
+def _wins(standing: ContenderStanding, chance: float) -> bool:
     interval, is_better = standing.held_out.balanced.interval, _verdict(standing) == "better"
-    beats_chance = interval and min(interval[0], _least(standing) or 0) > _CHANCE
+    beats_chance = interval and min(interval[0], _least(standing) or 0) > chance
     return bool(is_better and beats_chance)
 
 
