@@ -30,7 +30,7 @@ class IdentityProvider:
             client_id=settings.client_id,
             client_secret=settings.client_secret.get_secret_value(),
             issuer=settings.issuer,
-            server_metadata_url=f"{settings.issuer.rstrip('/')}/.well-known/openid-configuration",
+            server_metadata_url=settings.metadata_url,
             client_kwargs={
                 "scope": settings.scopes,
                 "code_challenge_method": "S256",
@@ -53,9 +53,9 @@ class IdentityProvider:
             https_only=self.is_secure,
         )
 
-    async def begin(self, request: Request, callback_path: str) -> Response:
+    async def begin(self, request: Request) -> Response:
         with _explaining(request):
-            callback = self.settings.console_url + callback_path
+            callback = self.settings.callback_url
             redirect: Response = await self._client.authorize_redirect(request, callback)
             return redirect
 

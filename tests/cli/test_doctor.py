@@ -15,11 +15,12 @@ from tests.support.cli import Cli
 from tests.support.cluster import free_port
 from tests.support.data import ROOT
 from tests.support.harnesses import needs_sandbox
+from tests.support.identity_provider import CLIENT, identity_provider
 from tests.support.processes import environment, new_database, sql
 from tests.support.provider import API_KEY, FakeProvider, error, verdict
 from tests.support.valkey import Valkey
 
-PARTS = {"database", "queue", "worker", "sandbox", "providers"}
+PARTS = {"database", "queue", "worker", "sandbox", "providers", "sign-in"}
 SECRET = "correct-horse-battery"
 ACL = re.search(r"ACL SETUSER trialbook (.*)", (ROOT / "docs" / "jobs.md").read_text())[1].split()
 
@@ -224,6 +225,23 @@ def test_a_providers_only_model_is_tried_and_none_is_guessed_among_several(docto
     assert "Correct its `api_key`" in found["provider key"]
     assert "cannot be reached" in found["provider away"]
     assert found["provider unlisted"].startswith("untried")
+
+
+@pytest.mark.workflows
+def test_the_sign_in_provider_is_tried_if_there_is_one(doctor, provider, silent_port, tmp_path):
+    def tried(code, *options, **changes):
+        oidc = CLIENT | {"issuer": company.issuer, "console_url": console} | changes
+        return doctor("sign-in", *options, code=code, oidc=oidc)["sign-in"]
+
+    assert doctor("sign-in", code=0) == {}
+    console = f"http://127.0.0.1:{free_port()}"
+    with identity_provider(tmp_path, [console]) as company:
+        assert re.match(f"ok: .*{console}/console/sign-in/callback", tried(0))
+        assert "CLIENT_SECRET" in tried(1, client_secret=SECRET)
+        assert f"calls itself {company.issuer!r}" in tried(1, issuer=f"{company.issuer}/")
+    assert "answered 404" in tried(1, issuer=provider.url)
+    assert "cannot be reached" in tried(1, issuer=console)
+    assert "in 1 s" in tried(1, "--timeout=1", issuer=f"http://127.0.0.1:{silent_port}")
 
 
 def test_bad_settings_are_a_fault_and_a_bad_option_is_refused(doctor, tmp_path):

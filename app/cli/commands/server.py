@@ -79,7 +79,7 @@ def doctor(
     ] = 30,
     as_json: AsJson = False,
 ) -> None:
-    """Try the database, the queue, the sandbox and each provider, and say what to fix.
+    """Try the database, the queue, the sandbox, each provider and sign-in, and say what to fix.
 
     It changes no data. It makes one short call to each model, which the provider may bill.
     """

@@ -13,6 +13,7 @@ from app.cli import output
 from app.cli.doctor import servers
 from app.cli.doctor.findings import Finding, Part, Status
 from app.cli.doctor.providers import try_provider
+from app.cli.doctor.sign_in import try_sign_in
 from app.cli.errors import CommandError
 from app.cli.hosting import own_servers, read_settings
 from app.domain.benchmarks.versions import JudgeSettings
@@ -84,6 +85,8 @@ async def _try_all(
         for name, provider in settings.providers.items():
             asked = [try_provider(name, provider, j, seconds) for j in named if j.provider == name]
             later += asked or [try_provider(name, provider, judges.get(name), seconds)]
+    if Part.SIGN_IN in parts and settings.oidc:
+        later.append(try_sign_in(settings.oidc, seconds))
     findings += await asyncio.gather(*later)
     return findings + (_unconfigured(settings, judges) if Part.PROVIDERS in parts else [])
 

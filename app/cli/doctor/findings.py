@@ -13,6 +13,7 @@ class Part(StrEnum):
     WORKER = "worker"
     SANDBOX = "sandbox"
     PROVIDERS = "providers"
+    SIGN_IN = "sign-in"
 
 
 class Finding(NamedTuple):

@@ -12,6 +12,7 @@ from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
 from app.domain.access.actors import SYSTEM
 from app.domain.access.allowlist import plain_address
+from app.domain.access.identities import CALLBACK
 from app.domain.errors import Problem, Unauthenticated
 from app.domain.model import Params
 from app.services.access import identities, sessions
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from app.adapters.oidc import IdentityProvider
 
 router = APIRouter(route_class=PageRoute)
-COMPANY, CALLBACK = "/console/sign-in/company", "/console/sign-in/callback"
+COMPANY = "/console/sign-in/company"
 
 # The page to return to waits in a cookie, which a browser drops if it passes 4 KiB.
 _LONGEST_KEPT = 1000
@@ -64,7 +65,7 @@ async def begin_company_sign_in(
         return see_other("/console/sign-in")
     request.session["next"] = _on_this_site(query.next if len(query.next) <= _LONGEST_KEPT else "")
     try:
-        return await provider.begin(request, CALLBACK)
+        return await provider.begin(request)
     except Problem as problem:
         return _form(request, query.next, problem)
 

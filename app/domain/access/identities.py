@@ -13,6 +13,8 @@ from app.domain.errors import Unauthenticated
 from app.domain.ids import digest_of
 from app.domain.model import Name, Params, Slug
 
+CALLBACK = "/console/sign-in/callback"
+
 
 def _is_loopback(host: str) -> bool:
     try:
@@ -89,6 +91,14 @@ class OidcSettings(Params):
     link_by_email: bool = False
     trust_email: bool = False
     """Whether an email counts as verified when the provider does not say either way."""
+
+    @property
+    def metadata_url(self) -> str:
+        return f"{self.issuer.rstrip('/')}/.well-known/openid-configuration"
+
+    @property
+    def callback_url(self) -> str:
+        return self.console_url + CALLBACK
 
     def groups_in(self, claims: Mapping[str, Any]) -> list[Any] | None:
         """Read the claim, whose name may be a path such as `realm_access.roles`."""
