@@ -135,6 +135,20 @@ def test_a_topic_group_and_an_unapproved_policy_are_reported(api, project):
     api.refused(422, "POST", f"{path(project)}/freeze", {"expected": found["digest"]})
 
 
+def test_the_faults_are_those_that_freezing_would_be_refused_for(api, project):
+    returns, mistyped = ({"topics": [topic]} for topic in ("returns", "Returns"))
+    gate = SAYS_YES | {"gate": True, "applies_to": returns}
+    fact = {"key": "fact", "check": {"type": "contains", "value_from": "reference"}}
+    project.version([case("a", reference="x", facets=returns)], [gate, fact])
+    project.publish("cases", [case("b", facets=mistyped)])
+    found = api.get(path(project))
+    assert [fault["code"] for fault in found["faults"]] == ["near_miss", "unusable_value_from"]
+    refusal = api.refused(422, "POST", f"{path(project)}/freeze", {"expected": found["digest"]})
+    assert refusal["errors"] == found["faults"]
+    project.publish("cases", [case("b", reference="y", facets=returns)])
+    assert api.get(path(project))["faults"] == []
+
+
 def test_the_judge_is_kept_and_the_plan_counts_only_new_questions(api, project, provider):
     model = provider.model(lambda _: verdict(True))
     judge = {"provider": "local", "model": model.name, "temperature": 0.5}

@@ -53,6 +53,18 @@ def test_the_judge_is_asked_for_when_first_needed_and_then_kept(api, project, ad
     assert re.search(r'name="judge.temperature"[^>]* value="0.0"', admin.html(benchmark))
 
 
+def test_a_near_miss_is_shown_to_the_approver_and_before_freezing(api, project, admin, benchmark):
+    project.version([case("a", facets={"topics": ["account"]})])
+    gate = SAYS_YES | {"key": "safe", "gate": True, "applies_to": {"topics": ["acount"]}}
+    project.client("editor").post(f"{project.path}/rubrics", {"rubrics": [gate]})
+    missed = "misses the Cases with Topic 'account'"
+    queue = html.unescape(admin.html(f"/console/projects/{project.key}/approvals"))
+    assert all(said in queue for said in (missed, "0 of 1 Case", "it can never fail"))
+    api.post(f"{project.path}/rubrics/safe/approve")
+    page = html.unescape(admin.html(benchmark))
+    assert all(said in page for said in (missed, "Version 2 cannot be frozen yet"))
+
+
 def test_only_those_who_can_freeze_see_the_button(api, server, project, admin, benchmark):
     project.version(cases(30), [SAYS_YES, SAYS_YES | {"key": "safe", "gate": True}])
     viewer, editor = (Visitor(server.url, project.client(r).token) for r in ("viewer", "editor"))

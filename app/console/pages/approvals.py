@@ -13,11 +13,13 @@ from app.console.inputs import model_from
 from app.console.rendering import Screen
 from app.console.route import PageRoute
 from app.domain.assets import Kind, Revision, Status
-from app.domain.benchmarks.standards import POLICIES, RUBRICS
+from app.domain.benchmarks.scopes import ScopeDraft, ScopePreview
+from app.domain.benchmarks.standards import POLICIES, RUBRICS, Rubric
 from app.domain.governance.proposals import Proposal
 from app.domain.model import Params, Ref, Text
 from app.domain.paging import Paging
 from app.services import assets
+from app.services.benchmarks.scopes import preview_scope
 from app.services.runtime import Tx
 from app.storage import assets as stored_assets
 from app.storage.governance import proposals
@@ -98,6 +100,7 @@ async def _queue(
         "approvals.html",
         proposals=page,
         changes=changes,
+        reaches={proposal.id: await _reach(tx, project, proposal) for proposal in page.items},
         kinds=_KINDS,
         entries=entries,
         decided=decided,
@@ -111,3 +114,12 @@ async def _changes(tx: Tx, project: str, proposal: Proposal) -> list[FieldChange
     if proposal.in_force_id:
         before = kind.content.of(await stored_assets.get(tx, project, kind, proposal.in_force_id))
     return await field_changes(before, after)
+
+
+async def _reach(tx: Tx, project: str, proposal: Proposal) -> ScopePreview | None:
+    """Count the Cases of a proposal that narrows where it applies, and find its near misses."""
+    rule = _KINDS[proposal.kind].content.of(proposal.content)
+    if rule.applies_to is None:
+        return None
+    policy = rule.policy if isinstance(rule, Rubric) else None
+    return await preview_scope(tx, project, ScopeDraft(applies_to=rule.applies_to, policy=policy))

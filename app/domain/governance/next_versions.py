@@ -71,7 +71,8 @@ class NextVersion(View):
     lost_gates: dict[str, str]
     """What would become of each gate Rubric that would be lost. Only a manager can freeze that."""
     faults: list[Cause]
-    """What is already known to forbid freezing. Scopes and checks are examined only on freezing."""
+    """What is already known to forbid freezing. Beyond 10,000 Cases or 16 MiB of them, scopes and
+    checks are examined only on freezing."""
 
     @property
     def differs(self) -> bool:

@@ -70,11 +70,8 @@ async def freeze_version(
             f"Rubric {rubrics[needing[0]].key!r} has no check, so the Version needs a `judge`."
         )
         raise Invalid.at("judge", "judge_required", message)
-    if rubric_table.gates.any():
-        await _require_exact_scopes(tx, project, cases.case_index, policies, rubrics)
-    _require_matches(rubrics)
-    _require_embeddings(tx, rubrics)
-    await _require_values(tx, cases, rubrics, pairs)
+    if faults := await faults_in_rubrics(tx, project, cases, policies, rubrics, pairs):
+        raise Invalid.of(faults)
 
     judge = new.judge and new.judge.model_dump(exclude_none=True)
     digest = digest_of(
@@ -186,20 +183,35 @@ def _summarize(
     )
 
 
-async def _require_exact_scopes(
+async def faults_in_rubrics(
+    tx: Tx,
+    project: str,
+    cases: SnapshotDraft,
+    policies: Sequence[Policy],
+    rubrics: Sequence[Rubric],
+    pairs: Pairs,
+) -> list[Cause]:
+    """Find the scopes and checks that forbid freezing these Rubrics with these Cases."""
+    misses = await _near_misses(tx, project, cases.case_index, policies, rubrics)
+    # A check that is wrong in itself would be reported again for every Case.
+    checks = _unmatched_lists(rubrics) + _unserved_embeddings(tx, rubrics)
+    return (misses + (checks or await _unusable_values(tx, cases, rubrics, pairs)))[:_MAX_CAUSES]
+
+
+async def _near_misses(
     tx: Tx,
     project: str,
     case_index: CaseIndex,
     policies: Sequence[Policy],
     rubrics: Sequence[Rubric],
-) -> None:
+) -> list[Cause]:
+    if not any(rubric.gate for rubric in rubrics):
+        return []
     group_ids = [header.id for header in await assets.in_force(tx, project, TOPIC_GROUPS)]
     groups = await assets.contents(tx, TOPIC_GROUPS, group_ids)
     misses = islice(near_misses(case_index, policies, rubrics, groups), _MAX_CAUSES)
-    if found := await asyncio.to_thread(lambda: [*misses]):
-        raise Invalid.of(
-            [Cause(location="rubrics", code="near_miss", message=miss.message) for miss in found]
-        )
+    found = await asyncio.to_thread(lambda: [*misses])
+    return [Cause(location="rubrics", code="near_miss", message=miss.message) for miss in found]
 
 
 async def _require_gates_kept(
@@ -232,30 +244,29 @@ async def _require_gates_kept(
         raise Forbidden("insufficient_role", manager_required_message(latest.name, losses))
 
 
-def _require_matches(rubrics: Sequence[Rubric]) -> None:
-    causes = [
+def _unmatched_lists(rubrics: Sequence[Rubric]) -> list[Cause]:
+    return [
         Cause(location="rubrics", code="match_required", message=f"Rubric {rubric.key!r}: {fault}")
         for rubric in rubrics
         if rubric.check and (fault := list_fault(rubric.check))
     ]
-    if causes:
-        raise Invalid.of(causes[:_MAX_CAUSES])
 
 
-def _require_embeddings(tx: Tx, rubrics: Sequence[Rubric]) -> None:
+def _unserved_embeddings(tx: Tx, rubrics: Sequence[Rubric]) -> list[Cause]:
     for rubric in rubrics:
         if isinstance(rubric.check, SimilarityCheck):
             try:
                 tx.runtime.gateway.embedding_settings_of(rubric.check.provider)
             except Blocked as blocked:
                 message = f"Rubric {rubric.key!r}: {blocked}"
-                raise Invalid.at("rubrics", blocked.stop_reason.code, message) from None
+                return [Cause(location="rubrics", code=blocked.stop_reason.code, message=message)]
+    return []
 
 
-async def _require_values(
+async def _unusable_values(
     tx: Tx, draft: SnapshotDraft, rubrics: Sequence[Rubric], pairs: Pairs
-) -> None:
-    """Refuse a `value_from` that finds nothing, since that is no fault of any candidate."""
+) -> list[Cause]:
+    """Report a `value_from` that finds nothing, since that is no fault of any candidate."""
     case_index = draft.case_index
     reading_case = {i: r.check for i, r in enumerate(rubrics) if r.check and needs_case(r.check)}
     owners, checks = list(reading_case), list(reading_case.values())
@@ -290,5 +301,4 @@ async def _require_values(
     # Two tasks run, so that one batch is read while another is examined.
     async with running(examine(), examine()) as examiners:
         await asyncio.gather(*examiners)
-    if causes:
-        raise Invalid.of(sorted(causes, key=lambda cause: cause.message)[:_MAX_CAUSES])
+    return sorted(causes, key=lambda cause: cause.message)

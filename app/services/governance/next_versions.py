@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from app.domain.access.projects import ArchiveQuery
 from app.domain.assets import AssetHeader
+from app.domain.benchmarks.applicability import resolve_pairs
 from app.domain.benchmarks.facets import TOPIC_GROUPS
 from app.domain.benchmarks.gate_rubrics import lost_gates
 from app.domain.benchmarks.next_versions import KINDS, SELECTED, Selection
 from app.domain.benchmarks.next_versions import Part as AssetPart
 from app.domain.benchmarks.pair_index import PairIndex
-from app.domain.benchmarks.standards import Rubric
+from app.domain.benchmarks.standards import POLICIES, Rubric
 from app.domain.benchmarks.versions import NewVersion, Version
 from app.domain.errors import Cause, Conflict, Invalid
 from app.domain.governance.diffs import Change, ItemChanges, Matching, Part
@@ -32,7 +33,7 @@ from app.domain.governance.next_versions import (
 from app.domain.ids import digest_of
 from app.domain.paging import Page
 from app.services.access.projects import require_open_benchmark
-from app.services.benchmarks.freezing import freeze_version, policies_and_rubrics
+from app.services.benchmarks.freezing import faults_in_rubrics, freeze_version, policies_and_rubrics
 from app.services.benchmarks.next_versions import (
     choose,
     first_selection,
@@ -49,6 +50,7 @@ from app.storage import assets
 from app.storage.benchmarks import benchmarks, selections
 
 _LARGE = 20_000
+_EXAMINED_CASES, _EXAMINED_BYTES = 10_000, 16 * 2**20
 
 
 class _Drift(NamedTuple):
@@ -98,7 +100,7 @@ async def read_next_version(
         gates = [key for key, gate in zip(table.rubric_keys, table.gates, strict=True) if gate]
         groups = await assets.contents(tx, TOPIC_GROUPS, plan.group_ids)
         topic_groups = await asyncio.to_thread(regrouped, newest.case_index, groups)
-    return NextVersion(
+    upcoming = NextVersion(
         newest=newest.version if newest else None,
         digest=plan.digest,
         cases=await changes("cases"),
@@ -109,8 +111,10 @@ async def read_next_version(
         left_out_rubrics=left_out("rubrics"),
         needs_judge=any(rubric.check is None for rubric in plan.rubrics),
         lost_gates=lost_gates(gates, plan.rubrics),
-        faults=plan.faults[: query.limit or 1],
+        faults=[],
     )
+    faults = plan.faults or (await _foreseen_faults(tx, project, plan) if upcoming.differs else [])
+    return upcoming.but(faults=faults[: query.limit or 1])
 
 
 async def list_changes(
@@ -133,9 +137,7 @@ async def freeze_next_version(tx: Tx, project: str, benchmark: str, freeze: Free
     newest = plan.newest.version if plan.newest else None
     judge = newest.judge if newest and "judge" not in freeze.model_fields_set else freeze.judge
     new = NewVersion(judge=judge, note=freeze.note, if_changed=True)
-    same = await assets.headers_by_id(tx, project, KINDS["cases"], [*plan.parts["cases"].same_ids])
-    cases = await asyncio.to_thread(_by_key, [*same, *plan.parts["cases"].after])
-    draft = await draft_snapshot(tx, project, cases)
+    draft = await draft_snapshot(tx, project, await _case_headers(tx, project, plan))
     version = await freeze_version(tx, project, benchmark, new, draft, plan.parts["rubrics"].after)
     if version == newest:
         raise Conflict("nothing_to_freeze", f"Nothing has changed since Version {version.number}.")
@@ -144,6 +146,40 @@ async def freeze_next_version(tx: Tx, project: str, benchmark: str, freeze: Free
         taken = {str(part): {h.key for h in each.after} for part, each in plan.parts.items()}
         await selections.save(tx, project, benchmark, plan.selection.taking(taken))
     return version
+
+
+async def _case_headers(tx: Tx, project: str, plan: _Plan) -> list[AssetHeader]:
+    cases = plan.parts["cases"]
+    same = await assets.headers_by_id(tx, project, KINDS["cases"], [*cases.same_ids])
+    return await asyncio.to_thread(_by_key, [*same, *cases.after])
+
+
+async def _foreseen_faults(tx: Tx, project: str, plan: _Plan) -> list[Cause]:
+    """Examine the scopes and checks as freezing would, unless that means reading too much."""
+    count = len(plan.parts["cases"].same_ids) + len(plan.parts["cases"].after)
+    if not 0 < count <= _EXAMINED_CASES:
+        return []
+
+    async def examine() -> list[Cause]:
+        headers = await _case_headers(tx, project, plan)
+        if sum(header.size for header in headers) > _EXAMINED_BYTES:
+            return []
+        policy_ids = [header.id for header in plan.parts["policies"].after]
+        policies, rubrics = await assets.contents(tx, POLICIES, policy_ids), plan.rubrics
+        try:
+            draft = await draft_snapshot(tx, project, headers)
+            pairs = await asyncio.to_thread(
+                resolve_pairs, draft.case_index, policies, rubrics, tx.limits
+            )
+        except Invalid as too_many:
+            return too_many.causes
+        return await faults_in_rubrics(tx, project, draft, policies, rubrics, pairs)
+
+    return await cached(
+        ("next version's faults", plan.digest),
+        examine,
+        lambda causes: 1000 + sum(500 + 4 * len(cause.message) for cause in causes),
+    )
 
 
 async def _plan(tx: Tx, project: str, benchmark: str, additions: Additions) -> _Plan:
