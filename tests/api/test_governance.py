@@ -238,3 +238,25 @@ def test_the_input_schema_is_versioned_and_enforced(api, project):
 
     for mistaken in ({"type": "string"}, {"required": ["question"]}, {"type": "text"}):
         api.refused(422, "POST", path, {"input_schemas": [{"schema": mistaken}]})
+
+
+def test_a_share_names_the_changed_rubrics_that_reach_its_cases(api, project):
+    def rubric(key, word, *named):
+        check = {"type": "contains", "value": word}
+        return {"key": key, "check": check, "applies_to": {"cases": [*named]}}
+
+    kept = rubric("kept", "yes", "c000", "c001", "c002", "c003")
+    before = [rubric("edited", "no", "c000"), rubric("gone", "no", "c001")]
+    first = project.version(cases(4), [kept, *before, rubric("narrowed", "no", "c002")])
+    baseline = first.run(["yes"] * 4)
+    api.post(f"{project.path}/rubrics/gone/retire")
+    after = [rubric("edited", "yes", "c000"), rubric("added", "no", "c003")]
+    second = project.version(cases(4), [kept, *after, rubric("narrowed", "no", "absent")])
+    runs = {"baseline": baseline["id"], "candidate": second.run(["yes"] * 4)["id"]}
+    shares = api.get(f"{second.path}/diff", **runs)["score"]["shares"]
+    assert {"+".join(share["causes"]): share["rubrics"] for share in shares} == {
+        "rubric_edited": ["edited"],
+        "rubric_removed": ["gone"],
+        "rubric_added": ["added"],
+        "applicability": ["narrowed"],
+    }

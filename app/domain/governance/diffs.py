@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 from app.domain.assets import Decision, Provenance, Revision
 from app.domain.benchmarks.pair_index import PairIndex
 from app.domain.benchmarks.versions import Version
-from app.domain.governance.score_moves import ScoreMove
+from app.domain.governance.score_moves import ChangedPairs, ScoreMove
 from app.domain.groups import Flags, Indexes
 from app.domain.model import Json, Params, Ref, View
 from app.domain.paging import Paging
@@ -266,6 +266,10 @@ class Difference:
         reworded[stated] = self.policies.edited(["statement"])
         return reworded[table.policies]
 
+    def _rewritten(self) -> Flags:
+        """Mark the new Rubrics that were edited in more than their scope."""
+        return self.rubrics.edited(self.rubrics.fields.keys() - {"applies_to"})
+
     def same_questions(self) -> tuple[Indexes, Indexes]:
         """List the new pairs that ask a model what an old pair did, and those old pairs."""
         (cases, rubrics), (gained, lost) = self.new.pairs, self._moved_pairs
@@ -273,12 +277,25 @@ class Difference:
         # Both Versions order their pairs by key, so the pairs that they share line up.
         shared = (self.cases.earlier[cases] >= 0) & (self.rubrics.earlier[rubrics] >= 0) & ~gained
         kept = (self.cases.later[was.cases] >= 0) & (self.rubrics.later[was.rubrics] >= 0) & ~lost
-        rewritten = self.rubrics.edited(self.rubrics.fields.keys() - {"applies_to"})
         changed = self.cases.edited(self.cases.fields.keys() - {"facets"})[cases]
-        changed |= (rewritten | self._reworded())[rubrics]
+        changed |= (self._rewritten() | self._reworded())[rubrics]
         changed |= self.new.judged & bool(self.judge())
         same = ~changed[shared]
         return np.flatnonzero(shared)[same], np.flatnonzero(kept)[same]
+
+    def changed_pairs(self) -> ChangedPairs:
+        old, new, (gained, lost) = self.old.pairs, self.new.pairs, self._moved_pairs
+        later, keys = self.rubrics.later, self.rubrics.new_keys
+        now = gained | ((self.rubrics.earlier < 0) | self._rewritten())[new.rubrics]
+        now |= self._reworded()[new.rubrics] & self.new.judged
+        then = (lost | (later < 0)[old.rubrics]) & (self.cases.later[old.cases] >= 0)
+        # A Rubric that was removed is named from the old keys, which follow the new ones.
+        places = np.where(later < 0, len(keys) + np.arange(len(later)), later)
+        return ChangedPairs(
+            np.concatenate([new.cases[now], self.cases.later[old.cases[then]]]),
+            np.concatenate([new.rubrics[now], places[old.rubrics[then]]]),
+            [*keys, *self.old.rubric_table.rubric_keys],
+        )
 
     def touched(self) -> dict[str, Flags]:
         """For each change that can move a score, the new positions of the Cases that it reaches."""
@@ -296,9 +313,7 @@ class Difference:
             "case_edited": self.cases.edited(),
             "rubric_added": now((self.rubrics.earlier < 0)[rubrics]),
             "rubric_removed": then((self.rubrics.later < 0)[old.pairs.rubrics]),
-            "rubric_edited": now(
-                self.rubrics.edited(self.rubrics.fields.keys() - {"applies_to"})[rubrics]
-            ),
+            "rubric_edited": now(self._rewritten()[rubrics]),
             # Only the judge reads a Policy.
             "policy_edited": now(reworded[rubrics] & new.judged),
             "applicability": now(gained) | then(lost),

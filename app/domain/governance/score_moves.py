@@ -1,6 +1,7 @@
 """Splitting a change of score between two Versions among its causes."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,8 @@ class Share(View):
     cases: int
     examples: list[str]
     """The keys of the Cases that contribute most."""
+    rubrics: list[str]
+    """The keys of the changed Rubrics that reach most of these Cases."""
 
 
 class ScoredColumn(ColumnHead):
@@ -35,6 +38,20 @@ class ScoreMove(View):
     """The change split by cause, largest first. The shares' deltas add up to `delta`."""
 
 
+class ChangedPairs(NamedTuple):
+    """The Case-Rubric pairs, of either Version, whose Rubric or its scope was changed."""
+
+    cases: Indexes
+    """Positions in the new Version."""
+    rubrics: Indexes
+    """Positions in `keys`."""
+    keys: list[str]
+
+    def rubrics_of(self, cases: Indexes) -> list[str]:
+        counts = np.bincount(self.rubrics[np.isin(self.cases, cases)])
+        return [self.keys[r] for r in np.argsort(-counts, kind="stable")[:_EXAMPLES] if counts[r]]
+
+
 class Movement:
     """Two Runs' scores, where `earlier` gives each new Case's old position, or -1."""
 
@@ -45,9 +62,14 @@ class Movement:
         self.moved: Indexes = np.flatnonzero(np.round(self._change, 12))
 
     def shares(
-        self, touched: Mapping[str, Flags], old_keys: list[str], new_keys: list[str]
+        self,
+        touched: Mapping[str, Flags],
+        changed: ChangedPairs,
+        old_keys: list[str],
+        new_keys: list[str],
     ) -> list[Share]:
-        shares = [*self._of_population(old_keys, new_keys), *self._of_paired(touched, new_keys)]
+        shares = self._of_population(old_keys, new_keys)
+        shares += self._of_paired(touched, changed, new_keys)
         return sorted((share for share in shares if share.cases), key=lambda s: -abs(s.delta))
 
     def _of_population(self, old_keys: list[str], new_keys: list[str]) -> list[Share]:
@@ -70,23 +92,24 @@ class Movement:
             for cause, (cases, effects, keys) in populations.items()
         ]
 
-    def _of_paired(self, touched: Mapping[str, Flags], keys: list[str]) -> list[Share]:
+    def _of_paired(
+        self, touched: Mapping[str, Flags], changed: ChangedPairs, keys: list[str]
+    ) -> list[Share]:
         effects = self._change / max(self._paired.sum(), 1)
         mixes = np.zeros(len(self.moved), np.int64)
         for bit, cases in enumerate(touched.values()):
             mixes[cases[self.moved]] |= 1 << bit
-        return [
-            _share(
-                [cause for bit, cause in enumerate(touched) if mix >> bit & 1] or ["judgment"],
-                self.moved[mixes == mix],
-                effects,
-                keys,
-            )
-            for mix in np.unique(mixes)
-        ]
+        shares = []
+        for mix in np.unique(mixes):
+            causes = [cause for bit, cause in enumerate(touched) if mix >> bit & 1] or ["judgment"]
+            reached = self.moved[mixes == mix]
+            share = _share(causes, reached, effects, keys)
+            shares.append(share.but(rubrics=changed.rubrics_of(reached)))
+        return shares
 
 
 def _share(causes: list[str], cases: Indexes, effects: Floats, keys: list[str]) -> Share:
     heaviest = cases[np.argsort(-np.abs(effects[cases]), kind="stable")[:_EXAMPLES]]
     delta = float(effects[cases].sum())
-    return Share(causes=causes, delta=delta, cases=len(cases), examples=[keys[c] for c in heaviest])
+    examples = [keys[c] for c in heaviest]
+    return Share(causes=causes, delta=delta, cases=len(cases), examples=examples, rubrics=[])

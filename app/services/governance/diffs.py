@@ -176,7 +176,10 @@ async def _score_move(tx: Tx, difference: Difference, query: DiffQuery) -> Score
     replanned = len(plans) > 1 and max(plans)[0] > 1
     touched = await run_in_thread_if(is_large(new), difference.touched)
     touched |= {"responses": responses, "trial_plan": np.full(len(earlier), replanned)}
-    shares = movement.shares(touched, old.case_index.keys, new.case_index.keys)
+    keys = old.case_index.keys, new.case_index.keys
+    shares = await run_in_thread_if(
+        is_large(new), lambda: movement.shares(touched, difference.changed_pairs(), *keys)
+    )
     return move.but(delta=candidate.summary.score - baseline.summary.score, shares=shares)
 
 
