@@ -15,7 +15,7 @@ from trialbook.client.http import Client, Document, segment
 from trialbook.client.manifest import case_ids
 from trialbook.client.merges import NOUNS, first_of
 from trialbook.client.names import version_name
-from trialbook.encoding import checked_json, mappings
+from trialbook.encoding import case_key, checked_json, mappings
 
 Items = Iterable[Mapping[str, Any]]
 
@@ -77,6 +77,8 @@ def split_name(benchmark: str) -> tuple[str, str]:
 
 def spelled_out(case: Mapping[str, Any]) -> Document:
     """A Case may have its `input` and `materials` without `content` around them."""
+    if "key" in case:
+        case = {**case, "key": case_key(case["key"])}
     names = {"input": "input", "materials": "case_materials", "case_materials": "case_materials"}
     content = {names[name]: value for name, value in case.items() if name in names}
     rest = {name: value for name, value in case.items() if name not in names}
@@ -139,7 +141,8 @@ def add_case(client: Client, benchmark: str, case: Mapping[str, Any], note: str 
     path = f"/projects/{segment(project)}"
     versions = f"{path}/benchmarks/{segment(key)}/versions"
     judge = client.get(f"{versions}/latest")["judge"]
-    request = {"cases": [spelled_out(case)], "benchmark": key, "note": note}
+    case = spelled_out(case)
+    request = {"cases": [case], "benchmark": key, "note": note}
 
     def publish(**how: object) -> Any:
         return client.post(f"{path}/cases", checked_json(request | how, "The Case"))

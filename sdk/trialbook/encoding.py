@@ -8,6 +8,7 @@ from dataclasses import fields, is_dataclass
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
+from numbers import Integral
 from pathlib import Path, PurePath
 from typing import Any
 from uuid import UUID
@@ -55,6 +56,11 @@ _ENCODER = json.JSONEncoder(
 
 def to_json(value: object) -> bytes:
     return _ENCODER.encode(value).encode()
+
+
+def case_key(given: Any) -> Any:
+    """Rows are often numbered, and a benchmark file reads such a key as text too."""
+    return str(given) if isinstance(given, Integral) and not isinstance(given, bool) else given
 
 
 def result_fields(answer: object) -> Document:

@@ -13,10 +13,10 @@ from trialbook.client.http import Client, Document
 from trialbook.client.manifest import case_ids
 from trialbook.client.names import version_name, version_path
 from trialbook.client.submitting import Responses, submit
-from trialbook.encoding import checked_json, describe_error, result_fields, shortened
+from trialbook.encoding import case_key, checked_json, describe_error, result_fields, shortened
 
 File = str | PathLike[str]
-Answers = Mapping[str, Any]
+Answers = Mapping[Any, Any]
 
 
 def submit_answers(
@@ -25,11 +25,14 @@ def submit_answers(
     """Store a Run, or go on with an interrupted one, and return its id."""
     known = case_ids(client, version)
     for answers in trials:
-        if unknown := [key for key in answers if key not in known]:
+        if unknown := [key for key in answers if case_key(key) not in known]:
             name = version_name(version)
             raise TrialbookError(list_faults([f"{name} has no Case {key!r}." for key in unknown]))
+        keys = set(map(case_key, answers))
+        if len(keys) < len(answers):
+            raise TrialbookError("A Case has two responses, under a number and under its text.")
         if not answers or (len(answers) < len(known) and not partial):
-            first = next(key for key in known if key not in answers)
+            first = next(key for key in known if key not in keys)
             raise TrialbookError(
                 f"{len(known) - len(answers):,} of {len(known):,} Cases have no response, such as "
                 f"{first!r}. Add them, or pass allow_partial=True to count them as missing."
@@ -44,7 +47,8 @@ def _responses(client: Client, answers: Answers) -> Responses:
             fields = {"failure": {"message": shortened(client.redact(describe_error(answer)))}}
         else:
             fields = result_fields(answer)
-        rows.append(row := checked_json({"case_key": key, **fields}, f"The result of {key!r}"))
+        result = {"case_key": case_key(key), **fields}
+        rows.append(row := checked_json(result, f"The result of {key!r}"))
         digest.update(row)
     return Responses(rows, {"sha256": digest.hexdigest()})
 

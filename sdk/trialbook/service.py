@@ -255,7 +255,7 @@ class Trialbook:
         return merge.outcome()
 
     def add_case(
-        self, benchmark: str, *, key: str, input: Any, note: str | None = None, **fields: Any
+        self, benchmark: str, *, key: str | int, input: Any, note: str | None = None, **fields: Any
     ) -> str:
         """Add a Case, such as a failure seen in production, and return the new Version's name.
 

@@ -46,6 +46,19 @@ def test_a_definition_never_undoes_anothers_change(define, book, api, project, o
     assert api.get(f"{project.path}/cases/a")["reference"] == "ours"
 
 
+def test_a_whole_number_is_a_key(define, book, project):
+    define([{"key": 1, "input": "Why?"}])
+    version = book.add_case(f"{project.key}/main", key=2, input="How?")
+    run = book.submit(version, {1: "yes", "2": "no"}, candidate="a")
+    assert [failure.key for failure in run.failures()] == ["2"]
+    with pytest.raises(TrialbookError, match="such as '2'"):
+        book.submit(version, {1: "yes"}, candidate="a")
+    with pytest.raises(TrialbookError, match="two responses"):
+        book.submit(version, {1: "yes", "1": "no"}, candidate="a")
+    with pytest.raises(Refused, match="key: Input should be a valid string"):
+        define([{"key": True, "input": "Why?"}])
+
+
 def test_a_file_of_cases_is_merged_too(define, api, project, home):
     (home / "cases.csv").write_text("id,Asked\na,Question a\n")
     define("cases.csv", input_column="Asked")
