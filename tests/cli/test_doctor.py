@@ -247,6 +247,7 @@ def test_the_sign_in_provider_is_tried_if_there_is_one(doctor, provider, silent_
 def test_bad_settings_are_a_fault_and_a_bad_option_is_refused(doctor, tmp_path):
     providers = {"p": {"kind": "openai", "api_key": SECRET, "timeout": SECRET}}
     assert "p.timeout" in doctor("providers", code=1, providers=providers)["settings"]
+    assert ".." not in doctor("providers", code=1, providers="{")["settings"]
     half = doctor("database", code=1, database_url=f"postgresql://u:{SECRET}@127.0.0.1/db")
     assert "Set TRIALBOOK_REDIS_URL" in half["settings"]
     assert "names no provider" in Cli(tmp_path).refused("doctor", "--model=absent/m")

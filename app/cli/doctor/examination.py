@@ -31,7 +31,7 @@ def examine(
     try:
         settings = read_settings()
     except CommandError as error:
-        return [Finding("settings", "fault", f"{error}. Nothing else was tried.")]
+        return [Finding("settings", "fault", f"{str(error).rstrip('.')}. Nothing else was tried.")]
     named = [_judge(model, settings) for model in models]
     with ExitStack() as stack:
         urls, findings = None, []
