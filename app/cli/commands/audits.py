@@ -28,7 +28,7 @@ def audit(
         int | None, typer.Option(min=1, help="Draw a new audit of this many Cases.")
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, help="Repeat or extend a sample. No gate will read it.")
+        int | None, typer.Option(min=0, help="Repeat or extend a sample. It cannot pass a gate.")
     ] = None,
     reviewer: Annotated[
         str | None, typer.Option(metavar="NAME", help="Ask this expert to label the new sample.")
@@ -84,7 +84,7 @@ def _show(report: Document) -> None:
     if report["labelled"] and len(report["items"]) > 1:
         headers = ["Rubric", "Judge", "Experts", "95% interval", "Labelled"]
         table(headers, map(_row, report["items"]), right=range(1, len(headers)))
-    reads = "A gate reads this audit." if report["gates"] else "No gate reads this audit."
+    reads = "A gate reads this audit." if report["gates"] else "It cannot pass a gate."
     say(f"{report['id']}, seed {report['seed']}. {reads}")
     if invitation := report.get("invitation"):
         say(f"Send this link to the reviewer. It is shown only now: {invitation['link']}")

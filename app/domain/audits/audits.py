@@ -45,8 +45,8 @@ class NewAudit(Model):
     size: int = Field(ge=1, le=MAX_SIZE)
     """How many Cases to draw. If the Trial has no more than this, all of them are taken."""
     seed: int | None = Field(None, ge=0, le=MAX_SEED)
-    """The same seed draws the same Cases, and a larger `size` adds to them. A gate never reads an
-    audit that was given a seed."""
+    """The same seed draws the same Cases, and a larger `size` adds to them. An audit that was
+    given a seed never passes a gate, but holds one back if it shows the minimum to be missed."""
     baseline: Ref | None = None
     """The id of a Trial, or of a Run for its first Trial, to audit on the same Cases."""
     checks: Many[Ref] = Field(default_factory=list, max_length=1000)
