@@ -49,7 +49,7 @@ def test_nothing_scored_never_passes(api, project, applies):
     rubric = SAYS_YES if applies else SAYS_YES | {"applies_to": {"cases": []}}
     run = project.version(cases(2), [rubric]).run([CRASH, CRASH] if applies else ["yes", "yes"])
     assert run["summary"]["score"] is None
-    for request in ({}, {"min_score": 0}, {"baseline": run["id"]}):
+    for request in ({}, {"min_score": 0}, {"baseline": run["candidate"]["name"]}):
         assert gate(api, run, **request)["verdict"] == "inconclusive"
         assert {type(fault) for fault in junit_faults(api, run, **request)} == {Error}
 
