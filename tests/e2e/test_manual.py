@@ -26,11 +26,19 @@ def test_the_quickstart_ends_in_a_gate_that_passes(server, tmp_path):
     assert "passed" in (done.stdout + done.stderr).lower()
 
 
-def test_the_python_example_ends_in_a_gate_that_passes(server, project, tmp_path):
+def test_the_python_example_passes_its_baseline_and_blocks_a_regression(server, project, tmp_path):
     (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    (tmp_path / "evals.py").write_text(source.replace("shop/", f"{project.key}/"))
     env = environment(tmp_path, url=server.url, token=server.admin.token)
-    assert subprocess.check_output([sys.executable, "evals.py"], cwd=tmp_path, env=env) == b"1.0\n"
+
+    def evaluate(candidate, days):
+        changed = source.replace("have 30 days", f"have {days} days").replace(", min_score=0.8", "")
+        (tmp_path / "evals.py").write_text(changed.replace("shop/", f"{project.key}/"))
+        command = [sys.executable, "evals.py", candidate]
+        done = subprocess.run(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE)
+        return done.returncode, done.stdout
+
+    assert evaluate("main", 30) == (0, b"1.0\n")
+    assert [evaluate("change", 14) for _ in range(2)] == [(1, b"0.0\n")] * 2
 
 
 def test_every_link_has_its_target():
