@@ -40,8 +40,11 @@ def as_sent(text: str) -> str:
 
 def key_from(words: str, most_words: int | None = None) -> str:
     """Make a key for someone who left it out. It takes Latin letters or digits."""
-    plain = unicodedata.normalize("NFKD", words).encode("ascii", "ignore").decode().replace("'", "")
-    if key := "-".join(re.findall("[a-z0-9]+", plain.lower())[:most_words])[:60].rstrip("-"):
+    spelled = unicodedata.normalize("NFKD", words.casefold())
+    plain = spelled.encode("ascii", "ignore").decode().lower().replace("'", "")
+    key = "-".join(re.findall("[a-z0-9]+", plain)[:most_words])[:60].rstrip("-")
+    # A key is permanent, and a stray number or brand name in another script would make a poor one.
+    if key and 2 * sum(map(str.isalpha, plain)) >= sum(map(str.isalpha, spelled)):
         return key
     message = "Write a key in Latin letters or digits, since none can be made from the wording."
     raise Invalid.at("key", "missing", message)

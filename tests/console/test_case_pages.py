@@ -179,6 +179,16 @@ def test_a_result_leads_to_a_fixed_reference_and_a_variation(project, editor):
     assert (varied["reference"], varied["metadata"]) == ("old", {"n": 1})
 
 
+def test_a_variation_says_when_its_original_has_been_changed_since(project, editor):
+    version = project.version([case("c000", reference="wrong")])
+    copying = {"version_id": version.id, "from": "c000"}
+    assert "changed since" not in editor.html(f"{editor.path}/new", **copying)
+    project.publish("cases", [case("c000", reference="right")])
+    page = editor.html(f"{editor.path}/new", **copying)
+    link = re.search(r'href="([^"]+)">Copy it as it is now', page)[1].replace("&amp;", "&")
+    assert "right</textarea>" in editor.html(link)
+
+
 def test_a_reference_keeps_the_fields_that_the_other_cases_have(project, editor):
     reference = {"answer": "Soon", "days": 3, "sources": ["a"], "aside": "x"}
     run = project.version([case("c000", reference=reference)]).run(["Tomorrow"])

@@ -129,7 +129,9 @@ def test_a_key_is_made_from_the_wording_and_a_freeze_is_refused_in_plain_words(p
     root = f"/console/projects/{project.key}"
     project.publish("cases", [case("k", reference=None)])
     check = {"check": "contains", "check_value_as": "case"}
-    assert "Latin letters" in admin.post(f"{root}/rubrics/new", criterion="מנומס", **check).text
+    for foreign in ("מנומס", "Называет срок в 30 дней", "Вежливо отвечает на SMS"):
+        assert "Latin letters" in admin.post(f"{root}/rubrics/new", criterion=foreign, **check).text
+    assert ">grosse-42<" in admin.post(f"{root}/policies/new", statement="Größe 42").text
     admin.post(f"{root}/rubrics/new", criterion="States the café's hours, all of them.", **check)
     path = f"{root}/benchmarks/main"
     page = admin.post(path, **form_in(admin.html(path), path)).text

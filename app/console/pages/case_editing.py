@@ -85,7 +85,11 @@ async def show_new_case(
     source = Source(as_json=query.as_json, benchmark=benchmark, like=model.id if model else None)
     wanted = {name: fields_of(_values(model)[name]) for name in _SHAPED} if model else {}
     shown = {"case": None, "original": original, "benchmarks": benchmarks, "wanted": wanted}
-    return await _form(tx, project, draft.but(facets=facets), source, **shown)
+    newest = await stored_assets.get(tx, project, CASES, original.key) if original else None
+    outdated_in = frozen if newest and Case.of(newest) != draft else None
+    return await _form(
+        tx, project, draft.but(facets=facets), source, outdated_in=outdated_in, **shown
+    )
 
 
 @router.get(f"{CASES_PAGE}/edit", dependencies=[require("editor")])
