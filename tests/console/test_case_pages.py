@@ -179,6 +179,20 @@ def test_a_result_leads_to_a_fixed_reference_and_a_variation(project, editor):
     assert (varied["reference"], varied["metadata"]) == ("old", {"n": 1})
 
 
+def test_labels_that_look_alike_are_pointed_out_after_a_change(project, editor):
+    labels = [("Returns", "de"), ("Returns", "DE"), ("returns", "da"), ("billing", "da")]
+    facets = [{"topics": [topic], "dimensions": {"lang": [lang]}} for topic, lang in labels]
+    project.publish("cases", [case(f"k{n}", facets=each) for n, each in enumerate(facets)])
+    assert "look alike" not in editor.html(editor.path)
+    notice = editor.html(editor.path, created=4).split("look alike")[1].split("</ul>")[0]
+    assert re.findall(r'\?(\S+)"><bdi>\S+ \((\d)\)', notice) == [
+        ("topic=Returns", "2"),
+        ("topic=returns", "1"),
+        ("dimension=lang%3DDE", "1"),
+        ("dimension=lang%3Dde", "1"),
+    ]
+
+
 def test_a_variation_says_when_its_original_has_been_changed_since(project, editor):
     version = project.version([case("c000", reference="wrong")])
     copying = {"version_id": version.id, "from": "c000"}

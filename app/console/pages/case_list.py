@@ -12,8 +12,15 @@ from app.console.editing import may_edit
 from app.console.facet_fields import dimensions_in, with_equals_sign
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
-from app.domain.benchmarks.case_search import CaseFilter, CaseListQuery, CaseSearch, by_dimension
+from app.domain.benchmarks.case_search import (
+    CaseCounts,
+    CaseFilter,
+    CaseListQuery,
+    CaseSearch,
+    by_dimension,
+)
 from app.domain.benchmarks.labelling import Labelling
+from app.domain.benchmarks.near_misses import Spellings
 from app.domain.errors import Invalid
 from app.domain.model import Count, Name, Slug
 from app.services.benchmarks import case_search, labelling
@@ -22,6 +29,8 @@ from app.storage.benchmarks import versions as stored_versions
 
 router = APIRouter(route_class=PageRoute)
 CASES_PAGE = "/console/projects/{project}/cases"
+
+_MOST_COMPARED = 10
 
 
 class ListQuery(CaseSearch):
@@ -68,14 +77,16 @@ async def list_cases(
     )
     frozen = query.version_id and await version_in(tx, project, query.version_id)
     versions = await stored_versions.newest_in(tx, project, 50)
+    counts = await case_search.count_cases(tx, project, query)
     return Screen(
         "cases/list.html",
+        variants=_variants(counts) if query.created or query.updated else [],
         may_edit=await may_edit(tx, project),
         query=query,
         frozen=frozen,
         versions=[*versions, frozen] if frozen and frozen not in versions else versions,
         cases=await case_search.list_cases(tx, project, CaseListQuery.of(query)),
-        counts=await case_search.count_cases(tx, project, query),
+        counts=counts,
         by_dimension=by_dimension,
     )
 
@@ -87,3 +98,14 @@ async def label_cases(
     outcome = await labelling.label_cases(tx, project, form.labelling())
     view = dict(CaseFilter.of(form), cursor=form.cursor) | dict(outcome)
     return see_other(url(CASES_PAGE.format(project=project), **view))
+
+
+def _variants(counts: CaseCounts) -> list[tuple[str, dict[str, int]]]:
+    """Find facet values that look like one, each group with the name of its filter."""
+    facets = [("topic", "", counts.topics), ("scenario", "", counts.scenarios)]
+    facets += [("dimension", f"{name}=", values) for name, values in counts.dimensions.items()]
+    return [
+        (field, {prefix + value: values[value] for value in group})
+        for field, prefix, values in facets[:_MOST_COMPARED]
+        for group in Spellings(values).variants()
+    ]

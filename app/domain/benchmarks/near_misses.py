@@ -34,6 +34,10 @@ class Spellings:
         """List the values that differ only in case, accents, separators or a plural s."""
         return self._by_skeleton.get(_skeleton(value), [])
 
+    def variants(self) -> list[list[str]]:
+        """Group the known values that are alike, leaving out those with one spelling."""
+        return [values for values in self._by_skeleton.values() if len(values) > 1]
+
     def near(self, value: str) -> Iterator[str]:
         """Yield the values that are alike, and then those that are one typo away."""
         yield from self.alike(value)
