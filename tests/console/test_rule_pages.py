@@ -11,6 +11,7 @@ from tests.support.api import SAYS_YES, case, cases
 from tests.support.checkouts import Checkout, rubrics_of
 from tests.support.console import Visitor, form_in
 from tests.support.experts import Contribution
+from tests.support.images import data_url, image_part, noise
 from tests.support.provider import verdict
 
 NARROWED = {"select": "answer.total", "extract": " A:\n(.*) ", "last": True, "ignore_case": True}
@@ -367,3 +368,16 @@ def test_a_judgment_leads_to_whichever_is_at_fault(project, manager):
     assert offered.keys() - links(Pages(project, "viewer")).keys() == {
         *("Edit the Rubric and try it here", "Fix the Case", "Add a Case like this")
     }
+
+
+def test_the_list_says_which_benchmark_a_rule_was_saved_for(project, manager):
+    project.version(cases(1))
+    assert "Saved for" not in manager.html("rubrics")
+    manager.post("rubrics/new", criterion="Is kind.", benchmark="main")
+    assert "Saved for main" in manager.html("rubrics")
+
+
+def test_an_example_with_an_image_reads_as_its_words(project, manager):
+    parts = [{"type": "text", "text": "What is this?"}, image_part(data_url(noise()))]
+    project.publish("cases", [case("k", content={"input": [{"role": "user", "content": parts}]})])
+    assert ">What is this? [image " in manager.html("rubrics/scope")

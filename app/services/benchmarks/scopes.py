@@ -19,7 +19,7 @@ from app.domain.benchmarks.standards import POLICIES, Policy
 from app.domain.checks.values import as_json, brief
 from app.domain.errors import Invalid
 from app.domain.groups import Indexes
-from app.domain.media.parts import labelled
+from app.domain.media.parts import labelled, text_of_parts
 from app.services.benchmarks.case_search import catalog_of
 from app.services.cache import cached
 from app.services.runtime import Tx
@@ -96,5 +96,6 @@ def excerpt_of(value: Any, most: int = 160) -> str:
         value = value["messages"]
     if isinstance(value, list) and value and isinstance(value[-1], dict) and "role" in value[-1]:
         value = value[-1].get("content")
-    text = shown if isinstance(shown := labelled(value, []), str) else as_json(shown)
+    if (text := text_of_parts(shown := labelled(value, []))) is None:
+        text = as_json(shown)
     return brief(" ".join(text[: 10 * most].split()), most)
