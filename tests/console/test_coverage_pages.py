@@ -249,6 +249,28 @@ def test_without_a_provider_a_gap_is_filled_by_hand(start, new_store):
     assert f"{root}/cases/new?topic=returns" in page
 
 
+def test_a_file_gets_a_name_and_replaces_no_other_unasked(project, editor, root):
+    def upload(name, **fields):
+        return editor.post(f"{root}/reference-materials", files={"file": (name, TERMS)}, **fields)
+
+    for _ in range(2):
+        assert upload("Rückgabe AGB (1).md").url.path.endswith("/ruckgabe-agb-1")
+    assert "makes no key" in upload("返品.md").text
+
+    refused = upload("ruckgabe-agb-1.txt")
+    assert (refused.status_code, "Rückgabe AGB (1).md" in refused.text) == (422, True)
+    assert newest(project, "reference-materials/ruckgabe-agb-1")["generation"] == 1
+    upload("ruckgabe-agb-1.txt", key="ruckgabe-agb-1")
+    assert newest(project, "reference-materials/ruckgabe-agb-1")["generation"] == 2
+
+
+def test_the_chosen_benchmark_follows_from_stories_to_gaps(api, project, editor, root):
+    api.post(f"{project.path}/benchmarks", {"key": "other"})
+    page = editor.html(f"{root}/stories", benchmark="other")
+    assert f'href="{root}/coverage?benchmark=other">Gaps' in page
+    assert "/stories?benchmark=other" in editor.html(f"{root}/facets", benchmark="other")
+
+
 def test_a_material_is_uploaded_found_cited_and_retired(api, project, editor, root):
     path = f"{root}/reference-materials"
     refused = editor.post(path, files={"file": ("terms.docx", b"PK")})

@@ -1,6 +1,8 @@
 """Uploading, reading and searching Reference Materials, and citing their blocks."""
 
 from collections import defaultdict
+from contextlib import suppress
+from pathlib import PurePath
 from typing import Annotated, get_args
 
 from fastapi import APIRouter, Response, UploadFile
@@ -9,11 +11,13 @@ from pydantic import Field
 from app.api.deps import ReadTx, WriteTx
 from app.console.deps import fields_as, require
 from app.console.editing import may_edit
+from app.console.inputs import key_from
 from app.console.pages.imports import ENCODINGS
 from app.console.rendering import Screen, see_other, url
 from app.console.route import PageRoute
 from app.domain.assets import AssetQuery
 from app.domain.benchmarks.standards import RUBRICS
+from app.domain.coverage.documents import default_key, file_name
 from app.domain.coverage.references import (
     MATERIALS,
     BlockQuery,
@@ -22,6 +26,7 @@ from app.domain.coverage.references import (
     MaterialUpload,
     Search,
 )
+from app.domain.errors import Invalid
 from app.domain.model import Ref
 from app.domain.paging import Paging, cursor_at
 from app.services import assets
@@ -72,7 +77,11 @@ async def upload_reference_material(
     file: UploadFile,
     form: Annotated[MaterialUpload, fields_as(MaterialUpload)],
 ) -> Response:
-    material = await upload_material(tx, project, file.filename or "", await file.read(), form)
+    name, is_named = file_name(file.filename or ""), bool(form.key)
+    upload = form if is_named else form.but(key=_key_of_file(name))
+    material = await upload_material(
+        tx, project, name, await file.read(), upload, may_replace_another_file=is_named
+    )
     return see_other(f"{LIST.format(project=project)}/{material.key}")
 
 
@@ -118,6 +127,16 @@ async def choose_citing_rubric(
         rubrics=await stored_assets.page(tx, project, RUBRICS, AssetQuery.of(paging)),
         editable=await may_edit(tx, project),
     )
+
+
+def _key_of_file(name: str) -> str:
+    """Return the API's default key, or else one of the name's Latin letters and digits."""
+    try:
+        return default_key(name)
+    except Invalid:
+        with suppress(Invalid):
+            return key_from(PurePath(name).stem)
+        raise
 
 
 def _grouped(citations: list[Citation], field: str) -> dict[str, list[Citation]]:

@@ -15,6 +15,7 @@ from app.domain.coverage.documents import (
 from app.domain.coverage.passages import Passage
 from app.domain.coverage.references import MATERIALS, Material, MaterialGeneration, MaterialUpload
 from app.domain.coverage.search_words import words_of
+from app.domain.errors import Invalid
 from app.domain.ids import digest_of
 from app.services.assets import publish
 from app.services.runtime import Tx
@@ -23,7 +24,13 @@ from app.storage.coverage import references
 
 
 async def upload_material(
-    tx: Tx, project: str, name: str, data: bytes, upload: MaterialUpload
+    tx: Tx,
+    project: str,
+    name: str,
+    data: bytes,
+    upload: MaterialUpload,
+    *,
+    may_replace_another_file: bool = True,
 ) -> MaterialGeneration:
     """Store the file as a new generation, unless the current one is the same, and return it."""
     name = file_name(name)
@@ -37,6 +44,12 @@ async def upload_material(
 
     await assets.lock(tx, project)
     before = await assets.find(tx, project, MATERIALS, key)
+    if before and before.file != name and not may_replace_another_file:
+        message = (
+            f"The Material {key!r} holds {before.file!r}. "
+            f"Give {key!r} as the `key` to replace that file, or another to keep both."
+        )
+        raise Invalid.at("key", "key_required", message)
     material = Material(
         key=key,
         file=name,
