@@ -82,7 +82,7 @@ def test_the_console_url_is_spelled_so_that_its_cookies_are_secure():
     assert settings.console_url == "https://example.com"
 
 
-def test_authlib_is_not_loaded_unless_it_is_configured():
+def test_the_libraries_for_sign_in_and_outgoing_calls_are_not_loaded_at_the_start():
     script = "import sys, app.server, app.http_server; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"authlib", "joserfc", "httpx2", "itsdangerous"} & set(loaded)
+    assert not {"authlib", "joserfc", "httpx2", "itsdangerous", "aiohttp"} & set(loaded)

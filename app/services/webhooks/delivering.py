@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from itertools import groupby
 
-from app.adapters import receivers
 from app.adapters.logs import log
 from app.domain.access.actors import SYSTEM
 from app.domain.errors import Conflict, NotFound
@@ -21,6 +20,9 @@ _DISABLED = ReceiverAnswer(error="The webhook is disabled, so nothing was sent."
 
 async def deliver_event(context: JobContext, payload: DeliverEvent) -> None:
     """A worker that dies before it has recorded the answer leaves the job to be done again."""
+    # The import is deferred, so that a server without webhooks never loads the HTTP library.
+    from app.adapters import receivers
+
     answer, url = _DISABLED, None
     # The webhook may have been removed, and `record_attempt` then only ends the job.
     with suppress(NotFound):
