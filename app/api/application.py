@@ -6,12 +6,12 @@ from starlette.exceptions import HTTPException
 
 from app.api import problems
 from app.api.bodies import Bodies
-from app.api.contract import contract_json
 from app.api.cors import ApiCorsMiddleware
 from app.api.observing import ObservabilityMiddleware
 from app.api.progress_streams import OpenStreams
 from app.api.router import router
 from app.api.version_names import VersionNameMiddleware
+from app.bundled import contract_json
 from app.domain.errors import Problem
 from app.services.runtime import Runtime
 

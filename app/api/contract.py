@@ -1,8 +1,7 @@
-"""The OpenAPI contract. Running this module prints it."""
+"""Generating the OpenAPI contract. Running this module prints it, and no server imports it."""
 
 import json
 import re
-from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -14,7 +13,6 @@ from app.api.answer_examples import add_answer_examples
 from app.api.problems import MEDIA_TYPE, ProblemDocument
 from app.api.route import Route
 from app.api.router import router
-from app.bundled import bundled
 from app.domain.model import FIELDS_ARE_DESCRIBED
 from app.storage.access.owners import path_tables
 
@@ -99,12 +97,6 @@ def _with_published_names(document: dict[str, Any]) -> dict[str, Any]:
     renamed: dict[str, Any] = json.loads(text)
     renamed["components"]["schemas"] = dict(sorted(renamed["components"]["schemas"].items()))
     return renamed
-
-
-@cache
-def contract_json() -> bytes:
-    """Return the contract as it was last written, since generating it takes seconds."""
-    return (bundled("openapi") / "openapi.json").read_bytes()
 
 
 def _complete(described: dict[str, Any], route: Route) -> None:

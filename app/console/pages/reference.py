@@ -9,7 +9,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
-from app.api.contract import contract_json
+from app.bundled import contract_json
 from app.console.deps import PUBLIC
 from app.console.rendering import Screen
 from app.console.route import PageRoute
