@@ -204,7 +204,7 @@ def test_memory_is_flat_at_100_000_cases(server, project, script):
 
 def test_its_tests_pass_on_python_3_10(server, wheel, tmp_path):
     try:
-        oldest = _installed("python", "3.10") / "bin" / "python3.10"
+        oldest = _installed("python", "3.10", install=True) / "bin" / "python3.10"
     except EmbeddedError as error:
         if os.environ.get("REQUIRE_OLDEST_PYTHON"):
             raise
