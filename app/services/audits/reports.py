@@ -16,7 +16,7 @@ from app.domain.runs.trials import Trial
 from app.services.audits.drawing import baseline_trial
 from app.services.benchmarks.versions import pair_index_of
 from app.services.evaluation.outcomes import original_snapshot
-from app.services.runs.columns import is_large
+from app.services.runs.columns import cached_view, is_large
 from app.services.runtime import Tx
 from app.services.threads import run_in_thread_if
 from app.storage import assets
@@ -63,12 +63,16 @@ async def report_audit(tx: Tx, audit_id: str, query: AuditQuery) -> AuditReport:
 
 async def audited_score(tx: Tx, audit: Audit, label_set: LabelSet = "human") -> AuditedScore:
     """Estimate the whole Trial's score alone."""
-    sample, labelled = await _labelled_sample(tx, audit, label_set)
 
-    def overall() -> AuditEstimate:
-        return sample.estimate(sample.case_scores(labelled), AuditQuery().width)
+    async def load() -> AuditEstimate:
+        sample, labelled = await _labelled_sample(tx, audit, label_set)
+        return await run_in_thread_if(
+            is_large(sample.pair_index),
+            lambda: sample.estimate(sample.case_scores(labelled), AuditQuery().width),
+        )
 
-    return AuditedScore(audit, await run_in_thread_if(is_large(sample.pair_index), overall))
+    key = "audited score", audit.id, label_set, await labels.state_of(tx, audit.trial_id)
+    return AuditedScore(audit, await cached_view(tx, key, load, lambda _: 2000))
 
 
 async def audited_runs(tx: Tx, run_ids: Sequence[str]) -> dict[str, AuditedScore]:

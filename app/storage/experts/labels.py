@@ -56,6 +56,18 @@ async def labelled_trials(db: Db, version_id: str, most: int) -> list[str]:
     return list(await db.scalars(query, {"version": version_id, "most": most}))
 
 
+async def state_of(db: Db, trial_id: str) -> tuple[int, ...]:
+    """Read numbers that change whenever a Trial's judgments or its labels in force do."""
+    # Labels are only ever added, and a Contribution that was cancelled stays so.
+    query = sa.text(
+        """SELECT (SELECT revision FROM trials WHERE id = :trial),
+                  count(*), count(*) FILTER (WHERE c.state = 'cancelled')
+           FROM labels l LEFT JOIN contributions c ON l.made_by = 'expert' AND c.id = l.source
+           WHERE l.trial_id = :trial"""
+    )
+    return tuple((await db.execute(query, {"trial": trial_id})).one())
+
+
 async def votes(
     db: Db,
     trial_id: str,
