@@ -246,6 +246,21 @@ def test_a_batch_that_races_completion_is_wholly_in_or_refused(api, project):
             assert api.wait(frozen["trial"]["id"])["evaluation"]["progress"]["judged"] == expected
 
 
+def test_concurrent_batches_are_each_held_to_their_own_token(api, project):
+    rows = results(["yes"] * 61)
+    path = project.version(cases(61)).submit(["yes"])["links"]["results"]
+    senders = [project.client("submitter"), project.client("viewer"), Api(api.url, "unknown")]
+
+    def send(n):
+        return senders[n % 3].send("POST", path, {"results": [rows[n + 1]]}).status_code
+
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(send, range(60))) == [201, 403, 401] * 20
+    for token in api.all(f"{project.path}/tokens"):
+        api.delete(f"{project.path}/tokens/{token['id']}")
+    assert send(0) == 401
+
+
 def test_concurrent_small_batches_each_get_their_own_answer(api, project):
     version = project.version(cases(61))
     rows = results(["yes"] * 61)

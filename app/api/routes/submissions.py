@@ -1,13 +1,14 @@
 from contextlib import suppress
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
+from fastapi.datastructures import State
 
 from app.api.bodies import ReadRequest
 from app.api.deps import InQuery, ReadTx, WriteTx, require
 from app.api.group_commit import GroupCommit
 from app.api.idempotency import KEY_REQUIRED
-from app.api.route import Action, Route
-from app.domain.errors import Conflict, Invalid
+from app.api.route import Action, Handler, Route
+from app.domain.errors import Conflict, Forbidden, Invalid, NotFound
 from app.domain.runs.runs import RunPreview, RunPreviewQuery
 from app.domain.runs.submissions import Completion, NewRun, NewTrial, Receipt, ResultBatch
 from app.services import idempotency
@@ -19,10 +20,26 @@ router = APIRouter(tags=["Submission"], route_class=Route)
 
 _IN_FULL = Completion()
 _group_commit: GroupCommit[tuple[Keyed, ResultBatch], bytes] = GroupCommit()
+_authorizations: GroupCommit[Request, State] = GroupCommit()
 
 
 class ResultsRoute(Route):
     """Small batches that are waiting for the same Trial commit together."""
+
+    async def run(self, handler: Handler, unread: Request) -> Response:
+        """Authorize a caller's waiting requests together, by a read that begins after all came."""
+
+        async def authorize(group: list[Request]) -> list[State]:
+            await self.access(group[0])
+            return [group[0].state] * len(group)
+
+        host = unread.client and unread.client.host
+        key = unread.headers.get("authorization"), host, unread.scope["path"]
+        # If the caller is refused, each request is then authorized alone, for its own log line.
+        with suppress(Forbidden, NotFound):
+            first, own = await _authorizations.submit(key, unread, authorize), unread.state
+            own.caller, own.project, own.access = first.caller, first.project, first.access
+        return await super().run(handler, unread)
 
     async def run_once(self, request: ReadRequest, keyed: Keyed, act: Action) -> Response:
         caller, project, batch = request.state.caller, request.state.project, request.model
