@@ -1,18 +1,20 @@
 """Judgments of one Rubric on one result."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from app.domain.assets import Provenance
 from app.domain.benchmarks.grading import Grading, value_of
-from app.domain.benchmarks.pair_index import PairIndex, Source
+from app.domain.benchmarks.pair_index import PairIndex, RubricTable, Source
 from app.domain.checks.rules import Finding
 from app.domain.evaluation.corrections import Correction
 from app.domain.evaluation.outcomes import OUTCOMES, Outcome, ResultSnapshot
 from app.domain.model import View
 from app.domain.runs.results import Answer, Usage
+
+T = TypeVar("T")
 
 
 class JudgeCall(View):
@@ -89,34 +91,54 @@ def judgments_of(
     pairs: range,
     rulings: Mapping[int, Ruling],
     corrections: Mapping[int, list[Correction]],
-) -> list[dict[str, Any]]:
-    """Build each pair's Judgment as a plain dict, since an export makes millions of them."""
+    write: Callable[[dict[str, Any]], T],
+) -> list[T]:
+    """Write each pair's Judgment from a plain dict, since an export makes millions of them.
+
+    A check says the same of many responses, so equal judgments of checks are written only once.
+    """
     table, rubrics = pair_index.rubric_table, pair_index.pairs.rubrics[pairs.start : pairs.stop]
-    keys, sources, built = table.rubric_keys, table.sources, []
-    columns = rubrics, table.points[rubrics] > 0, snapshot.at(np.arange(pairs.start, pairs.stop))
-    for pair, rubric, rewards, code in zip(pairs, *(c.tolist() for c in columns), strict=True):
-        outcome, ruling, corrected = OUTCOMES[code], rulings.get(pair), corrections.get(pair, [])
-        # Ignore an error that is being retried, and a ruling that is newer than the outcome.
-        if ruling and not corrected and ruling.outcome != outcome:
-            ruling = None
-        judgment = {
-            "rubric": keys[rubric],
-            "outcome": outcome,
-            "value": ruling and ruling.value_under(rewards),
-            "rationale": ruling and ruling.rationale,
-            "source": ruling and sources[rubric],
-            "judge": ruling and ruling.judge,
-            "original": None,
-            "corrections": corrected,
-        }
-        if corrected:
-            original = {name: judgment[name] for name in Original.model_fields}
-            judgment["original"] = original | {"outcome": ruling.outcome if ruling else "pending"}
-            last = corrected[-1]
-            value = value_of(last.outcome == "pass", rewards) if last.value is None else last.value
-            judgment |= {"value": value, "rationale": last.reason, "source": "correction"}
-        built.append(judgment)
-    return built
+    codes = snapshot.at(np.arange(pairs.start, pairs.stop))
+    written: dict[Hashable, T] = {}
+    judgments = []
+    for pair, rubric, code in zip(pairs, rubrics.tolist(), codes.tolist(), strict=True):
+        ruling, corrected = rulings.get(pair), corrections.get(pair)
+        is_unique = corrected or (ruling and ruling.judge)
+        key = pair if is_unique else (rubric, code, ruling and ruling[1:])
+        if key not in written:
+            written[key] = write(_judgment(table, rubric, OUTCOMES[code], ruling, corrected or []))
+        judgments.append(written[key])
+    return judgments
+
+
+def _judgment(
+    table: RubricTable,
+    rubric: int,
+    outcome: str,
+    ruling: Ruling | None,
+    corrected: list[Correction],
+) -> dict[str, Any]:
+    rewards = table.points.item(rubric) > 0
+    # Ignore an error that is being retried, and a ruling that is newer than the outcome.
+    if ruling and not corrected and ruling.outcome != outcome:
+        ruling = None
+    judgment: dict[str, Any] = {
+        "rubric": table.rubric_keys[rubric],
+        "outcome": outcome,
+        "value": ruling and ruling.value_under(rewards),
+        "rationale": ruling and ruling.rationale,
+        "source": ruling and table.sources[rubric],
+        "judge": ruling and ruling.judge,
+        "original": None,
+        "corrections": corrected,
+    }
+    if corrected:
+        original = {name: judgment[name] for name in Original.model_fields}
+        judgment["original"] = original | {"outcome": ruling.outcome if ruling else "pending"}
+        last = corrected[-1]
+        value = value_of(last.outcome == "pass", rewards) if last.value is None else last.value
+        judgment |= {"value": value, "rationale": last.reason, "source": "correction"}
+    return judgment
 
 
 class ExplainedJudgment(Judgment):

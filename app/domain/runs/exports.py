@@ -2,9 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from pydantic_core import from_json, to_json
@@ -20,6 +20,7 @@ from app.domain.runs.results import StoredResult
 from app.domain.runs.trials import Trial
 from app.domain.scores.scoring import score
 
+T = TypeVar("T")
 Format = Literal["jsonl", "csv"]
 
 _HEAD = ("version_id", "run_id", "trial_id", "trial_number", "counted", "revision")
@@ -52,10 +53,14 @@ class ExportBatch:
     def render(self, format_: Format) -> bytes:
         return self._jsonl() if format_ == "jsonl" else self._csv()
 
-    def _rows(self) -> Iterator[tuple[dict[str, Any], StoredResult | None, list[dict[str, Any]]]]:
+    def _rows(
+        self, write: Callable[[dict[str, Any]], T]
+    ) -> Iterator[tuple[dict[str, Any], StoredResult | None, list[T]]]:
         pair_index, trial = self.pair_index, self.trial
         pairs = pair_index.pairs_of(self.positions)
-        judgments = judgments_of(pair_index, self.snapshot, pairs, self.rulings, self.corrections)
+        judgments = judgments_of(
+            pair_index, self.snapshot, pairs, self.rulings, self.corrections, write
+        )
         units = pair_index.by_case.take(np.array(self.positions))
         scores, offsets = score(pair_index, units, [self.snapshot]), units.offsets.tolist()
         about = trial.version_id, trial.run_id, trial.id, trial.number, trial.counted
@@ -73,13 +78,13 @@ class ExportBatch:
 
     def _jsonl(self) -> bytes:
         return as_lines(
-            b'%s,%s"judgments":%s}'
+            b'%s,%s"judgments":[%s]}'
             % (
                 to_json(fields)[:-1],
                 result.as_json()[1:-1] + b"," if result else b"",
-                to_json(judgments),
+                b",".join(judgments),
             )
-            for fields, result, judgments in self._rows()
+            for fields, result, judgments in self._rows(to_json)
         )
 
     def _csv(self) -> bytes:
@@ -89,7 +94,7 @@ class ExportBatch:
                 _escape_formula,
                 (*fields.values(), *_answer(result), *_judged(judgments), *_own(result)),
             )
-            for fields, result, judgments in self._rows()
+            for fields, result, judgments in self._rows(dict)
         )
         return text.getvalue().encode()
 

@@ -53,7 +53,7 @@ async def result_details(
         await corrections.within(tx, found, pairs),
         strict=True,
     ):
-        judged = judgments_of(pair_index, snapshot, pairs, rulings, corrected)
+        judged = judgments_of(pair_index, snapshot, pairs, rulings, corrected, dict)
         explained = [
             ExplainedJudgment.of(
                 judgment,

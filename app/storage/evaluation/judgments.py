@@ -41,7 +41,7 @@ async def rulings(db: Db, trial_ids: Sequence[str], pairs: range) -> list[dict[i
         _RULINGS, {"trials": trial_ids, "start": pairs.start, "stop": pairs.stop}
     )
     by_trial: list[dict[int, Ruling]] = [{} for _ in trial_ids]
-    for number, pair, passed, rationale, judge, value in rows:
+    for number, pair, passed, rationale, judge, value in rows.all():
         found = by_trial[number - 1]
         if pair not in found or found[pair].passed is None:
             call = judge and JudgeCall.of(judge)
