@@ -202,6 +202,17 @@ def test_imports_cannot_outvote_a_review_past_the_gate(api, run):
     assert "without imported labels" in why(api, run)
 
 
+def test_the_gate_forgets_the_labels_of_a_review_that_is_cancelled(api, run):
+    audit = draw(api, run, 7, review={"recipient": {"name": "Expert"}})
+    expert, review = Api(api.url, audit["invitation"]["token"]), audit["reviews"][0]
+    for key in keys_of(audit)[:6]:
+        answer = {"case": key, "criteria": {"says-yes": "met"}}
+        expert.post(f"/v1/contributions/{review}/tasks/1/answers", answer)
+    assert gate(api, run, 0.3) == "passed"
+    api.post(f"/v1/contributions/{review}/cancel")
+    assert gate(api, run, 0.3) == "inconclusive"
+
+
 def test_one_value_does_not_silence_labellers_who_gave_the_other_outcome(api, project, provider):
     model = provider.model(lambda call: json.dumps({"rationale": "So.", "level": 5}))
     scaled = POLITE | {"scale": ["Rude", "Curt", "Plain", "Kind", "Warm"]}
