@@ -17,8 +17,9 @@ from app.domain.errors import Invalid
 from app.domain.ids import digest_of
 from app.domain.json_text import parse_json
 from app.domain.limits import Limits
-from app.domain.media.parts import BASE64, LABEL, SIGNATURES, is_medium, labelled
+from app.domain.media.parts import BASE64, LABEL, SIGNATURES, is_medium, labelled, may_hold_media
 
+ROLES = ("user", "assistant", "system", "tool")
 _LONGEST_TEXT = 100_000
 _MOST_FIELDS, _MOST_IN_TURNS = 60, 2000
 _IMAGE = re.compile(
@@ -42,6 +43,11 @@ class Item(NamedTuple):
     name: str
     label: str
     leaves: list[Leaf]
+
+    @property
+    def speaker(self) -> Leaf | None:
+        """A turn's role, if it is one of the usual ones."""
+        return next((one for one in self.leaves if one.label == "role" and one.text in ROLES), None)
 
 
 class ValueForm(NamedTuple):
@@ -188,7 +194,8 @@ def _leaves(name: str, label: str, value: Any) -> Iterator[Leaf]:
 def _leaf(name: str, label: str, value: Any) -> Leaf:
     if not isinstance(value, str):
         return Leaf(name, label, "scalar", json.dumps(value), value)
-    text = as_sent(_IMAGE.sub(lambda image: _label_of(image[0]), value))
+    has_image = may_hold_media(value)
+    text = as_sent(_IMAGE.sub(lambda image: _label_of(image[0]), value) if has_image else value)
     return Leaf(name, label, "long" if len(text) > _LONGEST_TEXT else "text", text, value)
 
 

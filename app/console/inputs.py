@@ -35,7 +35,7 @@ def model_from(model: type[M], fields: Fields) -> M:
 
 def as_sent(text: str) -> str:
     """Return a text as its form sends it back: a browser has one line break, and no U+0000."""
-    return re.sub("\r\n?", "\n", text).replace("\0", "\N{SYMBOL FOR NULL}")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\N{SYMBOL FOR NULL}")
 
 
 def key_from(words: str, most_words: int | None = None) -> str:

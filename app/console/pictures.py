@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from app.domain.media.images import MOST_IMAGES, Image, Unshowable, read_image
-from app.domain.media.parts import Medium, labelled, text_of_parts
+from app.domain.media.parts import Medium, labelled, may_hold_media, text_of_parts
 
 _PAGE_BYTES = 32 * 2**20
 
@@ -24,6 +24,25 @@ def is_illustrated(value: Any) -> bool:
     """Whether a value is a medium, or a message's content that is all text and media."""
     found: list[Medium] = []
     return text_of_parts(labelled(value, found)) is not None and bool(found)
+
+
+def is_short_text(value: Any) -> bool:
+    """Whether a value is a few lines of text without media."""
+    is_short = isinstance(value, str) and 0 < len(value) <= 400 and value.count("\n") <= 5
+    return is_short and not may_hold_media(value)
+
+
+def plain_turns(value: Any) -> list[tuple[str, str]]:
+    """List a chat's roles and texts if it holds nothing else, and no media. Otherwise none."""
+    turns = []
+    found: list[Medium] = []
+    for turn in value if isinstance(value, list) else ():
+        match turn:
+            case {"role": str(role), "content": str(text)} if text and len(turn) == 2:
+                turns.append((role, labelled(text, found)))
+            case _:
+                return []
+    return [] if found else turns
 
 
 class Pictures:

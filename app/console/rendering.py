@@ -13,9 +13,10 @@ from fastapi import Request, Response
 from markupsafe import Markup
 
 from app.console import coverage_wording, rule_wording
+from app.console.case_fields import ROLES
 from app.console.editing import seen_as
 from app.console.excerpts import messages_in, part_of, turns_of
-from app.console.pictures import Pictures, is_illustrated
+from app.console.pictures import Pictures, is_illustrated, is_short_text, plain_turns
 from app.console.plots import Axis, heat
 from app.console.refusals import faults_of, pieces_of, whereabouts
 from app.console.sections import section_of
@@ -88,7 +89,8 @@ def _environment() -> "Environment":
         is_illustrated=is_illustrated, seen_as=seen_as, section_of=section_of
     )
     environment.filters.update({each.__name__: each for each in coverage_wording.FILTERS})
-    environment.globals.update(messages_in=messages_in)
+    environment.globals.update(messages_in=messages_in, plain_turns=plain_turns, ROLES=ROLES)
+    environment.tests.update(short_text=is_short_text)
     return environment
 
 

@@ -12,12 +12,24 @@ Piece = tuple[Mark, str]
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _WORDS = re.compile(r"(?:[^\W\u3040-\u9fff]+|.)\s*", re.DOTALL)
 _SENTENCES = re.compile(r"[^.\n]*[.\n]+|[^.\n]+")
+_BEFORE_WORD = re.compile(r"\s(?=\S)")
+_UP_TO_LAST_WORD = re.compile(rf".*{_BEFORE_WORD.pattern}", re.DOTALL)
 _MAX_TOKENS = 5000
 
 
 def diff(before: str, after: str) -> list[Piece]:
     """Compare by words. A long stretch that differs is compared by sentences, or as a whole."""
-    pieces = _pieces(before, after, (_WORDS, _SENTENCES))
+    # The server does not need this library until a page compares two texts.
+    from rapidfuzz.distance import Postfix, Prefix
+
+    # Splitting into words takes most of the time, so the ends that both share are set aside.
+    found = _UP_TO_LAST_WORD.match(before, 0, Prefix.similarity(before, after))
+    head = found[0] if found else ""
+    before, after = before.removeprefix(head), after.removeprefix(head)
+    found = _BEFORE_WORD.search(before, len(before) - Postfix.similarity(before, after))
+    tail = before[found.end() :] if found else ""
+    middle = _pieces(before.removesuffix(tail), after.removesuffix(tail), (_WORDS, _SENTENCES))
+    pieces: list[Piece] = [("same", head), *middle, ("same", tail)]
     runs = groupby((piece for piece in pieces if piece[1]), lambda piece: piece[0])
     return [(mark, "".join(text for _, text in run)) for mark, run in runs]
 

@@ -13,6 +13,13 @@ from app.domain.plurals import counted
 
 UNKNOWN = "\N{EM DASH}"
 MINUS = "\N{MINUS SIGN}"
+_SUBJECT_PAGES = {
+    "trial": "trials",
+    "rungroup": "run-groups",
+    "goal": "goals",
+    "ctb": "contributions",
+}
+_SUBJECT_LISTS = {"dfg": "/case-drafts", "webhook": "/settings/webhooks"}
 
 
 def number(value: int) -> str:
@@ -64,7 +71,10 @@ def words(code: str) -> str:
 
 def as_text(value: Any) -> str:
     """Return text as it is, and any other value as JSON. Media give way to their labels."""
-    value = labelled(value, [])
+    return text_or_json(labelled(value, []))
+
+
+def text_or_json(value: Any) -> str:
     if isinstance(value, str):
         return value
     return json.dumps(value, indent=2, ensure_ascii=False, default=to_jsonable_python)
@@ -110,8 +120,16 @@ def page_of(link: str) -> str:
     return link.replace("/v1/benchmark-versions/", "/console/versions/", 1)
 
 
+def page_of_subject(subject: str, project: str) -> str:
+    """Return the page of what a job worked on. A webhook may be gone, so it leads to their list."""
+    prefix = subject.partition("_")[0]
+    if prefix in _SUBJECT_PAGES:
+        return f"/console/{_SUBJECT_PAGES[prefix]}/{subject}"
+    return f"/console/projects/{project}{_SUBJECT_LISTS.get(prefix, '')}"
+
+
 FILTERS: list[Callable[..., str]] = [
     *(number, counted, percent, points, graded, p_value, duration, amount),
-    *(moment, words, as_text, clip, page_of),
+    *(moment, words, as_text, text_or_json, clip, page_of, page_of_subject),
     *(with_labels, gist),
 ]

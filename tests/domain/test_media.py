@@ -93,6 +93,12 @@ def test_what_is_only_text(value):
     assert (labelled(value, found := []), found) == (value, [])
 
 
+def test_the_shortest_image_is_found_at_any_place_in_prose():
+    for before in range(130):
+        labelled(f"{('a ' * 65)[:before]} {PNG[:128]} is a cat.", found := [])
+        assert [medium.base64 for medium in found] == [PNG[:128]]
+
+
 def test_words_beside_an_image_are_kept():
     assert labelled(image_part(data_url(PNG)) | {"note": "Rude."}, [])["note"] == "Rude."
     for remark in ({"approved": False}, {"people": 0}, {"detail": "It is upside down."}):

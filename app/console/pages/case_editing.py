@@ -97,8 +97,9 @@ async def show_case_form(
     tx: ReadTx, project: str, query: Annotated[EditQuery, fields_as(EditQuery)]
 ) -> Screen:
     newest = await stored_assets.get(tx, project, CASES, query.key)
-    case = newest = await stored_assets.get(tx, project, CASES, newest.key)
-    source, is_same_input = Source.of(query), True
+    if newest.key != query.key:
+        newest = await stored_assets.get(tx, project, CASES, newest.key)
+    case, source, is_same_input = newest, Source.of(query), True
     if frozen := await version_if_named(tx, project, query.version_id):
         if own := await case_edits.own_revision(tx, newest, frozen):
             case, source = own, source.but(benchmark=frozen.benchmark)

@@ -90,7 +90,7 @@ class Medium:
 def labelled(value: Any, found: list[Medium]) -> Any:
     """Copy a value with a label in place of each medium's content. Add its media to `found`."""
     if type(value) is str:
-        return _labelled_text(value, found)
+        return _labelled_text(value, found) if may_hold_media(value) else value
     if type(value) is list:
         return [labelled(item, found) for item in value]
     if type(value) is not dict:
@@ -142,6 +142,18 @@ def _remarks(part: dict[str, Any], *content_fields: str) -> dict[str, Any]:
         and value not in (None, "", [], {})
         and value not in _TECHNICAL_VALUES.get(name, ())
     }
+
+
+def may_hold_media(text: str) -> bool:
+    """Rule out ordinary prose, far sooner than a search for each signature would."""
+    if ";base64," in text or text.startswith(_ALL_SIGNATURES):
+        return True
+    # Base64 has no spaces, and the shortest that counts fills one of these stretches.
+    stretch = _SHORTEST_IN_TEXT // 2
+    for start in range(0, len(text) - stretch + 1, stretch):
+        if text.find(" ", start, start + stretch) < 0:
+            return True
+    return False
 
 
 def _labelled_text(text: str, found: list[Medium]) -> str:
