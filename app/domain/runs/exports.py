@@ -53,22 +53,25 @@ class ExportBatch:
     def render(self, format_: Format) -> bytes:
         return self._jsonl() if format_ == "jsonl" else self._csv()
 
+    def _head(self) -> dict[str, Any]:
+        trial = self.trial
+        about = trial.version_id, trial.run_id, trial.id, trial.number, trial.counted
+        return dict(zip(_HEAD, (*about, trial.revision), strict=True))
+
     def _rows(
         self, write: Callable[[dict[str, Any]], T]
     ) -> Iterator[tuple[dict[str, Any], StoredResult | None, list[T]]]:
-        pair_index, trial = self.pair_index, self.trial
+        pair_index = self.pair_index
         pairs = pair_index.pairs_of(self.positions)
         judgments = judgments_of(
             pair_index, self.snapshot, pairs, self.rulings, self.corrections, write
         )
         units = pair_index.by_case.take(np.array(self.positions))
         scores, offsets = score(pair_index, units, [self.snapshot]), units.offsets.tolist()
-        about = trial.version_id, trial.run_id, trial.id, trial.number, trial.counted
-        head = dict(zip(_HEAD, (*about, trial.revision), strict=True))
         columns = scores.outcome.tolist(), scores.low.tolist(), scores.scored.tolist()
         for index, (code, value, scored) in enumerate(zip(*columns, strict=True)):
             position = self.positions[index]
-            fields = head | {
+            fields = {
                 "case_id": pair_index.case_index.ids[position],
                 "key": pair_index.case_index.keys[position],
                 "outcome": OUTCOMES[code],
@@ -77,10 +80,12 @@ class ExportBatch:
             yield fields, self.results.get(position), judgments[offsets[index] : offsets[index + 1]]
 
     def _jsonl(self) -> bytes:
+        head = to_json(self._head())[:-1]
         return as_lines(
-            b'%s,%s"judgments":[%s]}'
+            b'%s,%s,%s"judgments":[%s]}'
             % (
-                to_json(fields)[:-1],
+                head,
+                to_json(fields)[1:-1],
                 result.as_json()[1:-1] + b"," if result else b"",
                 b",".join(judgments),
             )
@@ -88,11 +93,11 @@ class ExportBatch:
         )
 
     def _csv(self) -> bytes:
-        text = io.StringIO()
+        text, head = io.StringIO(), self._head().values()
         csv.writer(text).writerows(
             map(
                 _escape_formula,
-                (*fields.values(), *_answer(result), *_judged(judgments), *_own(result)),
+                (*head, *fields.values(), *_answer(result), *_judged(judgments), *_own(result)),
             )
             for fields, result, judgments in self._rows(dict)
         )
