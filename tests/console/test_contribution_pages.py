@@ -109,6 +109,20 @@ def test_every_kind_of_task_from_the_request_to_a_published_policy(project, mana
     assert "Accepted" in manager.html(f"{root}/artifacts", state="any")
 
 
+def test_an_expert_sees_every_turn_of_a_long_conversation_as_text(project):
+    roles = ["user", "assistant", MARKUP] * 40
+    turns = [{"role": role, "content": f"{MARKUP} {n}."} for n, role in enumerate(roles)]
+    project.version([{"key": "c000", "content": {"input": turns}}])
+    contribution = Contribution(project, [{"type": "case_review"}], ["c000"])
+    expert, _ = arrive(project.api, contribution.expert.token)
+
+    html = expert.html(f"/console/contributions/{contribution.id}/tasks/1")
+    assert MARKUP not in html
+    speakers = ["Person", "AI", escape(MARKUP)] * 40
+    said = " ".join(f"{speaker} {escape(MARKUP)} {n}." for n, speaker in enumerate(speakers))
+    assert said in text_of(html)
+
+
 def test_a_link_can_be_replaced_and_revoked(project, manager):
     project.version(cases(1))
     contribution = Contribution(project, [{"type": "case_review"}], ["c000"])
