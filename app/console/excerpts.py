@@ -55,5 +55,10 @@ def first_and_latest(turns: list[Any], room: int) -> Turns:
     return Turns([first, *rest[len(rest) - kept :]], len(rest) - kept)
 
 
+def is_short(text: str) -> bool:
+    """Whether a text is a few lines, which need not be folded away."""
+    return len(text) <= 400 and text.count("\n") <= 5
+
+
 def _is_message(turn: Any) -> bool:
     return isinstance(turn, dict) and "role" in turn and len(turn) <= 20

@@ -26,10 +26,9 @@ def is_illustrated(value: Any) -> bool:
     return text_of_parts(labelled(value, found)) is not None and bool(found)
 
 
-def is_short_text(value: Any) -> bool:
-    """Whether a value is a few lines of text without media."""
-    is_short = isinstance(value, str) and 0 < len(value) <= 400 and value.count("\n") <= 5
-    return is_short and not may_hold_media(value)
+def is_plain_text(value: Any) -> bool:
+    """Whether a value is text that is not empty, and surely holds no media."""
+    return isinstance(value, str) and bool(value) and not may_hold_media(value)
 
 
 def plain_turns(value: Any) -> list[tuple[str, str]]:

@@ -15,8 +15,8 @@ from markupsafe import Markup
 from app.console import coverage_wording, rule_wording
 from app.console.case_fields import ROLES
 from app.console.editing import seen_as
-from app.console.excerpts import messages_in, part_of, turns_of
-from app.console.pictures import Pictures, is_illustrated, is_short_text, plain_turns
+from app.console.excerpts import is_short, messages_in, part_of, turns_of
+from app.console.pictures import Pictures, is_illustrated, is_plain_text, plain_turns
 from app.console.plots import Axis, heat
 from app.console.refusals import faults_of, pieces_of, whereabouts
 from app.console.sections import section_of
@@ -90,7 +90,7 @@ def _environment() -> "Environment":
     )
     environment.filters.update({each.__name__: each for each in coverage_wording.FILTERS})
     environment.globals.update(messages_in=messages_in, plain_turns=plain_turns, ROLES=ROLES)
-    environment.tests.update(short_text=is_short_text)
+    environment.tests.update(plain_text=is_plain_text, short=is_short)
     return environment
 
 
